@@ -1,0 +1,72 @@
+"""A rectangle of the 4-connected grid with one label window: what a pass of BP works on."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tilestereo.stereo.units import Array, whole_vectors
+
+_CACHE_LINE = 64
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+class Decision(NamedTuple):
+    position: Array  # int32: the best label with its sub-pixel fit, in SUBPIXEL steps
+    margin: Array  # uint8: its belief's lead over every label two or more away
+
+    @classmethod
+    def empty(cls, height: int, width: int) -> Self:
+        return cls(np.empty((height, width), np.int32), np.empty((height, width), np.uint8))
+
+
+@dataclass(frozen=True)
+class Field:
+    """Each edge holds one message: the last one that was sent along it, in either direction.
+
+    The edges around the rectangle are included. Lanes past `labels` hold nothing of meaning.
+    """
+
+    costs: Array  # uint8 (height, width, lanes)
+    across: Array  # uint8 (height, width + 1, lanes): the edge left of each pixel
+    down: Array  # uint8 (height + 1, width, lanes): the edge above each pixel
+    edges_across: Array  # uint8 (height, width + 1): each edge's row of `penalties`
+    edges_down: Array  # uint8 (height + 1, width)
+    penalties: Array  # int16 (kinds of edge, steps + 1): for a step of 1, 2, ... and last the cap; 0..255
+    labels: int
+
+    @staticmethod
+    def bytes_needed(height: int, width: int, labels: int) -> int:
+        return -(-(3 * height * width + height + width) * whole_vectors(labels) // _CACHE_LINE) * _CACHE_LINE
+
+    @classmethod
+    def inside(
+        cls, memory: Array, edges_across: Array, edges_down: Array, penalties: Array, labels: int
+    ) -> Self:
+        """Lays a field over `memory`. The caller fills in the costs."""
+        height, width, lanes = edges_across.shape[0], edges_down.shape[1], whole_vectors(labels)
+        volumes, start = [], 0
+        for shape in (height, width, lanes), (height, width + 1, lanes), (height + 1, width, lanes):
+            volumes.append(memory[start : start + math.prod(shape)].reshape(shape))
+            start += math.prod(shape)
+        costs, across, down = volumes
+        return cls(costs, across, down, edges_across, edges_down, penalties, labels)
+
+    def border(self, far: bool) -> tuple[Array, Array]:
+        """The messages on the left and top borders, or on the `far` ones: right and bottom."""
+        end = -1 if far else 0
+        return self.across[:, end, : self.labels], self.down[end, :, : self.labels]
+
+    def border_caps(self, far: bool) -> tuple[Array, Array]:
+        """The capped penalties of the same edges."""
+        end = -1 if far else 0
+        return self.penalties[self.edges_across[:, end], -1], self.penalties[self.edges_down[end], -1]

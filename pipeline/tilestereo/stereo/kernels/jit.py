@@ -1,0 +1,79 @@
+"""Compiles each kernel for one signature, into a disk cache that cannot go stale."""
+
+import contextlib
+import functools
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, cast
+
+import llvmlite.binding
+import numba
+import platformdirs
+from numba.core import event
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_loaders: list[Callable[[], Any]] = []
+
+
+@functools.cache
+def _cache_folder() -> str:
+    # Numba only watches a kernel's own file, and machines of different kinds may share a home folder.
+    here = Path(__file__).parent
+    key = hashlib.sha256(f"{numba.__version__} {llvmlite.binding.get_host_cpu_name()}".encode())
+    for source in sorted([*here.glob("*.py"), *here.parent.glob("*.py")]):
+        key.update(source.read_bytes())
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("tilestereo")
+    return str(Path(root, key.hexdigest()[:16]))
+
+
+def kernel(signature: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Makes a function a kernel. It is compiled, or read from the cache, when first needed."""
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        dispatcher = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
+        usual_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
+            dispatcher.enable_caching()
+        numba.config.CACHE_DIR = usual_folder
+
+        @functools.cache
+        def load() -> Any:
+            with numba.core.compiler_lock.global_compiler_lock:
+                if not dispatcher.signatures:
+                    dispatcher.compile(signature)
+                    dispatcher.disable_compile()
+            return dispatcher
+
+        @functools.wraps(function)
+        def call(*args: P.args, **kwargs: P.kwargs) -> R:
+            return cast(R, load()(*args, **kwargs))
+
+        _loaders.append(load)
+        return call
+
+    return decorate
+
+
+def inline(function: Callable[P, R]) -> Callable[P, R]:
+    """Makes a function a part of the kernels that call it."""
+    return cast(Callable[P, R], numba.njit(inline="always", error_model="numpy")(function))
+
+
+def warm_up(on_compile: Callable[[], None]) -> None:
+    """Readies every kernel. `on_compile` is called once, first, if the cache cannot supply them all."""
+    announce = functools.cache(on_compile)
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            announce()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        for load in _loaders:
+            load()

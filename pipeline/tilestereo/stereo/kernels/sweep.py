@@ -1,0 +1,131 @@
+"""One pass of reweighted sequential min-sum BP, in explicit vectors. `stereo.twin` is its readable twin.
+
+Costs and messages are bytes, so a belief is at most 5 * 255 and no sum here can overflow int16.
+"""
+
+import numpy as np
+
+from tilestereo.stereo.field import Decision, Field, aligned_empty
+from tilestereo.stereo.kernels import vectors as v
+from tilestereo.stereo.kernels.jit import inline, kernel
+from tilestereo.stereo.units import LANES, SUBPIXEL, Array
+
+_NEVER = 8192  # the belief of a lane that is no label
+_PREFETCH_BYTES = 2048
+
+
+@inline
+def _send(offers: Array, lowest: int, penalties: Array, edge: int, messages: Array, at: int) -> None:
+    """Writes each label's cheapest offer plus penalty. `offers` has a guard vector at each end."""
+    lanes, steps = messages.shape[2], penalties.shape[1] - 1
+    row = edge * (steps + 1)
+    floor = v.splat(lowest)
+    one_step, cap = v.splat(v.peek(penalties, row)), v.splat(v.peek(penalties, row + steps))
+    lane = 0
+    while lane < lanes:
+        beside = v.minimum(v.load(offers, LANES + lane - 1), v.load(offers, LANES + lane + 1))
+        best = v.minimum(v.load(offers, LANES + lane), beside + one_step)
+        v.store(messages, at + lane, v.minimum(best - floor, cap))
+        lane += LANES
+    for step in range(2, steps + 1):
+        rise = v.splat(v.peek(penalties, row + step - 1)) - floor
+        for lane in range(0, lanes, LANES):
+            beside = v.minimum(v.load(offers, LANES + lane - step), v.load(offers, LANES + lane + step))
+            v.store(messages, at + lane, v.minimum(v.load(messages, at + lane), beside + rise))
+
+
+@inline
+def _decide(beliefs: Array, lanes: int, labels: int) -> tuple[int, int]:
+    """The best label with its V-fit, in SUBPIXEL steps, and its lead over labels two or more away."""
+    low = first = rival = never = v.splat(_NEVER)
+    for lane in range(0, lanes, LANES):
+        belief = v.load(beliefs, lane)
+        first = v.where_positive(low - belief, v.count_from(lane), first)
+        low = v.minimum(low, belief)
+    lowest = v.lowest(low)
+    best = v.lowest(v.where_positive(low - v.splat(lowest), never, first))
+    for lane in range(0, lanes, LANES):
+        far = v.absolute(v.count_from(lane - best)) - v.splat(1)
+        rival = v.minimum(rival, v.where_positive(far, v.load(beliefs, lane), never))
+    position = best * SUBPIXEL
+    if 0 < best < labels - 1:
+        below, above = v.peek(beliefs, best - 1) - lowest, v.peek(beliefs, best + 1) - lowest
+        slope = max(below, above)  # positive, since the first of equal labels wins
+        position += np.uint32((below - above + slope) * SUBPIXEL + slope) // np.uint32(2 * slope)
+        position -= SUBPIXEL // 2
+    return position, min(v.lowest(rival) - lowest, 255)
+
+
+@kernel(
+    "void(u1[:,:,::1], u1[:,:,::1], u1[:,:,::1], u1[:,::1], u1[:,::1], i2[:,::1], i8,"
+    " u1[:,:,::1], i2[:,::1], i4[:,::1], u1[:,::1])"
+)
+def _sweep(
+    costs: Array,
+    across: Array,
+    down: Array,
+    edges_across: Array,
+    edges_down: Array,
+    penalties: Array,
+    number: int,
+    silence: Array,
+    work: Array,
+    position: Array,
+    margin: Array,
+) -> None:
+    height, width, lanes = costs.shape
+    unused, beliefs, offers_across, offers_down = work[0], work[1], work[2], work[3]
+    labels = 0
+    while unused[labels] == 0:
+        labels += 1
+    backward = number % 2
+    way = 1 - 2 * backward
+    ahead = way * _PREFETCH_BYTES
+    # Before the first pass the edges ahead hold anything, so it reads one silent message instead.
+    heard = 1 if number else 0
+    from_across, from_down = (across, down) if number else (silence, silence)
+    for row in range(height):
+        y = height - 1 - row if backward else row
+        for column in range(width):
+            pixel = y * width + (width - 1 - column if backward else column)
+            edge_across, edge_down = pixel + y + 1 - backward, pixel + (1 - backward) * width
+            own, across_out, down_out = pixel * lanes, edge_across * lanes, edge_down * lanes
+            across_in, down_in = across_out - way * lanes, down_out - way * width * lanes
+            low_across = low_down = v.splat(_NEVER)
+            lane = 0
+            while lane < lanes:
+                v.prefetch(costs, own + lane + ahead)
+                v.prefetch(across, across_out + lane + ahead)
+                v.prefetch(down, down_out + lane + ahead)
+                reverse_across = v.load(from_across, across_out * heard + lane)
+                reverse_down = v.load(from_down, down_out * heard + lane)
+                belief = v.load(costs, own + lane) + v.load(unused, lane) + reverse_across + reverse_down
+                belief = belief + v.load(down, down_in + lane) + v.load(across, across_in + lane)
+                offer_across, offer_down = v.halve(belief) - reverse_across, v.halve(belief) - reverse_down
+                v.store(beliefs, lane, belief)
+                v.store(offers_across, LANES + lane, offer_across)
+                v.store(offers_down, LANES + lane, offer_down)
+                low_across, low_down = v.minimum(low_across, offer_across), v.minimum(low_down, offer_down)
+                lane += LANES
+            lowest_across, lowest_down = v.lowest(low_across), v.lowest(low_down)
+            _send(offers_across, lowest_across, penalties, v.peek(edges_across, edge_across), across, across_out)
+            _send(offers_down, lowest_down, penalties, v.peek(edges_down, edge_down), down, down_out)
+            if position.size:
+                found, lead = _decide(beliefs, lanes, labels)
+                v.poke(position, pixel, found)
+                v.poke(margin, pixel, lead)
+
+
+def sweep(field: Field, number: int, decide: bool) -> Decision:
+    """Runs pass `number` in place, as `stereo.twin.sweep` does."""
+    height, width, lanes = field.costs.shape
+    work = aligned_empty((4, lanes + 2 * LANES), np.int16)
+    work[:] = _NEVER
+    work[0, : field.labels] = 0
+    decision = Decision.empty(height if decide else 0, width)
+    silence = np.zeros((1, 1, lanes), np.uint8)
+    _sweep(
+        field.costs, field.across, field.down, field.edges_across, field.edges_down, field.penalties,
+        number, silence, work, *decision,
+    )  # fmt: skip
+    return decision

@@ -1,0 +1,19 @@
+"""The integer units that the whole method works in, so that every machine gives the same bits."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+LANES = 32  # labels in one vector
+SUBPIXEL = 256  # disparity steps in one pixel
+GREY_LEVEL = 16  # intensity steps in one level of a well-exposed 8-bit image
+NO_DATA = 0  # the intensity of a pixel without data
+ABSENT = -(2**30)  # the disparity of a pixel without data, far from any real one
+CENSUS_REACH = 2  # a 5 x 5 window
+
+
+def whole_vectors(labels: int) -> int:
+    """The number of lanes that `labels` labels take up."""
+    return -(-labels // LANES) * LANES
