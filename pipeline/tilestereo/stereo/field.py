@@ -62,11 +62,11 @@ class Field:
         return cls(costs, across, down, edges_across, edges_down, penalties, labels)
 
     def border(self, far: bool) -> tuple[Array, Array]:
-        """The messages on the left and top borders, or on the `far` ones: right and bottom."""
+        """The messages on the top and left borders, or on the `far` ones: bottom and right."""
         end = -1 if far else 0
-        return self.across[:, end, : self.labels], self.down[end, :, : self.labels]
+        return self.down[end, :, : self.labels], self.across[:, end, : self.labels]
 
     def border_caps(self, far: bool) -> tuple[Array, Array]:
         """The capped penalties of the same edges."""
         end = -1 if far else 0
-        return self.penalties[self.edges_across[:, end], -1], self.penalties[self.edges_down[end], -1]
+        return self.penalties[self.edges_down[end], -1], self.penalties[self.edges_across[:, end], -1]

@@ -12,6 +12,7 @@ GREY_LEVEL = 16  # intensity steps in one level of a well-exposed 8-bit image
 NO_DATA = 0  # the intensity of a pixel without data
 ABSENT = -(2**30)  # the disparity of a pixel without data, far from any real one
 CENSUS_REACH = 2  # a 5 x 5 window
+IMAGE_REACH = CENSUS_REACH + 1  # the images are first softened over three rows
 
 
 def whole_vectors(labels: int) -> int:

@@ -1,86 +1,81 @@
-"""The matching cost: census 5 x 5 and a truncated difference of x-gradients."""
+"""The matching cost (census 5 x 5 and a truncated difference of x-gradients) and the contrast of edges."""
 
 import numpy as np
 
 from tilestereo.stereo.kernels import vectors as v
-from tilestereo.stereo.kernels.jit import inline, kernel
+from tilestereo.stereo.kernels.jit import kernel
 from tilestereo.stereo.units import CENSUS_REACH, GREY_LEVEL, LANES, NO_DATA, Array
 
 GRADIENT, PRESENT, FEATURES = 3, 4, 5  # the planes of features, after the three bytes of census
-_GRADIENT_STEP = GREY_LEVEL
+DEAD_ZONE = GREY_LEVEL // 2  # a neighbour must be darker by more than this, or census would describe noise
+_PREFETCH_BYTES = 2048
 
 
-@inline
-def _darker(grey: Array, at: int, centre: int) -> int:
-    # A neighbour without data is never darker: NO_DATA wraps round to the brightest value.
-    return np.uint8(np.uint16(v.peek(grey, at) - 1) < np.uint16(centre - 1))  # type: ignore[return-value]
+@kernel("void(u2[:,::1], u2[:,::1])")
+def soften(grey: Array, soft: Array) -> None:
+    """Blurs over rows by (3, 10, 3) / 16, which calms noise and slightly misaligned rows at no cost in x."""
+    width = grey.shape[1]
+    for at in range(soft.size):
+        above, centre, below = v.peek(grey, at), v.peek(grey, at + width), v.peek(grey, at + 2 * width)
+        around = (centre if above == NO_DATA else above) + (centre if below == NO_DATA else below)
+        v.poke(soft, at, NO_DATA if centre == NO_DATA else (3 * around + 10 * centre + 8) >> 4)
 
 
 @kernel("void(u2[:,::1], u1[:,:,::1])")
-def describe(grey: Array, features: Array) -> None:
-    """Fills `features` (FEATURES, height, width) from `grey`, which is CENSUS_REACH larger on each side."""
+def describe(soft: Array, features: Array) -> None:
+    """Fills `features` (FEATURES, height, width) from `soft`, which is CENSUS_REACH larger on each side."""
     _, height, width = features.shape
-    stride = grey.shape[1]
+    stride = soft.shape[1]
     for y in range(height):
         middle = (y + CENSUS_REACH) * stride + CENSUS_REACH
         for byte in range(3):
-            out = (byte * height + y) * width
             for x in range(width):
-                centre, bits = v.peek(grey, middle + x), 0
+                # Less one in uint16, NO_DATA is the brightest value, and so is never darker.
+                limit, bits = np.uint16(max(v.peek(soft, middle + x) - DEAD_ZONE - 1, 0)), 0
                 for bit in range(8):
                     place = 8 * byte + bit + (8 * byte + bit >= 12)  # 12 is the centre
-                    bits |= _darker(grey, middle + x + (place // 5 - 2) * stride + place % 5 - 2, centre) << bit
-                v.poke(features, out + x, bits)
+                    near = v.peek(soft, middle + x + (place // 5 - 2) * stride + place % 5 - 2)
+                    bits |= 1 << bit if np.uint16(near - 1) < limit else 0
+                v.poke(features, (byte * height + y) * width + x, bits)
         for x in range(width):
-            before, after = v.peek(grey, middle + x - 1), v.peek(grey, middle + x + 1)
-            rise = np.int32(after - before + _GRADIENT_STEP // 2) // np.int32(_GRADIENT_STEP)
-            gradient = max(-127, min(127, rise)) if min(before, after) != NO_DATA else 0
-            v.poke(features, (GRADIENT * height + y) * width + x, gradient + 128)
-            v.poke(features, (PRESENT * height + y) * width + x, v.peek(grey, middle + x) != NO_DATA)
+            before, after = v.peek(soft, middle + x - 1), v.peek(soft, middle + x + 1)
+            rise = max(-127, min(127, (after - before + GREY_LEVEL // 2) // GREY_LEVEL))
+            v.poke(features, (GRADIENT * height + y) * width + x, 128 + (rise if before and after else 0))
+        for x in range(width):
+            v.poke(features, (PRESENT * height + y) * width + x, v.peek(soft, middle + x) != NO_DATA)
 
 
-@kernel("void(u1[:,:,::1], i8, u1[:,:,::1], i8, i8, UniTuple(i8, 4), u1[:,:,::1])")
-def fill_costs(
-    own: Array, left: int, other: Array, start: int, way: int, weights: tuple[int, int, int, int], costs: Array
-) -> None:
-    """Fills `costs` for the columns of `own` from `left` on.
-
-    Label l of column x meets column start + way * x + l of `other`, which must exist for every lane.
-    """
+@kernel("void(u1[:,:,::1], u1[:,:,::1], i8, UniTuple(i8, 4), u1[:,:,::1])")
+def fill_costs(own: Array, other: Array, way: int, weights: tuple[int, int, int, int], costs: Array) -> None:
+    """Label l of column x meets column x + l of `other`, counting x from the end if `way` is -1."""
     height, width, lanes = costs.shape
-    own_plane, other_plane = height * own.shape[2], height * other.shape[2]
+    own_plane, plane = height * width, height * other.shape[2]
     census_weight, gradient_weight = v.splat(weights[0]), v.splat(weights[1])
     gradient_cut, unmatched = v.splat(weights[2]), v.splat(weights[3])
     for y in range(height):
         for x in range(width):
-            here, out = y * own.shape[2] + left + x, (y * width + x) * lanes
-            first, second, third = v.peek(own, here), v.peek(own, here + own_plane), v.peek(own, here + 2 * own_plane)
+            here, start = y * width + x, y * other.shape[2] + (x if way > 0 else width - 1 - x)
+            census = v.peek(own, here), v.peek(own, here + own_plane), v.peek(own, here + 2 * own_plane)
             gradient = v.splat(v.peek(own, here + GRADIENT * own_plane))
             absent = v.splat(1 - v.peek(own, here + PRESENT * own_plane))
             for lane in range(0, lanes, LANES):
-                there = y * other.shape[2] + start + way * x + lane
-                bits = v.differing_bits(other, there, first) + v.differing_bits(other, there + other_plane, second)
-                bits = bits + v.differing_bits(other, there + 2 * other_plane, third)
-                rise = v.absolute(v.load(other, there + GRADIENT * other_plane) - gradient)
+                there = start + lane
+                bits = v.differing_bits(other, there, census[0])
+                bits = bits + v.differing_bits(other, there + plane, census[1])
+                bits = bits + v.differing_bits(other, there + 2 * plane, census[2])
+                rise = v.absolute(v.load(other, there + GRADIENT * plane) - gradient)
                 cost = bits * census_weight + v.minimum(rise, gradient_cut) * gradient_weight
-                both_present = v.load(other, there + PRESENT * other_plane) - absent
-                v.prefetch(costs, out + lane + 2048)
-                v.store(costs, out + lane, v.where_positive(both_present, cost, unmatched))
+                both_present = v.load(other, there + PRESENT * plane) - absent
+                v.prefetch(costs, here * lanes + lane + _PREFETCH_BYTES)
+                v.store(costs, here * lanes + lane, v.where_positive(both_present, cost, unmatched))
 
 
-@kernel("void(u2[:,:,::1], u1[:,::1], u1[:,::1])")
-def contrasts(bands: Array, across: Array, down: Array) -> None:
-    """Raises `across` and `down` to the largest step in any band, in grey levels, over each edge.
-
-    `bands` is CENSUS_REACH larger than the rectangle on each side.
-    """
-    count, rows, stride = bands.shape
-    for band in range(count):
-        for edges, behind in (across, 1), (down, stride):
-            height, width = edges.shape
-            for y in range(height):
-                start = (band * rows + y + CENSUS_REACH) * stride + CENSUS_REACH
-                for x in range(width):
-                    step = np.int32(abs(v.peek(bands, start + x) - v.peek(bands, start + x - behind)))
-                    levels = min((step + GREY_LEVEL // 2) // GREY_LEVEL, 255)
-                    v.poke(edges, y * width + x, max(v.peek(edges, y * width + x), levels))
+@kernel("void(u2[:,::1], i8, u1[:,::1])")
+def contrasts(soft: Array, behind: int, edges: Array) -> None:
+    """The step in grey levels from each pixel to the one `behind` places before it in memory."""
+    height, width = edges.shape
+    for y in range(height):
+        start = (y + CENSUS_REACH) * soft.shape[1] + CENSUS_REACH
+        for x in range(width):
+            step = abs(v.peek(soft, start + x) - v.peek(soft, start + x - behind))
+            v.poke(edges, y * width + x, min((step + GREY_LEVEL // 2) // GREY_LEVEL, 255))

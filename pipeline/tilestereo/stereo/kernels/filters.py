@@ -58,7 +58,11 @@ def flag_speckles(disparity: Array, flags: Array, state: Array, members: Array) 
             if v.peek(flags, seed) or v.peek(state, seed):
                 continue
             value = v.peek(disparity, seed)
-            if x and v.peek(state, seed - 1) == _LARGE and abs(v.peek(disparity, seed - 1) - value) <= SUBPIXEL:
+            if (
+                x
+                and v.peek(state, seed - 1) == _LARGE
+                and abs(v.peek(disparity, seed - 1) - value) <= SUBPIXEL
+            ):
                 v.poke(state, seed, _LARGE)
                 continue
             members[0], count, visited, large = seed, 1, 0, False
@@ -99,7 +103,9 @@ def fill_rows(disparity: Array, flags: Array, reach: int, nearer: int) -> None:
                 has_before = before >= 0 and x - before <= reach
                 has_after = after < width and after - x <= reach
                 if row[x] & _HOLE and (has_before or has_after):
-                    take_before = has_before and (not has_after or nearer * (values[after] - values[before]) > 0)
+                    take_before = has_before and (
+                        not has_after or nearer * (values[after] - values[before]) > 0
+                    )
                     values[x] = values[before if take_before else after]
                     row[x] |= _FILLED
             before = after

@@ -108,7 +108,9 @@ def _sweep(
                 low_across, low_down = v.minimum(low_across, offer_across), v.minimum(low_down, offer_down)
                 lane += LANES
             lowest_across, lowest_down = v.lowest(low_across), v.lowest(low_down)
-            _send(offers_across, lowest_across, penalties, v.peek(edges_across, edge_across), across, across_out)
+            _send(
+                offers_across, lowest_across, penalties, v.peek(edges_across, edge_across), across, across_out
+            )
             _send(offers_down, lowest_down, penalties, v.peek(edges_down, edge_down), down, down_out)
             if position.size:
                 found, lead = _decide(beliefs, lanes, labels)

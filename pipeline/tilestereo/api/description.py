@@ -1,0 +1,35 @@
+"""What a store says about itself."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tilestereo.plan.frozen import VIEWS, Plan, View
+from tilestereo.stereo.flags import Flag
+
+LAYER_NOTES = {
+    "disparity": {"long_name": "disparity", "units": "pixel"},
+    "flags": {
+        "long_name": "why a disparity is not a consistent measurement",
+        "flag_masks": [flag.value for flag in Flag],
+        "flag_meanings": " ".join(name.lower() for name in Flag.__members__),
+    },
+    "confidence": {"long_name": "probability that the error is at most 1 px"},
+}
+
+
+def describe(plan: Plan, names: Mapping[View, str]) -> dict[str, Any]:
+    """The attributes of a store whose run has begun."""
+    return {
+        "complete": False,
+        "sign_convention": "the pixel at column x of LEFT is at column x - disparity of RIGHT",
+        "settings": {**plan.settings.model_dump(mode="json"), "tile": plan.tile},
+        "inputs": {
+            view: {
+                "name": names[view],
+                "shape": list(plan.shapes[view]),
+                "digest": plan.findings[view].digest,
+            }
+            for view in VIEWS
+        },
+        "plan": plan.model_dump(mode="json"),
+    }

@@ -1,0 +1,86 @@
+"""`tilestereo.match`."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tilestereo.api.run import Run, unsettled
+from tilestereo.errors import TilestereoWarning
+from tilestereo.scheduling.progress import Progress
+from tilestereo.settings import resolve
+from tilestereo.storage.files import local_path
+from tilestereo.storage.images import as_image
+from tilestereo.storage.store import LAYERS, Store
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+@dataclass(frozen=True)
+class Result:
+    """NumPy arrays, or with a store its read-only Zarr arrays: `result.disparity[:]` loads one."""
+
+    disparity: Any
+    flags: Any
+    confidence: Any
+    record: Mapping[str, Any]
+
+
+def match(
+    left: Any,
+    right: Any,
+    store: str | os.PathLike[str] | None = None,
+    disparity_range: tuple[int, int] | None = None,
+    preset: str | None = None,
+    workers: int | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    client: "Client | None" = None,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> Result:
+    """Matches a rectified pair: the pixel at column x of `left` is at column x - disparity of `right`.
+
+    Args:
+        left, right: paths of images, or NumPy, Dask or Zarr arrays.
+        store: the folder for a Zarr store. Without one, the result is kept in memory.
+        disparity_range: the lowest and highest disparity, inclusive and signed.
+        preset: "balanced", the default.
+        workers: local worker processes. With one, the default, the calling thread does the work.
+        settings: any setting, nested or dotted. The arguments above win.
+        client: a running Dask cluster to use instead, whose workers see the images and the store.
+        overwrite: whether another run's store may be replaced.
+        progress: whether to report on stderr.
+
+    Raises:
+        InputError: bad input or settings; nothing was changed.
+        RunError: the run failed; with a store, the same call goes on where it stopped.
+    """
+    resolved = resolve(settings or {}, {"range": disparity_range, "preset": preset, "workers": workers})
+    in_thread = client is None and resolved.workers in (None, 1)
+    run = Run(
+        {"left": as_image(left, "left"), "right": as_image(right, "right")},
+        resolved,
+        Progress(progress),
+        client,
+        in_thread,
+    )
+    layers: Mapping[str, Any]
+    if store is not None:
+        record = run.into_store(local_path(store), overwrite)
+        layers = {name: Store(Path(store).resolve()).array(name) for name in LAYERS}
+    elif in_thread:
+        memory, record = run.into_memory()
+        layers = memory.layers
+    else:
+        run.check_scratch()
+        with tempfile.TemporaryDirectory(prefix="tilestereo-", dir=resolved.scratch) as folder:
+            record = run.into_store(Path(folder), overwrite=False)
+            layers = {name: Store(Path(folder)).array(name)[:] for name in LAYERS}
+    if message := unsettled(record):
+        warnings.warn(message, TilestereoWarning, stacklevel=2)
+    return Result(**layers, record=record)

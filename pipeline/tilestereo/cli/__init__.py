@@ -1,0 +1,46 @@
+"""The command line. Each command imports its work only when it runs, so that `--help` is quick."""
+
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from tilestereo.cli.evaluate import evaluate
+from tilestereo.cli.export import export
+from tilestereo.cli.info import info
+from tilestereo.cli.match import match
+from tilestereo.errors import InputError, RunError
+
+
+@click.group(
+    commands=[match, export, evaluate, info], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="tilestereo")
+def tilestereo() -> None:
+    """Dense stereo on rectified images of any size.
+
+    Exit status: 0 done, 1 the run failed, 2 bad usage or input.
+    """
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    click.echo(f"tilestereo: {message}", err=True)
+    sys.exit(status)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        tilestereo(prog_name="tilestereo", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.ClickException as error:
+        _fail(error.format_message(), 2)
+    except InputError as error:
+        _fail(error, 2)
+    except (RunError, OSError) as error:
+        _fail(error, 1)
+    except click.Abort:
+        _fail("interrupted; the same command goes on where this one stopped", 1)

@@ -1,0 +1,21 @@
+"""The faults that tilestereo reports. Each message is one sentence that names the cause."""
+
+
+class TilestereoError(Exception):
+    """Any fault that is reported to the user without a traceback."""
+
+
+class InputError(TilestereoError, ValueError):
+    """Bad usage or input. Nothing was changed; the command exits with 2."""
+
+
+class RunError(TilestereoError, RuntimeError):
+    """A run failed; the command exits with 1."""
+
+
+class ScratchError(RunError):
+    """A scratch object is missing or damaged."""
+
+
+class TilestereoWarning(UserWarning):
+    """The result is usable, but something about it should be known."""

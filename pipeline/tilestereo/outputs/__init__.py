@@ -1,0 +1,1 @@
+"""What is made from a store: files for other tools, scores and a summary."""

@@ -1,0 +1,136 @@
+"""Projects what a plan needs, and chooses a tile that fits."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+from tilestereo.errors import InputError
+from tilestereo.plan.frozen import Plan, Shape, View, searched_range
+from tilestereo.plan.stages import Copy, Finish, Solve, stages
+from tilestereo.settings import Settings
+from tilestereo.stereo.units import whole_vectors
+from tilestereo.tiling.labels import CELL
+
+MIB = 2**20
+BASELINE = 400 * MIB  # a worker with its libraries and kernels loaded, and what its allocator holds back
+_ONE_TILE_PIXELS = 2_100_000
+_LARGEST_TILE = 1024
+_LARGEST_VOLUME = 2**29  # pixels times labels in a default tile: 1.5 GiB of costs and messages
+
+
+@dataclass(frozen=True)
+class Budget:
+    memory: int  # of one worker process
+    threads: int = 1
+
+
+@dataclass(frozen=True)
+class Projection:
+    task_memory: int
+    scratch_bytes: int
+    scratch_files: int
+    store_bytes: int  # before compression
+    store_files: int
+
+    def memory(self, threads: int = 1) -> int:
+        return BASELINE + threads * self.task_memory
+
+
+def size_text(size: float) -> str:
+    """Rounded up, in a form that --memory takes."""
+    return f"{math.ceil(size / MIB)}MiB" if size < 10 * 2**30 else f"{math.ceil(size / 2**30)}GiB"
+
+
+def _solve_needs(stage: Solve) -> tuple[int, int]:
+    """The memory for the largest tile, and the bytes of messages that it leaves in scratch."""
+    grid = stage.grid
+    # Tiles differ only near the image's border.
+    corner = [
+        row * grid.columns + column
+        for row in range(min(3, grid.rows))
+        for column in range(min(3, grid.columns))
+    ]
+    lanes = whole_vectors(stage.windows.widest(grid.image))
+    needs = []
+    for ys, xs in map(stage.cuts, corner):
+        height, width = ys[-1] - ys[0], xs[-1] - xs[0]
+        borders = (height * (len(xs) - 1) + width * (len(ys) - 1)) * lanes
+        rims = stage.passes * (height + width) * lanes
+        tallest, widest = (max(b - a for a, b in pairwise(lines)) for lines in (ys, xs))
+        features = 24 * tallest * (2 * widest + lanes)
+        pixels = 12 * height * width + 4 * height * (2 * width + lanes)
+        memory = 3 * height * width * lanes + (1 + 2 * stage.passes) * borders + 4 * rims + features + pixels
+        needs.append((memory, stage.keeps_messages * stage.passes * borders + rims))
+    return max(needs)
+
+
+def project(plan: Plan, reading_bytes: int) -> Projection:
+    """The peaks of a run. Scratch allows for a second version of everything that rounds rewrite."""
+    memory, kept, passing, files = reading_bytes, 0, 0, 0
+    for stage in stages(plan):
+        match stage:
+            case Copy(grids):
+                kept += sum(2 * grid.image.area for grid in grids.values())
+                files += sum(map(len, grids.values()))
+            case Solve(grid=grid):
+                tile_memory, messages = _solve_needs(stage)
+                versions = min(stage.rounds, 2)
+                memory = max(memory, tile_memory)
+                kept += (1 + stage.keeps_messages) * 5 * grid.image.area
+                passing = max(passing, versions * messages * len(grid))
+                files += 3 * versions * len(grid)
+            case Finish(grid, reach):
+                height, width = (
+                    min(side, core + 2 * more)
+                    for side, core, more in zip(grid.shape, grid.tile_shape, reach, strict=True)
+                )
+                solved_tile = min(plan.tile**2, grid.image.area)
+                window = height * (10 * width + 4 * plan.labels)
+                memory = max(memory, window + 64 * grid.core(0).area + 8 * solved_tile)
+                files += len(grid)
+                store = 9 * grid.image.area, 3 * len(grid) + 7
+    return Projection(memory, kept + passing, files, *store)
+
+
+def default_tile(shapes: dict[View, Shape], labels: int) -> int:
+    """It depends on the images' size and the labels alone, so that machines agree."""
+    height, width = max(shapes.values())
+    lanes = whole_vectors(labels)
+    if height * width <= min(_ONE_TILE_PIXELS, _LARGEST_VOLUME // lanes):
+        return max(height, width)
+    return min(_LARGEST_TILE, math.isqrt(_LARGEST_VOLUME // lanes) // CELL * CELL)
+
+
+def draft(settings: Settings, shapes: dict[View, Shape], units: dict[View, Shape]) -> Plan:
+    low, high = searched_range(settings, shapes)
+    tile = settings.tile or default_tile(shapes, high - low + 1)
+    return Plan(settings=settings, shapes=shapes, units=units, tile=tile)
+
+
+def fitted(plan: Plan, reading_bytes: int, budget: Budget) -> Plan:
+    """The plan, with a smaller tile if it needs one and its tile was neither asked for nor frozen."""
+
+    def needs(candidate: Plan) -> int:
+        return project(candidate, reading_bytes).memory(budget.threads)
+
+    if needs(plan) <= budget.memory:
+        return plan
+    sides = range(min(plan.tile - 1, _LARGEST_TILE) // CELL * CELL, 0, -CELL)
+    smaller = [plan.model_copy(update={"tile": side}) for side in sides]
+    fitting = next((candidate for candidate in smaller if needs(candidate) <= budget.memory), None)
+    has = f"each worker has {size_text(budget.memory)}"
+    if plan.findings:
+        advice = f"--memory {size_text(needs(plan))}, or fewer workers or threads"
+        raise InputError(
+            f"this store's run was planned with {plan.tile} px tiles and needs {advice}, but {has}"
+        )
+    if plan.settings.tile is not None:
+        other_tile = f" or --tile {fitting.tile}" if fitting else ""
+        raise InputError(
+            f"{plan.tile} px tiles need --memory {size_text(needs(plan))}{other_tile}, since {has}"
+        )
+    if fitting is None:
+        raise InputError(
+            f"this job needs at least --memory {size_text(min(map(needs, [plan, *smaller])))}, but {has}"
+        )
+    return fitting

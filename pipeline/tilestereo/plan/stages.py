@@ -1,0 +1,98 @@
+"""A run as a list of stages, each with its own grid and its reach beyond a tile's core."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tilestereo.plan.frozen import VIEWS, Plan, View
+from tilestereo.stereo import reach
+from tilestereo.tiling.cuts import cuts
+from tilestereo.tiling.grid import Grid
+from tilestereo.tiling.labels import LabelWindows
+
+CHUNK = 1024
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Copies both images to scratch on the model's scale, so that any window of them is cheap."""
+
+    grids: dict[View, Grid]
+    name: str = "copy"
+
+
+@dataclass(frozen=True)
+class Solve:
+    """BP for one view, in tiles over rounds."""
+
+    name: str
+    view: View
+    grid: Grid
+    overlap: int
+    windows: LabelWindows
+    passes: int
+    rounds: int  # at most
+    exact: bool  # round p replays passes 1 to p as a wavefront
+
+    @property
+    def sign(self) -> int:
+        """Column x of this view is column x + sign * d of the other."""
+        return -1 if self.view == "left" else 1
+
+    @property
+    def keeps_messages(self) -> bool:
+        return self.rounds > 1 and not self.exact
+
+    def cuts(self, tile: int) -> tuple[list[int], list[int]]:
+        ys, xs = (
+            cuts(self.grid, self.overlap, self.windows, tile, axis, self.keeps_messages) for axis in (0, 1)
+        )
+        return ys, xs
+
+    def label_windows(self, ys: list[int], xs: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Those of the blocks between these cuts, and of the pixels in a frame around them."""
+        return self.windows.at([ys[0] - 1, *ys], [xs[0] - 1, *xs])
+
+
+@dataclass(frozen=True)
+class Finish:
+    """The only stage that writes the public arrays."""
+
+    grid: Grid
+    reach: tuple[int, int]
+    left: Solve
+    right: Solve
+    name: str = "finish"
+
+
+Stage = Copy | Solve | Finish
+
+
+def solve_stage(plan: Plan, view: View, windows: LabelWindows) -> Solve:
+    settings, grid = plan.settings, Grid(plan.shapes[view], (plan.tile, plan.tile))
+    passes = settings.solver.passes if view == "left" else settings.solver.right_passes
+    exact = settings.rounds == "exact" and len(grid) > 1
+    if len(grid) == 1:
+        rounds = 1
+    elif isinstance(settings.rounds, int):
+        rounds = settings.rounds
+    else:  # a pass can carry news from corner to corner, and a round carries it one tile
+        rounds = passes if exact else passes * (grid.rows + grid.columns)
+    overlap = 0 if exact else min(settings.overlap, plan.tile)
+    return Solve(f"solve-{view}", view, grid, overlap, windows, passes, rounds, exact)
+
+
+def image_grids(plan: Plan) -> dict[View, Grid]:
+    return {view: Grid(plan.shapes[view], plan.units[view]) for view in VIEWS}
+
+
+def chunk_grid(plan: Plan) -> Grid:
+    return Grid(plan.shapes["left"], (CHUNK, CHUNK))
+
+
+def stages(plan: Plan, windows: dict[View, LabelWindows] | None = None) -> list[Stage]:
+    """All that follows the survey. Without `windows`, every cell searches the whole range."""
+    windows = windows or dict.fromkeys(VIEWS, LabelWindows.uniform(*plan.searched))
+    left, right = (solve_stage(plan, view, windows[view]) for view in VIEWS)
+    finish = Finish(chunk_grid(plan), reach.of_finish(plan.settings, plan.labels), left, right)
+    return [Copy(image_grids(plan)), left, right, finish]

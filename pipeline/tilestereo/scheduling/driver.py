@@ -1,0 +1,134 @@
+"""Runs the survey, and any list of stages."""
+
+import functools
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tilestereo.errors import InputError, RunError
+from tilestereo.plan.frozen import VIEWS, Finding, View
+from tilestereo.plan.stages import Copy, Finish, Solve, Stage
+from tilestereo.scheduling.executor import Executor, InThread, Result, Work
+from tilestereo.scheduling.progress import Progress
+from tilestereo.scheduling.rounds import Outcome, Rounds
+from tilestereo.stereo import intensity
+from tilestereo.stereo.kernels.jit import warm_up
+from tilestereo.stereo.units import Array
+from tilestereo.storage.images import Image
+from tilestereo.storage.store import LAYERS, Sink
+from tilestereo.tasks import finish, images, workspace
+from tilestereo.tasks.job import Job
+from tilestereo.tiling.grid import Grid
+
+
+@dataclass(frozen=True)
+class Driver:
+    images: Mapping[View, Image]
+    executor: Executor
+    progress: Progress
+
+    def survey(self) -> dict[View, Finding]:
+        """Reads both images through, so a damaged one is found before anything is written."""
+        grids = {view: Grid(image.shape, image.unit) for view, image in self.images.items()}
+        parts = self._read(images.survey, grids, "survey")
+        samples = {view: intensity.joined([sample for _, sample in parts[view]]) for view in VIEWS}
+        for view in VIEWS:
+            if not samples[view].extremes.size:
+                raise InputError(f"{self.images[view].name} has no data in any pixel")
+        return {
+            view: Finding(
+                digest=_hex([digest for digest, _ in parts[view]]), black=scale.black, gain=scale.gain
+            )
+            for view, scale in zip(VIEWS, intensity.scales(samples["left"], samples["right"]), strict=True)
+        }
+
+    def run(self, job: Job, stages: Sequence[Stage]) -> tuple[Array, dict[str, Any]]:
+        """Returns the chunks' checksums and the run's record."""
+        warm_up(lambda: self.progress.say("compiling the kernels, once for this machine"))
+        outcomes: dict[str, Outcome] = {}
+        try:
+            for stage in stages:
+                match stage:
+                    case Copy():
+                        self._copy(job, stage)
+                    case Solve():
+                        outcomes[stage.name] = Rounds(job, stage, self.executor, self.progress).run()
+                    case Finish():
+                        checksums = self._finish(job, stage, outcomes)
+        finally:
+            workspace.release()
+        return checksums, _record([stage for stage in stages if isinstance(stage, Solve)], outcomes)
+
+    def is_whole(self, sink: Sink, grid: Grid, checksums: Array) -> bool:
+        holds = functools.partial(finish.holds, sink)
+        work = Work(holds, lambda chunk: (grid.core(chunk), checksums[chunk].tolist()), grid.describe)
+        return all([whole for _, whole in self._each(work, len(grid), "verify")])  # noqa: C419 (drains the tasks)
+
+    def _each(self, work: Work[Any, Result], count: int, title: str) -> Iterator[tuple[int, Result]]:
+        return self.progress.track(self.executor.run(work, deque(range(count))), count, title, "chunks")
+
+    def _read(
+        self, function: Callable[[images.Reading], Result], grids: Mapping[View, Grid], title: str
+    ) -> dict[View, list[Result]]:
+        readings = [part for view in VIEWS for part in images.readings(view, self.images[view], grids[view])]
+        work = Work(function, readings.__getitem__, lambda number: f"{title} of {readings[number]}")
+        # An array that only this process has is read here, rather than sent through the scheduler.
+        here, there = (
+            deque(number for number, reading in enumerate(readings) if reading.image.portable == portable)
+            for portable in (False, True)
+        )
+        done = itertools.chain(InThread().run(work, here), self.executor.run(work, there))
+        results: dict[View, list[Result]] = {view: [] for view in VIEWS}
+        for number, result in self.progress.track(done, len(readings), title, "parts"):
+            results[readings[number].view].append(result)
+        return results
+
+    def _copy(self, job: Job, stage: Copy) -> None:
+        for view, digests in self._read(functools.partial(images.copy, job), stage.grids, stage.name).items():
+            if _hex(digests) != job.plan.findings[view].digest:
+                job.scratch.remove_folder(stage.name)
+                raise RunError(f"{self.images[view].name} changed while it was being read")
+
+    def _finish(self, job: Job, stage: Finish, outcomes: Mapping[str, Outcome]) -> Array:
+        def request(chunk: int) -> finish.Request:
+            left, right = (
+                {tile: outcomes[solve.name].live[tile] for tile in solve.grid.touching(box)}
+                for solve, box in zip((stage.left, stage.right), finish.windows(stage, chunk), strict=True)
+            )
+            return finish.Request(chunk, left, right)
+
+        work = Work(
+            functools.partial(finish.finish, job, stage),
+            request,
+            lambda n: f"finish, {stage.grid.describe(n)}",
+        )
+        checksums = np.zeros((len(stage.grid), len(LAYERS)), np.uint32)
+        for chunk, of_layers in self._each(work, len(stage.grid), stage.name):
+            checksums[chunk] = of_layers
+        return checksums
+
+
+def _hex(digests: list[int]) -> str:
+    return f"{images.combined(digests):064x}"
+
+
+def _record(solves: Sequence[Solve], outcomes: Mapping[str, Outcome]) -> dict[str, Any]:
+    def details(stage: Solve, outcome: Outcome) -> dict[str, Any]:
+        return {
+            "tiles_by_round": outcome.tiles_by_round,
+            "round_cap": stage.rounds,
+            "pending_tiles": outcome.pending_tiles,
+            "relative_work": round(outcome.work / (stage.passes * stage.grid.image.area), 3),
+        }
+
+    return {
+        "rounds": max(len(outcome.tiles_by_round) for outcome in outcomes.values()),
+        "pending_tiles": sum(outcome.pending_tiles for outcome in outcomes.values()),
+        "tile_solves": sum(sum(outcome.tiles_by_round) for outcome in outcomes.values()),
+        "tile_solves_reused": sum(outcome.reused for outcome in outcomes.values()),
+        "stages": {stage.name: details(stage, outcomes[stage.name]) for stage in solves},
+    }

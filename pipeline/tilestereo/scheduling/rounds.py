@@ -1,0 +1,127 @@
+"""The rounds of one solve stage. The driver sees only which version of each tile is current."""
+
+import functools
+import json
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tilestereo.plan.stages import Solve
+from tilestereo.scheduling.executor import Executor, Work
+from tilestereo.scheduling.progress import Progress
+from tilestereo.tasks import solve as task
+from tilestereo.tasks.job import Job, round_key
+from tilestereo.tiling import links
+
+_KINDS = ("rims", "inboxes", "pixels")
+
+
+@dataclass
+class Outcome:
+    live: list[tuple[int, ...]]  # for each tile, the rounds that hold its blocks
+    tiles_by_round: list[int] = field(default_factory=list)
+    pending_tiles: int = 0
+    reused: int = 0
+    work: int = 0
+
+
+class Rounds:
+    def __init__(self, job: Job, stage: Solve, executor: Executor, progress: Progress) -> None:
+        self.job, self.stage, self.executor, self.progress = job, stage, executor, progress
+        self.outcome = Outcome([()] * len(stage.grid))
+
+    def run(self) -> Outcome:
+        stage, outcome = self.stage, self.outcome
+        pending = list(range(len(stage.grid)))
+        for number in range(1, stage.rounds + 1):
+            reports = self._journalled(number, pending)
+            self._remove([key for tile, report in reports.items() for key in self._superseded(tile, report)])
+            for tile, report in reports.items():
+                outcome.live[tile] = report.live
+                outcome.reused += report.reused
+                outcome.work += report.work
+            outcome.tiles_by_round.append(len(reports))
+            if not stage.exact:
+                pending = sorted({tile for report in reports.values() for tile in report.pending})
+            if not pending:
+                break
+        outcome.pending_tiles = 0 if stage.exact else len(pending)
+        for kind in "rims", "inboxes":
+            self.job.scratch.remove_folder(f"{stage.name}/{kind}")
+        return outcome
+
+    def _journalled(self, number: int, tiles: list[int]) -> dict[int, task.Report]:
+        """A round's reports outlive the done markers that the next round supersedes."""
+        key, scratch = f"{self.stage.name}/journal/round-{number}", self.job.scratch
+        if scratch.exists(key):
+            with scratch.open(key) as journal:
+                rows = json.loads(journal["reports"].tobytes())
+            return {
+                tile: task.Report(tuple(live), tuple(news), work, True) for tile, live, news, work in rows
+            }
+        title = f"{self.stage.name.replace('-', ' ')}, round {number}"
+        reports = dict(self.progress.track(self._solve(number, tiles, title), len(tiles), title, "tiles"))
+        rows = [(tile, *reports[tile][:3]) for tile in tiles]
+        scratch.write(key, {"reports": np.frombuffer(json.dumps(rows).encode(), np.uint8)})
+        return reports
+
+    def _solve(self, number: int, tiles: list[int], title: str) -> Iterator[tuple[int, task.Report]]:
+        stage, live = self.stage, self.outcome.live
+        wave = _Wavefront(stage, number) if stage.exact else None
+
+        def request(tile: int) -> task.Request:
+            rims = {
+                other: live[other][0]
+                for other in links.nearby(stage.grid, stage.overlap, tile)
+                if live[other]
+            }
+            return task.Request(
+                tile, number, live[tile], rims | dict.fromkeys(wave.behind(tile) if wave else [], number)
+            )
+
+        function = functools.partial(task.solve, self.job, stage)
+        work = Work(function, request, lambda tile: f"{title}, {stage.grid.describe(tile)}")
+        ready = deque([wave.start] if wave else tiles)
+        for tile, report in self.executor.run(work, ready):
+            if wave:
+                ready.extend(wave.released_by(tile))
+            yield tile, report
+
+    def _superseded(self, tile: int, report: task.Report) -> Iterator[str]:
+        before = self.outcome.live[tile]
+        for number in before:
+            for kind in _KINDS:
+                if number == before[0] if kind == "rims" else number not in report.live:
+                    yield round_key(self.stage.name, kind, number, self.stage.grid, tile)
+
+    def _remove(self, keys: list[str]) -> None:
+        groups = [keys[start : start + 64] for start in range(0, len(keys), 64)]
+        work = Work(
+            functools.partial(task.remove, self.job), groups.__getitem__, lambda n: f"removing {groups[n][0]}"
+        )
+        deque(self.executor.run(work, deque(range(len(groups)))), maxlen=0)
+
+
+class _Wavefront:
+    """The order of an exact round: a tile may start once the two behind it in this pass are done."""
+
+    def __init__(self, stage: Solve, number: int) -> None:
+        self._grid, self._way = stage.grid, 1 if number % 2 else -1
+        self._done = bytearray(len(stage.grid))
+        self.start = 0 if self._way > 0 else len(stage.grid) - 1
+
+    def _beside(self, tile: int, way: int) -> list[int]:
+        (row, column), grid = self._grid.place(tile), self._grid
+        places = (row + way, column), (row, column + way)
+        return [y * grid.columns + x for y, x in places if 0 <= y < grid.rows and 0 <= x < grid.columns]
+
+    def behind(self, tile: int) -> list[int]:
+        return self._beside(tile, -self._way)
+
+    def released_by(self, tile: int) -> list[int]:
+        self._done[tile] = True
+        return [
+            ahead for ahead in self._beside(tile, self._way) if all(self._done[t] for t in self.behind(ahead))
+        ]

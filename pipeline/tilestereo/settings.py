@@ -1,0 +1,187 @@
+"""Every setting, with its default and its limits, and the ways in which users give them."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ByteSize, ConfigDict, Field, ValidationError, model_validator
+
+from tilestereo.errors import InputError
+
+MAX_SIDE = 1_000_000
+MAX_LABELS = 8192
+MAX_PENALTY = 255  # a message is one byte
+
+Byte = Annotated[int, Field(ge=0, le=255)]
+Disparity = Annotated[int, Field(ge=-MAX_SIDE, le=MAX_SIDE)]
+
+
+class _Group(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Cost(_Group):
+    census_weight: Byte = 4
+    gradient_weight: Byte = 6
+    gradient_cut: Byte = 6
+    unmatched: Byte = 58
+
+    @model_validator(mode="after")
+    def _fits_a_byte(self) -> Self:
+        if (highest := 24 * self.census_weight + self.gradient_weight * self.gradient_cut) > 255:
+            raise ValueError(f"24 * census_weight + gradient_weight * gradient_cut is {highest}, above 255")
+        return self
+
+
+class Smoothness(_Group):
+    steps: Annotated[tuple[Byte, ...], Field(min_length=1, max_length=16)] = (16,)
+    cap: Byte = 140
+    flat: Annotated[float, Field(ge=0)] = 1.3
+    edge: Annotated[float, Field(ge=0)] = 0.3
+    edge_contrast: Annotated[float, Field(gt=0)] = 8
+
+    @model_validator(mode="after")
+    def _fits_a_byte(self) -> Self:
+        if max(self.steps) > self.cap:
+            raise ValueError(f"a step costs {max(self.steps)}, more than the cap of {self.cap}")
+        if (highest := self.cap * max(self.flat, self.edge)) >= MAX_PENALTY + 0.5:
+            raise ValueError(f"cap times the larger of flat and edge is {highest:g}, above {MAX_PENALTY}")
+        return self
+
+
+class Solver(_Group):
+    backend: Literal["numba", "numpy"] = "numba"
+    passes: Annotated[int, Field(ge=1, le=64)] = 4
+    right_passes: Annotated[int, Field(ge=1, le=64)] = 2
+
+
+class Exchange(_Group):
+    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    share: Annotated[float, Field(ge=0, lt=1)] = 0.1
+
+
+class Check(_Group):
+    tolerance: Annotated[float, Field(ge=0, le=MAX_LABELS)] = 1
+    speckle: Annotated[int, Field(ge=0, le=256)] = 20
+
+
+class Fill(_Group):
+    enabled: bool = True
+    nearer: Literal["larger", "smaller"] = "larger"
+    reach: Annotated[int, Field(ge=0, le=4096)] = 256
+
+
+class Mean(_Group):
+    radius: Annotated[int, Field(ge=0, le=8)] = 2
+    tolerance: Annotated[float, Field(ge=0, le=64)] = 1.5
+
+
+class Settings(_Group):
+    """docs/settings.md says what each one does."""
+
+    range: tuple[Disparity, Disparity]
+    preset: Literal["balanced"] = "balanced"
+    tile: Annotated[int, Field(ge=1)] | None = None
+    overlap: Annotated[int, Field(ge=0, le=1024)] = 16
+    rounds: Annotated[int, Field(ge=1)] | Literal["exact"] | None = None
+    cost: Cost = Cost()
+    smoothness: Smoothness = Smoothness()
+    solver: Solver = Solver()
+    exchange: Exchange = Exchange()
+    check: Check = Check()
+    fill: Fill = Fill()
+    mean: Mean = Mean()
+    # Where a run is done is no part of what it is, so these are left out of dumps and so of the store.
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = Field(None, exclude=True)
+    memory: ByteSize | None = Field(None, exclude=True)
+    scratch: Path | None = Field(None, exclude=True)
+
+    @model_validator(mode="after")
+    def _range_is_ordered(self) -> Self:
+        low, high = self.range
+        if low > high:
+            raise ValueError(f"the range {low}..{high} is reversed: give the smaller disparity first")
+        return self
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested tables as dotted keys, in the one spelling that the settings use."""
+    for key, value in values.items():
+        name = prefix + str(key).strip().lower().replace("-", "_")
+        if isinstance(value, Mapping):
+            yield from flatten(value, name + ".")
+        else:
+            yield name, value
+
+
+def setting_names() -> list[str]:
+    return [name for name, _ in flatten(Settings(range=(0, 0)).model_dump())] + [
+        "workers",
+        "memory",
+        "scratch",
+    ]
+
+
+def resolve(*layers: Mapping[str, Any]) -> Settings:
+    """The settings that `layers` give, nested or dotted. Later layers win, and None means not given."""
+    known = setting_names()
+    nested: dict[str, Any] = {}
+    for name, value in (item for layer in layers for item in flatten(layer)):
+        if name not in known:
+            close = [other for other in known if name in other.split(".")] or difflib.get_close_matches(
+                name, known, 1
+            )
+            hint = f" (did you mean {' or '.join(close)}?)" if close else ""
+            raise InputError(f"unknown setting {name!r}{hint}")
+        if value is not None:
+            group, _, leaf = name.rpartition(".")
+            spelled = value.strip().lower() if isinstance(value, str) and name != "scratch" else value
+            (nested.setdefault(group, {}) if group else nested)[leaf] = spelled
+    if "range" not in nested:
+        raise InputError("the disparity range is required: give --range MIN MAX (in Python, disparity_range)")
+    try:
+        return Settings.model_validate(nested)
+    except ValidationError as error:
+        raise InputError(_first_fault(error, known)) from None
+
+
+def _first_fault(error: ValidationError, known: list[str]) -> str:
+    fault = error.errors()[0]
+    path = ".".join(map(str, fault["loc"][:2]))
+    name = path if path in known else path.partition(".")[0]
+    if fault["type"] == "value_error":
+        cause = str(fault["ctx"]["error"])
+        return f"bad {name} settings: {cause}" if name else cause
+    expected = {
+        "range": "give two whole numbers, MIN and MAX, within a million of zero",
+        "rounds": "give a whole number from 1, or 'exact'",
+        "memory": "give a size such as 2GiB",
+    }.get(name, fault["msg"][0].lower() + fault["msg"][1:])
+    return f"bad value {fault['input']!r} for {name}: {expected}"
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        items = list(flatten(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, which TOML requires: save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    names = [name for name, _ in items]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"{path} sets {twice[0]} twice")
+    return dict(items)
+
+
+def parse_assignment(text: str) -> dict[str, Any]:
+    """KEY=VALUE. Values stay text for the settings to convert, but [a, b] and a,b become lists."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, not {text!r}")
+    is_list = key.lower() in ("range", "smoothness.steps")
+    return {key: re.findall(r"[^\s,\[\]]+", value) if is_list else value.strip("\"'")}

@@ -1,0 +1,71 @@
+"""From the two solved views to the public layers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilestereo.settings import Settings
+from tilestereo.stereo import confidence, reach
+from tilestereo.stereo.flags import Flag
+from tilestereo.stereo.kernels import filters
+from tilestereo.stereo.kernels.costs import DEAD_ZONE
+from tilestereo.stereo.neighbourhoods import over_square
+from tilestereo.stereo.units import ABSENT, CENSUS_REACH, SUBPIXEL, Array
+
+
+class Solution(NamedTuple):
+    """The solved views around a chunk. Disparities are in SUBPIXEL steps, and ABSENT where there is no data."""
+
+    left: Array  # over the chunk and `reach.of_finish`, as far as the image goes
+    right: Array  # the same rows, and every column that these can meet
+    offset: int  # image column of `left`'s first, less that of `right`'s
+    chunk: tuple[slice, slice]  # where the chunk lies in `left`
+    margin: Array  # over the chunk, confidence.REACH larger all round
+    grey: Array  # over the chunk, CENSUS_REACH larger all round
+    at_range_end: Array  # over the chunk
+
+
+def _around(array: Array, chunk: tuple[slice, slice], radius: int, outside: int) -> Array:
+    starts = [max(0, part.start - radius) for part in chunk]
+    inside = array[starts[0] : chunk[0].stop + radius, starts[1] : chunk[1].stop + radius]
+    before = [radius - (part.start - start) for part, start in zip(chunk, starts, strict=True)]
+    after = [max(0, part.stop + radius - side) for part, side in zip(chunk, array.shape, strict=True)]
+    return np.pad(inside, list(zip(before, after, strict=True)), constant_values=outside)
+
+
+def _blank(grey: Array) -> Array:
+    # Less one in uint16, NO_DATA is the brightest value, so neither extreme sees it.
+    darkest = over_square(np.minimum, grey - np.uint16(1), CENSUS_REACH)
+    blank: Array = over_square(np.maximum, grey, CENSUS_REACH) - darkest <= DEAD_ZONE + 1
+    return blank
+
+
+def finish(solution: Solution, settings: Settings, labels: int) -> dict[str, Array]:
+    """The chunk's `disparity`, `flags` and `confidence`. `solution.left` is overwritten."""
+    left, chunk = solution.left, solution.chunk
+    checked = np.empty(left.shape, np.uint8)
+    tolerance = round(settings.check.tolerance * SUBPIXEL)
+    filters.cross_check(left, solution.right, solution.offset, tolerance, checked)
+    if settings.check.speckle > 1:
+        filters.flag_speckles(
+            left, checked, np.zeros_like(checked), np.empty(settings.check.speckle, np.int64)
+        )
+    filters.fill_rows(
+        left, checked, reach.of_fill(settings, labels), 1 if settings.fill.nearer == "larger" else -1
+    )
+
+    flags = checked[chunk].copy()
+    disparity = np.empty(flags.shape, np.float32)
+    radius, tolerance = settings.mean.radius, round(settings.mean.tolerance * SUBPIXEL)
+    total, count = np.empty((2, flags.shape[1]), np.int32)
+    filters.smooth(_around(left, chunk, radius, ABSENT), radius, tolerance, total, count, disparity)
+
+    has_data = flags != Flag.NO_DATA.value
+    flags |= (_blank(solution.grey) & has_data) * np.uint8(Flag.NO_TEXTURE)
+    flags |= (solution.at_range_end & has_data) * np.uint8(Flag.RANGE_END)
+    consistent = _around(checked, chunk, confidence.REACH, Flag.NO_DATA.value) == 0
+    return {
+        "disparity": disparity,
+        "flags": flags,
+        "confidence": confidence.estimate(solution.margin * consistent, flags),
+    }

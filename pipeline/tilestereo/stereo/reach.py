@@ -1,0 +1,14 @@
+"""How far the steps after the solve look. It follows the settings and the range, never the tile."""
+
+from tilestereo.settings import Settings
+from tilestereo.stereo import confidence
+
+
+def of_fill(settings: Settings, labels: int) -> int:
+    return settings.fill.reach + labels if settings.fill.enabled else 0
+
+
+def of_finish(settings: Settings, labels: int) -> tuple[int, int]:
+    """The rows and columns over which the left view can affect a finished pixel."""
+    near = max(settings.mean.radius, confidence.REACH) + settings.check.speckle
+    return near, near + of_fill(settings, labels)

@@ -1,0 +1,131 @@
+"""BP over one tile, as a grid of blocks that each have one label window.
+
+A block's result depends only on its inbox: the messages that enter it in each pass. Visiting the blocks in
+raster order is therefore the same as visiting the pixels so, and a block whose inbox has hardly changed
+since it was last solved can be left asleep.
+
+An inbox is uint8 (passes, width + height, labels): first the messages that travel down or up,
+then those that travel across. A message is always expressed in its receiver's label window.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tilestereo.settings import Exchange
+from tilestereo.stereo import twin
+from tilestereo.stereo.field import Decision, Field
+from tilestereo.stereo.kernels import sweep as compiled
+from tilestereo.stereo.units import Array
+
+Block = tuple[int, int]  # row and column
+BACKENDS = {"numba": compiled.sweep, "numpy": twin.sweep}
+
+
+@dataclass(frozen=True)
+class Layout:
+    cuts: tuple[list[int], list[int]]  # the blocks' borders in y and in x, from the first to the last
+    first: Array  # label windows of the blocks, and of the pixels in a frame around them
+    count: Array
+
+    def __iter__(self) -> Iterator[Block]:
+        return itertools.product(*(range(len(lines) - 1) for lines in self.cuts))
+
+    def __contains__(self, block: Block) -> bool:
+        return 0 <= block[0] < len(self.cuts[0]) - 1 and 0 <= block[1] < len(self.cuts[1]) - 1
+
+    def bounds(self, block: Block) -> tuple[int, int, int, int]:
+        (ys, xs), (row, column) = self.cuts, block
+        return ys[row], xs[column], ys[row + 1], xs[column + 1]
+
+    def window(self, block: Block) -> tuple[int, int]:
+        return int(self.first[block[0] + 1, block[1] + 1]), int(self.count[block[0] + 1, block[1] + 1])
+
+    def size(self, block: Block) -> tuple[int, int, int]:
+        top, left, bottom, right = self.bounds(block)
+        return bottom - top, right - left, self.window(block)[1]
+
+    def side(self, block: Block, axis: int) -> slice:
+        """Where the messages that travel along `axis` lie in the block's inbox."""
+        width = self.cuts[1][block[1] + 1] - self.cuts[1][block[1]]
+        return slice(width, None) if axis else slice(0, width)
+
+
+class Solved(NamedTuple):
+    decision: Decision
+    sent: tuple[list[Array], list[Array]]  # by axis, then by pass: (length, the receiver's labels)
+
+
+def shifted(messages: Array, caps: Array, sender_first: int, first: int, count: int) -> Array:
+    """Messages in another label window. Labels that the sender lacks get the capped penalty."""
+    offset = first - sender_first
+    if offset == 0 and count == messages.shape[1]:
+        return messages.copy()
+    result = np.repeat(caps.astype(np.uint8)[:, None], count, axis=1)
+    start, stop = max(0, -offset), min(count, messages.shape[1] - offset)
+    if start < stop:
+        result[:, start:stop] = messages[:, start + offset : stop + offset]
+    return result
+
+
+def differs(old: Array, new: Array, exchange: Exchange) -> bool:
+    """Whether enough of these messages changed enough. Change is relative: on blank ground, faint ones decide."""
+    higher = np.maximum(old, new)
+    change, strength = (higher - np.minimum(old, new)).max(axis=-1), higher.max(axis=-1)
+    return bool(np.count_nonzero(change > exchange.threshold * strength) > exchange.share * change.size)
+
+
+@dataclass
+class TileSolver:
+    layout: Layout
+    passes: int
+    backend: str
+    exchange: Exchange
+    field: Callable[[Block], Field]  # called once, for each block that wakes
+    inbox: Callable[[Block], Array]  # the same array on every call; it is updated in place
+
+    def solve(self, awake: set[Block]) -> dict[Block, Solved]:
+        """Solves these blocks, and every other that a large enough change reaches."""
+        awake = set(awake)
+        fields: dict[Block, Field] = {}
+        solved: dict[Block, Solved] = {}
+        blocks = list(self.layout)
+        for number in range(self.passes):
+            for block in reversed(blocks) if number % 2 else blocks:
+                if block not in awake:
+                    continue
+                if block not in fields:
+                    fields[block], solved[block] = self.field(block), Solved(Decision.empty(0, 0), ([], []))
+                sent = solved[block].sent
+                for due in range(len(sent[0]), number + 1):  # a block that wakes late first catches up
+                    solved[block] = Solved(self._pass(block, fields[block], due, sent), sent)
+                for axis in 0, 1:
+                    self._deliver(sent[axis][number], _ahead(block, axis, number), axis, number, awake)
+        return solved
+
+    def _pass(self, block: Block, field: Field, number: int, sent: tuple[list[Array], ...]) -> Decision:
+        backward = bool(number % 2)
+        for axis, border in enumerate(field.border(far=backward)):
+            border[:] = self.inbox(block)[number, self.layout.side(block, axis)]
+        decision = BACKENDS[self.backend](field, number, number == self.passes - 1)
+        first, caps = self.layout.window(block)[0], field.border_caps(far=not backward)
+        for axis, border in enumerate(field.border(far=not backward)):
+            sent[axis].append(
+                shifted(border, caps[axis], first, *self.layout.window(_ahead(block, axis, number)))
+            )
+        return decision
+
+    def _deliver(self, messages: Array, receiver: Block, axis: int, number: int, awake: set[Block]) -> None:
+        if receiver in self.layout:
+            slot = self.inbox(receiver)[number, self.layout.side(receiver, axis)]
+            if receiver in awake or differs(slot, messages, self.exchange):
+                slot[:] = messages
+                awake.add(receiver)
+
+
+def _ahead(block: Block, axis: int, number: int) -> Block:
+    way = -1 if number % 2 else 1
+    return block[0] + way * (1 - axis), block[1] + way * axis

@@ -1,0 +1,54 @@
+"""Float rasters that lie row after row in a file, such as PFM, read and written by window."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+import numpy as np
+
+from tilestereo.errors import InputError
+from tilestereo.storage.images import Array
+
+_PFM_HEADER = re.compile(rb"Pf\s+(\d+)\s+(\d+)\s+([-+]?)[\d.][-+\d.eE]*(?:\r\n|\s)")
+
+
+@dataclass(frozen=True)
+class RowFile:
+    """Seeks rather than maps, since mapped pages count towards a process's memory."""
+
+    file: IO[bytes]
+    shape: tuple[int, int]
+    start: int = 0
+    dtype: str = "<f4"
+    bottom_up: bool = False
+
+    @classmethod
+    def open_pfm(cls, file: IO[bytes], path: Path) -> Self:
+        """The scale's sign gives the byte order. Its size is ignored, as Middlebury's own tools do."""
+        if not (header := _PFM_HEADER.match(file.read(256))):
+            raise InputError(f"{path} is not a one-band PFM file")
+        height, width = int(header[2]), int(header[1])
+        if path.stat().st_size < header.end() + 4 * height * width:
+            raise InputError(f"{path} is truncated: it is too short for {width} x {height} px")
+        return cls(file, (height, width), header.end(), "<f4" if header[3] == b"-" else ">f4", bottom_up=True)
+
+    @classmethod
+    def create_pfm(cls, file: IO[bytes], shape: tuple[int, int]) -> Self:
+        return cls(file, shape, file.write(f"Pf\n{shape[1]} {shape[0]}\n-1.0\n".encode()), bottom_up=True)
+
+    def _seek(self, row: int, column: int) -> None:
+        stored_row = self.shape[0] - 1 - row if self.bottom_up else row
+        self.file.seek(self.start + 4 * (stored_row * self.shape[1] + column))
+
+    def read(self, rows: slice, columns: slice) -> Array:
+        window = np.empty((rows.stop - rows.start, columns.stop - columns.start), np.float32)
+        for row, values in enumerate(window, rows.start):
+            self._seek(row, columns.start)
+            values[:] = np.frombuffer(self.file.read(values.nbytes), self.dtype)
+        return window
+
+    def write(self, rows: slice, columns: slice, window: Array) -> None:
+        for row, values in enumerate(window.astype(self.dtype), rows.start):
+            self._seek(row, columns.start)
+            self.file.write(values.tobytes())

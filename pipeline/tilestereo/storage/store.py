@@ -1,0 +1,161 @@
+"""The result: a Zarr v3 group with a checksum for each chunk, or plain arrays in memory."""
+
+import contextlib
+import json
+import warnings
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+from zarr.codecs import ZstdCodec
+from zarr.storage import LocalStore
+
+from tilestereo.errors import InputError
+
+Array = NDArray[Any]
+Slices = tuple[slice, slice]
+
+FORMAT_VERSION = 1
+# A chunk that was never written reads as no data.
+LAYERS: dict[str, tuple[str, float]] = {
+    "disparity": ("float32", np.nan),
+    "flags": ("uint8", 1),
+    "confidence": ("float32", 0),
+}
+INTEGRITY = "integrity"  # a subgroup, so that xarray shows only the layers
+_CHECKSUMS = f"{INTEGRITY}/checksums"
+_UNREADABLE = (OSError, ValueError, RuntimeError, KeyError, TypeError)  # what Zarr and its codecs raise
+
+
+class Sink(Protocol):
+    def write(self, window: Slices, layers: Mapping[str, Array]) -> list[int]:
+        """Writes one whole chunk of every layer, and returns their checksums."""
+
+    def holds(self, window: Slices, checksums: Sequence[int]) -> bool: ...
+
+
+def _checksum(chunk: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(chunk).data)
+
+
+class MemoryStore:
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.layers = {name: np.empty(shape, dtype) for name, (dtype, _) in LAYERS.items()}
+
+    def write(self, window: Slices, layers: Mapping[str, Array]) -> list[int]:
+        for name, array in self.layers.items():
+            array[window] = layers[name]
+        return [_checksum(layers[name]) for name in LAYERS]
+
+    def holds(self, window: Slices, checksums: Sequence[int]) -> bool:
+        return [_checksum(array[window]) for array in self.layers.values()] == list(checksums)
+
+
+@dataclass(frozen=True)
+class Store:
+    path: Path
+
+    def attributes(self) -> dict[str, Any] | None:
+        """None unless the folder is a store of ours."""
+        with contextlib.suppress(*_UNREADABLE):
+            attributes: dict[str, Any] = json.loads((self.path / "zarr.json").read_bytes())["attributes"]
+            if attributes["format"] == "tilestereo":
+                return attributes
+        return None
+
+    def checked_attributes(self) -> dict[str, Any]:
+        if (attributes := self.attributes()) is None:
+            raise InputError(
+                f"{self.path} {'is not a tilestereo store' if self.path.exists() else 'does not exist'}"
+            )
+        if attributes["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format {attributes['format_version']}, which needs a newer tilestereo"
+            )
+        return attributes
+
+    def set_attributes(self, attributes: Mapping[str, Any]) -> None:
+        """Replaces them all at once."""
+        whole = {"format": "tilestereo", "format_version": FORMAT_VERSION, **attributes}
+        group = zarr.open_group(
+            LocalStore(self.path), mode="a", zarr_format=3, attributes=whole, use_consolidated=False
+        )
+        group.attrs.put(whole)
+
+    def array(self, name: str, writable: bool = False) -> "zarr.Array[Any]":
+        folder = LocalStore(self.path / name, read_only=not writable)
+        return zarr.open_array(folder, mode="r+" if writable else "r", zarr_format=3)
+
+    def require_layers(
+        self, shape: tuple[int, int], chunk: tuple[int, int], notes: Mapping[str, Any]
+    ) -> None:
+        """Creates the layers that are missing or unreadable. `notes` has each one's attributes."""
+        for name, (dtype, fill) in LAYERS.items():
+            try:
+                self.array(name)
+            except _UNREADABLE:
+                zarr.create_array(
+                    LocalStore(self.path / name),
+                    shape=shape,
+                    chunks=tuple(map(min, shape, chunk)),
+                    dtype=dtype,
+                    fill_value=fill,
+                    compressors=ZstdCodec(level=1, checksum=True),
+                    dimension_names=("y", "x"),
+                    attributes=notes[name],
+                    overwrite=True,
+                )
+
+    def write(self, window: Slices, layers: Mapping[str, Array]) -> list[int]:
+        for name in LAYERS:
+            array = self.array(name, writable=True).with_config({"write_empty_chunks": True})
+            array[window] = layers[name]
+        return [_checksum(layers[name]) for name in LAYERS]
+
+    def read(self, name: str, window: Slices, checksum: int) -> Array | None:
+        """One chunk of a layer, or None if it is missing or damaged."""
+        with contextlib.suppress(*_UNREADABLE):
+            array = self.array(name)
+            row, column = (part.start // side for part, side in zip(window, array.chunks, strict=True))
+            (self.path / name / "c" / str(row) / str(column)).stat()
+            chunk = np.asarray(array[window])
+            if _checksum(chunk) == checksum:
+                return chunk
+        return None
+
+    def holds(self, window: Slices, checksums: Sequence[int]) -> bool:
+        return all(
+            self.read(name, window, checksum) is not None
+            for name, checksum in zip(LAYERS, checksums, strict=True)
+        )
+
+    def checksums(self) -> Array | None:
+        """For each chunk in raster order, the CRC-32 of each layer. None if they cannot be read."""
+        with contextlib.suppress(*_UNREADABLE):
+            return np.asarray(self.array(_CHECKSUMS)[:])
+        return None
+
+    def complete(self, checksums: Array, attributes: Mapping[str, Any]) -> None:
+        for name in LAYERS:
+            for abandoned in (self.path / name).rglob("*.partial"):
+                abandoned.unlink()
+        integrity = zarr.create_group(LocalStore(self.path / INTEGRITY), overwrite=True)
+        integrity.create_array(
+            "checksums",
+            data=checksums,
+            chunks=checksums.shape,
+            compressors=ZstdCodec(checksum=True),
+            dimension_names=("chunk", "layer"),
+        )
+        self.set_attributes({**attributes, "complete": True})
+
+    def consolidate(self) -> None:
+        """Without this xarray warns. With it Zarr warns, of an extension and of files that are not its own."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)
+            zarr.consolidate_metadata(LocalStore(self.path))

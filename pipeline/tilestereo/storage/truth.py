@@ -1,0 +1,65 @@
+"""Ground truth and masks, as the public data sets store them, by window."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from tilestereo.errors import InputError
+from tilestereo.storage.images import Array, ImageFile, Reader, require_file
+from tilestereo.storage.rows import RowFile
+
+_US3D_UNKNOWN = -999
+_KITTI_DIVISOR = 256
+
+
+def _require_shape(path: Path, shape: tuple[int, int], wanted: tuple[int, int]) -> None:
+    if shape != wanted:
+        raise InputError(f"{path} is {shape[1]} x {shape[0]} px, but the store is {wanted[1]} x {wanted[0]}")
+
+
+@contextlib.contextmanager
+def open_raster(path: Path, shape: tuple[int, int]) -> Iterator[Reader]:
+    """A reader for which any window is cheap."""
+    require_file(path)
+    if path.suffix.lower() == ".pfm":
+        with path.open("rb") as file:
+            pfm = RowFile.open_pfm(file, path)
+            _require_shape(path, pfm.shape, shape)
+            yield pfm.read
+        return
+    image = ImageFile(path)
+    _require_shape(path, image.shape, shape)
+    with image.open() as read:
+        if image.unit[1] < shape[1]:
+            yield read
+            return
+        with tempfile.TemporaryFile() as file:
+            copy = RowFile(file, shape)
+            for top in range(0, shape[0], image.unit[0]):
+                window = slice(top, min(top + image.unit[0], shape[0])), slice(0, shape[1])
+                copy.write(*window, read(*window))
+            yield copy.read
+
+
+@contextlib.contextmanager
+def open_truth(path: Path, shape: tuple[int, int], divisor: float | None) -> Iterator[Reader]:
+    """Disparities in pixels; those that are unknown are not finite."""
+    with open_raster(path, shape) as read:
+        suffix = path.suffix.lower()
+        dtype = np.dtype(np.float32) if suffix == ".pfm" else ImageFile(path).dtype
+        if divisor is None and dtype.kind == "u":
+            if (suffix, dtype) != (".png", np.uint16):
+                raise InputError(
+                    f"{path} holds whole numbers of an unknown scale: give --divisor (1 if they are pixels)"
+                )
+            divisor = _KITTI_DIVISOR
+        unknown = 0 if dtype.kind == "u" else _US3D_UNKNOWN
+
+        def in_pixels(rows: slice, columns: slice) -> Array:
+            values = read(rows, columns)
+            return np.where(values == unknown, np.nan, values / (divisor or 1))
+
+        yield in_pixels

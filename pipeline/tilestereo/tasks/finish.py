@@ -1,0 +1,87 @@
+"""One chunk of the public arrays."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from tilestereo.plan.stages import Finish, Solve
+from tilestereo.stereo import confidence
+from tilestereo.stereo import finish as steps
+from tilestereo.stereo.units import ABSENT, CENSUS_REACH, SUBPIXEL, Array
+from tilestereo.storage.store import Sink
+from tilestereo.tasks import workspace
+from tilestereo.tasks.images import read_grey
+from tilestereo.tasks.job import Job, round_key, tile_key
+from tilestereo.tasks.patches import read_patches
+from tilestereo.tiling.grid import Box
+
+Versions = Mapping[int, tuple[int, ...]]  # each tile's live rounds, newest first
+
+
+class Request(NamedTuple):
+    chunk: int
+    left: Versions
+    right: Versions
+
+
+def windows(stage: Finish, chunk: int) -> tuple[Box, Box]:
+    """What a chunk needs of the left view and of the right."""
+    left = stage.grid.window(chunk, stage.reach)
+    low, high = stage.right.windows.span(Box(left.top, 0, left.bottom, stage.right.grid.shape[1]))
+    own_low, own_high = stage.left.windows.span(left)
+    right = Box(left.top, left.left - max(high, own_high), left.bottom, left.right - min(low, own_low))
+    return left, right
+
+
+def _read(
+    job: Job, stage: Solve, versions: Versions, layer: str, box: Box, dtype: DTypeLike, outside: int
+) -> Array:
+    tiles = stage.grid.touching(box)
+    keys = [
+        round_key(stage.name, "pixels", number, stage.grid, tile)
+        for tile in tiles
+        for number in versions[tile]
+    ]
+    return read_patches(job.scratch, keys, layer, box, stage.grid.image, dtype, outside)
+
+
+def finish(job: Job, stage: Finish, request: Request) -> list[int]:
+    """Returns the checksums of the chunk's layers."""
+    workspace.release()
+    core, marker = stage.grid.core(request.chunk), tile_key(stage.name, stage.grid, request.chunk)
+    if job.scratch.exists(marker):
+        with job.scratch.open(marker) as done:
+            checksums: list[int] = done["checksums"].tolist()
+        if job.sink.holds(core.slices, checksums):
+            return checksums
+    left_box, right_box = windows(stage, request.chunk)
+    left = _read(job, stage.left, request.left, "disparity", left_box, np.int32, ABSENT)
+    first, count = stage.left.windows.at(range(core.top, core.bottom), range(core.left, core.right))
+    position = left[core.within(left_box)] - first * SUBPIXEL
+    solution = steps.Solution(
+        left=left,
+        right=_read(job, stage.right, request.right, "disparity", right_box, np.int32, ABSENT),
+        offset=left_box.left - right_box.left,
+        chunk=core.within(left_box),
+        margin=_read(
+            job,
+            stage.left,
+            request.left,
+            "margin",
+            core.grown(confidence.REACH, confidence.REACH),
+            np.uint8,
+            0,
+        ),
+        grey=read_grey(job, "left", core.grown(CENSUS_REACH, CENSUS_REACH)),
+        at_range_end=(position == 0) | (position == (count - 1) * SUBPIXEL),
+    )
+    checksums = job.sink.write(core.slices, steps.finish(solution, job.plan.settings, job.plan.labels))
+    job.scratch.write(marker, {"checksums": np.array(checksums, np.uint32)})
+    return checksums
+
+
+def holds(sink: Sink, chunk: tuple[Box, list[int]]) -> bool:
+    core, checksums = chunk
+    return sink.holds(core.slices, checksums)

@@ -1,0 +1,62 @@
+"""Boundary messages: from the neighbours' rims into a tile's blocks, and from its blocks into its own rims."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from tilestereo.plan.stages import Solve
+from tilestereo.settings import Exchange
+from tilestereo.stereo.solver import Block, Layout, Solved, differs
+from tilestereo.stereo.units import Array
+from tilestereo.tiling.links import Link
+
+
+def _blocks_along(layout: Layout, link: Link, sending: bool) -> Iterator[tuple[Block, slice, slice]]:
+    """The blocks on one side of a link's line, each with the shared stretch in the block and in the link."""
+    index = layout.cuts[link.axis].index(link.line) - (sending != link.backward)
+    lines = layout.cuts[1 - link.axis]
+    for other in range(len(lines) - 1):
+        start, stop = max(lines[other], link.start), min(lines[other + 1], link.stop)
+        if start < stop:
+            in_block = slice(start - lines[other], stop - lines[other])
+            yield (
+                (other, index) if link.axis else (index, other),
+                in_block,
+                slice(start - link.start, stop - link.start),
+            )
+
+
+def receive(layout: Layout, link: Link, messages: Array, inbox: Callable[[Block], Array]) -> set[Block]:
+    """Puts a link's messages into the inboxes, and returns the blocks for which they are news."""
+    woken = set()
+    for block, in_block, in_link in _blocks_along(layout, link, sending=False):
+        slot = inbox(block)[int(link.backward) :: 2, layout.side(block, link.axis)][:, in_block]
+        news = messages[:, in_link, : slot.shape[2]]
+        if not np.array_equal(slot, news):
+            slot[:] = news
+            woken.add(block)
+    return woken
+
+
+def silence(stage: Solve, link: Link, passes: int) -> Array:
+    """A link's messages before any is sent: (its passes, length, the receivers' labels)."""
+    labels = stage.windows.widest(link.receiving_pixels)
+    return np.zeros((len(range(link.backward, passes, 2)), link.stop - link.start, labels), np.uint8)
+
+
+def publish(
+    layout: Layout, link: Link, messages: Array, solved: Mapping[Block, Solved], exchange: Exchange | None
+) -> bool:
+    """Updates the stretches of `messages` that changed enough (all, without `exchange`), and says if any did.
+
+    The others stay as the receiver last saw them, so that small changes add up.
+    """
+    changed = False
+    for block, in_block, in_link in _blocks_along(layout, link, sending=True):
+        if block in solved and len(messages):
+            news = np.stack(solved[block].sent[link.axis][int(link.backward) :: 2])[:, in_block]
+            slot = messages[:, in_link, : news.shape[2]]
+            if exchange is None or differs(slot, news, exchange):
+                slot[:] = news
+                changed = True
+    return changed

@@ -1,0 +1,28 @@
+"""The memory for costs and messages, reused from tile to tile: fresh pages cost as much as a pass of BP."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from tilestereo.stereo.field import aligned_empty
+from tilestereo.stereo.units import Array
+
+_idle: list[Array] = []  # at most one for each thread
+
+
+@contextlib.contextmanager
+def borrow(size: int) -> Iterator[Array]:
+    memory = np.empty(0, np.uint8)
+    with contextlib.suppress(IndexError):
+        memory = _idle.pop()
+    if memory.size < size:
+        memory = aligned_empty((size,), np.uint8)  # untouched until the smaller one is freed
+    try:
+        yield memory
+    finally:
+        _idle.append(memory)
+
+
+def release() -> None:
+    _idle.clear()

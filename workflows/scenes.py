@@ -1,0 +1,87 @@
+"""The pairs that the benchmarks and tests use: public data sets, and scenes made here."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import imageio.v3 as iio
+import numpy as np
+import rasterio
+
+from tilestereo.stereo.units import Array
+from tilestereo.storage.images import gdal_session
+
+DATA = Path(os.environ.get("TILESTEREO_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
+
+
+@dataclass(frozen=True)
+class Scene:
+    name: str
+    left: Array
+    right: Array
+    range: tuple[int, int]
+    truth: Array  # not finite where unknown
+    visible: Array | None = None  # where it is not occluded
+
+
+def _scaled(stored: Array, divisor: int) -> Array:
+    return np.where(stored == 0, np.nan, stored / divisor)
+
+
+def middlebury() -> list[Scene]:
+    def load(folder: Path) -> Scene:
+        (labels,) = re.findall(r"ndisp=(\d+)", (folder / "calib.txt").read_text())
+        left, right, mask = (iio.imread(folder / f"{name}.png") for name in ("im0", "im1", "mask0nocc"))
+        truth = iio.imread(folder / "disp0GT.pfm", plugin="pillow")
+        return Scene(folder.name, left, right, (0, int(labels) - 1), truth, mask == 255)
+
+    return [load(folder) for folder in sorted((DATA / "middeval3" / "trainingQ").iterdir())]
+
+
+def middlebury_classic() -> list[Scene]:
+    def load(folder: Path) -> Scene:
+        divisor, top = map(int, (folder / "info.txt").read_text().split())
+        left, right = (iio.imread(folder / name, mode="RGB") for name in ("imL.png", "imR.png"))
+        truth, mask = (iio.imread(folder / name, mode="L") for name in ("groundtruth.png", "nonocc.png"))
+        return Scene(folder.name, left, right, (0, top), _scaled(truth, divisor), mask == 255)
+
+    return [load(folder) for folder in sorted((DATA / "middlebury-2001-2003").iterdir())]
+
+
+def kitti() -> list[Scene]:
+    def load(truth: Path) -> Scene:
+        left, right = (iio.imread(DATA / "kitti2015" / view / truth.name) for view in ("image_2", "image_3"))
+        return Scene(truth.stem, left, right, (0, 127), _scaled(iio.imread(truth), 256))
+
+    return [load(truth) for truth in sorted((DATA / "kitti2015").glob("disp_*/*.png"))]
+
+
+def us3d() -> list[Scene]:
+    def read(truth: Path, part: str) -> Array:
+        with gdal_session(), rasterio.open(str(truth).replace("LEFT_DSP", part)) as image:
+            return np.ascontiguousarray(np.moveaxis(image.read(), 0, -1).squeeze())
+
+    def load(path: Path) -> Scene:
+        left, right, truth = (read(path, part) for part in ("LEFT_RGB", "RIGHT_RGB", "LEFT_DSP"))
+        return Scene(path.stem, left, right, (-48, 47), np.where(truth == -999, np.nan, truth))
+
+    return [load(path) for path in sorted((DATA / "us3d").glob("*_LEFT_DSP.tif"))]
+
+
+def motorcycle() -> Scene:
+    """Middlebury 2014's Motorcycle at quarter size, as scikit-image ships it."""
+    from skimage import data
+
+    left, right, truth = data.stereo_motorcycle()
+    return Scene("Motorcycle", left, right, (0, 69), truth)
+
+
+def blank_square(tile: int, disparity: int = 11, seed: int = 0) -> Scene:
+    """A textured plane eight tiles wide with a blank square of six. Only the square has truth."""
+    side, square = 8 * tile, slice(tile, 7 * tile)
+    plane = np.random.default_rng(seed).integers(0, 256, (side, side + disparity), np.uint8)
+    plane[square, square] = 128
+    truth = np.full((side, side), np.nan)
+    truth[square, square] = disparity
+    return Scene("blank square", plane[:, :side], plane[:, disparity:], (0, 31), truth)
