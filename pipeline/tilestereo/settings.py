@@ -59,8 +59,8 @@ class Solver(_Group):
 
 
 class Exchange(_Group):
-    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.5
-    share: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.0625
+    share: Annotated[float, Field(ge=0, lt=1)] = 0.05
 
 
 class Check(_Group):

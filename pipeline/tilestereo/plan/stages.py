@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from tilestereo.plan.frozen import VIEWS, Plan, View
 from tilestereo.stereo import reach
 from tilestereo.tiling.cuts import cuts
@@ -49,9 +47,10 @@ class Solve:
         )
         return ys, xs
 
-    def label_windows(self, ys: list[int], xs: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    def label_windows(self, ys: list[int], xs: list[int]) -> tuple[list[list[int]], list[list[int]]]:
         """Those of the blocks between these cuts, and of the pixels in a frame around them."""
-        return self.windows.at([ys[0] - 1, *ys], [xs[0] - 1, *xs])
+        first, count = self.windows.at([ys[0] - 1, *ys], [xs[0] - 1, *xs])
+        return first.tolist(), count.tolist()
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,10 @@ from tilestereo.scheduling.executor import Executor, InThread, Result, Work
 from tilestereo.scheduling.progress import Progress
 from tilestereo.scheduling.rounds import Outcome, Rounds
 from tilestereo.stereo import intensity
-from tilestereo.stereo.kernels.jit import warm_up
 from tilestereo.stereo.units import Array
 from tilestereo.storage.images import Image
 from tilestereo.storage.store import LAYERS, Sink
-from tilestereo.tasks import finish, images, workspace
+from tilestereo.tasks import finish, images, kernels, workspace
 from tilestereo.tasks.job import Job
 from tilestereo.tiling.grid import Grid
 
@@ -48,7 +47,7 @@ class Driver:
 
     def run(self, job: Job, stages: Sequence[Stage]) -> tuple[Array, dict[str, Any]]:
         """Returns the chunks' checksums and the run's record."""
-        warm_up(lambda: self.progress.say("compiling the kernels, once for this machine"))
+        self._compile()
         outcomes: dict[str, Outcome] = {}
         try:
             for stage in stages:
@@ -67,6 +66,17 @@ class Driver:
         holds = functools.partial(finish.holds, sink)
         work = Work(holds, lambda chunk: (grid.core(chunk), checksums[chunk].tolist()), grid.describe)
         return all([whole for _, whole in self._each(work, len(grid), "verify")])  # noqa: C419 (drains the tasks)
+
+    def _compile(self) -> None:
+        """One worker compiles, and the others on its machine read its cache."""
+
+        def all_ready(may_compile: bool) -> bool:
+            work = Work(kernels.load, lambda _: may_compile, lambda _: "compiling")
+            return dict(self.executor.run(work, deque([0])))[0]
+
+        if not all_ready(may_compile=False):
+            self.progress.say("compiling the kernels, once for this machine")
+            all_ready(may_compile=True)
 
     def _each(self, work: Work[Any, Result], count: int, title: str) -> Iterator[tuple[int, Result]]:
         return self.progress.track(self.executor.run(work, deque(range(count))), count, title, "chunks")
@@ -113,7 +123,7 @@ class Driver:
 
 
 def _hex(digests: list[int]) -> str:
-    return f"{images.combined(digests):064x}"
+    return f"{images.combined(digests):032x}"
 
 
 def _record(solves: Sequence[Solve], outcomes: Mapping[str, Outcome]) -> dict[str, Any]:

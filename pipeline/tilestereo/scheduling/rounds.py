@@ -12,7 +12,7 @@ from tilestereo.plan.stages import Solve
 from tilestereo.scheduling.executor import Executor, Work
 from tilestereo.scheduling.progress import Progress
 from tilestereo.tasks import solve as task
-from tilestereo.tasks.job import Job, round_key
+from tilestereo.tasks.job import Job, Report, Request, round_key
 from tilestereo.tiling import links
 
 _KINDS = ("rims", "inboxes", "pixels")
@@ -52,32 +52,30 @@ class Rounds:
             self.job.scratch.remove_folder(f"{stage.name}/{kind}")
         return outcome
 
-    def _journalled(self, number: int, tiles: list[int]) -> dict[int, task.Report]:
+    def _journalled(self, number: int, tiles: list[int]) -> dict[int, Report]:
         """A round's reports outlive the done markers that the next round supersedes."""
         key, scratch = f"{self.stage.name}/journal/round-{number}", self.job.scratch
         if scratch.exists(key):
             with scratch.open(key) as journal:
                 rows = json.loads(journal["reports"].tobytes())
-            return {
-                tile: task.Report(tuple(live), tuple(news), work, True) for tile, live, news, work in rows
-            }
+            return {tile: Report(tuple(live), tuple(news), work, True) for tile, live, news, work in rows}
         title = f"{self.stage.name.replace('-', ' ')}, round {number}"
         reports = dict(self.progress.track(self._solve(number, tiles, title), len(tiles), title, "tiles"))
         rows = [(tile, *reports[tile][:3]) for tile in tiles]
         scratch.write(key, {"reports": np.frombuffer(json.dumps(rows).encode(), np.uint8)})
         return reports
 
-    def _solve(self, number: int, tiles: list[int], title: str) -> Iterator[tuple[int, task.Report]]:
+    def _solve(self, number: int, tiles: list[int], title: str) -> Iterator[tuple[int, Report]]:
         stage, live = self.stage, self.outcome.live
         wave = _Wavefront(stage, number) if stage.exact else None
 
-        def request(tile: int) -> task.Request:
+        def request(tile: int) -> Request:
             rims = {
                 other: live[other][0]
                 for other in links.nearby(stage.grid, stage.overlap, tile)
                 if live[other]
             }
-            return task.Request(
+            return Request(
                 tile, number, live[tile], rims | dict.fromkeys(wave.behind(tile) if wave else [], number)
             )
 
@@ -89,7 +87,7 @@ class Rounds:
                 ready.extend(wave.released_by(tile))
             yield tile, report
 
-    def _superseded(self, tile: int, report: task.Report) -> Iterator[str]:
+    def _superseded(self, tile: int, report: Report) -> Iterator[str]:
         before = self.outcome.live[tile]
         for number in before:
             for kind in _KINDS:

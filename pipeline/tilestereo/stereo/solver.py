@@ -28,8 +28,8 @@ BACKENDS = {"numba": compiled.sweep, "numpy": twin.sweep}
 @dataclass(frozen=True)
 class Layout:
     cuts: tuple[list[int], list[int]]  # the blocks' borders in y and in x, from the first to the last
-    first: Array  # label windows of the blocks, and of the pixels in a frame around them
-    count: Array
+    first: list[list[int]]  # label windows of the blocks, and of the pixels in a frame around them
+    count: list[list[int]]
 
     def __iter__(self) -> Iterator[Block]:
         return itertools.product(*(range(len(lines) - 1) for lines in self.cuts))
@@ -42,7 +42,7 @@ class Layout:
         return ys[row], xs[column], ys[row + 1], xs[column + 1]
 
     def window(self, block: Block) -> tuple[int, int]:
-        return int(self.first[block[0] + 1, block[1] + 1]), int(self.count[block[0] + 1, block[1] + 1])
+        return self.first[block[0] + 1][block[1] + 1], self.count[block[0] + 1][block[1] + 1]
 
     def size(self, block: Block) -> tuple[int, int, int]:
         top, left, bottom, right = self.bounds(block)
@@ -62,8 +62,6 @@ class Solved(NamedTuple):
 def shifted(messages: Array, caps: Array, sender_first: int, first: int, count: int) -> Array:
     """Messages in another label window. Labels that the sender lacks get the capped penalty."""
     offset = first - sender_first
-    if offset == 0 and count == messages.shape[1]:
-        return messages.copy()
     result = np.repeat(caps.astype(np.uint8)[:, None], count, axis=1)
     start, stop = max(0, -offset), min(count, messages.shape[1] - offset)
     if start < stop:
@@ -73,6 +71,8 @@ def shifted(messages: Array, caps: Array, sender_first: int, first: int, count: 
 
 def differs(old: Array, new: Array, exchange: Exchange) -> bool:
     """Whether enough of these messages changed enough. Change is relative: on blank ground, faint ones decide."""
+    if np.array_equal(old, new):
+        return False
     higher = np.maximum(old, new)
     change, strength = (higher - np.minimum(old, new)).max(axis=-1), higher.max(axis=-1)
     return bool(np.count_nonzero(change > exchange.threshold * strength) > exchange.share * change.size)
@@ -111,11 +111,13 @@ class TileSolver:
         for axis, border in enumerate(field.border(far=backward)):
             border[:] = self.inbox(block)[number, self.layout.side(block, axis)]
         decision = BACKENDS[self.backend](field, number, number == self.passes - 1)
-        first, caps = self.layout.window(block)[0], field.border_caps(far=not backward)
+        own = self.layout.window(block)
         for axis, border in enumerate(field.border(far=not backward)):
-            sent[axis].append(
-                shifted(border, caps[axis], first, *self.layout.window(_ahead(block, axis, number)))
-            )
+            window = self.layout.window(_ahead(block, axis, number))
+            if window == own:
+                sent[axis].append(border.copy())
+            else:
+                sent[axis].append(shifted(border, field.border_caps(far=not backward)[axis], own[0], *window))
         return decision
 
     def _deliver(self, messages: Array, receiver: Block, axis: int, number: int, awake: set[Block]) -> None:

@@ -1,14 +1,18 @@
 """Scratch objects: named arrays under a key, written once and atomically, on disk or in memory."""
 
 import contextlib
+import io
+import json
+import os
 import shutil
-import zipfile
+import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from tilestereo.errors import ScratchError
@@ -53,58 +57,75 @@ class MemoryScratch:
             del self.objects[key]
 
 
-@contextlib.contextmanager
-def _damage_named(path: str | Path | None) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:
-        raise ScratchError(f"the scratch object {path} is missing") from None
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, EOFError, NotImplementedError) as error:
-        raise ScratchError(f"the scratch object {path} is damaged ({error})") from None
+_HEADER = struct.Struct("<QQ")  # the index's length and checksum
 
 
-class _Archive(Arrays):
-    """Reads an array, and checks its CRC, only when it is asked for."""
+def _bytes_of(array: NDArray[Any]) -> memoryview:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._archive = archive
+
+class _StoredArrays(Arrays):
+    """Reads an array, and checks it, only when it is asked for."""
+
+    def __init__(self, file: io.BufferedReader) -> None:
+        self._file = file
+        length, checksum = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
+        index = file.read(min(length, os.fstat(file.fileno()).st_size))
+        self._check(index, checksum)
+        self._index: dict[str, Any] = json.loads(index)
+        self._start = file.tell()
+
+    def _check(self, content: bytes | memoryview, checksum: int) -> None:
+        if xxhash.xxh3_64_intdigest(content) != checksum:
+            raise ScratchError(f"the scratch object {self._file.name} is damaged")
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        with _damage_named(self._archive.filename):
-            dtype, *shape = self._archive.getinfo(name).comment.decode().split()
-            return np.frombuffer(self._archive.read(name), dtype).reshape([int(side) for side in shape])
+        offset, dtype, shape, checksum = self._index[name]
+        array = np.empty(shape, dtype)
+        content = _bytes_of(array)
+        self._file.seek(self._start + offset)
+        self._check(content[: self._file.readinto(content)], checksum)
+        return array
 
     def __contains__(self, name: object) -> bool:
-        return name in self._archive.NameToInfo
+        return name in self._index
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._archive.NameToInfo)
+        return iter(self._index)
 
     def __len__(self) -> int:
-        return len(self._archive.NameToInfo)
+        return len(self._index)
 
 
 @dataclass(frozen=True)
 class FolderScratch:
-    """Each object is an uncompressed zip file. Parsing .npy headers would cost more than reading the arrays."""
+    """An object is one file: a header, a JSON index, and the raw arrays.
+
+    A run reads over a thousand small arrays a megapixel; as zip files they took a fifth of its time.
+    """
 
     root: Path
 
     def write(self, key: str, arrays: Arrays) -> None:
+        contents = [_bytes_of(array) for array in arrays.values()]
+        entries, offset = {}, 0
+        for (name, array), content in zip(arrays.items(), contents, strict=True):
+            entries[name] = offset, array.dtype.str, array.shape, xxhash.xxh3_64_intdigest(content)
+            offset += len(content)
+        index = json.dumps(entries).encode()
         path = self.root / key
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
-            for name, array in arrays.items():
-                member = zipfile.ZipInfo(name)
-                member.comment = " ".join(map(str, [array.dtype.str, *array.shape])).encode()
-                archive.writestr(member, np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        with replacing(path) as partial, partial.open("wb") as file:
+            file.writelines([_HEADER.pack(len(index), xxhash.xxh3_64_intdigest(index)), index, *contents])
 
     @contextlib.contextmanager
     def open(self, key: str) -> Iterator[Arrays]:
-        with _damage_named(self.root / key):
-            archive = zipfile.ZipFile(self.root / key)
-        with archive:
-            yield _Archive(archive)
+        try:
+            file = (self.root / key).open("rb")
+        except FileNotFoundError:
+            raise ScratchError(f"the scratch object {self.root / key} is missing") from None
+        with file:
+            yield _StoredArrays(file)
 
     def exists(self, key: str) -> bool:
         return (self.root / key).exists()

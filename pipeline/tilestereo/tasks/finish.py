@@ -8,7 +8,6 @@ from numpy.typing import DTypeLike
 
 from tilestereo.plan.stages import Finish, Solve
 from tilestereo.stereo import confidence
-from tilestereo.stereo import finish as steps
 from tilestereo.stereo.units import ABSENT, CENSUS_REACH, SUBPIXEL, Array
 from tilestereo.storage.store import Sink
 from tilestereo.tasks import workspace
@@ -56,10 +55,12 @@ def finish(job: Job, stage: Finish, request: Request) -> list[int]:
             checksums: list[int] = done["checksums"].tolist()
         if job.sink.holds(core.slices, checksums):
             return checksums
+    from tilestereo.stereo import finish as steps  # with Numba, which the driver can do without
+
     left_box, right_box = windows(stage, request.chunk)
     left = _read(job, stage.left, request.left, "disparity", left_box, np.int32, ABSENT)
-    first, count = stage.left.windows.at(range(core.top, core.bottom), range(core.left, core.right))
-    position = left[core.within(left_box)] - first * SUBPIXEL
+    first, count = stage.left.windows.by_pixel(core)
+    solved = left[core.within(left_box)]
     solution = steps.Solution(
         left=left,
         right=_read(job, stage.right, request.right, "disparity", right_box, np.int32, ABSENT),
@@ -75,7 +76,7 @@ def finish(job: Job, stage: Finish, request: Request) -> list[int]:
             0,
         ),
         grey=read_grey(job, "left", core.grown(CENSUS_REACH, CENSUS_REACH)),
-        at_range_end=(position == 0) | (position == (count - 1) * SUBPIXEL),
+        at_range_end=(solved == first * SUBPIXEL) | (solved == (first + count - 1) * SUBPIXEL),
     )
     checksums = job.sink.write(core.slices, steps.finish(solution, job.plan.settings, job.plan.labels))
     job.scratch.write(marker, {"checksums": np.array(checksums, np.uint32)})

@@ -1,11 +1,11 @@
 """The survey of the inputs, their copy in scratch, and windows of that copy."""
 
-import hashlib
 import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
 from tilestereo.plan.frozen import View
 from tilestereo.plan.stages import image_grids
@@ -38,7 +38,7 @@ def readings(view: View, image: Image, grid: Grid) -> list[Reading]:
 
 def combined(digests: Iterable[int]) -> int:
     """A sum, so that the digest of an image does not depend on the units in which it was read."""
-    return sum(digests) % 2**256
+    return sum(digests) % 2**128
 
 
 def _pieces(unit: Box) -> Iterator[Box]:
@@ -50,9 +50,9 @@ def _pieces(unit: Box) -> Iterator[Box]:
 def _digest(grey: Array, unit: Box) -> int:
     digests = []
     for piece in _pieces(unit):
-        digest = hashlib.sha256(np.ascontiguousarray(grey[piece.within(unit)]).data)
+        digest = xxhash.xxh3_128(np.ascontiguousarray(grey[piece.within(unit)]).data)
         digest.update(patch_name("grey", piece).encode())
-        digests.append(int.from_bytes(digest.digest()))
+        digests.append(digest.intdigest())
     return combined(digests)
 
 
@@ -81,7 +81,7 @@ def copy(job: Job, reading: Reading) -> int:
                 levels = intensity.quantise(grey, intensity.Scale(finding.black, finding.gain))
                 patches = {patch_name("grey", piece): levels[piece.within(unit)] for piece in _pieces(unit)}
                 job.scratch.write(
-                    key, {**patches, "digest": np.frombuffer(_digest(grey, unit).to_bytes(32), np.uint8)}
+                    key, {**patches, "digest": np.frombuffer(_digest(grey, unit).to_bytes(16), np.uint8)}
                 )
             with job.scratch.open(key) as copied:
                 digests.append(int.from_bytes(copied["digest"].tobytes()))

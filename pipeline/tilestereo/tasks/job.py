@@ -1,6 +1,8 @@
 """What every task of a run is given, and the names under which they hand things on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tilestereo.plan.frozen import Plan
 from tilestereo.storage.scratch import Scratch
@@ -13,6 +15,22 @@ class Job:
     plan: Plan
     scratch: Scratch  # its root carries the plan's key
     sink: Sink
+
+
+class Request(NamedTuple):
+    """One tile in one round."""
+
+    tile: int
+    round: int
+    live: tuple[int, ...]  # the rounds that hold this tile's blocks, newest first
+    neighbours: Mapping[int, int]  # the round of each neighbour's rims to read
+
+
+class Report(NamedTuple):
+    live: tuple[int, ...]
+    pending: tuple[int, ...]  # the tiles for which this solve has news
+    work: int  # pixels times passes
+    reused: bool = False
 
 
 def tile_key(folder: str, grid: Grid, tile: int) -> str:

@@ -1,5 +1,6 @@
 """Per-pixel scratch data, kept as patches whose names say where they lie."""
 
+import functools
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,6 +16,11 @@ def patch_name(layer: str, box: Box) -> str:
     return " ".join(map(str, [layer, *box]))
 
 
+@functools.lru_cache(maxsize=2**13)
+def _place(name: str) -> Box:
+    return Box(*map(int, name.split()[1:]))
+
+
 def read_patches(
     scratch: Scratch, keys: Iterable[str], layer: str, box: Box, image: Box, dtype: DTypeLike, outside: int
 ) -> Array:
@@ -26,12 +32,12 @@ def read_patches(
     for key in keys:
         with scratch.open(key) as patches:
             for name in patches:
-                kind, *bounds = name.split()
-                if kind != layer or name in seen:
+                if not name.startswith(layer) or name in seen:
                     continue
                 seen.add(name)
-                patch = Box(*map(int, bounds))
-                if (part := patch.clipped(wanted)).area:
+                patch = _place(name)
+                if patch.meets(wanted):
+                    part = patch.clipped(wanted)
                     result[part.within(box)] = patches[name][part.within(patch)]
                     covered += part.area
     if covered != wanted.area:

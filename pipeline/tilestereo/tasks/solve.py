@@ -5,39 +5,11 @@ state is the newest version of each block over its live rounds. `rims`, written 
 """
 
 import contextlib
-import functools
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
-from tilestereo.errors import ScratchError
 from tilestereo.plan.stages import Solve
-from tilestereo.stereo.energy import build_field, columns_met
-from tilestereo.stereo.field import Field
-from tilestereo.stereo.solver import Block, Layout, Solved, TileSolver
-from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, Array, whole_vectors
-from tilestereo.storage.scratch import Arrays
-from tilestereo.tasks import rims, workspace
-from tilestereo.tasks.images import read_grey
-from tilestereo.tasks.job import Job, round_key
-from tilestereo.tasks.patches import patch_name
-from tilestereo.tiling import links
-from tilestereo.tiling.grid import Box
-
-
-class Request(NamedTuple):
-    tile: int
-    round: int
-    live: tuple[int, ...]  # the rounds that hold this tile's blocks, newest first
-    neighbours: Mapping[int, int]  # the round of each neighbour's rims to read
-
-
-class Report(NamedTuple):
-    live: tuple[int, ...]
-    pending: tuple[int, ...]  # the tiles for which this solve has news
-    work: int  # pixels times passes
-    reused: bool = False
+from tilestereo.tasks.job import Job, Report, Request, round_key
 
 
 def solve(job: Job, stage: Solve, request: Request) -> Report:
@@ -47,8 +19,10 @@ def solve(job: Job, stage: Solve, request: Request) -> Report:
             return Report(
                 tuple(done["live"].tolist()), tuple(done["pending"].tolist()), done["work"].item(), True
             )
+    from tilestereo.tasks.tile import TileSolve  # with Numba, which the driver can do without
+
     with contextlib.ExitStack() as files:
-        published, report = _TileSolve(job, stage, request, files).run()
+        published, report = TileSolve(job, stage, request, files).run()
     numbers = {name: np.array(getattr(report, name), np.int64) for name in ("live", "pending", "work")}
     job.scratch.write(marker, {**published, **numbers})
     return report
@@ -57,122 +31,3 @@ def solve(job: Job, stage: Solve, request: Request) -> Report:
 def remove(job: Job, superseded: list[str]) -> None:
     for key in superseded:
         job.scratch.remove(key)
-
-
-class _TileSolve:
-    def __init__(self, job: Job, stage: Solve, request: Request, files: contextlib.ExitStack) -> None:
-        self.job, self.stage, self.request, self.files = job, stage, request, files
-        cuts = stage.cuts(request.tile)
-        self.layout = Layout(cuts, *stage.label_windows(*cuts))
-        self.window = Box(cuts[0][0], cuts[1][0], cuts[0][-1], cuts[1][-1])
-        self.passes = request.round if stage.exact else stage.passes
-        self.resumes = stage.keeps_messages and request.round > 1
-        self.earlier = {number: self._open("inboxes", number) for number in request.live if self.resumes}
-        self.inboxes: dict[Block, Array] = {}
-        self.own_box = self.window.grown(IMAGE_REACH, IMAGE_REACH)
-        self.own = read_grey(job, stage.view, self.own_box)
-
-    def _key(self, kind: str, number: int, tile: int | None = None) -> str:
-        return round_key(
-            self.stage.name, kind, number, self.stage.grid, self.request.tile if tile is None else tile
-        )
-
-    def _open(self, kind: str, number: int, tile: int | None = None) -> Arrays:
-        return self.files.enter_context(self.job.scratch.open(self._key(kind, number, tile)))
-
-    def run(self) -> tuple[dict[str, Array], Report]:
-        settings, layout = self.job.plan.settings, self.layout
-        awake = self._receive() | (set() if self.resumes else set(layout))
-        with workspace.borrow(sum(Field.bytes_needed(*layout.size(block)) for block in layout)) as memory:
-            fields = self._field_maker(memory)
-            solver = TileSolver(
-                layout, self.passes, settings.solver.backend, settings.exchange, fields, self._inbox
-            )
-            solved = solver.solve(awake)
-        if self.passes == self.stage.passes:
-            self.job.scratch.write(self._key("pixels", self.request.round), self._pixels(solved))
-        if self.stage.keeps_messages:
-            inboxes = {str(block): self.inboxes[block] for block in sorted(solved)}
-            self.job.scratch.write(self._key("inboxes", self.request.round), inboxes)
-        published, pending = self._publish(solved)
-        holders = {self._holder(block) for block in layout if block not in solved}
-        work = self.passes * sum(Box(*layout.bounds(block)).area for block in solved)
-        return published, Report((self.request.round, *sorted(holders, reverse=True)), pending, work)
-
-    def _holder(self, block: Block) -> int:
-        for number, inboxes in self.earlier.items():
-            if str(block) in inboxes:
-                return number
-        raise ScratchError(
-            f"the scratch data lacks block {block} of {self.stage.grid.describe(self.request.tile)}"
-        )
-
-    def _inbox(self, block: Block) -> Array:
-        if block not in self.inboxes:
-            height, width, labels = self.layout.size(block)
-            self.inboxes[block] = (
-                self.earlier[self._holder(block)][str(block)].copy()
-                if self.resumes
-                else np.zeros((self.passes, width + height, labels), np.uint8)
-            )
-        return self.inboxes[block]
-
-    def _receive(self) -> set[Block]:
-        if self.request.round == 1 and not self.stage.exact:
-            return set()
-        rims_of = functools.cache(lambda sender: self._open("rims", self.request.neighbours[sender], sender))
-        woken: set[Block] = set()
-        for link in links.incoming(self.stage.grid, self.stage.overlap, self.request.tile):
-            if self.passes > link.backward:
-                woken |= rims.receive(self.layout, link, rims_of(link.sender)[link.name], self._inbox)
-        return woken
-
-    def _field_maker(self, memory: Array) -> Callable[[Block], Field]:
-        stage, settings = self.stage, self.job.plan.settings
-
-        def met(box: Box, first: int, labels: int) -> Box:
-            left, right = columns_met(box.left, box.right, first, labels, stage.sign)
-            return Box(box.top, left, box.bottom, right).grown(IMAGE_REACH, IMAGE_REACH)
-
-        firsts, counts = self.layout.first[1:-1, 1:-1], self.layout.count[1:-1, 1:-1]
-        low = int(firsts.min())
-        other_box = met(self.window, low, int(firsts.max()) - low + whole_vectors(int(counts.max())))
-        other = read_grey(self.job, "right" if stage.view == "left" else "left", other_box)
-
-        def make(block: Block) -> Field:
-            nonlocal memory
-            box, (first, labels) = Box(*self.layout.bounds(block)), self.layout.window(block)
-            greys = (
-                self.own[box.grown(IMAGE_REACH, IMAGE_REACH).within(self.own_box)],
-                other[met(box, first, labels).within(other_box)],
-            )
-            field = build_field(*greys, stage.sign, labels, settings.cost, settings.smoothness, memory)
-            memory = memory[Field.bytes_needed(*box.shape, labels) :]
-            return field
-
-        return make
-
-    def _pixels(self, solved: Mapping[Block, Solved]) -> dict[str, Array]:
-        patches = {}
-        for block in sorted(solved):
-            box = Box(*self.layout.bounds(block))
-            if (part := box.clipped(self.stage.grid.core(self.request.tile))).area:
-                position, margin = (layer[part.within(box)] for layer in solved[block].decision)
-                disparity = position + self.layout.window(block)[0] * SUBPIXEL
-                disparity[self.own[part.within(self.own_box)] == NO_DATA] = ABSENT
-                patches[patch_name("disparity", part)] = disparity
-                if self.stage.view == "left":
-                    patches[patch_name("margin", part)] = margin
-        return patches
-
-    def _publish(self, solved: Mapping[Block, Solved]) -> tuple[dict[str, Array], tuple[int, ...]]:
-        stage = self.stage
-        before = self._open("rims", self.request.live[0]) if self.resumes else None
-        exchange = None if stage.exact else self.job.plan.settings.exchange
-        published, pending = {}, set()
-        for link in links.outgoing(stage.grid, stage.overlap, self.request.tile):
-            messages = rims.silence(stage, link, self.passes) if before is None else before[link.name].copy()
-            if rims.publish(self.layout, link, messages, solved, exchange):
-                pending.add(link.receiver)
-            published[link.name] = messages
-        return published, tuple(sorted(pending))

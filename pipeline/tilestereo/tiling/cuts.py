@@ -6,8 +6,8 @@ from tilestereo.tiling.grid import Grid
 from tilestereo.tiling.labels import LabelWindows
 from tilestereo.tiling.links import extent
 
-RINGS = (32, 128)  # depths behind the overlap; most changes die out within the first
-LARGEST_BLOCK = 256
+RINGS = (48,)  # depths
+LARGEST_BLOCK = 320
 
 
 def cuts(grid: Grid, overlap: int, windows: LabelWindows, tile: int, axis: int, rings: bool) -> list[int]:

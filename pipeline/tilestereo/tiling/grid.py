@@ -27,6 +27,10 @@ class Box(NamedTuple):
     def grown(self, rows: int, columns: int) -> "Box":
         return Box(self.top - rows, self.left - columns, self.bottom + rows, self.right + columns)
 
+    def meets(self, other: "Box") -> bool:
+        rows_meet = self.top < other.bottom and other.top < self.bottom
+        return rows_meet and self.left < other.right and other.left < self.right
+
     def clipped(self, other: "Box") -> "Box":
         """The part inside `other`; its area is zero if there is none."""
         top, left = max(self.top, other.top), max(self.left, other.left)

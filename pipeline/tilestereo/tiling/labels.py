@@ -33,6 +33,11 @@ class LabelWindows:
         rows, columns = self._cells(ys, 0), self._cells(xs, 1)
         return self.first[rows][:, columns], self.count[rows][:, columns]
 
+    def by_pixel(self, box: Box) -> tuple[Integers, Integers]:
+        """First label and count, as arrays that broadcast to the shape of `box`."""
+        ys, xs = (range(box[axis], box[axis + 2]) if self.first.shape[axis] > 1 else [0] for axis in (0, 1))
+        return self.at(ys, xs)
+
     def _over(self, box: Box) -> tuple[Integers, Integers]:
         ys = range(box.top // CELL * CELL, box.bottom, CELL)
         return self.at(ys, range(box.left // CELL * CELL, box.right, CELL))

@@ -12,6 +12,7 @@ import llvmlite.binding
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -42,7 +43,7 @@ def kernel(signature: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
         @functools.cache
         def load() -> Any:
-            with numba.core.compiler_lock.global_compiler_lock:
+            with global_compiler_lock:
                 if not dispatcher.signatures:
                     dispatcher.compile(signature)
                     dispatcher.disable_compile()
@@ -63,17 +64,28 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], numba.njit(inline="always", error_model="numpy")(function))
 
 
-def warm_up(on_compile: Callable[[], None]) -> None:
-    """Readies every kernel. `on_compile` is called once, first, if the cache cannot supply them all."""
-    announce = functools.cache(on_compile)
+class _NotCached(Exception):
+    pass
 
-    class Listener(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: object) -> None:
-            announce()
 
-        def on_end(self, _: object) -> None:
-            pass
+class _RefuseToCompile(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            raise _NotCached
 
-    with event.install_listener("numba:compile", Listener()):
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def load_all(may_compile: bool) -> bool:
+    """Readies every kernel, or returns False at the first that is not cached and may not be compiled."""
+    refusal = event.install_listener("numba:compile", _RefuseToCompile())
+    with (
+        contextlib.suppress(_NotCached),
+        global_compiler_lock,
+        contextlib.nullcontext() if may_compile else refusal,
+    ):
         for load in _loaders:
             load()
+        return True
+    return False

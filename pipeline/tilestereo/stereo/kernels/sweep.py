@@ -3,6 +3,9 @@
 Costs and messages are bytes, so a belief is at most 5 * 255 and no sum here can overflow int16.
 """
 
+import functools
+import threading
+
 import numpy as np
 
 from tilestereo.stereo.field import Decision, Field, aligned_empty
@@ -57,7 +60,7 @@ def _decide(beliefs: Array, lanes: int, labels: int) -> tuple[int, int]:
 
 
 @kernel(
-    "void(u1[:,:,::1], u1[:,:,::1], u1[:,:,::1], u1[:,::1], u1[:,::1], i2[:,::1], i8,"
+    "void(u1[:,:,::1], u1[:,:,::1], u1[:,:,::1], u1[:,::1], u1[:,::1], i2[:,::1], i8, i8,"
     " u1[:,:,::1], i2[:,::1], i4[:,::1], u1[:,::1])"
 )
 def _sweep(
@@ -67,6 +70,7 @@ def _sweep(
     edges_across: Array,
     edges_down: Array,
     penalties: Array,
+    labels: int,
     number: int,
     silence: Array,
     work: Array,
@@ -75,9 +79,6 @@ def _sweep(
 ) -> None:
     height, width, lanes = costs.shape
     unused, beliefs, offers_across, offers_down = work[0], work[1], work[2], work[3]
-    labels = 0
-    while unused[labels] == 0:
-        labels += 1
     backward = number % 2
     way = 1 - 2 * backward
     ahead = way * _PREFETCH_BYTES
@@ -118,16 +119,23 @@ def _sweep(
                 v.poke(margin, pixel, lead)
 
 
+_NO_DECISION = Decision.empty(0, 0)
+
+
+@functools.lru_cache(maxsize=64)
+def _work_rows(lanes: int, labels: int, _thread: int) -> tuple[Array, Array]:
+    """A message of zeros, and rows for: what lanes that are no label add, the beliefs, and the two offers."""
+    work = aligned_empty((4, lanes + 2 * LANES), np.int16)
+    work[:] = _NEVER
+    work[0, :labels] = 0
+    return np.zeros((1, 1, lanes), np.uint8), work
+
+
 def sweep(field: Field, number: int, decide: bool) -> Decision:
     """Runs pass `number` in place, as `stereo.twin.sweep` does."""
     height, width, lanes = field.costs.shape
-    work = aligned_empty((4, lanes + 2 * LANES), np.int16)
-    work[:] = _NEVER
-    work[0, : field.labels] = 0
-    decision = Decision.empty(height if decide else 0, width)
-    silence = np.zeros((1, 1, lanes), np.uint8)
-    _sweep(
-        field.costs, field.across, field.down, field.edges_across, field.edges_down, field.penalties,
-        number, silence, work, *decision,
-    )  # fmt: skip
+    decision = Decision.empty(height, width) if decide else _NO_DECISION
+    edges = field.across, field.down, field.edges_across, field.edges_down, field.penalties
+    work = _work_rows(lanes, field.labels, threading.get_ident())
+    _sweep(field.costs, *edges, field.labels, number, *work, *decision)
     return decision
