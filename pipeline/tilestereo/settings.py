@@ -95,9 +95,9 @@ class Settings(_Group):
     fill: Fill = Fill()
     mean: Mean = Mean()
     # Where a run is done is no part of what it is, so these are left out of dumps and so of the store.
-    workers: Annotated[int, Field(ge=1, le=1024)] | None = Field(None, exclude=True)
-    memory: ByteSize | None = Field(None, exclude=True)
-    scratch: Path | None = Field(None, exclude=True)
+    workers: Annotated[int, Field(ge=1, le=1024)] | None = Field(default=None, exclude=True)
+    memory: ByteSize | None = Field(default=None, exclude=True)
+    scratch: Path | None = Field(default=None, exclude=True)
 
     @model_validator(mode="after")
     def _range_is_ordered(self) -> Self:

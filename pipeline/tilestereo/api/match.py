@@ -17,7 +17,7 @@ from tilestereo.storage.images import as_image
 from tilestereo.storage.store import LAYERS, Store
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from tilestereo.scheduling.cluster import Client
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from tilestereo.tasks.job import Job
 from tilestereo.tiling.grid import Grid
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from tilestereo.scheduling.cluster import Client
 
 Record = dict[str, Any]
 
@@ -128,7 +128,7 @@ class Run:
             raise InputError(f"the scratch folder {self.settings.scratch} does not exist")
 
     def _begin(self, store: Store, found: Mapping[str, Any], plan: Plan, resumes: bool) -> dict[str, Any]:
-        """Freezes the plan. A kill between any two steps leaves a store that the same command goes on with."""
+        """Freezes the plan. After a kill between any two steps, the same command can go on."""
         earlier_scratch = claim.scratch_folder(store, found.get("scratch"))
         elsewhere = None if self.settings.scratch is None else str(self.settings.scratch.resolve())
         if resumes and earlier_scratch.exists():
@@ -154,7 +154,8 @@ class Run:
         self.progress.say(
             f"plan: {grid.shape[1]} x {grid.shape[0]} px, {plan.labels} labels, "
             f"{grid.columns} x {grid.rows} tiles of {plan.tile} px{workers}\n"
-            f"projected: memory {size(needs.memory(venue.budget.threads))} a worker (of {size(venue.budget.memory)}), "
+            f"projected: memory {size(needs.memory(venue.budget.threads))} a worker "
+            f"(of {size(venue.budget.memory)}), "
             f"scratch {size(needs.scratch_bytes)} in {needs.scratch_files:,} files "
             f"({size(shutil.disk_usage(elsewhere or store.path).free)} free), "
             f"store at most {size(needs.store_bytes)} in {needs.store_files:,} files"

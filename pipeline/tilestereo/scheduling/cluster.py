@@ -18,6 +18,8 @@ from tilestereo.scheduling.executor import Result, Work, run_batch
 from tilestereo.scheduling.machine import usable_memory
 from tilestereo.tasks import workspace
 
+Client = distributed.Client
+
 _LARGEST_BATCH = 16
 _FUTURES_A_THREAD = 2
 _RETRIES = 2
@@ -116,7 +118,7 @@ class _QuietWorker(distributed.Worker):
 
 class _Nanny(distributed.Nanny):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, worker_class=_QuietWorker, **kwargs)
+        super().__init__(*args, **{**kwargs, "worker_class": _QuietWorker})
 
 
 @contextlib.contextmanager

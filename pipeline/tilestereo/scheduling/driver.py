@@ -20,8 +20,11 @@ from tilestereo.stereo.units import Array
 from tilestereo.storage.images import Image
 from tilestereo.storage.store import LAYERS, Sink
 from tilestereo.tasks import finish, images, kernels, workspace
+from tilestereo.tasks.images import Reading, Readings
 from tilestereo.tasks.job import Job
 from tilestereo.tiling.grid import Grid
+
+_LOOSE_SAMPLES = 256
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,19 @@ class Driver:
     def survey(self) -> dict[View, Finding]:
         """Reads both images through, so a damaged one is found before anything is written."""
         grids = {view: Grid(image.shape, image.unit) for view, image in self.images.items()}
-        parts = self._read(images.survey, grids, "survey")
-        samples = {view: intensity.joined([sample for _, sample in parts[view]]) for view in VIEWS}
+        digests = dict.fromkeys(VIEWS, 0)
+        parts: dict[View, list[intensity.Sample]] = {view: [] for view in VIEWS}
+        for view, (digest, sample) in self._read(images.survey, grids, "survey"):
+            digests[view] += digest
+            parts[view].append(sample)
+            if len(parts[view]) > _LOOSE_SAMPLES:
+                parts[view] = [intensity.joined(parts[view])]
+        samples = {view: intensity.joined(parts[view]) for view in VIEWS}
         for view in VIEWS:
             if not samples[view].extremes.size:
                 raise InputError(f"{self.images[view].name} has no data in any pixel")
         return {
-            view: Finding(
-                digest=_hex([digest for digest, _ in parts[view]]), black=scale.black, gain=scale.gain
-            )
+            view: Finding(digest=_hex(digests[view]), black=scale.black, gain=scale.gain)
             for view, scale in zip(VIEWS, intensity.scales(samples["left"], samples["right"]), strict=True)
         }
 
@@ -82,24 +89,29 @@ class Driver:
         return self.progress.track(self.executor.run(work, deque(range(count))), count, title, "chunks")
 
     def _read(
-        self, function: Callable[[images.Reading], Result], grids: Mapping[View, Grid], title: str
-    ) -> dict[View, list[Result]]:
-        readings = [part for view in VIEWS for part in images.readings(view, self.images[view], grids[view])]
-        work = Work(function, readings.__getitem__, lambda number: f"{title} of {readings[number]}")
+        self, function: Callable[[Reading], Result], grids: Mapping[View, Grid], title: str
+    ) -> Iterator[tuple[View, Result]]:
+        left, right = (Readings(view, self.images[view], grids[view]) for view in VIEWS)
+
+        def reading(number: int) -> Reading:
+            return left[number] if number < left.count else right[number - left.count]
+
+        work = Work(function, reading, lambda number: f"{title} of {reading(number)}")
+        total = left.count + right.count
         # An array that only this process has is read here, rather than sent through the scheduler.
         here, there = (
-            deque(number for number, reading in enumerate(readings) if reading.image.portable == portable)
-            for portable in (False, True)
+            deque(n for n in range(total) if reading(n).image.portable == sent) for sent in (False, True)
         )
         done = itertools.chain(InThread().run(work, here), self.executor.run(work, there))
-        results: dict[View, list[Result]] = {view: [] for view in VIEWS}
-        for number, result in self.progress.track(done, len(readings), title, "parts"):
-            results[readings[number].view].append(result)
-        return results
+        for number, result in self.progress.track(done, total, title, "parts"):
+            yield reading(number).view, result
 
     def _copy(self, job: Job, stage: Copy) -> None:
-        for view, digests in self._read(functools.partial(images.copy, job), stage.grids, stage.name).items():
-            if _hex(digests) != job.plan.findings[view].digest:
+        digests = dict.fromkeys(VIEWS, 0)
+        for view, digest in self._read(functools.partial(images.copy, job), stage.grids, stage.name):
+            digests[view] += digest
+        for view in VIEWS:
+            if _hex(digests[view]) != job.plan.findings[view].digest:
                 job.scratch.remove_folder(stage.name)
                 raise RunError(f"{self.images[view].name} changed while it was being read")
 
@@ -122,8 +134,8 @@ class Driver:
         return checksums
 
 
-def _hex(digests: list[int]) -> str:
-    return f"{images.combined(digests):032x}"
+def _hex(digest_sum: int) -> str:
+    return f"{images.combined([digest_sum]):032x}"
 
 
 def _record(solves: Sequence[Solve], outcomes: Mapping[str, Outcome]) -> dict[str, Any]:

@@ -10,10 +10,11 @@ REACH = 3
 _PIXELS = (2 * REACH + 1) ** 2
 
 # The share of pixels within 1 px at each mean margin, read off the scenes that docs/method.md names.
-_MARGINS = (0, 255)
-_UNFLAGGED = (0, 1)
-_FLAGGED = (0, 1)
-_TABLE = np.array([np.interp(range(256), _MARGINS, curve) for curve in (_UNFLAGGED, _FLAGGED)], np.float32)
+_MARGINS = (0, 7, 15, 27, 45, 68, 95, 124, 154, 255)
+_UNFLAGGED = (0.19, 0.24, 0.34, 0.52, 0.73, 0.87, 0.946, 0.977, 0.991, 0.997)
+_FLAGGED = (0.33, 0.38, 0.45, 0.51, 0.58, 0.66, 0.68, 0.70, 0.70, 0.70)
+_CURVES = np.array([np.interp(range(256), _MARGINS, curve) for curve in (_UNFLAGGED, _FLAGGED)])
+_TABLE = (np.rint(_CURVES * 256) / 256).astype(np.float32)  # short mantissas compress well
 
 
 def estimate(margin: Array, flags: Array) -> Array:

@@ -14,7 +14,7 @@ from tilestereo.stereo.units import ABSENT, CENSUS_REACH, SUBPIXEL, Array
 
 
 class Solution(NamedTuple):
-    """The solved views around a chunk. Disparities are in SUBPIXEL steps, and ABSENT where there is no data."""
+    """The solved views around a chunk, in SUBPIXEL steps, and ABSENT where there is no data."""
 
     left: Array  # over the chunk and `reach.of_finish`, as far as the image goes
     right: Array  # the same rows, and every column that these can meet

@@ -32,7 +32,7 @@ class Layout:
     count: list[list[int]]
 
     def __iter__(self) -> Iterator[Block]:
-        return itertools.product(*(range(len(lines) - 1) for lines in self.cuts))
+        return itertools.product(range(len(self.cuts[0]) - 1), range(len(self.cuts[1]) - 1))
 
     def __contains__(self, block: Block) -> bool:
         return 0 <= block[0] < len(self.cuts[0]) - 1 and 0 <= block[1] < len(self.cuts[1]) - 1
@@ -70,7 +70,7 @@ def shifted(messages: Array, caps: Array, sender_first: int, first: int, count: 
 
 
 def differs(old: Array, new: Array, exchange: Exchange) -> bool:
-    """Whether enough of these messages changed enough. Change is relative: on blank ground, faint ones decide."""
+    """Whether enough messages changed enough for their strength: on blank ground, faint ones decide."""
     if np.array_equal(old, new):
         return False
     higher = np.maximum(old, new)

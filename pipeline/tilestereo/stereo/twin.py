@@ -14,7 +14,7 @@ from tilestereo.stereo.units import SUBPIXEL, Array
 def message(offers: Array, penalties: Array) -> Array:
     """For each pixel and label, the cheapest offer plus the penalty for the step to it."""
     offers = offers - offers.min(axis=1, keepdims=True)
-    best = np.minimum(offers, penalties[:, -1:])
+    best: Array = np.minimum(offers, penalties[:, -1:])
     for step in range(1, penalties.shape[1]):
         stepped = offers + penalties[:, step - 1 : step]
         best[:, step:] = np.minimum(best[:, step:], stepped[:, :-step])

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 LANES = 32  # labels in one vector
-SUBPIXEL = 256  # disparity steps in one pixel
+SUBPIXEL = 64  # disparity steps in one pixel
 GREY_LEVEL = 16  # intensity steps in one level of a well-exposed 8-bit image
 NO_DATA = 0  # the intensity of a pixel without data
 ABSENT = -(2**30)  # the disparity of a pixel without data, far from any real one

@@ -190,10 +190,10 @@ class ImageArray:
 
     def _read(self, rows: slice, columns: slice) -> Array:
         part = self._array[:, rows, columns] if self._bands_first else self._array[rows, columns]
-        part = part.compute() if hasattr(part, "compute") else part
-        data, masked = np.asarray(part), np.ma.getmask(part)
-        missing = [np.atleast_3d(masked).all(axis=0 if self._bands_first else 2)] if np.ndim(masked) else []
-        bands = list(data if self._bands_first else np.moveaxis(np.atleast_3d(data), -1, 0))
+        part = part.compute() if hasattr(part, "compute") else np.asanyarray(part)
+        layered = part if self._bands_first else np.ma.atleast_3d(part).transpose(2, 0, 1)
+        bands = list(np.asarray(layered))
+        missing: list[Array] = [np.ma.getmaskarray(layered).all(axis=0)] if np.ma.is_masked(layered) else []
         if len(bands) in (2, 4):
             missing.append(bands.pop() == 0)
         return _grey(bands, missing)

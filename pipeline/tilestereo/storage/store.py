@@ -155,7 +155,7 @@ class Store:
         self.set_attributes({**attributes, "complete": True})
 
     def consolidate(self) -> None:
-        """Without this xarray warns. With it Zarr warns, of an extension and of files that are not its own."""
+        """Without this xarray warns. Zarr warns that it is an extension, and of files not its own."""
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)
             zarr.consolidate_metadata(LocalStore(self.path))

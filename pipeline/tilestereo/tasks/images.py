@@ -31,9 +31,15 @@ class Reading(NamedTuple):
         return f"{self.image.name} from {self.grid.core(self.units[0])}"
 
 
-def readings(view: View, image: Image, grid: Grid) -> list[Reading]:
-    step = len(grid) if image.sequential else 1
-    return [Reading(view, image, grid, range(unit, unit + step)) for unit in range(0, len(grid), step)]
+class Readings:
+    """All those of one image, each made when it is asked for."""
+
+    def __init__(self, view: View, image: Image, grid: Grid) -> None:
+        self._subject, self._step = (view, image, grid), len(grid) if image.sequential else 1
+        self.count = len(grid) // self._step
+
+    def __getitem__(self, number: int) -> Reading:
+        return Reading(*self._subject, range(number * self._step, (number + 1) * self._step))
 
 
 def combined(digests: Iterable[int]) -> int:

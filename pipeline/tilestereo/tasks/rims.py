@@ -1,4 +1,4 @@
-"""Boundary messages: from the neighbours' rims into a tile's blocks, and from its blocks into its own rims."""
+"""Boundary messages: from the neighbours' rims into a tile's blocks, and from those into its own."""
 
 from collections.abc import Callable, Iterator, Mapping
 

@@ -26,7 +26,7 @@ class LabelWindows:
         return cls(np.full((1, 1), low, np.int32), np.full((1, 1), high - low + 1, np.int32))
 
     def _cells(self, places: Sequence[int] | Integers, axis: int) -> Integers:
-        return np.clip(np.asarray(places) // CELL, 0, self.first.shape[axis] - 1)
+        return (np.array(places, np.int32) // CELL).clip(0, self.first.shape[axis] - 1)
 
     def at(self, ys: Sequence[int] | Integers, xs: Sequence[int] | Integers) -> tuple[Integers, Integers]:
         """First label and count at every crossing of these rows and columns."""

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench bench-scale bench-gigapixel clean
+
+demo: $(VENV)/.has-demo
+	$(BIN)/python workflows/demo.py build/demo
+
+test: $(VENV)/.has-test
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-test
+	$(BIN)/python workflows/bench.py accuracy seams speed
+
+bench-scale: $(VENV)/.has-test
+	$(BIN)/python workflows/bench.py scale driver
+
+bench-gigapixel: $(VENV)/.has-test
+	$(BIN)/python workflows/bench.py gigapixel
+
+clean:
+	rm -rf build dist
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

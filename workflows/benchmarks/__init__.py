@@ -1,0 +1,1 @@
+"""The measurements behind docs/benchmarks.md. Each returns its section as Markdown."""

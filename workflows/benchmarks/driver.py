@@ -1,0 +1,88 @@
+"""The driver and Dask's scheduler alone: the real stages over 100,000 tiles, with tasks that do nothing."""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+from unittest import mock
+
+from benchmarks import jobs
+from benchmarks.report import bars, prose, table
+from tilestereo.plan import sizing
+from tilestereo.plan.frozen import VIEWS
+from tilestereo.plan.stages import Solve, stages
+from tilestereo.scheduling.cluster import local_cluster
+from tilestereo.scheduling.driver import Driver
+from tilestereo.scheduling.progress import Progress
+from tilestereo.settings import Settings
+from tilestereo.storage.scratch import FolderScratch
+from tilestereo.storage.store import Store
+from tilestereo.tasks.job import Job, Report, Request
+from tilestereo.tiling.links import nearby
+
+_SIDE = 317 * 1024
+
+
+def _no_solve(_job: Job, stage: Solve, request: Request) -> Report:
+    """Reports what a real tile does: all its neighbours are pending after round 1."""
+    pending = nearby(stage.grid, stage.overlap, request.tile) if request.round == 1 else []
+    return Report((request.round, *request.live), tuple(pending), 0)
+
+
+def _no_finish(*_: object) -> list[int]:
+    return [0, 0, 0]
+
+
+def _run_empty() -> None:
+    plan = sizing.draft(
+        Settings(range=(0, 127)), dict.fromkeys(VIEWS, (_SIDE, _SIDE)), dict.fromkeys(VIEWS, (1024, 1024))
+    )
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        local_cluster(2, 2**30) as executor,
+        mock.patch("tilestereo.tasks.solve.solve", _no_solve),
+        mock.patch("tilestereo.tasks.finish.finish", _no_finish),
+    ):
+        job = Job(plan, FolderScratch(Path(folder)), Store(Path(folder)))
+        started = time.perf_counter()
+        checksums, record = Driver({}, executor, Progress(shown=False)).run(job, stages(plan)[1:])
+        seconds = time.perf_counter() - started
+    print(
+        json.dumps(
+            {"tiles": len(checksums), "tasks": record["tile_solves"] + len(checksums), "seconds": seconds}
+        )
+    )
+
+
+def _real_task_seconds() -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        pair = jobs.mosaic(Path(folder), (6 * 1024) ** 2 / 1e6)
+        jobs.match(pair, "--workers", 1)
+        record = json.loads(jobs.measure([*jobs.COMMAND, "info", jobs.store_of(pair), "--json"]).stdout)
+    return float(record["seconds"] / (record["tile_solves"] + 36))
+
+
+def driver() -> str:
+    measured = jobs.measure([sys.executable, "-m", __name__], cwd=Path(__file__).parents[1])
+    figures, real = json.loads(measured.stdout), _real_task_seconds()
+    tiles, rate = figures["tiles"], figures["tasks"] / figures["seconds"]
+    rows = [
+        ("tile tasks (two rounds of each view, and the finish)", f"{figures['tasks']:,}"),
+        ("tile tasks a second", f"{rate:,.0f}"),
+        ("seconds for a real tile task, mean over the rounds and the finish", real),
+        ("workers that one scheduler can feed (the product of the two; aim: 1,000)", f"{rate * real:,.0f}"),
+    ]
+    return "\n\n".join([
+        prose(f"""
+            `make bench-scale`. The solve and finish stages over {tiles:,} tiles, with the
+            tasks' work replaced by nothing. The driver's process holds Dask's scheduler too, and shares
+            the cores with two workers. The last row is a projection: no cluster of that size was run.
+        """),
+        table(["what", "measured"], rows),
+        bars([("the driver's peak memory, MB", measured.driver / 1e6, 500)]),
+    ])  # fmt: skip
+
+
+if __name__ == "__main__":
+    _run_empty()

@@ -1,0 +1,44 @@
+"""OpenCV's semi-global matcher, set up to do its best."""
+
+import cv2
+import numpy as np
+
+from scenes import Scene
+from tilestereo.stereo.units import Array
+
+MODES = {"3WAY": cv2.STEREO_SGBM_MODE_SGBM_3WAY, "HH": cv2.STEREO_SGBM_MODE_HH}
+
+
+def matcher(mode: str, low: int, labels: int, channels: int) -> cv2.StereoSGBM:
+    return cv2.StereoSGBM.create(
+        minDisparity=low,
+        numDisparities=labels,
+        blockSize=3,
+        P1=72 * channels,
+        P2=288 * channels,
+        disp12MaxDiff=1,
+        preFilterCap=63,
+        uniquenessRatio=10,
+        speckleWindowSize=100,
+        speckleRange=2,
+        mode=MODES[mode],
+    )
+
+
+def _nearest_on_the_left(values: Array) -> Array:
+    source = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(values.shape[1])), axis=1)
+    return np.take_along_axis(values, source, axis=1)
+
+
+def dense_disparity(scene: Scene, mode: str) -> Array:
+    """Padded so that no margin is lost. A hole takes the smaller of its two nearest values in the row."""
+    low, high = scene.range
+    labels = -(-(high - low + 1) // 16) * 16
+    before, after = max(0, low + labels), max(0, -low)
+    left, right = (
+        np.pad(view, ((0, 0), (before, after), (0, 0)), mode="edge") for view in (scene.left, scene.right)
+    )
+    sixteenths = matcher(mode, low, labels, 3).compute(left, right)[:, before : before + scene.left.shape[1]]
+    found = np.where(sixteenths < 16 * low, np.nan, sixteenths / 16)
+    filled: Array = np.fmin(_nearest_on_the_left(found), _nearest_on_the_left(found[:, ::-1])[:, ::-1])
+    return filled
