@@ -59,7 +59,7 @@ class Solver(_Group):
 
 
 class Exchange(_Group):
-    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.0625
+    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.125
     share: Annotated[float, Field(ge=0, lt=1)] = 0.05
 
 

@@ -25,9 +25,9 @@ _SIDE = 317 * 1024
 
 
 def _no_solve(_job: Job, stage: Solve, request: Request) -> Report:
-    """Reports what a real tile does: all its neighbours are pending after round 1."""
-    pending = nearby(stage.grid, stage.overlap, request.tile) if request.round == 1 else []
-    return Report((request.round, *request.live), tuple(pending), 0)
+    """Reports what a real tile does: all its neighbours are pending after its first solve."""
+    pending = nearby(stage.grid, stage.overlap, request.tile) if not request.live else []
+    return Report((request.turn, *request.live), tuple(pending), 0)
 
 
 def _no_finish(*_: object) -> list[int]:

@@ -41,6 +41,14 @@ class Solve:
     def keeps_messages(self) -> bool:
         return self.rounds > 1 and not self.exact
 
+    @property
+    def turns_a_round(self) -> int:
+        """Tiles take turns like the colours of a chessboard, so that half of them start from fresh messages."""
+        return 2 if self.keeps_messages else 1
+
+    def has_turn(self, tile: int, turn: int) -> bool:
+        return (sum(self.grid.place(tile)) + 1 - turn) % self.turns_a_round == 0
+
     def cuts(self, tile: int) -> tuple[list[int], list[int]]:
         ys, xs = (
             cuts(self.grid, self.overlap, self.windows, tile, axis, self.keeps_messages) for axis in (0, 1)

@@ -1,6 +1,7 @@
 """The rounds of one solve stage. The driver sees only which version of each tile is current."""
 
 import functools
+import itertools
 import json
 from collections import deque
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from tilestereo.plan.stages import Solve
 from tilestereo.scheduling.executor import Executor, Work
 from tilestereo.scheduling.progress import Progress
 from tilestereo.tasks import solve as task
-from tilestereo.tasks.job import Job, Report, Request, round_key
+from tilestereo.tasks.job import Job, Report, Request, turn_key
 from tilestereo.tiling import links
 
 _KINDS = ("rims", "inboxes", "pixels")
@@ -20,7 +21,7 @@ _KINDS = ("rims", "inboxes", "pixels")
 
 @dataclass
 class Outcome:
-    live: list[tuple[int, ...]]  # for each tile, the rounds that hold its blocks
+    live: list[tuple[int, ...]]  # for each tile, the turns that hold its blocks
     tiles_by_round: list[int] = field(default_factory=list)
     pending_tiles: int = 0
     reused: int = 0
@@ -34,40 +35,49 @@ class Rounds:
 
     def run(self) -> Outcome:
         stage, outcome = self.stage, self.outcome
-        pending = list(range(len(stage.grid)))
-        for number in range(1, stage.rounds + 1):
-            reports = self._journalled(number, pending)
-            self._remove([key for tile, report in reports.items() for key in self._superseded(tile, report)])
-            for tile, report in reports.items():
-                outcome.live[tile] = report.live
-                outcome.reused += report.reused
-                outcome.work += report.work
-            outcome.tiles_by_round.append(len(reports))
-            if not stage.exact:
-                pending = sorted({tile for report in reports.values() for tile in report.pending})
-            if not pending:
-                break
+        pending = set(range(len(stage.grid)))
+        turns = itertools.count(1)
+        while pending and len(outcome.tiles_by_round) < stage.rounds:
+            outcome.tiles_by_round.append(0)
+            for turn in itertools.islice(turns, stage.turns_a_round):
+                reports = self._take_turn(
+                    turn, sorted(tile for tile in pending if stage.has_turn(tile, turn))
+                )
+                if not stage.exact:
+                    pending = (pending - set(reports)).union(*(report.pending for report in reports.values()))
         outcome.pending_tiles = 0 if stage.exact else len(pending)
         for kind in "rims", "inboxes":
             self.job.scratch.remove_folder(f"{stage.name}/{kind}")
         return outcome
 
-    def _journalled(self, number: int, tiles: list[int]) -> dict[int, Report]:
-        """A round's reports outlive the done markers that the next round supersedes."""
-        key, scratch = f"{self.stage.name}/journal/round-{number}", self.job.scratch
+    def _take_turn(self, turn: int, tiles: list[int]) -> dict[int, Report]:
+        reports, outcome = self._journalled(turn, tiles) if tiles else {}, self.outcome
+        self._remove([key for tile, report in reports.items() for key in self._superseded(tile, report)])
+        for tile, report in reports.items():
+            outcome.live[tile] = report.live
+            outcome.reused += report.reused
+            outcome.work += report.work
+        outcome.tiles_by_round[-1] += len(reports)
+        return reports
+
+    def _journalled(self, turn: int, tiles: list[int]) -> dict[int, Report]:
+        """A turn's reports outlive its done markers, which later turns supersede."""
+        key, scratch = f"{self.stage.name}/journal/turn-{turn}", self.job.scratch
         if scratch.exists(key):
             with scratch.open(key) as journal:
                 rows = json.loads(journal["reports"].tobytes())
             return {tile: Report(tuple(live), tuple(news), work, True) for tile, live, news, work in rows}
-        title = f"{self.stage.name.replace('-', ' ')}, round {number}"
-        reports = dict(self.progress.track(self._solve(number, tiles, title), len(tiles), title, "tiles"))
+        title = f"{self.stage.name.replace('-', ' ')}, round {len(self.outcome.tiles_by_round)}"
+        if self.stage.turns_a_round > 1:
+            title += ", white" if turn % 2 else ", black"
+        reports = dict(self.progress.track(self._solve(turn, tiles, title), len(tiles), title, "tiles"))
         rows = [(tile, *reports[tile][:3]) for tile in tiles]
         scratch.write(key, {"reports": np.frombuffer(json.dumps(rows).encode(), np.uint8)})
         return reports
 
-    def _solve(self, number: int, tiles: list[int], title: str) -> Iterator[tuple[int, Report]]:
+    def _solve(self, turn: int, tiles: list[int], title: str) -> Iterator[tuple[int, Report]]:
         stage, live = self.stage, self.outcome.live
-        wave = _Wavefront(stage, number) if stage.exact else None
+        wave = _Wavefront(stage, turn) if stage.exact else None
 
         def request(tile: int) -> Request:
             rims = {
@@ -76,7 +86,7 @@ class Rounds:
                 if live[other]
             }
             return Request(
-                tile, number, live[tile], rims | dict.fromkeys(wave.behind(tile) if wave else [], number)
+                tile, turn, live[tile], rims | dict.fromkeys(wave.behind(tile) if wave else [], turn)
             )
 
         function = functools.partial(task.solve, self.job, stage)
@@ -89,10 +99,10 @@ class Rounds:
 
     def _superseded(self, tile: int, report: Report) -> Iterator[str]:
         before = self.outcome.live[tile]
-        for number in before:
+        for turn in before:
             for kind in _KINDS:
-                if number == before[0] if kind == "rims" else number not in report.live:
-                    yield round_key(self.stage.name, kind, number, self.stage.grid, tile)
+                if turn == before[0] if kind == "rims" else turn not in report.live:
+                    yield turn_key(self.stage.name, kind, turn, self.stage.grid, tile)
 
     def _remove(self, keys: list[str]) -> None:
         groups = [keys[start : start + 64] for start in range(0, len(keys), 64)]
@@ -105,8 +115,8 @@ class Rounds:
 class _Wavefront:
     """The order of an exact round: a tile may start once the two behind it in this pass are done."""
 
-    def __init__(self, stage: Solve, number: int) -> None:
-        self._grid, self._way = stage.grid, 1 if number % 2 else -1
+    def __init__(self, stage: Solve, turn: int) -> None:
+        self._grid, self._way = stage.grid, 1 if turn % 2 else -1
         self._done = bytearray(len(stage.grid))
         self.start = 0 if self._way > 0 else len(stage.grid) - 1
 

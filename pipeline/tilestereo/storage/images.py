@@ -193,7 +193,7 @@ class ImageArray:
         part = part.compute() if hasattr(part, "compute") else np.asanyarray(part)
         layered = part if self._bands_first else np.ma.atleast_3d(part).transpose(2, 0, 1)
         bands = list(np.asarray(layered))
-        missing: list[Array] = [np.ma.getmaskarray(layered).all(axis=0)] if np.ma.is_masked(layered) else []
+        missing: list[Any] = [np.ma.getmaskarray(layered).all(axis=0)] if np.ma.is_masked(layered) else []
         if len(bands) in (2, 4):
             missing.append(bands.pop() == 0)
         return _grey(bands, missing)

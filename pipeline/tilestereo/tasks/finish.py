@@ -12,11 +12,11 @@ from tilestereo.stereo.units import ABSENT, CENSUS_REACH, SUBPIXEL, Array
 from tilestereo.storage.store import Sink
 from tilestereo.tasks import workspace
 from tilestereo.tasks.images import read_grey
-from tilestereo.tasks.job import Job, round_key, tile_key
+from tilestereo.tasks.job import Job, turn_key, tile_key
 from tilestereo.tasks.patches import read_patches
 from tilestereo.tiling.grid import Box
 
-Versions = Mapping[int, tuple[int, ...]]  # each tile's live rounds, newest first
+Versions = Mapping[int, tuple[int, ...]]  # each tile's live turns, newest first
 
 
 class Request(NamedTuple):
@@ -39,9 +39,7 @@ def _read(
 ) -> Array:
     tiles = stage.grid.touching(box)
     keys = [
-        round_key(stage.name, "pixels", number, stage.grid, tile)
-        for tile in tiles
-        for number in versions[tile]
+        turn_key(stage.name, "pixels", turn, stage.grid, tile) for tile in tiles for turn in versions[tile]
     ]
     return read_patches(job.scratch, keys, layer, box, stage.grid.image, dtype, outside)
 

@@ -18,12 +18,12 @@ class Job:
 
 
 class Request(NamedTuple):
-    """One tile in one round."""
+    """One tile in one turn. Turns count on through the rounds, from 1."""
 
     tile: int
-    round: int
-    live: tuple[int, ...]  # the rounds that hold this tile's blocks, newest first
-    neighbours: Mapping[int, int]  # the round of each neighbour's rims to read
+    turn: int
+    live: tuple[int, ...]  # the turns that hold this tile's blocks, newest first
+    neighbours: Mapping[int, int]  # the turn of each neighbour's rims to read, if it has any
 
 
 class Report(NamedTuple):
@@ -37,5 +37,5 @@ def tile_key(folder: str, grid: Grid, tile: int) -> str:
     return "{}/row-{}/{}".format(folder, *grid.place(tile))
 
 
-def round_key(stage: str, kind: str, number: int, grid: Grid, tile: int) -> str:
-    return tile_key(f"{stage}/{kind}/round-{number}", grid, tile)
+def turn_key(stage: str, kind: str, turn: int, grid: Grid, tile: int) -> str:
+    return tile_key(f"{stage}/{kind}/turn-{turn}", grid, tile)

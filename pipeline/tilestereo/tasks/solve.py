@@ -1,7 +1,7 @@
-"""One tile in one round.
+"""One tile in one turn.
 
 A solve writes up to three objects. `pixels` and `inboxes` hold only the blocks that it solved, so a tile's
-state is the newest version of each block over its live rounds. `rims`, written last, is the done marker.
+state is the newest version of each block over its live turns. `rims`, written last, is the done marker.
 """
 
 import contextlib
@@ -9,11 +9,11 @@ import contextlib
 import numpy as np
 
 from tilestereo.plan.stages import Solve
-from tilestereo.tasks.job import Job, Report, Request, round_key
+from tilestereo.tasks.job import Job, Report, Request, turn_key
 
 
 def solve(job: Job, stage: Solve, request: Request) -> Report:
-    marker = round_key(stage.name, "rims", request.round, stage.grid, request.tile)
+    marker = turn_key(stage.name, "rims", request.turn, stage.grid, request.tile)
     if job.scratch.exists(marker):
         with job.scratch.open(marker) as done:
             return Report(

@@ -15,7 +15,7 @@ from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, Arra
 from tilestereo.storage.scratch import Arrays
 from tilestereo.tasks import rims, workspace
 from tilestereo.tasks.images import read_grey
-from tilestereo.tasks.job import Job, Report, Request, round_key
+from tilestereo.tasks.job import Job, Report, Request, turn_key
 from tilestereo.tasks.patches import patch_name
 from tilestereo.tiling import links
 from tilestereo.tiling.grid import Box
@@ -27,20 +27,20 @@ class TileSolve:
         cuts = stage.cuts(request.tile)
         self.layout = Layout(cuts, *stage.label_windows(*cuts))
         self.window = Box(cuts[0][0], cuts[1][0], cuts[0][-1], cuts[1][-1])
-        self.passes = request.round if stage.exact else stage.passes
-        self.resumes = stage.keeps_messages and request.round > 1
-        self.earlier = {number: self._open("inboxes", number) for number in request.live if self.resumes}
+        self.passes = request.turn if stage.exact else stage.passes
+        self.resumes = stage.keeps_messages and bool(request.live)
+        self.earlier = {turn: self._open("inboxes", turn) for turn in request.live if self.resumes}
         self.inboxes: dict[Block, Array] = {}
         self.own_box = self.window.grown(IMAGE_REACH, IMAGE_REACH)
         self.own = read_grey(job, stage.view, self.own_box)
 
-    def _key(self, kind: str, number: int, tile: int | None = None) -> str:
-        return round_key(
-            self.stage.name, kind, number, self.stage.grid, self.request.tile if tile is None else tile
+    def _key(self, kind: str, turn: int, tile: int | None = None) -> str:
+        return turn_key(
+            self.stage.name, kind, turn, self.stage.grid, self.request.tile if tile is None else tile
         )
 
-    def _open(self, kind: str, number: int, tile: int | None = None) -> Arrays:
-        return self.files.enter_context(self.job.scratch.open(self._key(kind, number, tile)))
+    def _open(self, kind: str, turn: int, tile: int | None = None) -> Arrays:
+        return self.files.enter_context(self.job.scratch.open(self._key(kind, turn, tile)))
 
     def run(self) -> tuple[dict[str, Array], Report]:
         settings, layout = self.job.plan.settings, self.layout
@@ -52,19 +52,19 @@ class TileSolve:
             )
             solved = solver.solve(awake)
         if self.passes == self.stage.passes:
-            self.job.scratch.write(self._key("pixels", self.request.round), self._pixels(solved))
+            self.job.scratch.write(self._key("pixels", self.request.turn), self._pixels(solved))
         if self.stage.keeps_messages:
             inboxes = {str(block): self.inboxes[block] for block in sorted(solved)}
-            self.job.scratch.write(self._key("inboxes", self.request.round), inboxes)
+            self.job.scratch.write(self._key("inboxes", self.request.turn), inboxes)
         published, pending = self._publish(solved)
         holders = {self._holder(block) for block in layout if block not in solved}
         work = self.passes * sum(Box(*layout.bounds(block)).area for block in solved)
-        return published, Report((self.request.round, *sorted(holders, reverse=True)), pending, work)
+        return published, Report((self.request.turn, *sorted(holders, reverse=True)), pending, work)
 
     def _holder(self, block: Block) -> int:
-        for number, inboxes in self.earlier.items():
+        for turn, inboxes in self.earlier.items():
             if str(block) in inboxes:
-                return number
+                return turn
         raise ScratchError(
             f"the scratch data lacks block {block} of {self.stage.grid.describe(self.request.tile)}"
         )
@@ -80,12 +80,10 @@ class TileSolve:
         return self.inboxes[block]
 
     def _receive(self) -> set[Block]:
-        if self.request.round == 1 and not self.stage.exact:
-            return set()
         rims_of = functools.cache(lambda sender: self._open("rims", self.request.neighbours[sender], sender))
         woken: set[Block] = set()
         for link in links.incoming(self.stage.grid, self.stage.overlap, self.request.tile):
-            if self.passes > link.backward:
+            if link.sender in self.request.neighbours:
                 woken |= rims.receive(self.layout, link, rims_of(link.sender)[link.name], self._inbox)
         return woken
 
