@@ -136,6 +136,8 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
             )
             hint = f" (did you mean {' or '.join(close)}?)" if close else ""
             raise InputError(f"unknown setting {name!r}{hint}")
+        if isinstance(value, bool) and name != "fill.enabled":  # it would pass for 0 or 1
+            raise InputError(f"bad value {value} for {name}: it is not a switch")
         if value is not None:
             group, _, leaf = name.rpartition(".")
             spelled = value.strip().lower() if isinstance(value, str) and name != "scratch" else value

@@ -15,6 +15,7 @@ from tilestereo.plan import sizing
 from tilestereo.plan.frozen import Plan, View, check_job
 from tilestereo.plan.stages import chunk_grid, stages
 from tilestereo.scheduling.driver import Driver
+from tilestereo.scheduling.machine import usable_memory
 from tilestereo.scheduling.progress import Progress
 from tilestereo.scheduling.venue import Venue
 from tilestereo.settings import Settings
@@ -68,7 +69,13 @@ class Run:
 
     def into_memory(self) -> tuple[MemoryStore, Record]:
         venue = Venue.calling_thread(self.settings)
-        plan, result = self._fitted(self._draft(), venue), MemoryStore(self._shapes["left"])
+        plan = self._fitted(self._draft(), venue)
+        needs = sizing.project(plan, self._reading_bytes)
+        if (total := needs.memory() + needs.scratch_bytes + needs.store_bytes) > usable_memory():
+            raise InputError(
+                f"in memory this job takes {sizing.size_text(total)}, more than there is: give a store"
+            )
+        result = MemoryStore(self._shapes["left"])
         with venue.open() as executor:
             driver = Driver(self.images, executor, self.progress)
             plan = plan.model_copy(update={"findings": driver.survey()})

@@ -137,6 +137,7 @@ class Store:
     def checksums(self) -> Array | None:
         """For each chunk in raster order, the CRC-32 of each layer. None if they cannot be read."""
         with contextlib.suppress(*_UNREADABLE):
+            (self.path / _CHECKSUMS / "c" / "0" / "0").stat()
             return np.asarray(self.array(_CHECKSUMS)[:])
         return None
 

@@ -12,7 +12,7 @@ from tilestereo.stereo.units import ABSENT, CENSUS_REACH, SUBPIXEL, Array
 from tilestereo.storage.store import Sink
 from tilestereo.tasks import workspace
 from tilestereo.tasks.images import read_grey
-from tilestereo.tasks.job import Job, turn_key, tile_key
+from tilestereo.tasks.job import Job, tile_key, turn_key
 from tilestereo.tasks.patches import read_patches
 from tilestereo.tiling.grid import Box
 

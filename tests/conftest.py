@@ -1,0 +1,49 @@
+import os
+
+import hypothesis
+import imageio.v3 as iio
+import pytest
+
+import scenes
+from helpers import run
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("TILESTEREO_FORBID_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"no test may be skipped here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not scenes.DATA.is_dir():
+        pytest.skip(f"the public data sets are not in {scenes.DATA}; TILESTEREO_DATA can point to them")
+    return scenes.DATA
+
+
+@pytest.fixture(scope="session")
+def motorcycle():
+    return scenes.motorcycle()
+
+
+@pytest.fixture(scope="session")
+def pair(tmp_path_factory, motorcycle):
+    """Motorcycle as two PNG files."""
+    folder = tmp_path_factory.mktemp("pair")
+    iio.imwrite(folder / "left.png", motorcycle.left)
+    iio.imwrite(folder / "right.png", motorcycle.right)
+    return folder / "left.png", folder / "right.png"
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, pair):
+    """The command's store for that pair, and what it printed. Copy the store before changing it."""
+    store = tmp_path_factory.mktemp("finished") / "motorcycle.zarr"
+    return store, run("match", *pair, store, "--range", 0, 69, "--tile", 256, "--workers", 2)

@@ -1,0 +1,83 @@
+"""What several test files share."""
+
+import contextlib
+import io
+import json
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+import zarr
+from scipy.ndimage import gaussian_filter
+
+from tilestereo.cli import main
+
+COMMAND = [sys.executable, "-m", "tilestereo"]
+LAYERS = ("disparity", "flags", "confidence")
+
+
+def run(*arguments, status=0, **options):
+    """The command in a process of its own."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def call(*arguments, status=0):
+    """The command in this process, which saves the time of its imports."""
+    out, err, code = io.StringIO(), io.StringIO(), 0
+    handler = signal.getsignal(signal.SIGTERM)
+    with (
+        mock.patch("sys.argv", ["tilestereo", *map(str, arguments)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            code = stop.code
+        finally:
+            signal.signal(signal.SIGTERM, handler)
+    assert code == status, err.getvalue()
+    return SimpleNamespace(stdout=out.getvalue(), stderr=err.getvalue())
+
+
+def refusal(*arguments):
+    """The one line with which the command exits 2."""
+    done = call(*arguments, status=2)
+    assert not done.stdout
+    (line,) = done.stderr.splitlines()
+    return line
+
+
+def info(store):
+    return json.loads(call("info", store, "--json").stdout)
+
+
+def stored(store):
+    return SimpleNamespace(**{name: zarr.open_array(store / name, mode="r")[:] for name in LAYERS})
+
+
+def assert_same_bits(one, other):
+    for name in LAYERS:
+        np.testing.assert_array_equal(getattr(one, name)[:], getattr(other, name)[:], name, strict=True)
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def texture(height, width, seed=0):
+    smooth = gaussian_filter(np.random.default_rng(seed).normal(size=(height, width)), 1)
+    return np.clip(128 + 150 * smooth, 0, 255).astype(np.uint8)
+
+
+def plane(height, width, disparity, seed=0):
+    """A pair with one disparity throughout."""
+    wide = texture(height, width + abs(disparity), seed)
+    return wide[:, max(0, -disparity) :][:, :width].copy(), wide[:, max(0, disparity) :][:, :width].copy()

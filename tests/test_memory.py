@@ -1,0 +1,94 @@
+"""How the plan meets a memory limit. That the limit holds is measured in the benchmarks."""
+
+import re
+
+import numpy as np
+import pytest
+
+import tilestereo
+from helpers import info, plane
+from tilestereo import InputError
+from tilestereo.plan import sizing
+from tilestereo.plan.frozen import VIEWS
+from tilestereo.plan.sizing import Budget
+from tilestereo.scheduling.machine import usable_memory
+from tilestereo.settings import resolve
+
+GIB = 2**30
+
+
+def draft(shape, labels, **settings):
+    return sizing.draft(
+        resolve({"range": (0, labels - 1)}, settings),
+        dict.fromkeys(VIEWS, shape),
+        dict.fromkeys(VIEWS, (1024, 1024)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "labels", "tile"),
+    [
+        ((1080, 1920), 128, 1920),
+        ((1500, 1500), 128, 1024),
+        ((1080, 1920), 400, 1024),
+        ((200_000, 200_000), 4096, 320),
+    ],
+)
+def test_the_default_tile(shape, labels, tile):
+    assert draft(shape, labels).tile == tile
+
+
+def test_memory_only_ever_shrinks_the_tile():
+    plan = draft((200_000, 200_000), 128)
+    assert [sizing.fitted(plan, 0, Budget(size)).tile for size in (64 * GIB, GIB)] == [1024, 1024]
+    for budget in Budget(GIB * 2 // 3), Budget(GIB, threads=3):
+        smaller = sizing.fitted(plan, 0, budget)
+        assert smaller.tile < 1024
+        assert sizing.project(smaller, 0).memory(budget.threads) <= budget.memory
+
+
+def test_a_refusal_names_settings_that_fit():
+    with pytest.raises(InputError) as refused:
+        sizing.fitted(draft((9000, 9000), 512, tile=2000), 0, Budget(GIB))
+    memory, tile = map(int, re.search(r"--memory (\d+)MiB or --tile (\d+)", str(refused.value)).groups())
+    assert sizing.fitted(draft((9000, 9000), 512, tile=2000), 0, Budget(memory * 2**20)).tile == 2000
+    assert sizing.fitted(draft((9000, 9000), 512, tile=tile), 0, Budget(GIB)).tile == tile
+
+    with pytest.raises(InputError) as refused:
+        sizing.fitted(draft((9000, 9000), 4096), 0, Budget(GIB // 4))
+    (memory,) = re.findall(r"at least --memory (\d+)MiB", str(refused.value))
+    assert sizing.fitted(draft((9000, 9000), 4096), 0, Budget(int(memory) * 2**20)).tile < 320
+
+
+def test_the_shrunken_tile_is_frozen_in_the_store(tmp_path):
+    pair = plane(600, 700, 5)
+    first = tilestereo.match(*pair, tmp_path / "out", (0, 255), settings={"memory": "500MiB"})
+    assert info(tmp_path / "out")["settings"]["tile"] < 600
+    assert tilestereo.match(*pair, tmp_path / "out", (0, 255)).record == first.record
+
+
+def test_too_many_labels_are_refused_before_any_pixel_is_read():
+    huge = np.broadcast_to(0, (200_000, 200_000))
+    with pytest.raises(InputError, match="9,001 labels, and the limit is 8,192"):
+        tilestereo.match(huge, huge, None, (0, 9000))
+
+
+def test_a_result_too_large_for_memory_needs_a_store():
+    huge = np.broadcast_to(0, (900_000, 900_000))
+    with pytest.raises(InputError, match="give a store"):
+        tilestereo.match(huge, huge, None, (0, 9))
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/slurm/job/step\n", {"slurm/job/memory.max": "123456789", "slurm/job/step/memory.max": "max"}),
+        ("5:cpu:/\n4:memory:/job\n", {"memory/job/memory.limit_in_bytes": "123456789\n"}),
+        ("0::/\n", {"memory.max": "123456789\n"}),
+    ],
+)
+def test_cgroup_limits_count(membership, files, tmp_path):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert usable_memory(tmp_path / "membership", tmp_path) == 123456789

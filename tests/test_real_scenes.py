@@ -1,0 +1,84 @@
+"""The public data sets: the accuracy bars, and the command on each kind of pair."""
+
+import json
+
+import numpy as np
+import pytest
+
+import scenes
+from benchmarks import accuracy, peer
+from helpers import call, info, stored
+
+pytestmark = pytest.mark.usefixtures("data")
+
+
+def test_middlebury_whole_and_in_tiles():
+    group = scenes.middlebury()
+    assert len(group) == 15
+    whole, tiled = (
+        [accuracy.run(scene, settings).disparity for scene in group] for settings in ({}, {"tile": 256})
+    )
+    assert accuracy.mean_bad(group, whole, 0.5, visible_only=True) <= 22.5
+    assert accuracy.mean_bad(group, whole, 2, visible_only=False) <= 14.8
+    apart, extra_at_seams = np.mean(list(map(accuracy.seam_figures, group, whole, tiled)), axis=0)
+    assert apart <= 0.5
+    assert extra_at_seams <= 0.3
+
+
+def test_kitti_beside_opencv():
+    group = scenes.kitti()
+    ours = accuracy.mean_bad(group, [accuracy.run(scene).disparity for scene in group], 3, False)
+    theirs = [
+        accuracy.mean_bad(group, [peer.dense_disparity(s, mode) for s in group], 3, False)
+        for mode in peer.MODES
+    ]
+    assert ours <= 0.75 * min(theirs)
+
+
+@pytest.mark.parametrize(
+    ("stem", "left", "right", "searched", "truth", "most"),
+    [
+        (
+            "middeval3/trainingQ/Teddy/",
+            "im0.png",
+            "im1.png",
+            (0, 63),
+            ["{}disp0GT.pfm", "--mask", "{}mask0nocc.png"],
+            4,
+        ),
+        (
+            "middlebury-2001-2003/tsukuba/",
+            "imL.png",
+            "imR.png",
+            (0, 15),
+            ["{}groundtruth.png", "--mask", "{}nonocc.png", "--divisor", "16"],
+            3,
+        ),
+        (
+            "kitti2015/",
+            "image_2/000001_10.png",
+            "image_3/000001_10.png",
+            (0, 127),
+            ["{}disp_noc_0/000001_10.png"],
+            5,
+        ),
+        ("us3d/JAX_079_006_007_", "LEFT_RGB.tif", "RIGHT_RGB.tif", (-48, 47), ["{}LEFT_DSP.tif"], 18.9),
+    ],
+)
+def test_the_command_in_tiles_on_two_workers(stem, left, right, searched, truth, most, data, tmp_path):
+    stem, store = f"{data}/{stem}", tmp_path / "out"
+    call("match", stem + left, stem + right, store, "--range", *searched, "--tile", 256, "--workers", 2)
+    assert (
+        json.loads(call("evaluate", store, *(word.format(stem) for word in truth), "--json").stdout)["bad-3"]
+        < most
+    )
+    assert info(store)["pending_tiles"] == 0
+    assert np.isfinite(stored(store).disparity).all()
+
+
+def test_a_sixteen_bit_satellite_pair_is_mostly_consistent(data, tmp_path):
+    pair = (data / "no-truth" / "gaofen7" / f"KM_{view}_226.tiff" for view in ("left", "right"))
+    call("match", *pair, tmp_path / "out", "--range", -16, 31, "--tile", 400, "--workers", 2)
+    result = stored(tmp_path / "out")
+    assert np.mean(result.flags == 0) > 0.8
+    assert -8 < np.nanmedian(result.disparity) < 20

@@ -1,0 +1,230 @@
+"""Real runs, really killed, at seeded random moments of their progress."""
+
+import contextlib
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import time
+from collections import deque
+
+import imageio.v3 as iio
+import numpy as np
+import psutil
+import pytest
+
+import tilestereo
+from helpers import COMMAND, assert_same_bits, call, info, refusal, run, stored
+from tilestereo import InputError, RunError
+from tilestereo.errors import ScratchError
+from tilestereo.scheduling.cluster import local_cluster
+from tilestereo.scheduling.executor import Work
+from tilestereo.storage.scratch import FolderScratch
+
+TILES = 11 * 8
+SETTINGS = {"range": (0, 69), "tile": 140}
+
+
+@pytest.fixture(scope="module")
+def images(tmp_path_factory, motorcycle):
+    folder = tmp_path_factory.mktemp("mosaic")
+    for name, view in {"l.png": motorcycle.left, "r.png": motorcycle.right}.items():
+        iio.imwrite(folder / name, np.tile(view[:, :, 1], (3, 2))[:1100], compress_level=1)
+    return folder / "l.png", folder / "r.png"
+
+
+@pytest.fixture(scope="module")
+def undisturbed(images):
+    return tilestereo.match(*images, settings=SETTINGS)
+
+
+def arguments(images, store, *more):
+    return "match", *images, store, "--range", 0, 69, "--tile", 140, *more
+
+
+@contextlib.contextmanager
+def running(words, until):
+    """The command in a process group of its own, once `until()` holds."""
+    with subprocess.Popen(
+        [*COMMAND, *map(str, words)], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as child:
+        try:
+            deadline = time.monotonic() + 200
+            while not until():
+                assert child.poll() is None, child.stderr.read()
+                assert time.monotonic() < deadline
+                time.sleep(0.003)
+            yield child
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+
+
+def having(folder, pattern, count=1):
+    def enough():
+        with contextlib.suppress(FileNotFoundError):  # the run removes folders meanwhile
+            return len(list(folder.glob(pattern))) >= count
+
+    return enough
+
+
+def solved(store, count):
+    """Holds once this many solves have left their pixels."""
+    return having(store, ".scratch/*/solve-*/pixels/*/*/[0-9]*", count)
+
+
+def stop(child, sent, whole_group):
+    """Returns what it printed. The pipe closes only when every worker has gone too."""
+    (os.killpg if whole_group else os.kill)(child.pid, sent)
+    return child.communicate(timeout=60)[1]
+
+
+@pytest.mark.parametrize(
+    ("sent", "whole_group"),
+    [
+        (signal.SIGINT, True),
+        (signal.SIGTERM, False),
+        (signal.SIGTERM, True),
+        (signal.SIGKILL, False),
+        (signal.SIGKILL, True),
+    ],
+)
+def test_the_same_command_resumes(sent, whole_group, images, undisturbed, tmp_path):
+    store, count = tmp_path / "out", random.Random(sent + 100 * whole_group).randrange(5, 3 * TILES)
+    with running(arguments(images, store, "--workers", 2, "--overwrite"), solved(store, count)) as child:
+        said = stop(child, sent, whole_group)
+    if sent != signal.SIGKILL:
+        assert child.returncode == 1
+        assert said.splitlines()[-1].startswith("tilestereo: interrupted")
+        assert "Traceback" not in said
+    assert not info(store)["complete"]
+    assert "unfinished" in refusal("export", store, tmp_path / "d.tif")
+    assert "unfinished" in refusal("evaluate", store, images[0], "--divisor", 1)
+
+    call(*arguments(images, store, "--workers", 1, "--overwrite"))
+    assert_same_bits(stored(store), undisturbed)
+    assert info(store)["tile_solves"] == undisturbed.record["tile_solves"]
+    assert info(store)["tile_solves_reused"] >= count - 2  # each worker may have been short of its marker
+    assert not list(store.rglob(".*")) + list(store.rglob("*.partial"))
+
+
+def test_a_run_killed_in_every_stage_in_turn(images, tmp_path):
+    store, scratch = tmp_path / "out", tmp_path / "scratch"
+    scratch.mkdir()
+    words = arguments(images, store, "--rounds", "exact", "--scratch", scratch, "--workers", 2)
+    moments = [
+        having(store, ".tilestereo.lock"),
+        having(store, "zarr.json"),
+        having(scratch, "*/*/copy/*/*/*"),
+        having(scratch, "*/*/solve-left/rims/turn-2/*/*", random.Random(1).randrange(1, TILES)),
+        having(scratch, "*/*/solve-right/journal/turn-1"),
+        having(scratch, "*/*/solve-right/journal/turn-2"),
+    ]
+    for moment in moments:
+        with running(words, moment) as child:
+            stop(child, signal.SIGKILL, whole_group=True)
+    call(*words)
+    assert_same_bits(stored(store), tilestereo.match(*images, None, (0, 69)))
+    assert info(store)["tile_solves_reused"] == info(store)["tile_solves"] == 6 * TILES
+    assert not list(scratch.iterdir())
+
+
+def test_a_lost_worker_costs_only_its_tasks_and_a_second_run_is_refused(images, undisturbed, tmp_path):
+    store, words = tmp_path / "out", arguments(images, tmp_path / "out", "--workers", 2)
+    with running(words, solved(store, random.Random(2).randrange(5, TILES))) as child:
+        workers = [
+            process
+            for process in psutil.Process(child.pid).children()
+            if "spawn_main" in " ".join(process.cmdline())
+        ]
+        assert len(workers) == 2
+        workers[0].kill()
+        assert "in use by another run" in refusal(*words, "--overwrite")
+        said = child.communicate(timeout=200)[1]
+    assert child.returncode == 0, said
+    assert "Traceback" not in said
+    assert_same_bits(stored(store), undisturbed)
+
+
+def test_a_write_that_keeps_failing_names_its_tile_and_the_run_resumes(images, undisturbed, tmp_path):
+    def no_room_for_chunks():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+
+    store = tmp_path / "out"
+    with running(arguments(images, store), solved(store, 1)) as child:
+        stop(child, signal.SIGKILL, whole_group=True)
+    failed = run(*arguments(images, store), status=1, preexec_fn=no_room_for_chunks)
+    assert failed.stderr.splitlines()[-1].startswith(
+        "tilestereo: finish, tile (0, 0) at rows 0-1023, columns 0-1023 failed"
+    )
+    assert "Traceback" not in failed.stderr
+    assert not info(store)["complete"]
+    result = tilestereo.match(*images, store, settings=SETTINGS)
+    assert_same_bits(result, undisturbed)
+    assert result.record["tile_solves_reused"] == result.record["tile_solves"]
+
+
+@pytest.fixture(scope="module")
+def interrupted(images, tmp_path_factory):
+    store = tmp_path_factory.mktemp("interrupted") / "out"
+    with running(arguments(images, store), solved(store, TILES + 10)) as child:
+        stop(child, signal.SIGKILL, whole_group=True)
+    return store
+
+
+@pytest.mark.parametrize(
+    "pattern", ["copy/*/*/*", "solve-left/rims/*/*/*", "solve-left/pixels/*/*/*", "solve-left/journal/*"]
+)
+def test_damaged_scratch_data_is_never_used(pattern, interrupted, images, undisturbed, tmp_path):
+    store = shutil.copytree(interrupted, tmp_path / "out")
+    for path in store.glob(f".scratch/*/{pattern}"):
+        path.write_bytes(path.read_bytes()[:-100].ljust(path.stat().st_size, b"\1"))
+    result = tilestereo.match(*images, store, settings=SETTINGS)
+    assert_same_bits(result, undisturbed)
+    assert result.record["tile_solves_reused"] == 0
+
+
+def test_an_unfinished_store_keeps_its_identity_and_says_what_memory_it_needs(interrupted, images, tmp_path):
+    store = shutil.copytree(interrupted, tmp_path / "out")
+    with pytest.raises(InputError, match="the content of LEFT differs; the content of RIGHT differs"):
+        tilestereo.match(*images[::-1], store, settings=SETTINGS)
+    with pytest.raises(InputError, match=r"planned with 140 px tiles and needs --memory \d+MiB"):
+        tilestereo.match(*images, store, settings=SETTINGS | {"memory": "410MiB"})
+    swapped = tilestereo.match(*images[::-1], store, settings=SETTINGS, overwrite=True)
+    assert_same_bits(swapped, tilestereo.match(*images[::-1], settings=SETTINGS))
+
+
+def test_an_image_that_changes_during_the_run_fails_it(tmp_path):
+    class Changing:
+        shape, dtype, rng = (30, 30), np.dtype(float), np.random.default_rng(0)
+
+        def __getitem__(self, window):
+            return self.rng.random(self.shape)[window]
+
+    with pytest.raises(RunError, match="left changed while it was being read"):
+        tilestereo.match(Changing(), np.ones((30, 30)), tmp_path / "out", (0, 3))
+
+
+def test_a_task_that_kills_its_workers_is_named():
+    work = Work(os._exit, lambda _: 1, lambda tile: f"tile {tile}")
+    with local_cluster(2, 2**30) as executor, pytest.raises(RunError, match=r"workers died .* on tile 7"):
+        list(executor.run(work, deque([7])))
+
+
+def test_every_byte_of_a_scratch_object_is_checked(tmp_path):
+    scratch = FolderScratch(tmp_path)
+    scratch.write(
+        "key", {"a": np.arange(6, dtype=np.int16).reshape(2, 3)[:, ::-1], "empty": np.zeros((0, 4))}
+    )
+    with scratch.open("key") as arrays:
+        assert (arrays["a"].tolist(), arrays["empty"].shape) == ([[2, 1, 0], [5, 4, 3]], (0, 4))
+    good = (tmp_path / "key").read_bytes()
+    for place in range(len(good)):
+        for bad in good[:place], good[:place] + bytes([good[place] ^ 64]) + good[place + 1 :]:
+            (tmp_path / "key").write_bytes(bad)
+            with pytest.raises(ScratchError, match="damaged"), scratch.open("key") as arrays:
+                dict(arrays)
+    with pytest.raises(ScratchError, match="missing"), scratch.open("other"):
+        pass

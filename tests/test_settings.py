@@ -1,0 +1,87 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from tilestereo import InputError
+from tilestereo.settings import parse_assignment, read_config, resolve, setting_names
+
+CLEAN = 'range = [-3, 9]\nrounds = "exact"\nmemory = "2GiB"\n[solver]\nright_passes = 3\n'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n\r\n"),
+        CLEAN.upper(),
+        "# a title\n" + CLEAN.replace("[solver]\n", "solver.").replace("_", "-"),
+    ],
+)
+def test_files_as_people_save_them(text, tmp_path):
+    (tmp_path / "job.toml").write_bytes(text.encode())
+    found = resolve(read_config(tmp_path / "job.toml"))
+    assert (found.range, found.rounds, found.memory, found.solver.right_passes) == (
+        (-3, 9),
+        "exact",
+        2**31,
+        3,
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"tile: 5", "not valid TOML.*line 1"),
+        (b"tile = 5\nTile = 6", "tile twice"),
+    ],
+)
+def test_unreadable_files(content, cause, tmp_path):
+    (tmp_path / "job.toml").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        read_config(tmp_path / "job.toml")
+
+
+def test_later_layers_win_and_keep_the_rest_of_a_group():
+    assignments = [
+        "solver.passes = 8",
+        "range=-4,4",
+        "smoothness.steps=[10, 30]",
+        "fill.enabled=False",
+        "tile=9",
+    ]
+    found = resolve(
+        {"tile": 5, "solver": {"passes": 2, "right_passes": 6}},
+        *map(parse_assignment, assignments),
+        {"tile": 7, "range": None},
+    )
+    assert (found.tile, found.range, found.solver.passes, found.solver.right_passes) == (7, (-4, 4), 8, 6)
+    assert (found.smoothness.steps, found.fill.enabled) == ((10, 30), False)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"passes": 3}, r"unknown setting 'passes' \(did you mean solver.passes\?\)"),
+        ({"overlpa": 3}, "did you mean overlap"),
+        ({"tile": 0}, "bad value 0 for tile"),
+        ({"tile": True}, "bad value True for tile"),
+        ({"rounds": "many"}, "whole number from 1, or 'exact'"),
+        ({"range": (0.5, 3)}, "two whole numbers"),
+        ({"range": (3,)}, "two whole numbers"),
+        ({"memory": "lots"}, "a size such as 2GiB"),
+        ({"smoothness.cap": 200}, "260, above 255"),
+        ({"smoothness.flat": "nan"}, "finite"),
+        ({"smoothness.steps": [150]}, "more than the cap"),
+        ({"cost.census_weight": 10}, "276, above 255"),
+    ],
+)
+def test_bad_values(given, cause):
+    with pytest.raises(InputError, match=cause):
+        resolve({"range": (0, 1)}, given)
+
+
+def test_the_manual_lists_every_setting():
+    page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
+    assert sorted(re.findall(r"(?m)^\| `([a-z_.]+)` \|", page)) == sorted(setting_names())

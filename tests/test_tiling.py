@@ -1,0 +1,190 @@
+"""Geometry, and what tiles and their rounds do to the result."""
+
+import dataclasses
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+import scenes
+import tilestereo
+from helpers import assert_same_bits, plane
+from tilestereo.metrics import Tally
+from tilestereo.plan import sizing
+from tilestereo.plan.frozen import VIEWS
+from tilestereo.plan.stages import stages
+from tilestereo.scheduling.driver import Driver
+from tilestereo.scheduling.executor import InThread
+from tilestereo.scheduling.progress import Progress
+from tilestereo.settings import resolve
+from tilestereo.storage.images import ImageArray
+from tilestereo.storage.scratch import MemoryScratch
+from tilestereo.storage.store import MemoryStore
+from tilestereo.tasks.job import Job
+from tilestereo.tiling import links
+from tilestereo.tiling.cuts import cuts
+from tilestereo.tiling.grid import Grid
+from tilestereo.tiling.labels import CELL, LabelWindows
+
+EVERY_CHANGE = {"exchange.threshold": 0, "exchange.share": 0}
+
+
+@given(st.integers(1, 30), st.integers(1, 30), st.integers(3, 12), st.integers(0, 12))
+def test_each_edge_into_a_window_has_one_link_from_the_core_it_leaves(height, width, tile, overlap):
+    grid, overlap = Grid((height, width), (tile, tile)), min(overlap, tile)
+    everywhere = set(np.ndindex(height, width))
+    received = []
+    for number in range(len(grid)):
+        top, left, bottom, right = grid.window(number, (overlap, overlap))
+        inside = {(y, x) for y in range(top, bottom) for x in range(left, right)}
+        steps = (1, 0), (-1, 0), (0, 1), (0, -1)
+        entering = [
+            ((y + dy, x + dx), (y, x))
+            for y, x in inside
+            for dy, dx in steps
+            if (y + dy, x + dx) in everywhere - inside
+        ]
+        linked = []
+        for link in links.incoming(grid, overlap, number):
+            received.append(link)
+            assert link.line in cuts(grid, overlap, LabelWindows.uniform(0, 1), link.sender, link.axis, False)
+            for along in range(link.start, link.stop):
+                ends = [(link.line - 1, along), (link.line, along)][:: -1 if link.backward else 1]
+                sender, receiver = (end[:: -1 if link.axis else 1] for end in ends)
+                assert grid.place(link.sender) == (sender[0] // tile, sender[1] // tile)
+                linked.append((sender, receiver))
+        assert Counter(linked) == Counter(entering)
+    assert Counter(received) == Counter(
+        link for n in range(len(grid)) for link in links.outgoing(grid, overlap, n)
+    )
+
+
+def run_stages(pair, given_settings, windows=None, chunk=None, scratch=None):
+    """A run whose label windows and chunks are chosen here, as no setting can yet."""
+    images = {view: ImageArray(array, view) for view, array in zip(VIEWS, pair, strict=True)}
+    driver = Driver(images, InThread(), Progress(False))
+    plan = sizing.draft(
+        resolve(given_settings), *({v: getattr(images[v], part) for v in VIEWS} for part in ("shape", "unit"))
+    )
+    plan = plan.model_copy(update={"findings": driver.survey()})
+    *solves, finish = stages(plan, windows)
+    if chunk:
+        finish = dataclasses.replace(finish, grid=Grid(finish.grid.shape, (chunk, chunk)))
+    result = MemoryStore(plan.shapes["left"])
+    _, record = driver.run(Job(plan, scratch or MemoryScratch(), result), [*solves, finish])
+    return tilestereo.Result(**result.layers, record=record)
+
+
+@st.composite
+def jobs(draw):
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    height, widths = int(rng.integers(1, 150)), rng.integers(25, 200, 2)
+    pair = [
+        view[:, :width] / 1
+        for view, width in zip(plane(height, 200, 4, rng.integers(99)), widths, strict=True)
+    ]
+    for view in pair:
+        y, x = rng.integers(0, view.shape)
+        view[y : y + 70, x : x + 70] = 100
+        view[rng.random(view.shape) < 0.02] = np.nan
+    cells = [(-(-height // CELL), -(-width // CELL)) for width in widths]
+    windows = [
+        LabelWindows(rng.integers(-8, 5, shape, np.int32), rng.integers(1, 45, shape, np.int32))
+        for shape in cells
+    ]
+    model = {
+        "range": (-8, 48),
+        "solver.passes": int(rng.integers(1, 6)),
+        "solver.right_passes": int(rng.integers(1, 4)),
+    }
+    tiling = {"tile": int(rng.integers(16, 130)), "overlap": int(rng.integers(0, 40))}
+    return pair, dict(zip(VIEWS, windows, strict=True)) if draw(st.booleans()) else None, model, tiling
+
+
+@given(jobs())
+def test_exact_rounds_give_the_untiled_bits(job):
+    pair, windows, model, tiling = job
+    tiled = run_stages(pair, model | tiling | {"rounds": "exact"}, windows)
+    assert_same_bits(tiled, run_stages(pair, model, windows))
+
+
+@settings(max_examples=25)
+@given(jobs())
+def test_default_rounds_settle_on_the_untiled_bits_if_every_change_counts(job):
+    pair, windows, model, tiling = job
+    tiled = run_stages(pair, model | tiling | EVERY_CHANGE, windows)
+    assert tiled.record["pending_tiles"] == 0
+    assert_same_bits(tiled, run_stages(pair, model, windows))
+
+
+@settings(max_examples=8)
+@given(jobs())
+def test_the_twin_gives_the_same_run(job):
+    pair, windows, model, tiling = job
+    tiled = model | tiling | {"tile": 2 * tiling["tile"] + 20, "rounds": 2}
+    assert_same_bits(
+        run_stages(pair, tiled, windows), run_stages(pair, tiled | {"solver.backend": "numpy"}, windows)
+    )
+
+
+@pytest.mark.parametrize("backend", ["numba", "numpy"])
+@pytest.mark.parametrize("rounds", [{"rounds": "exact"}, EVERY_CHANGE])
+def test_one_pixel_tiles_with_the_largest_costs_and_penalties(backend, rounds):
+    largest = {
+        "smoothness": {"steps": [255], "cap": 255, "flat": 1, "edge": 1},
+        "cost": {"census_weight": 10, "gradient_weight": 15, "gradient_cut": 1, "unmatched": 255},
+    }
+    pair, model = plane(3, 6, 1), {"range": (-2, 3), **largest}
+    assert_same_bits(
+        run_stages(pair, model | rounds | {"tile": 1, "solver.backend": backend}), run_stages(pair, model)
+    )
+
+
+@settings(max_examples=25)
+@given(jobs(), st.integers(20, 90), st.integers(0, 30))
+@example(((*plane(70, 190, 4),), None, {"range": (0, 7)}, None), 32, 0)
+def test_the_finish_does_not_depend_on_its_chunks(job, chunk, reach):
+    pair, windows, model, _ = job
+    model = model | {"fill.reach": reach}
+    assert_same_bits(run_stages(pair, model, windows, chunk), run_stages(pair, model, windows))
+
+
+@pytest.mark.parametrize(("tile", "disparity"), [(48, 11), (128, 23)])
+def test_messages_carry_a_plane_across_a_blank_square_six_tiles_wide(tile, disparity):
+    scene = scenes.blank_square(tile, disparity)
+
+    def match(rounds):
+        given_settings = {"tile": tile, "fill.enabled": False, "rounds": rounds}
+        return tilestereo.match(scene.left, scene.right, None, scene.range, settings=given_settings)
+
+    settled = match(None)
+    assert Tally().add(settled.disparity, scene.truth).bad(1) <= 1
+    assert settled.record["pending_tiles"] == 0
+    with pytest.warns(tilestereo.TilestereoWarning, match="cap of 1 round was reached with 1\\d\\d tiles"):
+        assert Tally().add(match(1).disparity, scene.truth).bad(1) > 30
+
+
+def test_later_rounds_redo_only_a_band_and_leave_no_messages_behind(motorcycle):
+    scratch = MemoryScratch()
+    record = run_stages(
+        (motorcycle.left, motorcycle.right), {"range": (0, 69), "tile": 384}, scratch=scratch
+    ).record
+    assert record["stages"]["solve-left"]["tiles_by_round"][:2] == [4, 4]
+    assert 1.1 < record["stages"]["solve-left"]["relative_work"] < 1.5
+    assert {key.split("/")[1] for key in scratch.objects if key.startswith("solve")} == {"pixels", "journal"}
+
+
+def test_superseded_rims_are_removed_as_the_rounds_go():
+    class Counting(MemoryScratch):
+        def write(self, key, arrays):
+            super().write(key, arrays)
+            counts.append(sum("/rims/" in key for key in self.objects))
+
+    counts, scene = [], scenes.blank_square(32)
+    record = run_stages(
+        (scene.left, scene.right), {"range": scene.range, "tile": 32}, scratch=Counting()
+    ).record
+    assert record["stages"]["solve-left"]["tiles_by_round"][2] > 32
+    assert 64 < max(counts) <= 64 + 32
