@@ -70,9 +70,8 @@ def test_cross_check_tells_the_reasons_apart():
     right = in_steps([[1, 2, 3, 1, 1, 1, np.nan]])
     flags = np.empty(left.shape, np.uint8)
     filters.cross_check(left, right, 0, SUBPIXEL // 2, flags)
-    assert flags[0].tolist() == [
-        Flag.NO_COUNTERPART, 0, Flag.OCCLUDED, Flag.MISMATCH, Flag.NO_DATA, Flag.MISMATCH, Flag.NO_COUNTERPART,
-    ]  # fmt: skip
+    outside, occluded, mismatch = Flag.NO_COUNTERPART, Flag.OCCLUDED, Flag.MISMATCH
+    assert flags[0].tolist() == [outside, 0, occluded, mismatch, Flag.NO_DATA, mismatch, outside]
 
 
 @given(st.integers(1, 25), st.integers(1, 25), st.integers(2, 30), seeds)

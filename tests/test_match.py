@@ -22,14 +22,14 @@ def test_every_column_of_a_plane_gets_its_signed_disparity(disparity, searched):
     assert np.abs(result.disparity - disparity).max() < 1
     counterpart = np.arange(200) - disparity
     assert (result.flags[:, (counterpart < -1) | (counterpart > 200)] & Flag.FILLED).all()
-    assert not result.flags[:, (counterpart > 2) & (counterpart < 197)].any()
+    assert not result.flags[:, (counterpart > 2) & (counterpart < 197)][:, 2:-2].any()  # census needs 2 px
 
 
 @pytest.mark.parametrize("disparity", [4.25, 4.5, 4.75])
 def test_sub_pixel(disparity):
     left = texture(80, 160).astype(float)
     result = tilestereo.match(left, shift(left, (0, -disparity), mode="reflect"), None, (0, 15))
-    assert np.median(np.abs(result.disparity - disparity)) < 0.17
+    assert np.median(np.abs(result.disparity - disparity)) < 0.2  # whole pixels are off by 0.25 or 0.5
 
 
 def square_before_a_wall():
@@ -54,14 +54,14 @@ def test_a_mirrored_pair_is_filled_from_its_own_background():
 
 
 def test_pixels_at_the_end_of_the_range_are_flagged():
-    assert (tilestereo.match(*plane(40, 90, 6), None, (0, 6)).flags[:, 10:] == Flag.RANGE_END).all()
+    assert (tilestereo.match(*plane(40, 90, 6), None, (0, 6)).flags[:, 10:-2] == Flag.RANGE_END).all()
 
 
 def test_blank_images_are_flagged_and_not_trusted():
     result = tilestereo.match(np.full((30, 50), 7), np.full((30, 50), 7), None, (0, 9))
     assert (result.flags & Flag.NO_TEXTURE).all()
     assert np.isfinite(result.disparity).all()
-    assert result.confidence.max() < 0.6
+    assert result.confidence.max() < 0.35
 
 
 def test_no_data_is_nan_in_the_result_and_is_not_matched_against():

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -19,8 +20,8 @@ import tilestereo
 from helpers import COMMAND, assert_same_bits, call, info, refusal, run, stored
 from tilestereo import InputError, RunError
 from tilestereo.errors import ScratchError
-from tilestereo.scheduling.cluster import local_cluster
 from tilestereo.scheduling.executor import Work
+from tilestereo.scheduling.local import local_cluster
 from tilestereo.storage.scratch import FolderScratch
 
 TILES = 11 * 8
@@ -144,23 +145,26 @@ def test_a_lost_worker_costs_only_its_tasks_and_a_second_run_is_refused(images, 
         assert "in use by another run" in refusal(*words, "--overwrite")
         said = child.communicate(timeout=200)[1]
     assert child.returncode == 0, said
+    assert said.count("a worker was lost") == 1
     assert "Traceback" not in said
     assert_same_bits(stored(store), undisturbed)
 
 
 def test_a_write_that_keeps_failing_names_its_tile_and_the_run_resumes(images, undisturbed, tmp_path):
-    def no_room_for_chunks():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+    def files_of_at_most(size):
+        return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
     store = tmp_path / "out"
     with running(arguments(images, store), solved(store, 1)) as child:
         stop(child, signal.SIGKILL, whole_group=True)
-    failed = run(*arguments(images, store), status=1, preexec_fn=no_room_for_chunks)
-    assert failed.stderr.splitlines()[-1].startswith(
-        "tilestereo: finish, tile (0, 0) at rows 0-1023, columns 0-1023 failed"
-    )
-    assert "Traceback" not in failed.stderr
-    assert not info(store)["complete"]
+    for size, named in (
+        (50_000, r"solve left, round 1, white, tile \(\d, \d+\)"),
+        (400_000, r"finish, tile \(0, [01]\)"),
+    ):
+        said = run(*arguments(images, store), status=1, preexec_fn=files_of_at_most(size)).stderr
+        assert re.search(rf"tilestereo: {named} at rows .* failed: .*File too large.*\n$", said)
+        assert "Traceback" not in said
+        assert not info(store)["complete"]
     result = tilestereo.match(*images, store, settings=SETTINGS)
     assert_same_bits(result, undisturbed)
     assert result.record["tile_solves_reused"] == result.record["tile_solves"]
@@ -209,7 +213,10 @@ def test_an_image_that_changes_during_the_run_fails_it(tmp_path):
 
 def test_a_task_that_kills_its_workers_is_named():
     work = Work(os._exit, lambda _: 1, lambda tile: f"tile {tile}")
-    with local_cluster(2, 2**30) as executor, pytest.raises(RunError, match=r"workers died .* on tile 7"):
+    with (
+        local_cluster(2, 2**30, print) as executor,
+        pytest.raises(RunError, match=r"workers died .* on tile 7"),
+    ):
         list(executor.run(work, deque([7])))
 
 

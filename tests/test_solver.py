@@ -19,6 +19,7 @@ from tilestereo.stereo.field import Field, aligned_empty
 from tilestereo.stereo.solver import BACKENDS, Layout, TileSolver, shifted
 from tilestereo.stereo.units import SUBPIXEL
 
+block_sides = st.lists(st.integers(1, 3), min_size=1, max_size=3)
 seeds = st.integers(0, 2**32)
 
 
@@ -85,8 +86,7 @@ def pixel_by_pixel(costs, first, edges, penalties, passes):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@given(st.lists(st.integers(1, 3), min_size=1, max_size=3), st.lists(st.integers(1, 3), min_size=1, max_size=3),
-       st.integers(1, 5), st.booleans(), seeds)  # fmt: skip
+@given(block_sides, block_sides, st.integers(1, 5), st.booleans(), seeds)
 def test_blocks_with_their_own_label_windows_equal_plain_bp(backend, heights, widths, passes, extreme, seed):
     rng = np.random.default_rng(seed)
     ys, xs = ([0, *itertools.accumulate(sides)] for sides in (heights, widths))

@@ -114,7 +114,8 @@ def seams() -> str:
     )
     return "\n\n".join([
         prose(f"""
-            `make bench`. `--tile {SEAM_TILE}` against one tile, in percent of pixels and as means over scenes. "At seams" is within 2 px of one. "No messages" is
+            `make bench`. `--tile {SEAM_TILE}` against one tile, in percent of pixels and as means over
+            scenes. "At seams" is within 2 px of one. "No messages" is
             `--rounds 1`, which leaves only the overlap. The blank square is six 128 px tiles wide,
             inside a textured plane, with the fill off; without messages {without:.0f} % of it is wrong.
         """),

@@ -12,8 +12,8 @@ from benchmarks.report import bars, prose, table
 from tilestereo.plan import sizing
 from tilestereo.plan.frozen import VIEWS
 from tilestereo.plan.stages import Solve, stages
-from tilestereo.scheduling.cluster import local_cluster
 from tilestereo.scheduling.driver import Driver
+from tilestereo.scheduling.local import local_cluster
 from tilestereo.scheduling.progress import Progress
 from tilestereo.settings import Settings
 from tilestereo.storage.scratch import FolderScratch
@@ -40,7 +40,7 @@ def _run_empty() -> None:
     )
     with (
         tempfile.TemporaryDirectory() as folder,
-        local_cluster(2, 2**30) as executor,
+        local_cluster(2, 2**30, print) as executor,
         mock.patch("tilestereo.tasks.solve.solve", _no_solve),
         mock.patch("tilestereo.tasks.finish.finish", _no_finish),
     ):

@@ -76,7 +76,7 @@ class Run:
                 f"in memory this job takes {sizing.size_text(total)}, more than there is: give a store"
             )
         result = MemoryStore(self._shapes["left"])
-        with venue.open() as executor:
+        with venue.open(self.progress) as executor:
             driver = Driver(self.images, executor, self.progress)
             plan = plan.model_copy(update={"findings": driver.survey()})
             return result, driver.run(Job(plan, MemoryScratch(), result), stages(plan))[1]
@@ -96,7 +96,7 @@ class Run:
         if not (frozen and found["complete"]):
             plan = self._fitted(plan, venue)
         self.check_scratch()
-        with venue.open() as executor:
+        with venue.open(self.progress) as executor:
             driver = Driver(self.images, executor, self.progress)
             findings = driver.survey()
             if frozen and (changes := frozen.changed_images(findings)):

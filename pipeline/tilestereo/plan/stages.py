@@ -43,7 +43,7 @@ class Solve:
 
     @property
     def turns_a_round(self) -> int:
-        """Tiles take turns like the colours of a chessboard, so that half of them start from fresh messages."""
+        """Tiles take turns like the colours of a chessboard, so that half start from fresh messages."""
         return 2 if self.keeps_messages else 1
 
     def has_turn(self, tile: int, turn: int) -> bool:

@@ -1,18 +1,15 @@
 """Tasks on Dask: a bounded window of futures, each with a batch of tasks that can be repeated."""
 
 import contextlib
-import logging
 import queue
-import signal
-import tempfile
+import traceback
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-import dask
 import distributed
 
-from tilestereo.errors import RunError
+from tilestereo.errors import RunError, TilestereoError
 from tilestereo.plan.sizing import Budget
 from tilestereo.scheduling.executor import Result, Work, run_batch
 from tilestereo.scheduling.machine import usable_memory
@@ -23,23 +20,6 @@ Client = distributed.Client
 _LARGEST_BATCH = 16
 _FUTURES_A_THREAD = 2
 _RETRIES = 2
-_LOCAL_CONFIG = {
-    # Workers hold no results to spill, and one that paused with its workspace would never go on.
-    "distributed.worker.memory.target": False,
-    "distributed.worker.memory.spill": False,
-    "distributed.worker.memory.pause": False,
-    "distributed.worker.memory.terminate": 1.0,
-    # Monitors that nobody reads would take some percent of a core from the tiles.
-    "distributed.worker.profile.enabled": False,
-    "distributed.admin.tick.interval": "1s",
-    "distributed.admin.system-monitor.interval": "10s",
-    "distributed.admin.system-monitor.gil.enabled": False,
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    # Dask's own value returns every freed array to the system, and fresh pages are slow.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 64 * 2**20,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 16 * 2**20,
-}
 
 
 class OnDask:
@@ -62,6 +42,10 @@ class OnDask:
                 future = done.get()
                 tasks = running.pop(future)
                 yield from zip(tasks, _results(future, work, tasks), strict=True)
+        except TilestereoError:
+            for _ in running:  # so that nothing is written behind the caller's back
+                done.get()
+            raise
         finally:
             for future in running:
                 future.release()
@@ -79,7 +63,13 @@ class _Batch:
         self._arguments = arguments
 
     def __call__(self) -> list[Any]:
-        return run_batch(*self._arguments)
+        try:
+            return run_batch(*self._arguments)
+        except TilestereoError as error:
+            # Dask would lose the error's type if its cause, such as one of GDAL's, cannot be pickled.
+            bare = type(error)(*error.args)
+            bare.add_note("".join(traceback.format_exception(error)))
+        raise bare
 
 
 def _results(
@@ -110,39 +100,3 @@ def borrowed(client: distributed.Client) -> Iterator[OnDask]:
     finally:
         if client.status == "running":
             client.run(workspace.release, on_error="ignore")
-
-
-class _QuietWorker(distributed.Worker):
-    """Leaves Ctrl-C, which reaches the whole process group, to the driver."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        super().__init__(*args, **kwargs)
-
-
-class _Nanny(distributed.Nanny):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **{**kwargs, "worker_class": _QuietWorker})
-
-
-@contextlib.contextmanager
-def local_cluster(workers: int, memory: int) -> Iterator[OnDask]:
-    """Worker processes of one thread each. Nothing listens beyond loopback."""
-    with (
-        dask.config.set(_LOCAL_CONFIG),
-        tempfile.TemporaryDirectory(prefix="tilestereo-", ignore_cleanup_errors=True) as folder,
-        dask.config.set(temporary_directory=folder),
-        distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            memory_limit=memory,
-            worker_class=_Nanny,
-            host="127.0.0.1",
-            protocol="tcp://",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        distributed.Client(cluster, set_as_default=False) as client,
-    ):
-        yield OnDask(client)

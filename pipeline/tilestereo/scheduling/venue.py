@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tilestereo.plan.sizing import MIB, Budget
 from tilestereo.scheduling.executor import Executor, InThread
 from tilestereo.scheduling.machine import usable_cores, usable_memory
+from tilestereo.scheduling.progress import Progress
 from tilestereo.settings import Settings
 
 if TYPE_CHECKING:
@@ -40,15 +41,15 @@ class Venue:
         budget = cluster.budget_of(client)
         return cls(Budget(_capped(budget.memory, settings), budget.threads), client=client)
 
-    def open(self) -> contextlib.AbstractContextManager[Executor]:
+    def open(self, progress: Progress) -> contextlib.AbstractContextManager[Executor]:
         if self.client is None and not self.processes:
             return contextlib.nullcontext(InThread())
-        from tilestereo.scheduling import cluster  # Dask is slow to import
+        from tilestereo.scheduling import cluster, local  # Dask is slow to import
 
         return (
             cluster.borrowed(self.client)
             if self.client
-            else cluster.local_cluster(self.processes, self.budget.memory)
+            else local.local_cluster(self.processes, self.budget.memory, progress.say)
         )
 
 

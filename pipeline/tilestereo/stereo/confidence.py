@@ -18,7 +18,7 @@ _TABLE = (np.rint(_CURVES * 256) / 256).astype(np.float32)  # short mantissas co
 
 
 def estimate(margin: Array, flags: Array) -> Array:
-    """`margin` is zero where the views disagree, and is REACH larger than `flags` on each side."""
+    """`margin` is zero where the views disagree or are blank, and is REACH larger than `flags` all round."""
     mean = over_square(np.add, margin.astype(np.uint16), REACH) // _PIXELS
     confidence: Array = _TABLE.take(mean + (flags != 0) * np.uint16(256))
     confidence[flags == Flag.NO_DATA.value] = 0

@@ -21,7 +21,7 @@ class Solution(NamedTuple):
     offset: int  # image column of `left`'s first, less that of `right`'s
     chunk: tuple[slice, slice]  # where the chunk lies in `left`
     margin: Array  # over the chunk, confidence.REACH larger all round
-    grey: Array  # over the chunk, CENSUS_REACH larger all round
+    grey: Array  # over the same, and CENSUS_REACH more
     at_range_end: Array  # over the chunk
 
 
@@ -61,11 +61,14 @@ def finish(solution: Solution, settings: Settings, labels: int) -> dict[str, Arr
     filters.smooth(_around(left, chunk, radius, ABSENT), radius, tolerance, total, count, disparity)
 
     has_data = flags != Flag.NO_DATA.value
-    flags |= (_blank(solution.grey) & has_data) * np.uint8(Flag.NO_TEXTURE)
+    blank = _blank(solution.grey)
+    flags |= (
+        blank[confidence.REACH : -confidence.REACH, confidence.REACH : -confidence.REACH] & has_data
+    ) * np.uint8(Flag.NO_TEXTURE)
     flags |= (solution.at_range_end & has_data) * np.uint8(Flag.RANGE_END)
     consistent = _around(checked, chunk, confidence.REACH, Flag.NO_DATA.value) == 0
     return {
         "disparity": disparity,
         "flags": flags,
-        "confidence": confidence.estimate(solution.margin * consistent, flags),
+        "confidence": confidence.estimate(solution.margin * (consistent & ~blank), flags),
     }

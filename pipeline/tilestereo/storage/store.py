@@ -82,10 +82,10 @@ class Store:
     def set_attributes(self, attributes: Mapping[str, Any]) -> None:
         """Replaces them all at once."""
         whole = {"format": "tilestereo", "format_version": FORMAT_VERSION, **attributes}
-        group = zarr.open_group(
-            LocalStore(self.path), mode="a", zarr_format=3, attributes=whole, use_consolidated=False
-        )
-        group.attrs.put(whole)
+        if (self.path / "zarr.json").exists():
+            zarr.open_group(LocalStore(self.path), mode="r+", use_consolidated=False).attrs.put(whole)
+        else:  # in one write, so that the folder is never an unmarked group
+            zarr.create_group(LocalStore(self.path), attributes=whole)
 
     def array(self, name: str, writable: bool = False) -> "zarr.Array[Any]":
         folder = LocalStore(self.path / name, read_only=not writable)
@@ -157,6 +157,10 @@ class Store:
 
     def consolidate(self) -> None:
         """Without this xarray warns. Zarr warns that it is an extension, and of files not its own."""
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)
-            zarr.consolidate_metadata(LocalStore(self.path))
+        # Not `catch_warnings`: after an interrupt, Zarr's thread goes on.
+        for message in (
+            "Object at .* is not recognized as a component",
+            "Consolidated metadata is currently not part",
+        ):
+            warnings.filterwarnings("ignore", message)
+        zarr.consolidate_metadata(LocalStore(self.path))

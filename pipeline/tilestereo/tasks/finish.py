@@ -59,6 +59,7 @@ def finish(job: Job, stage: Finish, request: Request) -> list[int]:
     left = _read(job, stage.left, request.left, "disparity", left_box, np.int32, ABSENT)
     first, count = stage.left.windows.by_pixel(core)
     solved = left[core.within(left_box)]
+    around = core.grown(confidence.REACH, confidence.REACH)
     solution = steps.Solution(
         left=left,
         right=_read(job, stage.right, request.right, "disparity", right_box, np.int32, ABSENT),
@@ -69,11 +70,11 @@ def finish(job: Job, stage: Finish, request: Request) -> list[int]:
             stage.left,
             request.left,
             "margin",
-            core.grown(confidence.REACH, confidence.REACH),
+            around,
             np.uint8,
             0,
         ),
-        grey=read_grey(job, "left", core.grown(CENSUS_REACH, CENSUS_REACH)),
+        grey=read_grey(job, "left", around.grown(CENSUS_REACH, CENSUS_REACH)),
         at_range_end=(solved == first * SUBPIXEL) | (solved == (first + count - 1) * SUBPIXEL),
     )
     checksums = job.sink.write(core.slices, steps.finish(solution, job.plan.settings, job.plan.labels))

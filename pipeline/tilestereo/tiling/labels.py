@@ -38,9 +38,13 @@ class LabelWindows:
         ys, xs = (range(box[axis], box[axis + 2]) if self.first.shape[axis] > 1 else [0] for axis in (0, 1))
         return self.at(ys, xs)
 
+    def _cell_range(self, box: Box, axis: int) -> slice:
+        low, high = self._cells([box[axis], box[axis + 2] - 1], axis).tolist()
+        return slice(low, high + 1)
+
     def _over(self, box: Box) -> tuple[Integers, Integers]:
-        ys = range(box.top // CELL * CELL, box.bottom, CELL)
-        return self.at(ys, range(box.left // CELL * CELL, box.right, CELL))
+        cells = self._cell_range(box, 0), self._cell_range(box, 1)
+        return self.first[cells], self.count[cells]
 
     def span(self, box: Box) -> tuple[int, int]:
         """The lowest and highest label anywhere in `box`."""
@@ -54,4 +58,6 @@ class LabelWindows:
         """The rows (axis 0) or columns inside `box` at which some window differs from the one before."""
         first, count = self._over(box)
         differs = ((np.diff(first, axis=axis) != 0) | (np.diff(count, axis=axis) != 0)).any(axis=1 - axis)
-        return [(box[axis] // CELL + 1 + int(index)) * CELL for index in np.flatnonzero(differs)]
+        return [
+            (self._cell_range(box, axis).start + 1 + int(index)) * CELL for index in np.flatnonzero(differs)
+        ]
