@@ -75,6 +75,15 @@ def test_the_scale_and_layout_of_an_array_do_not_matter(convert, clean):
     assert np.abs(match(convert(LEFT)).disparity - clean[0].disparity).mean() < 0.01
 
 
+@pytest.mark.parametrize("fill", [0, -9999, -3e38])
+def test_an_undeclared_fill_does_not_crush_the_contrast(fill):
+    left, right = (view[:400, :400] / np.float32(10) + 5000 for view in (LEFT, RIGHT))
+    left[:101] = right[:101] = fill
+    result = match(left, right)
+    assert np.abs(result.disparity[110:] - 3).mean() < 0.1
+    assert result.confidence[110:].mean() > 0.95
+
+
 def test_sixteen_bit_colour_keeps_its_low_bits(clean, tmp_path):
     with_gdal(tmp_path / "deep.png", np.stack([LEFT.astype(np.uint16)] * 3), driver="PNG")
     assert_same_bits(match(tmp_path / "deep.png"), clean[0])

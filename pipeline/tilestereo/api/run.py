@@ -157,6 +157,7 @@ class Run:
     def _announce(self, plan: Plan, venue: Venue, store: Store, elsewhere: str | None) -> None:
         needs, size = sizing.project(plan, self._reading_bytes), sizing.size_text
         grid = Grid(plan.shapes["left"], (plan.tile, plan.tile))
+        free = shutil.disk_usage(elsewhere or store.path).free
         workers = f", {venue.processes} worker{'s' * (venue.processes > 1)}" if venue.processes else ""
         self.progress.say(
             f"plan: {grid.shape[1]} x {grid.shape[0]} px, {plan.labels} labels, "
@@ -164,9 +165,15 @@ class Run:
             f"projected: memory {size(needs.memory(venue.budget.threads))} a worker "
             f"(of {size(venue.budget.memory)}), "
             f"scratch {size(needs.scratch_bytes)} in {needs.scratch_files:,} files "
-            f"({size(shutil.disk_usage(elsewhere or store.path).free)} free), "
+            f"({size(free)} free), "
             f"store at most {size(needs.store_bytes)} in {needs.store_files:,} files"
         )
+        if (
+            needs.scratch_bytes > free
+        ):  # no refusal: the projection is generous, and a full disk loses nothing
+            self.progress.say(
+                "warning: the scratch data may not fit; --scratch can put it elsewhere", always=True
+            )
 
     def _carry_out(self, driver: Driver, store: Store, plan: Plan, attributes: dict[str, Any]) -> Record:
         started = time.monotonic()

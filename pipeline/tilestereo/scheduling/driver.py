@@ -82,7 +82,7 @@ class Driver:
             return dict(self.executor.run(work, deque([0])))[0]
 
         if not all_ready(may_compile=False):
-            self.progress.say("compiling the kernels, once for this machine")
+            self.progress.say("compiling the kernels, once for this machine", always=True)
             all_ready(may_compile=True)
 
     def _each(self, work: Work[Any, Result], count: int, title: str) -> Iterator[tuple[int, Result]]:

@@ -17,8 +17,8 @@ class Progress:
     def __init__(self, shown: bool) -> None:
         self._shown = shown
 
-    def say(self, message: str) -> None:
-        if self._shown:
+    def say(self, message: str, always: bool = False) -> None:
+        if self._shown or always:
             print(message, file=sys.stderr, flush=True)
 
     def track(self, items: Iterable[T], total: int, title: str, unit: str) -> Iterator[T]:

@@ -15,8 +15,8 @@ _BLACK = 1024 * GREY_LEVEL  # leaves room on both sides, so that highlights and 
 class Sample(NamedTuple):
     """What the survey keeps of an image or a part of it."""
 
-    values: Array  # on a lattice
-    roughness: Array  # there, the absolute mixed second difference
+    values: Array  # on a lattice, but only where neighbours differ: a fill says nothing of the exposure
+    roughness: Array  # on that lattice, the absolute mixed second difference
     extremes: Array  # the lowest and highest of all values, or nothing
 
 
@@ -30,11 +30,9 @@ def sample(grey: Array, first_row: int, first_column: int, stride: int) -> Sampl
     corners = [grey[first_row + dy :: stride, first_column + dx :: stride] for dy in (0, 1) for dx in (0, 1)]
     height, width = corners[3].shape
     a, b, c, d = (corner[:height, :width].astype(np.float64) for corner in corners)
-    parts = (
-        corners[0],
-        np.abs(a - b - c + d),
-        np.array([np.fmin.reduce(grey, None), np.fmax.reduce(grey, None)]),
-    )
+    extremes = np.array([np.fmin.reduce(grey, None), np.fmax.reduce(grey, None)])
+    textured = (a != b) & (a != c) & (d != b) & (d != c)
+    parts = np.median([a, b, c, d], axis=0)[textured], np.abs(a - b - c + d), extremes
     return Sample(*(part[np.isfinite(part)].astype(np.float64) for part in parts))
 
 

@@ -157,6 +157,8 @@ class Store:
 
     def consolidate(self) -> None:
         """Without this xarray warns. Zarr warns that it is an extension, and of files not its own."""
+        if json.loads((self.path / "zarr.json").read_bytes()).get("consolidated_metadata"):
+            return
         # Not `catch_warnings`: after an interrupt, Zarr's thread goes on.
         for message in (
             "Object at .* is not recognized as a component",
