@@ -212,12 +212,9 @@ def test_an_image_that_changes_during_the_run_fails_it(tmp_path):
 
 
 def test_a_task_that_kills_its_workers_is_named():
-    work = Work(os._exit, lambda _: 1, lambda tile: f"tile {tile}")
-    with (
-        local_cluster(2, 2**30, print) as executor,
-        pytest.raises(RunError, match=r"workers died .* on tile 7"),
-    ):
-        list(executor.run(work, deque([7])))
+    work = Work(lambda tile: tile == 1 and os._exit(1), lambda tile: tile, lambda tile: f"tile {tile}")
+    with local_cluster(2, 2**30, print) as executor, pytest.raises(RunError, match=r"died .* on tile 1$"):
+        list(executor.run(work, deque(range(16))))
 
 
 def test_every_byte_of_a_scratch_object_is_checked(tmp_path):

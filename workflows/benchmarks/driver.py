@@ -22,6 +22,7 @@ from tilestereo.tasks.job import Job, Report, Request
 from tilestereo.tiling.links import nearby
 
 _SIDE = 317 * 1024
+_AIM = 1000
 
 
 def _no_solve(_job: Job, stage: Solve, request: Request) -> Report:
@@ -41,6 +42,7 @@ def _run_empty() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         local_cluster(2, 2**30, print) as executor,
+        mock.patch.object(executor, "threads", lambda: _AIM),
         mock.patch("tilestereo.tasks.solve.solve", _no_solve),
         mock.patch("tilestereo.tasks.finish.finish", _no_finish),
     ):
@@ -71,13 +73,17 @@ def driver() -> str:
         ("tile tasks (two rounds of each view, and the finish)", f"{figures['tasks']:,}"),
         ("tile tasks a second", f"{rate:,.0f}"),
         ("seconds for a real tile task, mean over the rounds and the finish", real),
-        ("workers that one scheduler can feed (the product of the two; aim: 1,000)", f"{rate * real:,.0f}"),
+        (
+            f"workers that one scheduler can feed (the product of the two; aim: {_AIM:,})",
+            f"{rate * real:,.0f}",
+        ),
     ]
     return "\n\n".join([
         prose(f"""
             `make bench-scale`. The solve and finish stages over {tiles:,} tiles, with the
             tasks' work replaced by nothing. The driver's process holds Dask's scheduler too, and shares
-            the cores with two workers. The last row is a projection: no cluster of that size was run.
+            the cores with two workers. Batches, and the number in flight, are those for {_AIM:,} workers.
+            The last row is a projection: no cluster of that size was run.
         """),
         table(["what", "measured"], rows),
         bars([("the driver's peak memory, MB", measured.driver / 1e6, 500)]),

@@ -1,12 +1,13 @@
 """Tasks on Dask: a bounded window of futures, each with a batch of tasks that can be repeated."""
 
 import contextlib
-import queue
+import pickle
 import traceback
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
+import cloudpickle
 import distributed
 
 from tilestereo.errors import RunError, TilestereoError
@@ -16,6 +17,7 @@ from tilestereo.scheduling.machine import usable_memory
 from tilestereo.tasks import workspace
 
 Client = distributed.Client
+Future: TypeAlias = "distributed.Future[bytes]"
 
 _LARGEST_BATCH = 16
 _FUTURES_A_THREAD = 2
@@ -26,64 +28,73 @@ class OnDask:
     def __init__(self, client: distributed.Client) -> None:
         self._client = client
 
+    def threads(self) -> int:
+        return max(1, sum(self._client.nthreads().values()))
+
     def run(self, work: Work[Any, Result], ready: deque[int]) -> Iterator[tuple[int, Result]]:
-        threads = max(1, sum(self._client.nthreads().values()))
-        running: dict[distributed.Future[list[Result]], list[int]] = {}
-        done: queue.SimpleQueue[distributed.Future[list[Result]]] = queue.SimpleQueue()
+        if not ready:
+            return
+        window = _FUTURES_A_THREAD * self.threads()
+        function = cloudpickle.dumps(work.function)  # once, rather than with every batch
+        running: dict[Future, list[int]] = {}
+        suspects: deque[int] = deque()
+        done = distributed.as_completed(loop=self._client.loop)
+
+        def submit(batches: list[list[int]]) -> None:
+            requests = ([(work.describe(task), work.request(task)) for task in batch] for batch in batches)
+            arguments = [function] * len(batches), list(map(cloudpickle.dumps, requests))
+            futures = self._client.map(_run_pickled, *arguments, pure=False, retries=_RETRIES)
+            running.update(zip(futures, batches, strict=True))
+            done.update(futures)
+
         try:
-            while ready or running:
-                while ready and len(running) < _FUTURES_A_THREAD * threads:
-                    # Batches shrink towards the end, so that workers finish together.
-                    size = max(1, min(_LARGEST_BATCH, len(ready) // (2 * _FUTURES_A_THREAD * threads)))
-                    tasks = [ready.popleft() for _ in range(size)]
-                    future = self._submit(work, tasks)
-                    running[future] = tasks
-                    future.add_done_callback(done.put)
-                future = done.get()
-                tasks = running.pop(future)
-                yield from zip(tasks, _results(future, work, tasks), strict=True)
+            while ready or running or suspects:
+                alone = bool(suspects) and not running
+                if alone:
+                    submit([[suspects.popleft()]])
+                elif not suspects:
+                    submit(list(_batches(ready, window - len(running), window)))
+                ended = {future: running.pop(future) for future in done.next_batch()}
+                for future in [future for future in ended if future.status != "finished"]:
+                    _raise_if_certain(future, work.describe(ended[future][0]), alone)
+                    suspects.extend(ended.pop(future))
+                for tasks, results in zip(ended.values(), self._client.gather(list(ended)), strict=True):
+                    yield from zip(tasks, pickle.loads(results), strict=True)
         except TilestereoError:
-            for _ in running:  # so that nothing is written behind the caller's back
-                done.get()
+            list(done)  # so that nothing is written behind the caller's back
             raise
         finally:
             for future in running:
                 future.release()
 
-    def _submit(self, work: Work[Any, Result], tasks: list[int]) -> "distributed.Future[list[Result]]":
-        batch = _Batch(work.function, [(work.describe(task), work.request(task)) for task in tasks])
-        future: distributed.Future[list[Result]] = self._client.submit(batch, pure=False, retries=_RETRIES)
-        return future
 
-
-class _Batch:
-    """Opaque to Dask, which would otherwise search the requests for keys and rebuild them."""
-
-    def __init__(self, *arguments: Any) -> None:
-        self._arguments = arguments
-
-    def __call__(self) -> list[Any]:
-        try:
-            return run_batch(*self._arguments)
-        except TilestereoError as error:
-            # Dask would lose the error's type if its cause, such as one of GDAL's, cannot be pickled.
-            bare = type(error)(*error.args)
-            bare.add_note("".join(traceback.format_exception(error)))
-        raise bare
-
-
-def _results(
-    future: "distributed.Future[list[Result]]", work: Work[Any, Result], tasks: list[int]
-) -> list[Result]:
-    names = "; ".join(map(work.describe, tasks)) if future.status != "finished" else ""
+def _raise_if_certain(future: Future, name: str, alone: bool) -> None:
+    """Dask blames all that a dead worker held, so those tasks are first tried again, each alone."""
     try:
-        return future.result()
+        future.result()
     except distributed.KilledWorker:
-        raise RunError(f"workers died again and again, perhaps for lack of memory, on {names}") from None
+        if alone:
+            raise RunError(f"workers died again and again, perhaps for lack of memory, on {name}") from None
     except distributed.CancelledError:
-        raise RunError(f"the cluster cancelled the run or was lost, during {names}") from None
-    finally:
-        future.release()
+        raise RunError(f"the cluster cancelled the run or was lost, during {name}") from None
+
+
+def _batches(ready: deque[int], wanted: int, window: int) -> Iterator[list[int]]:
+    """They shrink towards the end, so that workers finish together."""
+    for _ in range(wanted):
+        if ready:
+            yield [ready.popleft() for _ in range(max(1, min(_LARGEST_BATCH, len(ready) // window)))]
+
+
+def _run_pickled(function: bytes, batch: bytes) -> bytes:
+    """Bytes in and out, since Dask would search anything else for keys, and measure it."""
+    try:
+        return pickle.dumps(run_batch(pickle.loads(function), pickle.loads(batch)))
+    except TilestereoError as error:
+        # Dask would lose the error's type if its cause, such as one of GDAL's, cannot be pickled.
+        bare = type(error)(*error.args)
+        bare.add_note("".join(traceback.format_exception(error)))
+    raise bare
 
 
 def budget_of(client: distributed.Client) -> Budget:

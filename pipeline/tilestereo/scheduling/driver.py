@@ -72,18 +72,18 @@ class Driver:
     def is_whole(self, sink: Sink, grid: Grid, checksums: Array) -> bool:
         holds = functools.partial(finish.holds, sink)
         work = Work(holds, lambda chunk: (grid.core(chunk), checksums[chunk].tolist()), grid.describe)
-        return all([whole for _, whole in self._each(work, len(grid), "verify")])  # noqa: C419 (drains the tasks)
+        return all(dict(self._each(work, len(grid), "verify")).values())
 
     def _compile(self) -> None:
-        """One worker compiles, and the others on its machine read its cache."""
+        """Workers load the kernels side by side. If need be one compiles them, and fills its cache."""
 
-        def all_ready(may_compile: bool) -> bool:
+        def all_ready(may_compile: bool, tasks: int) -> bool:
             work = Work(kernels.load, lambda _: may_compile, lambda _: "compiling")
-            return dict(self.executor.run(work, deque([0])))[0]
+            return all(dict(self.executor.run(work, deque(range(tasks)))).values())
 
-        if not all_ready(may_compile=False):
+        if not all_ready(False, self.executor.threads()):
             self.progress.say("compiling the kernels, once for this machine", always=True)
-            all_ready(may_compile=True)
+            all_ready(True, 1)
 
     def _each(self, work: Work[Any, Result], count: int, title: str) -> Iterator[tuple[int, Result]]:
         return self.progress.track(self.executor.run(work, deque(range(count))), count, title, "chunks")

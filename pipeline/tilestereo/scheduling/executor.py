@@ -21,6 +21,9 @@ class Work(Generic[Request, Result]):
 
 
 class Executor(Protocol):
+    def threads(self) -> int:
+        """How many tasks can run at once."""
+
     def run(self, work: Work[Any, Result], ready: deque[int]) -> Iterator[tuple[int, Result]]:
         """Yields results as they come. The caller may add to `ready` meanwhile."""
 
@@ -40,6 +43,9 @@ def run_batch(function: Callable[[Request], Result], batch: Sequence[tuple[str, 
 
 
 class InThread:
+    def threads(self) -> int:
+        return 1
+
     def run(self, work: Work[Any, Result], ready: deque[int]) -> Iterator[tuple[int, Result]]:
         while ready:
             task = ready.popleft()
