@@ -72,7 +72,7 @@ def gigapixel() -> str:
         pair = jobs.mosaic(Path(folder), 1000)
         runs = {"1000 MP": _match(pair)} | _outputs(pair, "1000 MP")
     return "\n\n".join([
-        prose("`make bench-gigapixel`. As under Scale, at 31,623 px a side. It needs 40 GB of disk."),
+        prose("`make bench-gigapixel`. As under Scale, at 31,623 px a side. It needs 30 GB of disk."),
         table(_HEADER, (_row(name, measured) for name, measured in runs.items())),
         bars([("all processes, GiB", runs["1000 MP"].together / 2**30, 2.5)]),
     ])  # fmt: skip
