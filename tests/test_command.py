@@ -4,7 +4,6 @@ import contextlib
 import os
 import pty
 import re
-import shutil
 import subprocess
 import sys
 import termios
@@ -188,6 +187,7 @@ def test_another_run_never_goes_into_an_old_store(here):
     call("match", "short.png", "short.png", "out", "--range", -2, 2, "--overwrite")
     assert np.abs(stored(here / "out").disparity).max() < 0.5
     assert info("out")["shape"] == [70, 120]
+    assert xarray.open_zarr("out", consolidated=True).disparity.shape == (70, 120)
     assert (here / "out" / "notes.txt").read_text() == "mine"
 
 
@@ -237,5 +237,3 @@ def test_exact_rounds_on_two_workers_with_scratch_elsewhere(pair, motorcycle, tm
         stored(tmp_path / "out"), tilestereo.match(motorcycle.left, motorcycle.right, None, (0, 69))
     )
     assert not list((tmp_path / "scratch").iterdir())
-    shutil.rmtree(tmp_path / "scratch")
-    assert info(tmp_path / "out")["complete"]

@@ -73,6 +73,11 @@ def test_too_many_labels_are_refused_before_any_pixel_is_read():
         tilestereo.match(huge, huge, None, (0, 9000))
 
 
+def test_too_many_tiles_are_refused():
+    with pytest.raises(InputError, match="25,000,000, and the limit is 4,000,000: give a larger --tile"):
+        sizing.fitted(draft((10_000, 10_000), 16, tile=2), 0, Budget(GIB))
+
+
 def test_a_result_too_large_for_memory_needs_a_store():
     huge = np.broadcast_to(0, (900_000, 900_000))
     with pytest.raises(InputError, match="give a store"):

@@ -3,6 +3,7 @@
 import json
 import resource
 import shutil
+from pathlib import Path
 
 import imageio.v3 as iio
 import numpy as np
@@ -56,6 +57,13 @@ def test_exports_read_back_elsewhere(store, tmp_path):
     for name in "d.TIF", "d.pfm":
         found = scores(store, tmp_path / name)
         assert (found["pixels"], found["rms_error"]) == (1030 * 1040 - 70, 0)
+
+
+def test_a_store_of_format_1_still_opens_whole(tmp_path):
+    old = Path(__file__).parent / "stores" / "format-1"  # plane(24, 40, 5), as version 0.1.0 stored it
+    assert json.loads(call("info", old, "--json").stdout)["range"] == [0, 9]
+    call("export", old, tmp_path / "d.tif")
+    np.testing.assert_allclose(tifffile.imread(tmp_path / "d.tif"), np.full((24, 40), 5), atol=0.75)
 
 
 def test_export_refusals(store, tmp_path):

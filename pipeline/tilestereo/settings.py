@@ -13,6 +13,7 @@ from tilestereo.errors import InputError
 
 MAX_SIDE = 1_000_000
 MAX_LABELS = 8192
+MAX_TILES = 4_000_000  # the driver keeps about 2 kB for each
 MAX_PENALTY = 255  # a message is one byte
 
 Byte = Annotated[int, Field(ge=0, le=255)]

@@ -1,5 +1,6 @@
 """A run from start to end: into memory, or into a store that is new, unfinished or to be replaced."""
 
+import os
 import shutil
 import time
 from collections.abc import Mapping
@@ -131,8 +132,12 @@ class Run:
         return frozen
 
     def check_scratch(self) -> None:
-        if self.settings.scratch is not None and not self.settings.scratch.is_dir():
-            raise InputError(f"the scratch folder {self.settings.scratch} does not exist")
+        if (folder := self.settings.scratch) is None:
+            return
+        if not folder.is_dir():
+            raise InputError(f"the scratch folder {folder} does not exist")
+        if not os.access(folder, os.W_OK):
+            raise InputError(f"the scratch folder {folder} is not writable")
 
     def _begin(self, store: Store, found: Mapping[str, Any], plan: Plan, resumes: bool) -> dict[str, Any]:
         """Freezes the plan. After a kill between any two steps, the same command can go on."""
@@ -168,9 +173,8 @@ class Run:
             f"({size(free)} free), "
             f"store at most {size(needs.store_bytes)} in {needs.store_files:,} files"
         )
-        if (
-            needs.scratch_bytes > free
-        ):  # no refusal: the projection is generous, and a full disk loses nothing
+        # No refusal: the projection is generous, and a full disk loses nothing.
+        if needs.scratch_bytes > free:
             self.progress.say(
                 "warning: the scratch data may not fit; --scratch can put it elsewhere", always=True
             )

@@ -7,8 +7,9 @@ from itertools import pairwise
 from tilestereo.errors import InputError
 from tilestereo.plan.frozen import Plan, Shape, View, searched_range
 from tilestereo.plan.stages import Copy, Finish, Solve, stages
-from tilestereo.settings import Settings
+from tilestereo.settings import MAX_TILES, Settings
 from tilestereo.stereo.units import whole_vectors
+from tilestereo.tiling.grid import Grid
 from tilestereo.tiling.labels import CELL
 
 MIB = 2**20
@@ -109,7 +110,14 @@ def draft(settings: Settings, shapes: dict[View, Shape], units: dict[View, Shape
 
 def fitted(plan: Plan, reading_bytes: int, budget: Budget) -> Plan:
     """The plan, with a smaller tile if it needs one and its tile was neither asked for nor frozen."""
+    plan = _within_memory(plan, reading_bytes, budget)
+    if (tiles := len(Grid(max(plan.shapes.values()), (plan.tile, plan.tile)))) > MAX_TILES:
+        advice = "give a larger --tile" if plan.settings.tile else "give more --memory or a narrower range"
+        raise InputError(f"{plan.tile} px tiles would be {tiles:,}, and the limit is {MAX_TILES:,}: {advice}")
+    return plan
 
+
+def _within_memory(plan: Plan, reading_bytes: int, budget: Budget) -> Plan:
     def needs(candidate: Plan) -> int:
         return project(candidate, reading_bytes).memory(budget.threads)
 

@@ -16,7 +16,7 @@ from tilestereo.tasks import solve as task
 from tilestereo.tasks.job import Job, Report, Request, turn_key
 from tilestereo.tiling import links
 
-_KINDS = ("rims", "inboxes", "pixels")
+_REMOVALS_A_TASK = 64
 
 
 @dataclass
@@ -97,15 +97,16 @@ class Rounds:
                 ready.extend(wave.released_by(tile))
             yield tile, report
 
-    def _superseded(self, tile: int, report: Report) -> Iterator[str]:
+    def _superseded(self, tile: int, report: Report) -> list[str]:
         before = self.outcome.live[tile]
-        for turn in before:
-            for kind in _KINDS:
-                if turn == before[0] if kind == "rims" else turn not in report.live:
-                    yield turn_key(self.stage.name, kind, turn, self.stage.grid, tile)
+        stale = [("rims", turn) for turn in before[:1]]
+        stale += [
+            (kind, turn) for turn in before if turn not in report.live for kind in ("inboxes", "pixels")
+        ]
+        return [turn_key(self.stage.name, kind, turn, self.stage.grid, tile) for kind, turn in stale]
 
     def _remove(self, keys: list[str]) -> None:
-        groups = [keys[start : start + 64] for start in range(0, len(keys), 64)]
+        groups = [keys[at : at + _REMOVALS_A_TASK] for at in range(0, len(keys), _REMOVALS_A_TASK)]
         work = Work(
             functools.partial(task.remove, self.job), groups.__getitem__, lambda n: f"removing {groups[n][0]}"
         )
