@@ -36,6 +36,9 @@ def test_the_store_opens_in_xarray_and_describes_itself(finished):
     assert (found["complete"], found["range"], found["settings"]["tile"]) == (True, [0, 69], 256)
     assert (found["pending_tiles"], found["tile_solves_reused"]) == (0, 0)
     assert found["rounds"] >= 2
+    flags = dataset.flags.values
+    counts = {flag.name.lower(): np.count_nonzero(flags & flag) for flag in tilestereo.Flag}
+    assert found["pixels"] == {"all": 500 * 741, "unflagged": np.sum(flags == 0), **counts}
     assert found["tile_solves"] > 12
     assert "pending_tiles: 0\n" in call("info", store).stdout
 
@@ -45,6 +48,7 @@ def test_progress_off_a_terminal_is_plain_lines_on_stderr(finished):
     assert done.stdout == ""
     assert re.search(r"(?m)^solve left, round 2.*: 3/3 tiles, .* left$", done.stderr)
     assert re.search(r"projected: memory \d+MiB a worker.*scratch \d+MiB in \d+ files", done.stderr)
+    assert re.search(r"done: [89]\d\.\d % of the pixels are measured and consistent\n$", done.stderr)
     assert "\x1b" not in done.stderr
     assert len(done.stderr.splitlines()) < 25
 
@@ -144,6 +148,8 @@ def here(tmp_path, monkeypatch):
         ("l.png r.png new/out --range 0 9 --memory 100MiB", "needs at least --memory 4"),
         ("l.png r.png new/out --range 0 9 --scratch gone", "scratch folder gone does not exist"),
         ("l.png r.png s3://bucket/out --range 0 9", "URLs are not supported"),
+        ("l.png r.png new/out --range 0 9 --memory 2", "with its unit"),
+        ("l.png r.png out.tif --range 0 9", "export makes image files"),
         ("l.png r.png l.png/out --range 0 9", "cannot write a store"),
         ("l.png r.png l.png --range 0 9 --overwrite", "never replaced"),
         ("l.png r.png . --range 0 9 --overwrite", "never replaced"),

@@ -69,6 +69,9 @@ def test_formats_give_the_same_bits_and_identity(name, write, clean, tmp_path):
         lambda image: image.astype(np.float32) * 1e-6 - 1,
         lambda image: image.astype(np.int64) + 10**12,
         lambda image: np.stack([image] * 3),
+        lambda image: np.stack([image] * 3 + [0 * image]),
+        lambda image: np.stack([image] * 8),
+        lambda image: np.dstack([image] * 8),
     ],
 )
 def test_the_scale_and_layout_of_an_array_do_not_matter(convert, clean):
@@ -82,6 +85,12 @@ def test_an_undeclared_fill_does_not_crush_the_contrast(fill):
     result = match(left, right)
     assert np.abs(result.disparity[110:] - 3).mean() < 0.1
     assert result.confidence[110:].mean() > 0.95
+
+
+def test_a_name_that_gdal_cannot_take(tmp_path):
+    iio.imwrite(tmp_path / "good.png", LEFT[:9, :9])
+    with pytest.raises(InputError, match="not UTF-8"):
+        match((tmp_path / "good.png").rename(tmp_path / "bad\udcff.png"))
 
 
 def test_sixteen_bit_colour_keeps_its_low_bits(clean, tmp_path):

@@ -98,6 +98,38 @@ def test_the_demo_pair(motorcycle):
     assert wrong[result.confidence[known] > 0.95].mean() < wrong.mean() / 3
 
 
+@pytest.mark.parametrize(
+    ("way", "searched", "concern"),
+    [(1, (0, 45), "may be too narrow"), (-1, (0, 69), "the order of the views")],
+)
+def test_a_doubtful_result_comes_with_a_warning(way, searched, concern, motorcycle):
+    with pytest.warns(tilestereo.TilestereoWarning, match=concern):
+        tilestereo.match(*[motorcycle.left, motorcycle.right][::way], None, searched)
+
+
+def test_a_stored_result_acts_like_one_in_memory(tmp_path):
+    results = [
+        tilestereo.match(*square_before_a_wall(), store, (0, 31)) for store in (None, tmp_path / "out")
+    ]
+    for use in (
+        lambda result: result.disparity[result.flags == 0],
+        lambda result: np.where(result.flags & Flag.FILLED, np.nan, 2 / result.disparity),
+        lambda result: result.confidence.mean(axis=0),
+        lambda result: result.disparity[5:9, 3] + result.disparity[9:5:-1, 3],
+        lambda result: (len(result.flags), *result.flags.shape),
+    ):
+        np.testing.assert_array_equal(*map(use, results), strict=True)
+    layer = results[1].disparity
+    with pytest.raises(ValueError, match="read-only"):
+        layer += 1
+
+
+@pytest.mark.parametrize("argument", [{"settings": "job.toml"}, {"client": "address"}, {"store": 5}])
+def test_arguments_of_the_wrong_kind(argument):
+    with pytest.raises(InputError, match="must be a"):
+        tilestereo.match(*plane(9, 9, 1), disparity_range=(0, 3), **argument)
+
+
 def test_every_way_to_run_gives_the_commands_bits(motorcycle, pair, finished, tmp_path):
     expected = stored(finished[0])
     options = {"disparity_range": (0, 69), "settings": {"tile": 256}}

@@ -115,6 +115,7 @@ def big_endian_pfm(path):
             ["--divisor", 4],
         ),
         ("t.tif", lambda path: tifffile.imwrite(path, np.nan_to_num(TRUTH, nan=-999)), []),
+        ("t.tif", lambda path: tifffile.imwrite(path, np.nan_to_num(TRUTH, nan=-9999)), []),
         ("t.tif", lambda path: tifffile.imwrite(path, TRUTH, tile=(64, 64)), []),
     ],
 )

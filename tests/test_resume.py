@@ -158,7 +158,7 @@ def test_a_write_that_keeps_failing_names_its_tile_and_the_run_resumes(images, u
     with running(arguments(images, store), solved(store, 1)) as child:
         stop(child, signal.SIGKILL, whole_group=True)
     for size, named in (
-        (50_000, r"solve left, round 1, white, tile \(\d, \d+\)"),
+        (50_000, r"solve left, round 1, first half, tile \(\d, \d+\)"),
         (400_000, r"finish, tile \(0, [01]\)"),
     ):
         said = run(*arguments(images, store), status=1, preexec_fn=files_of_at_most(size)).stderr

@@ -64,6 +64,7 @@ def test_later_layers_win_and_keep_the_rest_of_a_group():
     ("given", "cause"),
     [
         ({"passes": 3}, r"unknown setting 'passes' \(did you mean solver.passes\?\)"),
+        ({"solver.tile": 3}, "did you mean tile"),
         ({"overlpa": 3}, "did you mean overlap"),
         ({"tile": 0}, "bad value 0 for tile"),
         ({"tile": True}, "bad value True for tile"),

@@ -97,7 +97,7 @@ class Settings(_Group):
     mean: Mean = Mean()
     # Where a run is done is no part of what it is, so these are left out of dumps and so of the store.
     workers: Annotated[int, Field(ge=1, le=1024)] | None = Field(default=None, exclude=True)
-    memory: ByteSize | None = Field(default=None, exclude=True)
+    memory: Annotated[ByteSize, Field(ge=2**20)] | None = Field(default=None, exclude=True)
     scratch: Path | None = Field(default=None, exclude=True)
 
     @model_validator(mode="after")
@@ -132,9 +132,9 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
     nested: dict[str, Any] = {}
     for name, value in (item for layer in layers for item in flatten(layer)):
         if name not in known:
-            close = [other for other in known if name in other.split(".")] or difflib.get_close_matches(
-                name, known, 1
-            )
+            leaf = name.rpartition(".")[2]
+            close = [other for other in known if leaf in other.split(".")]
+            close = close or difflib.get_close_matches(name, known, 1)
             hint = f" (did you mean {' or '.join(close)}?)" if close else ""
             raise InputError(f"unknown setting {name!r}{hint}")
         if isinstance(value, bool) and name != "fill.enabled":  # it would pass for 0 or 1
@@ -161,7 +161,8 @@ def _first_fault(error: ValidationError, known: list[str]) -> str:
     expected = {
         "range": "give two whole numbers, MIN and MAX, within a million of zero",
         "rounds": "give a whole number from 1, or 'exact'",
-        "memory": "give a size such as 2GiB",
+        "memory": "give a size such as 2GiB, with its unit",
+        "smoothness.steps": "give a list of 1 to 16 whole numbers from 0 to 255",
     }.get(name, fault["msg"][0].lower() + fault["msg"][1:])
     return f"bad value {fault['input']!r} for {name}: {expected}"
 

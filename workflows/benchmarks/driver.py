@@ -18,6 +18,7 @@ from tilestereo.scheduling.progress import Progress
 from tilestereo.settings import Settings
 from tilestereo.storage.scratch import FolderScratch
 from tilestereo.storage.store import Store
+from tilestereo.tasks.finish import Finished
 from tilestereo.tasks.job import Job, Report, Request
 from tilestereo.tiling.links import nearby
 
@@ -31,8 +32,8 @@ def _no_solve(_job: Job, stage: Solve, request: Request) -> Report:
     return Report((request.turn, *request.live), tuple(pending), 0)
 
 
-def _no_finish(*_: object) -> list[int]:
-    return [0, 0, 0]
+def _no_finish(*_: object) -> Finished:
+    return Finished([0] * 3, [0] * 9)
 
 
 def _run_empty() -> None:

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tilestereo.api.run import Run, unsettled
-from tilestereo.errors import TilestereoWarning
+from tilestereo.api.run import Run
+from tilestereo.api.verdict import concerns
+from tilestereo.errors import InputError, TilestereoWarning
 from tilestereo.scheduling.progress import Progress
 from tilestereo.settings import resolve
 from tilestereo.storage.files import local_path
 from tilestereo.storage.images import as_image
+from tilestereo.storage.layer import StoredLayer
 from tilestereo.storage.store import LAYERS, Store
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Result:
-    """NumPy arrays, or with a store its read-only Zarr arrays: `result.disparity[:]` loads one."""
+    """NumPy arrays or, with a store, `StoredLayer`s, which act like them."""
 
     disparity: Any
     flags: Any
@@ -60,6 +62,12 @@ def match(
         InputError: bad input or settings; nothing was changed.
         RunError: the run failed; with a store, the same call goes on where it stopped.
     """
+    if not isinstance(settings, Mapping | None):
+        raise InputError(f"settings must be a dict, not {type(settings).__name__}")
+    if client is not None and not hasattr(client, "submit"):
+        raise InputError(f"client must be a distributed.Client, not {type(client).__name__}")
+    if not isinstance(store, str | os.PathLike | None):
+        raise InputError(f"store must be a path, not {type(store).__name__}")
     resolved = resolve(settings or {}, {"range": disparity_range, "preset": preset, "workers": workers})
     in_thread = client is None and resolved.workers in (None, 1)
     run = Run(
@@ -72,7 +80,7 @@ def match(
     layers: Mapping[str, Any]
     if store is not None:
         record = run.into_store(local_path(store), overwrite)
-        layers = {name: Store(Path(store).resolve()).array(name) for name in LAYERS}
+        layers = {name: StoredLayer(Store(Path(store).resolve()).array(name)) for name in LAYERS}
     elif in_thread:
         memory, record = run.into_memory()
         layers = memory.layers
@@ -81,6 +89,6 @@ def match(
         with tempfile.TemporaryDirectory(prefix="tilestereo-", dir=resolved.scratch) as folder:
             record = run.into_store(Path(folder), overwrite=False)
             layers = {name: Store(Path(folder)).array(name)[:] for name in LAYERS}
-    if message := unsettled(record):
+    for message in concerns(record):
         warnings.warn(message, TilestereoWarning, stacklevel=2)
     return Result(**layers, record=record)

@@ -208,13 +208,3 @@ def _refuse_unless(overwrite: bool, store: Store, differences: list[str]) -> Non
         raise InputError(
             f"{store.path} holds another run ({'; '.join(differences)}): give --overwrite to replace it"
         )
-
-
-def unsettled(record: Record) -> str | None:
-    """What to tell the user if the rounds ran out."""
-    if not record["pending_tiles"]:
-        return None
-    return (
-        f"the cap of {record['rounds']} round{'s' * (record['rounds'] > 1)} was reached with "
-        f"{record['pending_tiles']} tiles still pending, so seams may show: allow more rounds"
-    )

@@ -21,4 +21,5 @@ def show(values: Mapping[str, Any], as_json: bool, indent: str = "") -> None:
             click.echo(f"{indent}{name}:")
             show(value, False, indent + "  ")
         else:
-            click.echo(f"{indent}{name}: {round(value, 3) if isinstance(value, float) else value}")
+            rounded = round(value, 3) if isinstance(value, float) else value
+            click.echo(f"{indent}{name}: {value if isinstance(value, str) else json.dumps(rounded)}")

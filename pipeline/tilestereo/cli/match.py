@@ -22,7 +22,7 @@ from tilestereo.cli.common import PATH
     "--tile",
     type=int,
     metavar="N",
-    help="Side of a tile's core in pixels. Default: one tile up to 2 MP, else 1024.",
+    help="Side of a tile's core in pixels. Default: one tile up to 2.1 MP, else 1024.",
 )
 @click.option(
     "--overlap", type=int, metavar="N", help="Pixels that a tile reaches into its neighbours. Default: 16."
@@ -30,7 +30,8 @@ from tilestereo.cli.common import PATH
 @click.option(
     "--rounds",
     metavar="N|exact",
-    help="At most N rounds, or the untiled answer bit for bit. Default: until settled.",
+    help="At most N rounds, or the untiled answer bit for bit. "
+    "Default: until settled, with a cap that grows with the tile grid.",
 )
 @click.option("--workers", type=int, metavar="N", help="Local worker processes. Default: one a core.")
 @click.option(
@@ -62,7 +63,8 @@ def match(
 
     settings = resolve(read_config(config) if config else {}, *map(parse_assignment, assignments), flags)
 
-    from tilestereo.api.run import Run, unsettled
+    from tilestereo.api.run import Run
+    from tilestereo.api.verdict import concerns, summary
     from tilestereo.scheduling.progress import Progress
     from tilestereo.storage.images import ImageFile
 
@@ -70,5 +72,6 @@ def match(
     record = Run({"left": ImageFile(left), "right": ImageFile(right)}, settings, progress).into_store(
         store, overwrite
     )
-    if message := unsettled(record):
+    progress.say(f"done: {summary(record)}")
+    for message in concerns(record):
         progress.say(f"warning: {message}")

@@ -9,9 +9,9 @@ from tilestereo.storage.writers import WRITERS
 
 
 def export(store: Path, file: Path, overwrite: bool = False) -> None:
+    whole = WholeStore(store)
     if (write := WRITERS.get(file.suffix.lower())) is None:
         raise InputError(f"cannot export to {file}: the suffix must be one of {', '.join(WRITERS)}")
-    whole = WholeStore(store)
     if file.is_dir():
         raise InputError(f"{file} is a folder")
     if file.exists() and not overwrite:

@@ -14,8 +14,10 @@ from tilestereo.plan.frozen import VIEWS, Finding, View
 from tilestereo.plan.stages import Copy, Finish, Solve, Stage
 from tilestereo.scheduling.executor import Executor, InThread, Result, Work
 from tilestereo.scheduling.progress import Progress
+from tilestereo.scheduling.record import record_of
 from tilestereo.scheduling.rounds import Outcome, Rounds
 from tilestereo.stereo import intensity
+from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.units import Array
 from tilestereo.storage.images import Image
 from tilestereo.storage.store import LAYERS, Sink
@@ -64,10 +66,10 @@ class Driver:
                     case Solve():
                         outcomes[stage.name] = Rounds(job, stage, self.executor, self.progress).run()
                     case Finish():
-                        checksums = self._finish(job, stage, outcomes)
+                        checksums, counts = self._finish(job, stage, outcomes)
         finally:
             workspace.release()
-        return checksums, _record([stage for stage in stages if isinstance(stage, Solve)], outcomes)
+        return checksums, record_of([stage for stage in stages if isinstance(stage, Solve)], outcomes, counts)
 
     def is_whole(self, sink: Sink, grid: Grid, checksums: Array) -> bool:
         holds = functools.partial(finish.holds, sink)
@@ -115,7 +117,7 @@ class Driver:
                 job.scratch.remove_folder(stage.name)
                 raise RunError(f"{self.images[view].name} changed while it was being read")
 
-    def _finish(self, job: Job, stage: Finish, outcomes: Mapping[str, Outcome]) -> Array:
+    def _finish(self, job: Job, stage: Finish, outcomes: Mapping[str, Outcome]) -> tuple[Array, list[int]]:
         def request(chunk: int) -> finish.Request:
             left, right = (
                 {tile: outcomes[solve.name].live[tile] for tile in solve.grid.touching(box)}
@@ -129,28 +131,12 @@ class Driver:
             lambda n: f"finish, {stage.grid.describe(n)}",
         )
         checksums = np.zeros((len(stage.grid), len(LAYERS)), np.uint32)
-        for chunk, of_layers in self._each(work, len(stage.grid), stage.name):
-            checksums[chunk] = of_layers
-        return checksums
+        counts = np.zeros(2 + len(Flag), np.int64)
+        for chunk, finished in self._each(work, len(stage.grid), stage.name):
+            checksums[chunk] = finished.checksums
+            counts += finished.counts
+        return checksums, counts.tolist()
 
 
 def _hex(digest_sum: int) -> str:
     return f"{images.combined([digest_sum]):032x}"
-
-
-def _record(solves: Sequence[Solve], outcomes: Mapping[str, Outcome]) -> dict[str, Any]:
-    def details(stage: Solve, outcome: Outcome) -> dict[str, Any]:
-        return {
-            "tiles_by_round": outcome.tiles_by_round,
-            "round_cap": stage.rounds,
-            "pending_tiles": outcome.pending_tiles,
-            "relative_work": round(outcome.work / (stage.passes * stage.grid.image.area), 3),
-        }
-
-    return {
-        "rounds": max(len(outcome.tiles_by_round) for outcome in outcomes.values()),
-        "pending_tiles": sum(outcome.pending_tiles for outcome in outcomes.values()),
-        "tile_solves": sum(sum(outcome.tiles_by_round) for outcome in outcomes.values()),
-        "tile_solves_reused": sum(outcome.reused for outcome in outcomes.values()),
-        "stages": {stage.name: details(stage, outcomes[stage.name]) for stage in solves},
-    }

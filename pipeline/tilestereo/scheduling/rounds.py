@@ -69,7 +69,7 @@ class Rounds:
             return {tile: Report(tuple(live), tuple(news), work, True) for tile, live, news, work in rows}
         title = f"{self.stage.name.replace('-', ' ')}, round {len(self.outcome.tiles_by_round)}"
         if self.stage.turns_a_round > 1:
-            title += ", white" if turn % 2 else ", black"
+            title += ", first half" if turn % 2 else ", second half"
         reports = dict(self.progress.track(self._solve(turn, tiles, title), len(tiles), title, "tiles"))
         rows = [(tile, *reports[tile][:3]) for tile in tiles]
         scratch.write(key, {"reports": np.frombuffer(json.dumps(rows).encode(), np.uint8)})

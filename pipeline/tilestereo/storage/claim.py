@@ -12,10 +12,15 @@ from tilestereo.errors import InputError
 from tilestereo.storage.store import INTEGRITY, LAYERS, Store
 
 _LOCK = ".tilestereo.lock"  # the system releases it when its process ends, however it ends
+_IMAGE_SUFFIXES = (".pfm", ".png", ".tif", ".tiff")
 
 
 def _check_ownership(store: Store) -> None:
     if not store.path.exists():
+        if store.path.suffix.lower() in _IMAGE_SUFFIXES:
+            raise InputError(
+                f"STORE is a folder such as out.zarr, not {store.path.name}: export makes image files"
+            )
         return
     if store.attributes() is not None:
         store.checked_attributes()
@@ -24,7 +29,9 @@ def _check_ownership(store: Store) -> None:
         raise InputError(f"{store.path} is a file, not a tilestereo store, and is never replaced")
     # All that a run leaves if it is killed before it has marked the folder as its own.
     if any(entry.name != _LOCK and not entry.match("zarr.*.partial") for entry in store.path.iterdir()):
-        raise InputError(f"{store.path} is a folder but not a tilestereo store, and is never replaced")
+        raise InputError(
+            f"{store.path} is not a tilestereo store, or its zarr.json is damaged, and is never replaced"
+        )
 
 
 @contextlib.contextmanager

@@ -90,7 +90,7 @@ def require_file(path: Path) -> None:
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if path.is_dir():
-        raise InputError(f"{path} is a folder, not an image")
+        raise InputError(f"{path} is a folder, not an image file")
     if not os.access(path, os.R_OK):
         raise InputError(f"{path} cannot be read: permission denied")
 
@@ -132,6 +132,10 @@ class ImageFile:
                 raise InputError(
                     f"{self.name} is not an image in a known format, or its header is damaged"
                 ) from None
+            except UnicodeEncodeError:
+                raise InputError(
+                    f"the name {self.name!a} is not UTF-8, which GDAL needs: rename it"
+                ) from None
             with dataset:
                 yield dataset
 
@@ -168,7 +172,7 @@ def _read_grey(dataset: Any, window: Window) -> Array:
 
 
 class ImageArray:
-    """A NumPy, Dask or Zarr array: (y, x), (y, x, band), or (band, y, x) with up to four bands."""
+    """A NumPy, Dask or Zarr array: (y, x), (y, x, band) as image libraries have it, or (band, y, x)."""
 
     unit = _SQUARE_UNIT
     sequential = False
@@ -180,7 +184,7 @@ class ImageArray:
         if len(shape) not in (2, 3) or not all(side > 0 for side in shape) or array.dtype.kind not in "buif":
             raise InputError(f"{name} is not an image: it has shape {shape} and type {array.dtype}")
         self.name, self._array = name, array
-        self._bands_first = len(shape) == 3 and shape[0] <= 4 < shape[2]
+        self._bands_first = len(shape) == 3 and max(shape[0], 4) < shape[2]
         self.shape: tuple[int, int] = (shape[1], shape[2]) if self._bands_first else (shape[0], shape[1])
         self.portable = isinstance(array, zarr.Array) and not isinstance(
             array.store, zarr.storage.MemoryStore
@@ -194,7 +198,7 @@ class ImageArray:
         layered = part if self._bands_first else np.ma.atleast_3d(part).transpose(2, 0, 1)
         bands = list(np.asarray(layered))
         missing: list[Any] = [np.ma.getmaskarray(layered).all(axis=0)] if np.ma.is_masked(layered) else []
-        if len(bands) in (2, 4):
+        if len(bands) in (2, 4) and not self._bands_first:
             missing.append(bands.pop() == 0)
         return _grey(bands, missing)
 

@@ -11,7 +11,7 @@ from tilestereo.errors import InputError
 from tilestereo.storage.images import Array, ImageFile, Reader, require_file
 from tilestereo.storage.rows import RowFile
 
-_US3D_UNKNOWN = -999
+_UNKNOWN = (-999, -9999)  # the first is US3D's
 _KITTI_DIVISOR = 256
 
 
@@ -56,10 +56,10 @@ def open_truth(path: Path, shape: tuple[int, int], divisor: float | None) -> Ite
                     f"{path} holds whole numbers of an unknown scale: give --divisor (1 if they are pixels)"
                 )
             divisor = _KITTI_DIVISOR
-        unknown = 0 if dtype.kind == "u" else _US3D_UNKNOWN
+        unknown = (0,) if dtype.kind == "u" else _UNKNOWN
 
         def in_pixels(rows: slice, columns: slice) -> Array:
             values = read(rows, columns)
-            return np.where(values == unknown, np.nan, values / (divisor or 1))
+            return np.where(np.isin(values, unknown), np.nan, values / (divisor or 1))
 
         yield in_pixels

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from tilestereo.plan.stages import Finish, Solve
 from tilestereo.stereo import confidence
+from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.units import ABSENT, CENSUS_REACH, SUBPIXEL, Array
 from tilestereo.storage.store import Sink
 from tilestereo.tasks import workspace
@@ -23,6 +24,11 @@ class Request(NamedTuple):
     chunk: int
     left: Versions
     right: Versions
+
+
+class Finished(NamedTuple):
+    checksums: list[int]  # of each layer
+    counts: list[int]  # of all pixels, of those without a flag, and of those with each flag
 
 
 def windows(stage: Finish, chunk: int) -> tuple[Box, Box]:
@@ -44,15 +50,14 @@ def _read(
     return read_patches(job.scratch, keys, layer, box, stage.grid.image, dtype, outside)
 
 
-def finish(job: Job, stage: Finish, request: Request) -> list[int]:
-    """Returns the checksums of the chunk's layers."""
+def finish(job: Job, stage: Finish, request: Request) -> Finished:
     workspace.release()
     core, marker = stage.grid.core(request.chunk), tile_key(stage.name, stage.grid, request.chunk)
     if job.scratch.exists(marker):
         with job.scratch.open(marker) as done:
-            checksums: list[int] = done["checksums"].tolist()
-        if job.sink.holds(core.slices, checksums):
-            return checksums
+            finished = Finished(done["checksums"].tolist(), done["counts"].tolist())
+        if job.sink.holds(core.slices, finished.checksums):
+            return finished
     from tilestereo.stereo import finish as steps  # with Numba, which the driver can do without
 
     left_box, right_box = windows(stage, request.chunk)
@@ -77,9 +82,14 @@ def finish(job: Job, stage: Finish, request: Request) -> list[int]:
         grey=read_grey(job, "left", around.grown(CENSUS_REACH, CENSUS_REACH)),
         at_range_end=(solved == first * SUBPIXEL) | (solved == (first + count - 1) * SUBPIXEL),
     )
-    checksums = job.sink.write(core.slices, steps.finish(solution, job.plan.settings, job.plan.labels))
-    job.scratch.write(marker, {"checksums": np.array(checksums, np.uint32)})
-    return checksums
+    layers = steps.finish(solution, job.plan.settings, job.plan.labels)
+    flags = layers["flags"]
+    counts = [flags.size] + [
+        int(np.count_nonzero(marked)) for marked in (flags == 0, *(flags & flag.value for flag in Flag))
+    ]
+    finished = Finished(job.sink.write(core.slices, layers), counts)
+    job.scratch.write(marker, {name: np.array(values) for name, values in finished._asdict().items()})
+    return finished
 
 
 def holds(sink: Sink, chunk: tuple[Box, list[int]]) -> bool:

@@ -1,0 +1,29 @@
+"""The record of a run, as docs/store.md describes it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tilestereo.plan.stages import Solve
+from tilestereo.scheduling.rounds import Outcome
+from tilestereo.stereo.flags import Flag
+
+
+def record_of(
+    solves: Sequence[Solve], outcomes: Mapping[str, Outcome], counts: Sequence[int]
+) -> dict[str, Any]:
+    def details(stage: Solve, outcome: Outcome) -> dict[str, Any]:
+        return {
+            "tiles_by_round": outcome.tiles_by_round,
+            "round_cap": stage.rounds,
+            "pending_tiles": outcome.pending_tiles,
+            "relative_work": round(outcome.work / (stage.passes * stage.grid.image.area), 3),
+        }
+
+    return {
+        "rounds": max(len(outcome.tiles_by_round) for outcome in outcomes.values()),
+        "pending_tiles": sum(outcome.pending_tiles for outcome in outcomes.values()),
+        "tile_solves": sum(sum(outcome.tiles_by_round) for outcome in outcomes.values()),
+        "tile_solves_reused": sum(outcome.reused for outcome in outcomes.values()),
+        "pixels": dict(zip(["all", "unflagged", *map(str.lower, Flag.__members__)], counts, strict=True)),
+        "stages": {stage.name: details(stage, outcomes[stage.name]) for stage in solves},
+    }
