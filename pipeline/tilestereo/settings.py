@@ -60,8 +60,8 @@ class Solver(_Group):
 
 
 class Exchange(_Group):
-    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.125
-    share: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.03
+    share: Annotated[float, Field(ge=0, lt=1)] = 0.02
 
 
 class Check(_Group):
