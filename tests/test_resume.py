@@ -45,11 +45,20 @@ def arguments(images, store, *more):
     return "match", *images, store, "--range", 0, 69, "--tile", 140, *more
 
 
+def as_on_a_terminal():
+    """If the tests run as a background job, their children would inherit its deafness to Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextlib.contextmanager
 def running(words, until):
     """The command in a process group of its own, once `until()` holds."""
     with subprocess.Popen(
-        [*COMMAND, *map(str, words)], stderr=subprocess.PIPE, text=True, start_new_session=True
+        [*COMMAND, *map(str, words)],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=as_on_a_terminal,
     ) as child:
         try:
             deadline = time.monotonic() + 200
