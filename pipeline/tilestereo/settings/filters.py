@@ -1,0 +1,29 @@
+"""The settings of the steps after the solve."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tilestereo.settings.limits import MAX_LABELS, Group
+
+
+class Check(Group):
+    tolerance: Annotated[float, Field(ge=0, le=MAX_LABELS)] = 1
+    speckle: Annotated[int, Field(ge=0, le=256)] = 20
+
+
+class Fill(Group):
+    enabled: bool = True
+    nearer: Literal["auto", "larger", "smaller"] = "auto"
+    reach: Annotated[int, Field(ge=0, le=4096)] = 256
+
+
+class Mean(Group):
+    radius: Annotated[int, Field(ge=0, le=8)] = 2
+    tolerance: Annotated[float, Field(ge=0, le=64)] = 1.5
+
+
+class Surface(Group):
+    enabled: bool = False
+    cut: Annotated[float, Field(ge=0.125, le=64)] = 2
+    reach: Annotated[int, Field(ge=2, le=128)] = 48

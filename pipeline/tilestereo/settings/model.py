@@ -1,0 +1,97 @@
+"""The settings of the energy, and of the solver that lowers it."""
+
+import math
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from tilestereo.settings.limits import MAX_PENALTY, MAX_STEPS, NAT, Byte, Group
+
+Outliers = Annotated[float, Field(ge=0.005, lt=1)]  # any fewer, and the penalty would not fit a byte
+
+
+class _Term(Group):
+    """A term of the energy, of one of several kinds."""
+
+    OWN: ClassVar[dict[str, tuple[str, ...]]]  # the settings that only one kind reads
+    kind: str
+
+    @model_validator(mode="after")
+    def _ignores_nothing(self) -> Self:
+        for kind, names in self.OWN.items():
+            for name in names if kind != self.kind else ():
+                if getattr(self, name) != type(self).model_fields[name].default:
+                    raise ValueError(f"{name} belongs to the kind {kind}, but the kind is {self.kind}")
+        return self
+
+
+def robust(size: float, outliers: float, scale: float) -> int:
+    """Sun, Zheng and Shum's penalty. Rounding twice keeps this machine's exp() from deciding a tie."""
+    return round(round(-NAT * math.log((1 - outliers) * math.exp(-size / scale) + outliers), 6))
+
+
+class Cost(_Term):
+    OWN: ClassVar = {
+        "census": ("census_weight", "gradient_weight", "gradient_cut"),
+        "birchfield-tomasi": ("outliers", "scale"),
+    }
+    kind: Literal["census", "birchfield-tomasi"] = "census"
+    census_weight: Byte = 4
+    gradient_weight: Byte = 6
+    gradient_cut: Byte = 6
+    outliers: Outliers = 0.05
+    scale: Annotated[float, Field(gt=0, le=255)] = 4
+    unmatched: Byte = 58
+
+    @model_validator(mode="after")
+    def _fits_a_byte(self) -> Self:
+        if (highest := 24 * self.census_weight + self.gradient_weight * self.gradient_cut) > 255:
+            raise ValueError(f"24 * census_weight + gradient_weight * gradient_cut is {highest}, above 255")
+        return self
+
+
+class Smoothness(_Term):
+    OWN: ClassVar = {"table": ("steps", "cap"), "robust": ("outliers", "scale")}
+    kind: Literal["table", "robust"] = "table"
+    steps: Annotated[tuple[Byte, ...], Field(min_length=1, max_length=16)] = (16,)
+    cap: Byte = 140
+    outliers: Outliers = 0.05
+    scale: Annotated[float, Field(gt=0)] = 0.6
+    flat: Annotated[float, Field(ge=0)] = 1.3
+    edge: Annotated[float, Field(ge=0)] = 0.3
+    edge_contrast: Annotated[float, Field(gt=0)] = 8
+
+    @property
+    def penalties(self) -> tuple[int, ...]:
+        """For steps of 1, 2, ..., and last the cap."""
+        if self.kind == "table":
+            return *self.steps, self.cap
+        *steps, cap = (
+            robust(step, self.outliers, self.scale) for step in (*range(1, MAX_STEPS + 2), math.inf)
+        )
+        return steps[0], *(step for step in steps[1:] if step < cap), cap
+
+    @model_validator(mode="after")
+    def _fits_a_byte(self) -> Self:
+        if max(self.steps) > self.cap:
+            raise ValueError(f"a step costs {max(self.steps)}, more than the cap of {self.cap}")
+        if len(self.penalties) > MAX_STEPS + 1:
+            raise ValueError(f"at a scale of {self.scale:g} the penalty still rises after {MAX_STEPS} steps")
+        if (highest := self.penalties[-1] * max(self.flat, self.edge)) >= MAX_PENALTY + 0.5:
+            raise ValueError(f"cap times the larger of flat and edge is {highest:g}, above {MAX_PENALTY}")
+        return self
+
+
+class Solver(Group):
+    backend: Literal["numba", "numpy"] = "numba"
+    schedule: Literal["reweighted", "synchronous"] = "reweighted"
+    passes: Annotated[int, Field(ge=1, le=512)] = 4
+    right_passes: Annotated[int, Field(ge=1, le=512)] = 2
+    backtrack: bool = False
+    subpixel: bool = True
+    temperature: Annotated[float, Field(ge=1, le=64)] = 16
+
+
+class Exchange(Group):
+    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.03
+    share: Annotated[float, Field(ge=0, lt=1)] = 0.02

@@ -1,0 +1,21 @@
+"""Layers between the defaults and the user's own settings: first the preset's, then the schedule's."""
+
+from typing import Any
+
+from tilestereo.settings.limits import NAT
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "accurate": {"surface.enabled": True},
+    "sun2003": {
+        "cost.kind": "birchfield-tomasi",
+        "smoothness.kind": "robust",
+        "smoothness.flat": 1,
+        "smoothness.edge": 1,
+        "solver.schedule": "synchronous",
+        "solver.subpixel": False,
+        "solver.temperature": NAT,
+        "fill.enabled": False,
+        "mean.radius": 0,
+    },
+}
+SCHEDULES = {"synchronous": {"solver.passes": 64, "solver.right_passes": 64}}
