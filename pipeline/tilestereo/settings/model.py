@@ -60,6 +60,7 @@ class Smoothness(_Term):
     flat: Annotated[float, Field(ge=0)] = 1.3
     edge: Annotated[float, Field(ge=0)] = 0.3
     edge_contrast: Annotated[float, Field(gt=0)] = 8
+    strength: Annotated[float, Field(ge=0.25, le=4)] | Literal["auto"] = "auto"
 
     @property
     def penalties(self) -> tuple[int, ...]:
@@ -82,11 +83,30 @@ class Smoothness(_Term):
         return self
 
 
+def at_strength(cost: Cost, smoothness: Smoothness, strength: float) -> tuple[Cost, Smoothness]:
+    """The model whose penalties are `strength` times as large, relative to its costs.
+
+    The costs are lowered in whole census weights, and the penalties make up the rest, as far as a byte allows.
+    """
+    if strength == 1:
+        return cost, smoothness
+    shrink = 1.0
+    if cost.kind == "census" and cost.census_weight and strength > 1:
+        shrink = max(1, round(cost.census_weight / strength)) / cost.census_weight
+        names = "census_weight", "gradient_weight", "unmatched"
+        cost = cost.model_copy(update={name: round(getattr(cost, name) * shrink) for name in names})
+    highest = smoothness.penalties[-1] * max(smoothness.flat, smoothness.edge)
+    grow = min(strength * shrink, MAX_PENALTY / max(highest, 1))
+    return cost, smoothness.model_copy(
+        update={"flat": smoothness.flat * grow, "edge": smoothness.edge * grow}
+    )
+
+
 class Solver(Group):
     backend: Literal["numba", "numpy"] = "numba"
     schedule: Literal["reweighted", "synchronous"] = "reweighted"
     passes: Annotated[int, Field(ge=1, le=512)] = 4
-    right_passes: Annotated[int, Field(ge=1, le=512)] = 2
+    right_passes: Annotated[int, Field(ge=0, le=512)] = 2
     backtrack: bool = False
     subpixel: bool = True
     temperature: Annotated[float, Field(ge=1, le=64)] = 16
