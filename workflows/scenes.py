@@ -2,7 +2,8 @@
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import imageio.v3 as iio
@@ -14,6 +15,13 @@ from tilestereo.stereo.units import Array
 from tilestereo.storage.gdal import gdal_session
 
 DATA = Path(os.environ.get("TILESTEREO_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
+# Constants are chosen on these scenes alone, and on the top half of US3D's one pair. The rest are the check.
+FITTING = (
+    *("Adirondack", "Jadeplant", "Motorcycle", "Piano", "PianoL", "Recycle", "Shelves", "Teddy"),
+    *("tsukuba", "teddy"),
+    *("000001_10", "000104_10"),
+)
+_HALVED = "JAX_079_006_007_LEFT_DSP"
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,28 @@ class Scene:
     range: tuple[int, int]
     truth: Array  # not finite where unknown
     visible: Array | None = None  # where it is not occluded
+
+
+def _part(group: Iterable[Scene], fitted: bool) -> list[Scene]:
+    def half(scene: Scene) -> Scene:
+        top = np.arange(len(scene.truth))[:, None] < len(scene.truth) // 2
+        return replace(scene, truth=np.where(top == fitted, scene.truth, np.nan))
+
+    return [
+        half(scene) if scene.name == _HALVED else scene
+        for scene in group
+        if scene.name == _HALVED or (scene.name in FITTING) == fitted
+    ]
+
+
+def fitting(group: Iterable[Scene]) -> list[Scene]:
+    """US3D's pair stays whole, with truth for its top half."""
+    return _part(group, fitted=True)
+
+
+def held_out(group: Iterable[Scene]) -> list[Scene]:
+    """US3D's pair stays whole, with truth for its bottom half."""
+    return _part(group, fitted=False)
 
 
 def _scaled(stored: Array, divisor: int) -> Array:
