@@ -88,6 +88,12 @@ class Plan(BaseModel):
         return 2 ** bisect.bisect((24, 64, 160), height), 2 ** bisect.bisect((48, 128, 256), width)
 
     @property
+    def strength(self) -> float:
+        """By which the penalties are multiplied."""
+        given = getattr(self.settings.smoothness, "strength", "auto")
+        return 1.0 if given == "auto" else float(given)
+
+    @property
     def applied_offsets(self) -> list[list[float]] | None:
         moves = self.geometry and self.settings.geometry.correct and any(map(any, self.geometry.offsets))
         return self.geometry.offsets if self.geometry and moves else None
