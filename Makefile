@@ -16,8 +16,8 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.has-test
-	$(BIN)/python workflows/bench.py accuracy seams speed survey
+bench: $(VENV)/.has-bench
+	$(BIN)/python workflows/bench.py presets accuracy confidence seams speed kernel survey
 
 bench-batch: $(VENV)/.has-test
 	$(BIN)/python workflows/bench.py batch

@@ -1,8 +1,10 @@
-"""Errors against ground truth beside OpenCV's, and what tiling does to them."""
+"""Errors against ground truth, of every preset and every peer, on fitting and held-out scenes apart."""
 
-import warnings
-from collections.abc import Sequence
-from typing import Any
+import functools
+import multiprocessing
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +16,56 @@ from scenes import Scene
 from tilestereo.metrics import Tally
 from tilestereo.stereo.units import Array
 
+PRESETS = ("fast", "balanced", "accurate")
+INDOOR, CLASSIC, STREET, SATELLITE = "Middlebury 2014", "Middlebury 2001-2003", "KITTI", "US3D"
+MATCHERS = (*PRESETS, *(f"OpenCV {mode}" for mode in peer.MODES), "Pandora")
 SEAM_TILE = 256
+
+_results: dict[tuple[str, int, str], tilestereo.Result] = {}
+
+
+class Score(NamedTuple):
+    data: str
+    threshold: float
+    visible_only: bool
+
+    def __str__(self) -> str:
+        return f"{self.data}: bad-{self.threshold:g}, {'not occluded' if self.visible_only else 'all pixels'}"
+
+
+FINE, GROSS = Score(INDOOR, 0.5, True), Score(INDOOR, 2, False)
+# The plain reference BP's errors, and the shares of them that `balanced` and `accurate` may make.
+REFERENCE = {
+    FINE: (21.0, 0.96, 0.8),
+    Score(INDOOR, 1, True): (13.2, 0.96, 0.8),
+    Score(INDOOR, 2, True): (9.2, 0.96, 0.8),
+    GROSS: (13.9, 0.96, 0.8),
+    Score(CLASSIC, 1, True): (3.3, 0.96, 0.8),
+    Score(STREET, 3, False): (19.8, 0.96, 0.8),
+    Score(SATELLITE, 3, False): (16.0, 0.75, None),
+}
+
+
+@functools.cache
+def groups() -> dict[str, list[Scene]]:
+    return {
+        INDOOR: scenes.middlebury(),
+        CLASSIC: scenes.middlebury_classic(),
+        STREET: scenes.kitti(),
+        SATELLITE: scenes.us3d(),
+    }
 
 
 def run(scene: Scene, settings: dict[str, Any] | None = None) -> tilestereo.Result:
     return tilestereo.match(scene.left, scene.right, disparity_range=scene.range, settings=settings)
+
+
+def result(scene: Scene, preset: str = "balanced") -> tilestereo.Result:
+    """Matched once for all the benchmarks of a run."""
+    key = scene.name, hash(scene.left.tobytes()), preset
+    if key not in _results:
+        _results[key] = run(scene, {"preset": preset})
+    return _results[key]
 
 
 def mean_bad(group: Sequence[Scene], results: Sequence[Array], threshold: float, visible_only: bool) -> float:
@@ -40,41 +87,6 @@ def calibration_error(group: Sequence[Scene], results: Sequence[tilestereo.Resul
     return float(np.abs(gaps).sum() / pixels)
 
 
-def accuracy() -> str:
-    groups: dict[str, tuple[list[Scene], list[tuple[float, bool]]]] = {
-        "Middlebury 2014, 15 scenes": (scenes.middlebury(), [(0.5, True), (1, True), (2, True), (2, False)]),
-        "Middlebury 2001-2003, 4 scenes": (scenes.middlebury_classic(), [(1, True)]),
-        "KITTI 2015, 4 pairs": (scenes.kitti(), [(3, False)]),
-        "US3D, 1 pair": (scenes.us3d(), [(3, False)]),
-    }
-    rows: list[tuple[Any, ...]] = []
-    calibration = []
-    for name, (group, scores) in groups.items():
-        ours = [run(scene) for scene in group]
-        results = [[result.disparity for result in ours]]
-        results += [[peer.dense_disparity(scene, mode) for scene in group] for mode in peer.MODES]
-        for threshold, visible_only in scores:
-            score = f"bad-{threshold}, {'not occluded' if visible_only else 'all pixels'}"
-            rows.append((name, score, *(mean_bad(group, maps, threshold, visible_only) for maps in results)))
-        calibration.append(f"{calibration_error(group, ours):.3f} on {name.partition(',')[0]}")
-    _, _, kitti, *kitti_peers = rows[-2]
-    return "\n\n".join([
-        prose("""
-            `make bench`. Default settings, with the range given. bad-T is the percentage of scored
-            pixels that are wrong by more than T px, as a plain mean over scenes. Middlebury 2014 is at
-            quarter size. OpenCV's SGBM runs in colour with block size 3 and penalties of 72 and 288 a
-            channel, padded so that it loses no margin, and with its holes filled from the background.
-        """),
-        table(["data", "score", "tilestereo", *(f"OpenCV {mode}" for mode in peer.MODES)], rows),
-        bars([
-            ("Middlebury 2014: bad-0.5, not occluded", rows[0][2], 22.5),
-            ("Middlebury 2014: bad-2, all pixels", rows[3][2], 14.8),
-            ("KITTI: bad-3 / that of OpenCV's better mode", kitti / min(kitti_peers), 0.75),
-        ]),
-        prose(f"The expected calibration error of `confidence` (ten bins) is {', '.join(calibration)}."),
-    ])  # fmt: skip
-
-
 def seam_figures(scene: Scene, whole: Array, tiled: Array) -> tuple[float, float]:
     """The percentage of pixels over 1 px apart, and the extra bad-1 within 2 px of a seam."""
     seams = np.zeros(whole.shape, bool)
@@ -87,42 +99,74 @@ def seam_figures(scene: Scene, whole: Array, tiled: Array) -> tuple[float, float
     return Tally().add(tiled, whole).bad(1), after - before
 
 
-def seams() -> str:
-    warnings.simplefilter("ignore", tilestereo.TilestereoWarning)
-    ways: dict[str, dict[str, Any]] = {
-        "default rounds": {},
-        "no messages": {"rounds": 1},
-        "exact": {"rounds": "exact"},
-    }
-    rows = []
-    for name, group in (
-        ("Middlebury 2014", scenes.middlebury()),
-        ("KITTI", scenes.kitti()),
-        ("US3D", scenes.us3d()),
-    ):
-        wholes = [run(scene).disparity for scene in group]
-        for way, settings in ways.items():
-            tiled = [run(scene, {"tile": SEAM_TILE, **settings}).disparity for scene in group]
-            apart, extra = np.array(list(map(seam_figures, group, wholes, tiled))).T
-            rows.append((name, way, apart.mean(), apart.max(), extra.mean()))
-    square = scenes.blank_square(128)
-    with_messages, without = (
-        Tally()
-        .add(run(square, {"tile": 128, "fill.enabled": False, **ways[way]}).disparity, square.truth)
-        .bad(1)
-        for way in ("default rounds", "no messages")
+@functools.cache
+def _disparities() -> dict[tuple[str, str], dict[str, Array]]:
+    """By matcher and data, then by scene. Pandora is slow, so it gets one data set, and its own process."""
+    found = {}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as aside:
+        pandora = aside.map(peer.pandora_disparity, groups()[INDOOR])
+        for data, group in groups().items():
+            for preset in PRESETS:
+                found[preset, data] = {scene.name: result(scene, preset).disparity for scene in group}
+            for mode in peer.MODES:
+                found[f"OpenCV {mode}", data] = {one.name: peer.dense_disparity(one, mode) for one in group}
+        found["Pandora", INDOOR] = {scene.name: next(pandora) for scene in groups()[INDOOR]}
+    return found
+
+
+def error(matcher: str, score: Score, part: Callable[[list[Scene]], list[Scene]] = list) -> float:
+    group, found = part(groups()[score.data]), _disparities()[matcher, score.data]
+    return mean_bad(group, [found[scene.name] for scene in group], score.threshold, score.visible_only)
+
+
+def _row(score: Score, *parts: Callable[[list[Scene]], list[Scene]]) -> list[object]:
+    cells = (
+        " / ".join(f"{error(matcher, score, part):.2f}" for part in parts)
+        if (matcher, score.data) in _disparities()
+        else ""
+        for matcher in MATCHERS
     )
+    return [score, *cells]
+
+
+def _verdicts() -> list[tuple[str, float, float]]:
+    verdicts = [
+        (f"`{preset}` / reference, {score}", error(preset, score) / reference, share)
+        for score, (reference, *shares) in REFERENCE.items()
+        for preset, share in zip(("balanced", "accurate"), shares, strict=True)
+        if share and score not in (FINE, GROSS)  # their own bars, under Presets, are stricter
+    ]
+    classic = Score(CLASSIC, 1, True)
+    return [*verdicts, (f"`accurate`, {classic}", error("accurate", classic), 2.0)]
+
+
+def accuracy() -> str:
+    names = [f"`{matcher}`" if matcher in PRESETS else matcher for matcher in MATCHERS]
+    fitted = "; ".join(
+        f"{', '.join(scene.name for scene in scenes.fitting(groups()[data]))} of {data}"
+        for data in (INDOOR, CLASSIC, STREET)
+    )
+    wholes = [
+        [*_row(score, list), f"{reference:.1f}"]
+        for score, (reference, *_) in REFERENCE.items()
+        if score not in (FINE, GROSS)
+    ]
     return "\n\n".join([
         prose(f"""
-            `make bench`. `--tile {SEAM_TILE}` against one tile, in percent of pixels and as means over
-            scenes. "At seams" is within 2 px of one. "No messages" is
-            `--rounds 1`, which leaves only the overlap. The blank square is six 128 px tiles wide,
-            inside a textured plane, with the fill off; without messages {without:.0f} % of it is wrong.
+            `make bench`. As under [Presets](#presets), on Middlebury 2014's 15 scenes, Tsukuba, Venus, Teddy
+            and Cones, four pairs of KITTI 2015 and one of US3D. The reference is a plain BP on the same kind
+            of costs: four reweighted passes for each view, fixed penalties, a left-right check, a row fill
+            and a 5 x 5 mean. Its figures are given, not measured here; those that Presets lacks are
+            {REFERENCE[FINE][0]} for bad-0.5 and {REFERENCE[GROSS][0]} for bad-2.
         """),
-        table(["data", "rounds", "over 1 px apart", "in the worst scene", "extra bad-1 at seams"], rows),
-        bars([
-            ("Middlebury 2014: pixels over 1 px apart", rows[0][2], 0.5),
-            ("Middlebury 2014: extra bad-1 at seams", rows[0][4], 0.3),
-            ("blank square: wrong pixels", with_messages, 1),
-        ]),
+        table(["all scenes", *names, "reference"], wholes),
+        bars(_verdicts()),
+        prose(f"""
+            Constants were chosen on the fitting scenes: {fitted}; and the top half of US3D's pair. The
+            others are held out, though MotorcycleE is Motorcycle with another exposure.
+        """),
+        table(
+            ["fitting / held out", *names],
+            (_row(score, scenes.fitting, scenes.held_out) for score in REFERENCE),
+        ),
     ])  # fmt: skip

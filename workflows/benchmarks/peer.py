@@ -1,8 +1,9 @@
-"""OpenCV's semi-global matcher, set up to do its best."""
+"""The peers, set up to do their best: OpenCV's semi-global matcher, and Pandora's."""
 
 import cv2
 import numpy as np
 
+from benchmarks import pandora_sgm
 from scenes import Scene
 from tilestereo.stereo.units import Array
 
@@ -30,8 +31,19 @@ def _nearest_on_the_left(values: Array) -> Array:
     return np.take_along_axis(values, source, axis=1)
 
 
+def _filled(found: Array) -> Array:
+    """A hole takes the smaller of its two nearest values in the row."""
+    filled: Array = np.fmin(_nearest_on_the_left(found), _nearest_on_the_left(found[:, ::-1])[:, ::-1])
+    return filled
+
+
+def pandora_disparity(scene: Scene) -> Array:
+    left, right = (cv2.cvtColor(view, cv2.COLOR_RGB2GRAY) for view in (scene.left, scene.right))
+    return _filled(pandora_sgm.disparity(left, right, *scene.range))
+
+
 def dense_disparity(scene: Scene, mode: str) -> Array:
-    """Padded so that no margin is lost. A hole takes the smaller of its two nearest values in the row."""
+    """OpenCV's, padded so that no margin is lost."""
     low, high = scene.range
     labels = -(-(high - low + 1) // 16) * 16
     before, after = max(0, low + labels), max(0, -low)
@@ -39,6 +51,4 @@ def dense_disparity(scene: Scene, mode: str) -> Array:
         np.pad(view, ((0, 0), (before, after), (0, 0)), mode="edge") for view in (scene.left, scene.right)
     )
     sixteenths = matcher(mode, low, labels, 3).compute(left, right)[:, before : before + scene.left.shape[1]]
-    found = np.where(sixteenths < 16 * low, np.nan, sixteenths / 16)
-    filled: Array = np.fmin(_nearest_on_the_left(found), _nearest_on_the_left(found[:, ::-1])[:, ::-1])
-    return filled
+    return _filled(np.where(sixteenths < 16 * low, np.nan, sixteenths / 16))

@@ -4,10 +4,13 @@ import platform
 import textwrap
 from collections.abc import Iterable, Sequence
 from importlib import metadata
+from pathlib import Path
 
 import llvmlite.binding
 
 from tilestereo.scheduling.machine import usable_cores
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 
 def prose(text: str) -> str:

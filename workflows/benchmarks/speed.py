@@ -1,6 +1,7 @@
-"""Time on one core: in memory beside OpenCV, and the whole command beside that."""
+"""Time on one core: the presets and the peers in memory, and the whole command beside that."""
 
 import contextlib
+import functools
 import os
 import shutil
 import statistics
@@ -12,10 +13,11 @@ from pathlib import Path
 import cv2
 
 import tilestereo
-from benchmarks import jobs, peer
+from benchmarks import jobs, pandora_sgm, peer
+from benchmarks.accuracy import MATCHERS
 from benchmarks.report import bars, prose, table
 
-_TURNS, _REPEATS, _MEGAPIXELS = 3, 5, 50
+TURNS, REPEATS, _MEGAPIXELS = 3, 5, 50
 
 
 @contextlib.contextmanager
@@ -34,41 +36,52 @@ def _seconds(job: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def speed() -> str:
-    left, right = jobs.timing_pair()
+def _job(matcher: str, rows: slice = slice(None)) -> Callable[[], object]:
+    left, right = (view[rows] for view in jobs.timing_pair())
+    if matcher == "Pandora":
+        return functools.partial(pandora_sgm.disparity, left, right, 0, 127)
+    if matcher.startswith("OpenCV"):
+        return lambda: peer.matcher(matcher.split()[1], 0, 128, 1).compute(left, right)
+    return functools.partial(tilestereo.match, left, right, disparity_range=(0, 127), preset=matcher)
+
+
+def in_memory() -> dict[str, float]:
+    """Each matcher's median seconds on the timing pair. The slow ones run less often."""
     cv2.setNumThreads(1)
-    in_memory: dict[str, Callable[[], object]] = {
-        "`tilestereo.match`": lambda: tilestereo.match(left, right, disparity_range=(0, 127)),
-        "OpenCV HH": lambda: peer.matcher("HH", 0, 128, 1).compute(left, right),
-        "OpenCV 3WAY": lambda: peer.matcher("3WAY", 0, 128, 1).compute(left, right),
-    }
-    times: dict[str, list[float]] = {name: [] for name in in_memory}
-    commands = []
+    runs = {matcher: [REPEATS] * TURNS for matcher in MATCHERS}
+    runs |= {"accurate": [1] * TURNS, "Pandora": [1] + [0] * (TURNS - 1)}
+    times: dict[str, list[float]] = {matcher: [] for matcher in MATCHERS}
+    with _one_core():
+        for matcher in MATCHERS:
+            _job(matcher, slice(400, 600))()  # imports and compiles
+        for turn in range(TURNS):
+            for matcher in MATCHERS:
+                job = _job(matcher)
+                times[matcher] += [_seconds(job) for _ in range(runs[matcher][turn])]
+    return {matcher: statistics.median(seconds) for matcher, seconds in times.items()}
+
+
+def speed() -> str:
+    job, times, commands = _job("balanced"), [], []
     with tempfile.TemporaryDirectory() as folder, _one_core():
         pair = jobs.mosaic(Path(folder), _MEGAPIXELS)
-        for _ in range(_TURNS):
-            for name, job in in_memory.items():
-                job()
-                times[name] += [_seconds(job) for _ in range(_REPEATS)]
+        for _ in range(TURNS):
+            job()
+            times += [_seconds(job) for _ in range(REPEATS)]
             commands.append(jobs.match(pair, "--workers", 1).seconds)
             shutil.rmtree(jobs.store_of(pair))
-    rows = [
-        (name, statistics.median(seconds), statistics.median(seconds) / left.size * 1e6)
-        for name, seconds in times.items()
-    ]
     command = statistics.median(commands)
-    rows.append((f"the command, {_MEGAPIXELS} MP", command, command / _MEGAPIXELS))
+    ratio = command / _MEGAPIXELS / (statistics.median(times) / jobs.timing_pair()[0].size * 1e6)
     return "\n\n".join([
         prose(f"""
-            `make bench`. Everything is pinned to one core, with the kernels compiled. The pair is
-            Motorcycle in grey, enlarged twice (1482 x 1000), with 128 labels; OpenCV runs without
-            padding or fill. The command, with its start, driver, rounds and I/O, runs on a tiled,
-            deflated TIFF mosaic of that pair. The jobs take turns; times are medians of {_TURNS *
-            _REPEATS} runs in memory and {_TURNS} of the command.
+            `make bench`. The command with `balanced`, and with its start, driver, rounds and I/O, on a tiled,
+            deflated TIFF mosaic of the [timing pair](#presets). All its processes are pinned to one core. It
+            takes turns with `tilestereo.match` on the pair itself; times are medians of {TURNS} and of
+            {TURNS * REPEATS} runs.
         """),
-        table(["job", "seconds", "seconds a megapixel"], rows),
-        bars([
-            ("`tilestereo.match` / OpenCV HH", rows[0][1] / rows[1][1], 1.0),
-            ("the command / `tilestereo.match`, a megapixel", rows[3][2] / rows[0][2], 1.8),
-        ]),
+        table(
+            ["job", "seconds", "seconds a megapixel"],
+            [(f"the command, {_MEGAPIXELS} MP", command, command / _MEGAPIXELS)],
+        ),
+        bars([("the command / `tilestereo.match`, a megapixel", ratio, 1.8)]),
     ])  # fmt: skip

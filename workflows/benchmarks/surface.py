@@ -1,7 +1,6 @@
 """The surface step against the row fill: errors, what `sigma` says of them, and time."""
 
 import time
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 import scenes
 import tilestereo
+from benchmarks import accuracy
 from benchmarks.accuracy import run
 from benchmarks.report import prose, table
 from scenes import Scene
@@ -16,22 +16,18 @@ from tilestereo.metrics import Tally
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.units import Array
 
-CHOSEN_ON = ("Adirondack", "Jadeplant", "Piano", "PianoL", "Recycle", "Shelves", "Teddy")
-CHOSEN_ON_KITTI = ("000001_10", "000046_10")
-SURFACE = {"preset": "accurate"}
+WITHOUT, SURFACE = {"surface.enabled": False}, {"surface.enabled": True}
 
 Results = Sequence[tilestereo.Result]
 
 
 def groups() -> dict[str, list[Scene]]:
-    middlebury, kitti = scenes.middlebury(), scenes.kitti()
+    """US3D's pair is in two of them."""
+    parts = {"fitting": scenes.fitting, "held out": scenes.held_out}
     return {
-        "Middlebury 2014, 7 fitted": [scene for scene in middlebury if scene.name in CHOSEN_ON],
-        "KITTI, 2 fitted": [scene for scene in kitti if scene.name in CHOSEN_ON_KITTI],
-        "Middlebury 2014, 8 others": [scene for scene in middlebury if scene.name not in CHOSEN_ON],
-        "Tsukuba, Venus, Cones": [scene for scene in scenes.middlebury_classic() if scene.name != "teddy"],
-        "KITTI, 2 others": [scene for scene in kitti if scene.name not in CHOSEN_ON_KITTI],
-        "US3D": scenes.us3d(),
+        f"{data}, {name}": part(group)
+        for data, group in accuracy.groups().items()
+        for name, part in parts.items()
     }
 
 
@@ -61,12 +57,11 @@ def coverage(scene: Scene, result: tilestereo.Result) -> list[float]:
 
 
 def surface() -> str:
-    warnings.simplefilter("ignore", tilestereo.TilestereoWarning)
     run(scenes.motorcycle(), SURFACE)  # compiles
     error_rows, sigma_rows, seconds = [], [], np.zeros(2)
     wins: list[Array] = []
     for name, group in groups().items():
-        (rows, row_seconds), (surfaces, surface_seconds) = timed(group, {}), timed(group, SURFACE)
+        (rows, row_seconds), (surfaces, surface_seconds) = timed(group, WITHOUT), timed(group, SURFACE)
         seconds += row_seconds, surface_seconds
         before: Array = np.array(list(map(errors, group, rows)))
         after: Array = np.array(list(map(errors, group, surfaces)))
@@ -78,17 +73,16 @@ def surface() -> str:
     won = np.sum(wins, axis=0)
     return "\n\n".join([
         prose("""
-            `make bench-family`. `balanced` → `accurate`, that is, the row fill and the mean → the
-            [surface step](surface.md), with the range given. Both fill the same pixels. Figures are
-            percentages, as means over scenes, with occluded pixels included. The step's constants were chosen
-            on the scenes of the first two rows.
+            `make bench-family`. `balanced` with `surface.enabled` off → on, that is, the row fill and the
+            mean → the [surface step](surface.md), with the range given. Both fill the same pixels. Figures
+            are percentages, as means over the scenes of [Accuracy](#accuracy), with occluded pixels included.
         """),
         table(["data", "filled: bad-1", "filled: bad-3", "all: bad-0.5", "all: bad-1"], error_rows),
         prose(f"""
-            Of the {len(wins)} scenes, the step is better on {won[0]}, {won[1]}, {won[2]} and {won[3]}, column
-            by column. A whole match takes {seconds[1] / seconds[0]:.2f} times the CPU time. With a
-            right `sigma`, 68 % of the errors would lie within it. The last two columns split each scene at
-            its median `sigma`.
+            Of the {len(wins)} scenes and halves, the step is better on {won[0]}, {won[1]}, {won[2]} and
+            {won[3]}, column by column. A whole match takes {seconds[1] / seconds[0]:.2f} times the CPU time.
+            With a right `sigma`, 68 % of the errors would lie within it. The last two columns split each
+            scene at its median `sigma`.
         """),
         table(
             ["data", "unflagged: within sigma", "filled: within sigma", "bad-1, low sigma", "bad-1, high"],
