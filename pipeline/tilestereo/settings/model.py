@@ -42,6 +42,7 @@ class Cost(_Term):
     outliers: Outliers = 0.05
     scale: Annotated[float, Field(gt=0, le=255)] = 4
     unmatched: Byte = 58
+    colour: bool = False
 
     @model_validator(mode="after")
     def _fits_a_byte(self) -> Self:
@@ -86,7 +87,7 @@ class Smoothness(_Term):
 def at_strength(cost: Cost, smoothness: Smoothness, strength: float) -> tuple[Cost, Smoothness]:
     """The model whose penalties are `strength` times as large, relative to its costs.
 
-    The costs are lowered in whole census weights, and the penalties make up the rest, as far as a byte allows.
+    The costs fall in whole census weights, and the penalties make up the rest, as far as a byte allows.
     """
     if strength == 1:
         return cost, smoothness

@@ -8,6 +8,7 @@ import numpy as np
 
 from tilestereo.errors import ScratchError
 from tilestereo.plan.stages import Solve
+from tilestereo.settings.model import at_strength
 from tilestereo.stereo.energy import build_field, columns_met
 from tilestereo.stereo.field import Field
 from tilestereo.stereo.solver import Block, Layout, Solved, TileSolver
@@ -102,6 +103,7 @@ class TileSolve:
 
     def _field_maker(self, memory: Array) -> Callable[[Block], Field]:
         stage, settings = self.stage, self.job.plan.settings
+        model = at_strength(settings.cost, settings.smoothness, self.job.plan.strength)
 
         def met(box: Box, first: int, labels: int) -> Box:
             left, right = columns_met(box.left, box.right, first, labels, stage.sign)
@@ -118,7 +120,6 @@ class TileSolve:
                 self.own[box.grown(IMAGE_REACH, IMAGE_REACH).within(self.own_box)],
                 other[met(box, first, labels).within(other_box)],
             )
-            model = settings.cost, settings.smoothness
             field = build_field(*greys, stage.sign, labels, *model, memory, stage.method.directions)
             memory = memory[self._bytes_needed(block) :]
             return field
