@@ -51,7 +51,7 @@ def test_costs(sign, first, labels, brightest, seed):
         cost = 4 * (census[y, x] != met_census[there]).sum() + 6 * min(
             abs(gradient[y, x] - met_gradient[there]), 6
         )
-        assert field.costs[y, x, label] == (cost if centre[y, x] and met_centre[there] else 58)
+        assert field.costs[y, x, label] == (min(cost, 72) if centre[y, x] and met_centre[there] else 58)
     np.testing.assert_array_equal(
         field.edges_across[:, :-1], np.minimum((abs(centre - before) + 8) // 16, 255)
     )

@@ -1,13 +1,15 @@
 """Projects what a plan needs, and chooses a tile that fits."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 from tilestereo.errors import InputError
 from tilestereo.plan.frozen import Found, Plan, Shape, View
 from tilestereo.plan.stages import CHUNK, Finish, Solve, chunk_grid, image_grids, stages
 from tilestereo.settings import MAX_TILES, Settings
+from tilestereo.stereo.bands import Bands, work_bytes
 from tilestereo.stereo.units import LANES, whole_vectors
 from tilestereo.tiling.labels import CELL
 
@@ -45,7 +47,7 @@ def size_text(size: float) -> str:
 
 def _solve_needs(plan: Plan, stage: Solve) -> tuple[int, int]:
     """The memory for the largest tile, and the bytes of messages that it leaves in scratch."""
-    grid = stage.grid
+    grid, settings = stage.grid, plan.settings
     # Tiles differ only where their windows meet the image's border.
     first = stage.overlap // plan.tile
     rows, columns = ({min(first + n, count - 1) for n in range(3)} for count in (grid.rows, grid.columns))
@@ -63,6 +65,14 @@ def _solve_needs(plan: Plan, stage: Solve) -> tuple[int, int]:
         features = 24 * tallest * (2 * widest + lanes)
         pixels = (12 + 2 * method.sigma) * height * width + 4 * height * (2 * width + span)
         fields = height * width * lanes + method.directions * (2 * height * width * lanes + borders)
+        if method.halves(settings) and settings.solver.backend == "numba":
+            heights, widths = (Counter(b - a for a, b in pairwise(lines)) for lines in (ys, xs))
+            fields = work_bytes(lanes) + sum(
+                heights[h]
+                * widths[w]
+                * (Bands.bytes_needed(h, w, lanes, stage.passes) + 2 * (h + 1) * (w + 1))
+                for h, w in product(heights, widths)
+            )
         sent = slots * (borders + 2 * _ARRAY_BYTES * (len(ys) - 1) * (len(xs) - 1))
         memory = fields + slots * borders + sent + 4 * rims + features + pixels
         needs.append((memory, stage.keeps_messages * slots * borders + rims))

@@ -32,17 +32,26 @@ def robust(size: float, outliers: float, scale: float) -> int:
 
 class Cost(_Term):
     OWN: ClassVar = {
-        "census": ("census_weight", "gradient_weight", "gradient_cut"),
+        "census": ("census_weight", "gradient_weight", "gradient_cut", "ceiling"),
         "birchfield-tomasi": ("outliers", "scale"),
     }
     kind: Literal["census", "birchfield-tomasi"] = "census"
     census_weight: Byte = 4
     gradient_weight: Byte = 6
     gradient_cut: Byte = 6
+    ceiling: Byte = 72
     outliers: Outliers = 0.05
     scale: Annotated[float, Field(gt=0, le=255)] = 4
     unmatched: Byte = 58
     colour: bool = False
+
+    @property
+    def highest(self) -> int:
+        """Of the census kind."""
+        return max(
+            min(24 * self.census_weight + self.gradient_weight * self.gradient_cut, self.ceiling),
+            self.unmatched,
+        )
 
     @model_validator(mode="after")
     def _fits_a_byte(self) -> Self:
@@ -73,34 +82,50 @@ class Smoothness(_Term):
         )
         return steps[0], *(step for step in steps[1:] if step < cap), cap
 
+    @property
+    def highest(self) -> float:
+        return self.penalties[-1] * max(self.flat, self.edge)
+
     @model_validator(mode="after")
     def _fits_a_byte(self) -> Self:
         if max(self.steps) > self.cap:
             raise ValueError(f"a step costs {max(self.steps)}, more than the cap of {self.cap}")
         if len(self.penalties) > MAX_STEPS + 1:
             raise ValueError(f"at a scale of {self.scale:g} the penalty still rises after {MAX_STEPS} steps")
-        if (highest := self.penalties[-1] * max(self.flat, self.edge)) >= MAX_PENALTY + 0.5:
-            raise ValueError(f"cap times the larger of flat and edge is {highest:g}, above {MAX_PENALTY}")
+        if self.highest >= MAX_PENALTY + 0.5:
+            raise ValueError(
+                f"cap times the larger of flat and edge is {self.highest:g}, above {MAX_PENALTY}"
+            )
         return self
 
 
-def at_strength(cost: Cost, smoothness: Smoothness, strength: float) -> tuple[Cost, Smoothness]:
-    """The model whose penalties are `strength` times as large, relative to its costs.
+def _room(cost: Cost) -> int:
+    """The highest penalty with which half of a cost and of two messages is still a byte."""
+    return (255 - (cost.highest + 1) // 2) // 2 * 2
 
-    The costs fall in whole census weights, and the penalties make up the rest, as far as a byte allows.
+
+def fits_bytes(cost: Cost, smoothness: Smoothness) -> bool:
+    """Whether the byte kernel can solve the model, at half its scale. No strength makes a model unfit."""
+    return cost.kind == "census" and len(smoothness.penalties) == 2 and smoothness.highest <= _room(cost)
+
+
+def at_strength(cost: Cost, smoothness: Smoothness, strength: float) -> tuple[Cost, Smoothness]:
+    """The model with `strength` times the penalties for steps, and times the contrast that makes an edge.
+
+    The cap follows a fifth as fast, as far as the model's kernel has room: noise makes small false steps
+    far more often than large ones. A robust penalty has one shape, and grows as the cap does.
     """
     if strength == 1:
         return cost, smoothness
-    shrink = 1.0
-    if cost.kind == "census" and cost.census_weight and strength > 1:
-        shrink = max(1, round(cost.census_weight / strength)) / cost.census_weight
-        names = "census_weight", "gradient_weight", "unmatched"
-        cost = cost.model_copy(update={name: round(getattr(cost, name) * shrink) for name in names})
-    highest = smoothness.penalties[-1] * max(smoothness.flat, smoothness.edge)
-    grow = min(strength * shrink, MAX_PENALTY / max(highest, 1))
-    return cost, smoothness.model_copy(
-        update={"flat": smoothness.flat * grow, "edge": smoothness.edge * grow}
-    )
+    room = _room(cost) if fits_bytes(cost, smoothness) else MAX_PENALTY
+    grow = min(1 + (strength - 1) / 5, room / max(smoothness.highest, 1))
+    changes = {
+        "flat": smoothness.flat * grow,
+        "edge": smoothness.edge * grow,
+        "steps": tuple(min(round(step * strength / grow), smoothness.cap) for step in smoothness.steps),
+        "edge_contrast": smoothness.edge_contrast * strength,
+    }
+    return cost, smoothness.model_copy(update=changes)
 
 
 class Solver(Group):

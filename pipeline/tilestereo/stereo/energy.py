@@ -1,5 +1,6 @@
 """The stereo model: turns two windows of grey into the costs and penalties of a field."""
 
+import dataclasses
 import functools
 import math
 
@@ -7,18 +8,20 @@ import numpy as np
 
 from tilestereo.settings import Cost, Smoothness
 from tilestereo.stereo import dissimilarity
+from tilestereo.stereo.bands import ABOVE, BELOW, LEFT, RIGHT, Bands
 from tilestereo.stereo.field import Field
+from tilestereo.stereo.kernels import banded
 from tilestereo.stereo.kernels import costs as kernels
 from tilestereo.stereo.units import CENSUS_REACH, IMAGE_REACH, Array, whole_vectors
 
 
 @functools.cache
-def penalty_table(smoothness: Smoothness) -> Array:
+def penalty_table(smoothness: Smoothness, divisor: int = 1) -> Array:
     """The penalties for each contrast from 0 to 255 grey levels: strong on flat ground, weak across edges."""
     fading = np.array([math.exp(-contrast / smoothness.edge_contrast) for contrast in range(256)])
     weights = smoothness.edge + (smoothness.flat - smoothness.edge) * fading
     # Rounding twice keeps the last bit of this machine's exp() from deciding a tie.
-    table: Array = np.rint(np.outer(weights, smoothness.penalties).round(6))
+    table: Array = np.rint(np.outer(weights / divisor, smoothness.penalties).round(6))
     return table.astype(np.int16)
 
 
@@ -47,6 +50,18 @@ def features_of(grey: Array) -> Array:
     return _features(_softened(grey))
 
 
+def _edges(soft: Array) -> tuple[Array, Array]:
+    height, width = (side - 2 * CENSUS_REACH for side in soft.shape)
+    across, down = np.empty((height, width + 1), np.uint8), np.empty((height + 1, width), np.uint8)
+    kernels.contrasts(soft, 1, across)
+    kernels.contrasts(soft, soft.shape[1], down)
+    return across, down
+
+
+def _weights(cost: Cost) -> tuple[int, ...]:
+    return cost.census_weight, cost.gradient_weight, cost.gradient_cut, cost.ceiling, cost.unmatched
+
+
 def build_field(
     own: Array,
     other: Array,
@@ -59,19 +74,42 @@ def build_field(
 ) -> Field:
     """`own` is the rectangle's grey and `other` that of `columns_met`, both IMAGE_REACH larger all round."""
     soft = _softened(own)
-    height, width = (side - 2 * IMAGE_REACH for side in own.shape)
-    edges_across, edges_down = (
-        np.empty((height, width + 1), np.uint8),
-        np.empty((height + 1, width), np.uint8),
-    )
-    kernels.contrasts(soft, 1, edges_across)
-    kernels.contrasts(soft, soft.shape[1], edges_down)
-    field = Field.inside(memory, edges_across, edges_down, penalty_table(smoothness), labels, directions)
+    field = Field.inside(memory, *_edges(soft), penalty_table(smoothness), labels, directions)
     if cost.kind == "birchfield-tomasi":
         dissimilarity.fill_costs(own, other, sign, cost, field.costs)
         return field
-    features, met = _features(soft), features_of(other)
-    weights = cost.census_weight, cost.gradient_weight, cost.gradient_cut, cost.unmatched
     # Mirrored if need be, so that rising labels always lie side by side in memory.
-    kernels.fill_costs(features, np.ascontiguousarray(met[:, :, ::sign]), sign, weights, field.costs)
+    met = np.ascontiguousarray(features_of(other)[:, :, ::sign])
+    kernels.fill_costs(_features(soft), met, sign, _weights(cost), field.costs)
     return field
+
+
+def halved(field: Field, smoothness: Smoothness) -> Field:
+    """The field at the scale of `build_bands`, for the twin. Its costs change in place."""
+    np.subtract(field.costs, field.costs // 2, out=field.costs)
+    return dataclasses.replace(field, penalties=penalty_table(smoothness, 2), halved=True)
+
+
+def build_bands(
+    own: Array,
+    other: Array,
+    sign: int,
+    labels: int,
+    cost: Cost,
+    smoothness: Smoothness,
+    memory: Array,
+    passes: int,
+) -> Bands:
+    """The same as `build_field` at half the scale, for a model that `settings.model.fits_bytes`."""
+    soft, penalties = _softened(own), penalty_table(smoothness, 2).astype(np.uint8)
+    across, down = edges = _edges(soft)
+    bands = Bands.inside(memory, edges, penalties, _weights(cost), labels, sign, passes)
+    height, width, _ = bands.size
+    for plane, kinds, start in (LEFT, across, 0), (RIGHT, across, 1), (ABOVE, down, 0), (BELOW, down, width):
+        banded.skew(kinds, (start, height, width), bands.parts.own, plane, 1)
+    for view, planes, way in (soft, bands.parts.own, 1), (_softened(other), bands.parts.met, sign):
+        features = _features(view)
+        features[kernels.GRADIENT] *= features[kernels.PRESENT]
+        for plane, feature in enumerate(features[: kernels.PRESENT]):
+            banded.skew(feature, (0, *feature.shape), planes, plane, way)
+    return bands

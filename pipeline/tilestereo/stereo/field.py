@@ -51,6 +51,7 @@ class Field:
     penalties: Array  # int16 (kinds of edge, steps + 1): for a step of 1, 2, ... and last the cap; 0..255
     labels: int
     second: tuple[Array, ...] = ()  # another `across` and `down`, or nothing
+    halved: bool = False  # whether it stands for `Bands`, which only the twin then solves as such
 
     @staticmethod
     def bytes_needed(height: int, width: int, labels: int, directions: int = 1) -> int:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from tilestereo.settings import Settings
+from tilestereo.settings.model import fits_bytes
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class Method:
     def is_usual(self, number: int) -> bool:
         """Whether a pass is reweighted max-sum, which has a kernel of its own."""
         return self.shares == 2 and not self.temperature and number != self.backtrack
+
+    def halves(self, settings: Settings) -> bool:
+        """Whether the model of these settings is solved at half its scale, in bytes."""
+        usual = self.is_usual(0) and self.backtrack is None
+        return usual and fits_bytes(settings.cost, settings.smoothness)
 
     def sweeps(self, passes: int) -> int:
         """Synchronous messages are heard only in the next sweep, so one more must follow the last pass."""

@@ -17,7 +17,9 @@ import numpy as np
 
 from tilestereo.settings import Exchange
 from tilestereo.stereo import twin
+from tilestereo.stereo.bands import Bands
 from tilestereo.stereo.field import Decision, Field, Posterior
+from tilestereo.stereo.kernels import banded
 from tilestereo.stereo.kernels import sweep as compiled
 from tilestereo.stereo.method import DEFAULT, Method
 from tilestereo.stereo.units import Array
@@ -25,7 +27,11 @@ from tilestereo.stereo.units import Array
 Block = tuple[int, int]  # row and column
 
 
-def _compiled(field: Field, number: int, decide: bool, method: Method = DEFAULT) -> Decision | Posterior:
+def _compiled(
+    field: Field | Bands, number: int, decide: bool, method: Method = DEFAULT
+) -> Decision | Posterior:
+    if isinstance(field, Bands):
+        return banded.sweep(field, number, method.subpixel)
     if method.is_usual(number):
         return compiled.sweep(field, number, decide, method.subpixel)
     from tilestereo.stereo.kernels import family  # every kernel that is imported gets compiled
@@ -33,7 +39,7 @@ def _compiled(field: Field, number: int, decide: bool, method: Method = DEFAULT)
     return family.sweep(field, number, decide, method)
 
 
-BACKENDS = {"numba": _compiled, "numpy": twin.sweep}
+BACKENDS: dict[str, Callable[..., Decision | Posterior]] = {"numba": _compiled, "numpy": twin.sweep}
 
 
 @dataclass(frozen=True)
@@ -95,14 +101,14 @@ class TileSolver:
     passes: int
     backend: str
     exchange: Exchange
-    field: Callable[[Block], Field]  # called once, for each block that wakes
+    field: Callable[[Block], Field | Bands]  # called once, for each block that wakes
     inbox: Callable[[Block], Array]  # the same array on every call; it is updated in place
     method: Method = DEFAULT
 
     def solve(self, awake: set[Block]) -> dict[Block, Solved]:
         """Solves these blocks, and every other that a large enough change reaches."""
         awake = set(awake)
-        fields: dict[Block, Field] = {}
+        fields: dict[Block, Field | Bands] = {}
         solved: dict[Block, Solved] = {}
         blocks = list(self.layout)
         for number in range(self.method.sweeps(self.passes)):
@@ -124,7 +130,7 @@ class TileSolver:
         return itertools.product(self.method.told(number) if number < self.passes else (), (0, 1))
 
     def _sweep(
-        self, block: Block, field: Field, number: int, sent: tuple[list[Array], ...]
+        self, block: Block, field: Field | Bands, number: int, sent: tuple[list[Array], ...]
     ) -> Decision | Posterior:
         for slot in self.method.heard(number):
             for axis, border in enumerate(field.border(bool(slot % 2), number)):

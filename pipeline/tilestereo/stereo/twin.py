@@ -72,6 +72,13 @@ def decide_from(beliefs: Array, subpixel: bool = True) -> Decision:
     return Decision(position, worse_by.min(axis=1, where=far, initial=255))
 
 
+def decide_in_bytes(beliefs: Array, subpixel: bool = True) -> Decision:
+    """The same on a halved field, whose beliefs stop at 255. The margin is on the whole scale again."""
+    position, margin = decide_from(np.minimum(beliefs, 255), subpixel)
+    margin = np.minimum(margin, np.maximum(255 - beliefs.min(axis=1), 0))
+    return Decision(position, np.minimum(2 * margin, 255))
+
+
 def spread_of(beliefs: Array, temperature: float) -> Array:
     """The standard deviation of each marginal, in SUBPIXEL steps. The sums are exact, in any order."""
     weights = soft.weights(temperature)[beliefs - beliefs.min(axis=1, keepdims=True)].astype(np.int64)
@@ -118,7 +125,8 @@ def sweep(field: Field, number: int, decide: bool, method: Method = DEFAULT) -> 
             else:
                 messages[own] = _reply(beliefs, messages[own], field.penalties, kinds[pixels], method)
         if decide:
-            decision.position[pixels], decision.margin[pixels] = decide_from(beliefs, method.subpixel)
+            choose = decide_in_bytes if field.halved else decide_from
+            decision.position[pixels], decision.margin[pixels] = choose(beliefs, method.subpixel)
         if decide and method.sigma:
             sigma[pixels] = spread_of(beliefs, method.temperature)
     return Posterior(*decision, sigma) if method.sigma else decision

@@ -9,7 +9,8 @@ import numpy as np
 from tilestereo.errors import ScratchError
 from tilestereo.plan.stages import Solve
 from tilestereo.settings.model import at_strength
-from tilestereo.stereo.energy import build_field, columns_met
+from tilestereo.stereo.bands import Bands
+from tilestereo.stereo.energy import build_bands, build_field, columns_met, halved
 from tilestereo.stereo.field import Field
 from tilestereo.stereo.solver import Block, Layout, Solved, TileSolver
 from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, Array, whole_vectors
@@ -30,6 +31,8 @@ class TileSolve:
         self.window = Box(cuts[0][0], cuts[1][0], cuts[0][-1], cuts[1][-1])
         self.passes = request.turn if stage.exact else stage.passes
         self.slots = self.passes * stage.method.directions
+        self.halves = stage.method.halves(job.plan.settings)
+        self.in_bands = self.halves and job.plan.settings.solver.backend == "numba"
         self.resumes = stage.keeps_messages and bool(request.live)
         self.earlier = {turn: self._open("inboxes", turn) for turn in request.live if self.resumes}
         self.inboxes: dict[Block, Array] = {}
@@ -70,6 +73,8 @@ class TileSolve:
         return published, Report((self.request.turn, *sorted(holders, reverse=True)), pending, work)
 
     def _bytes_needed(self, block: Block) -> int:
+        if self.in_bands:
+            return Bands.bytes_needed(*self.layout.size(block), self.stage.passes)
         return Field.bytes_needed(*self.layout.size(block), self.stage.method.directions)
 
     def _holder(self, block: Block) -> int:
@@ -101,7 +106,7 @@ class TileSolve:
                 woken |= rims.receive(self.layout, link, rims_of(link.sender)[link.name], self._inbox)
         return woken
 
-    def _field_maker(self, memory: Array) -> Callable[[Block], Field]:
+    def _field_maker(self, memory: Array) -> Callable[[Block], Field | Bands]:
         stage, settings = self.stage, self.job.plan.settings
         model = at_strength(settings.cost, settings.smoothness, self.job.plan.strength)
 
@@ -113,16 +118,18 @@ class TileSolve:
         other_box = met(self.window, min(firsts), max(firsts) - min(firsts) + whole_vectors(max(counts)))
         other = read_grey(self.job, "right" if stage.view == "left" else "left", other_box)
 
-        def make(block: Block) -> Field:
+        def make(block: Block) -> Field | Bands:
             nonlocal memory
             box, (first, labels) = Box(*self.layout.bounds(block)), self.layout.window(block)
             greys = (
                 self.own[box.grown(IMAGE_REACH, IMAGE_REACH).within(self.own_box)],
                 other[met(box, first, labels).within(other_box)],
             )
-            field = build_field(*greys, stage.sign, labels, *model, memory, stage.method.directions)
-            memory = memory[self._bytes_needed(block) :]
-            return field
+            room, memory = np.split(memory, [self._bytes_needed(block)])
+            if self.in_bands:
+                return build_bands(*greys, stage.sign, labels, *model, room, stage.passes)
+            field = build_field(*greys, stage.sign, labels, *model, room, stage.method.directions)
+            return halved(field, model[1]) if self.halves else field
 
         return make
 

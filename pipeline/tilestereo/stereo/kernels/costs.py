@@ -45,13 +45,13 @@ def describe(soft: Array, features: Array) -> None:
             v.poke(features, (PRESENT * height + y) * width + x, v.peek(soft, middle + x) != NO_DATA)
 
 
-@kernel("void(u1[:,:,::1], u1[:,:,::1], i8, UniTuple(i8, 4), u1[:,:,::1])")
-def fill_costs(own: Array, other: Array, way: int, weights: tuple[int, int, int, int], costs: Array) -> None:
+@kernel("void(u1[:,:,::1], u1[:,:,::1], i8, UniTuple(i8, 5), u1[:,:,::1])")
+def fill_costs(own: Array, other: Array, way: int, weights: tuple[int, ...], costs: Array) -> None:
     """Label l of column x meets column x + l of `other`, counting x from the end if `way` is -1."""
     height, width, lanes = costs.shape
     own_plane, plane = height * width, height * other.shape[2]
     census_weight, gradient_weight = v.splat(weights[0]), v.splat(weights[1])
-    gradient_cut, unmatched = v.splat(weights[2]), v.splat(weights[3])
+    gradient_cut, ceiling, unmatched = v.splat(weights[2]), v.splat(weights[3]), v.splat(weights[4])
     for y in range(height):
         for x in range(width):
             here, start = y * width + x, y * other.shape[2] + (x if way > 0 else width - 1 - x)
@@ -64,7 +64,9 @@ def fill_costs(own: Array, other: Array, way: int, weights: tuple[int, int, int,
                 bits = bits + v.differing_bits(other, there + plane, census[1])
                 bits = bits + v.differing_bits(other, there + 2 * plane, census[2])
                 rise = v.absolute(v.load(other, there + GRADIENT * plane) - gradient)
-                cost = bits * census_weight + v.minimum(rise, gradient_cut) * gradient_weight
+                cost = v.minimum(
+                    bits * census_weight + v.minimum(rise, gradient_cut) * gradient_weight, ceiling
+                )
                 both_present = v.load(other, there + PRESENT * plane) - absent
                 v.prefetch(costs, here * lanes + lane + _PREFETCH_BYTES)
                 v.store(costs, here * lanes + lane, v.where_positive(both_present, cost, unmatched))

@@ -20,38 +20,40 @@ _I16, _I32 = ir.IntType(16), ir.IntType(32)
 _WORDS, _BYTES = ir.VectorType(_I16, LANES), ir.VectorType(ir.IntType(8), LANES)
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
-    pass
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, lanes: Any) -> None:
+        super().__init__(f"Vector{lanes.count}")
+        self.lanes = lanes
 
 
 def _data_model(manager: Any, numba_type: Any) -> Any:
-    return models.PrimitiveModel(manager, numba_type, _WORDS)
+    return models.PrimitiveModel(manager, numba_type, numba_type.lanes)
 
 
-register_model(_VectorType)(_data_model)
-_vector = _VectorType("LabelVector")
+register_model(VectorType)(_data_model)
+_vector = VectorType(_WORDS)
 
 
-def _call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
+def call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
     kind = ir.FunctionType(returns, [arg.type for arg in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
-def _element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     lanes = _BYTES if array_type.dtype.bitwidth == 8 else _WORDS
-    return builder.bitcast(_element(context, builder, array_type, array, index), lanes.as_pointer())
+    return builder.bitcast(element(context, builder, array_type, array, index), lanes.as_pointer())
 
 
-def _splat(builder: Any, scalar: Any, kind: Any) -> Any:
+def broadcast(builder: Any, scalar: Any, kind: Any) -> Any:
     first = builder.insert_element(kind(ir.Undefined), builder.trunc(scalar, kind.element), _I32(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_I32, LANES)([0] * LANES))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, kind.count)([0] * kind.count))
 
 
-def _operation(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], Any]:
+def operation(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], Any]:
     """Turns `emit(builder, *values)` into a function for kernels, of vectors and integers."""
 
     def decorate(emit: Callable[..., Any]) -> Any:
@@ -59,7 +61,12 @@ def _operation(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], An
             return emit(builder, *values)
 
         typed = result(*operands), lower
-        by_arity = {1: lambda _, a: typed, 2: lambda _, a, b: typed, 3: lambda _, a, b, c: typed}
+        by_arity = {
+            1: lambda _, a: typed,
+            2: lambda _, a, b: typed,
+            3: lambda _, a, b, c: typed,
+            4: lambda _, a, b, c, d: typed,
+        }
         return intrinsic(by_arity[len(operands)])
 
     return decorate
@@ -83,7 +90,7 @@ def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 def _peek(_: Any, array: Any, index: Any) -> Any:
     def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        value = builder.load(_element(context, builder, array, *values))
+        value = builder.load(element(context, builder, array, *values))
         return context.cast(builder, value, array.dtype, types.int64)
 
     return types.int64(array, types.int64), lower
@@ -92,7 +99,7 @@ def _peek(_: Any, array: Any, index: Any) -> Any:
 def _poke(_: Any, array: Any, index: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         narrow = context.cast(builder, values[2], types.int64, array.dtype)
-        builder.store(narrow, _element(context, builder, array, *values[:2]))
+        builder.store(narrow, element(context, builder, array, *values[:2]))
 
     return types.void(array, types.int64, types.int64), lower
 
@@ -100,7 +107,7 @@ def _poke(_: Any, array: Any, index: Any, value: Any) -> Any:
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(2), _I32(1))
 
     return types.void(array, types.int64), lower
 
@@ -108,8 +115,8 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 def _differing_bits(_: Any, array: Any, index: Any, byte: Any) -> Any:
     def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         lanes = builder.load(_address(context, builder, array, *values[:2]), align=1)
-        differing = builder.xor(lanes, _splat(builder, values[2], _BYTES))
-        return builder.zext(_call(builder, f"llvm.ctpop.v{LANES}i8", _BYTES, differing), _WORDS)
+        differing = builder.xor(lanes, broadcast(builder, values[2], _BYTES))
+        return builder.zext(call(builder, f"llvm.ctpop.v{LANES}i8", _BYTES, differing), _WORDS)
 
     return _vector(array, types.int64, types.int64), lower
 
@@ -122,43 +129,43 @@ prefetch = intrinsic(_prefetch)  # prefetch(array, index): harmless outside the 
 differing_bits = intrinsic(_differing_bits)  # differing_bits(bytes, index, byte): Hamming distances
 
 
-@_operation(_vector, types.int64)
+@operation(_vector, types.int64)
 def splat(builder: Any, scalar: Any) -> Any:
-    return _splat(builder, scalar, _WORDS)
+    return broadcast(builder, scalar, _WORDS)
 
 
-@_operation(_vector, types.int64)
+@operation(_vector, types.int64)
 def count_from(builder: Any, start: Any) -> Any:
-    return builder.add(_splat(builder, start, _WORDS), _WORDS(list(range(LANES))))
+    return builder.add(broadcast(builder, start, _WORDS), _WORDS(list(range(LANES))))
 
 
-@_operation(_vector, _vector)
+@operation(_vector, _vector)
 def halve(builder: Any, a: Any) -> Any:
     return builder.ashr(a, _WORDS([1] * LANES))
 
 
-@_operation(_vector, _vector)
+@operation(_vector, _vector)
 def absolute(builder: Any, a: Any) -> Any:
-    return _call(builder, f"llvm.abs.v{LANES}i16", _WORDS, a, ir.IntType(1)(0))
+    return call(builder, f"llvm.abs.v{LANES}i16", _WORDS, a, ir.IntType(1)(0))
 
 
-@_operation(_vector, _vector, _vector)
+@operation(_vector, _vector, _vector)
 def minimum(builder: Any, a: Any, b: Any) -> Any:
-    return _call(builder, f"llvm.smin.v{LANES}i16", _WORDS, a, b)
+    return call(builder, f"llvm.smin.v{LANES}i16", _WORDS, a, b)
 
 
-@_operation(_vector, _vector, _vector)
+@operation(_vector, _vector, _vector)
 def maximum(builder: Any, a: Any, b: Any) -> Any:
-    return _call(builder, f"llvm.smax.v{LANES}i16", _WORDS, a, b)
+    return call(builder, f"llvm.smax.v{LANES}i16", _WORDS, a, b)
 
 
-@_operation(_vector, _vector, _vector)
+@operation(_vector, _vector, _vector)
 def excess(builder: Any, a: Any, b: Any) -> Any:
     """a - b, or zero if that is negative; both are unsigned."""
-    return _call(builder, f"llvm.usub.sat.v{LANES}i16", _WORDS, a, b)
+    return call(builder, f"llvm.usub.sat.v{LANES}i16", _WORDS, a, b)
 
 
-@_operation(_vector, _vector, _vector)
+@operation(_vector, _vector, _vector)
 def high_product(builder: Any, a: Any, b: Any) -> Any:
     """a * b >> 16; both are unsigned."""
     wide = ir.VectorType(_I32, LANES)
@@ -166,33 +173,36 @@ def high_product(builder: Any, a: Any, b: Any) -> Any:
     return builder.trunc(builder.lshr(product, wide([16] * LANES)), _WORDS)
 
 
-@_operation(_vector, _vector, _vector)
+@operation(_vector, _vector, _vector)
 def evens(builder: Any, a: Any, b: Any) -> Any:
     """Lanes 0, 2, 4, ... of a, and then those of b."""
     return builder.shuffle_vector(a, b, ir.VectorType(_I32, LANES)([*range(0, 2 * LANES, 2)]))
 
 
-@_operation(_vector, _vector, _vector)
+@operation(_vector, _vector, _vector)
 def odds(builder: Any, a: Any, b: Any) -> Any:
     return builder.shuffle_vector(a, b, ir.VectorType(_I32, LANES)([*range(1, 2 * LANES, 2)]))
 
 
-@_operation(types.int64, _vector)
+@operation(types.int64, _vector)
 def lowest(builder: Any, a: Any) -> Any:
-    return builder.sext(_call(builder, f"llvm.vector.reduce.smin.v{LANES}i16", _I16, a), ir.IntType(64))
+    return builder.sext(call(builder, f"llvm.vector.reduce.smin.v{LANES}i16", _I16, a), ir.IntType(64))
 
 
-@_operation(_vector, _vector, _vector, _vector)
+@operation(_vector, _vector, _vector, _vector)
 def where_positive(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.icmp_signed(">", test, _WORDS([0] * LANES)), then, otherwise)
 
 
-def _define_operator(symbol: Any, instruction: str) -> None:
-    apply = _operation(_vector, _vector, _vector)(lambda builder, a, b: getattr(builder, instruction)(a, b))
-    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _vector else None)
+def define_operators(kind: VectorType, instructions: dict[Any, str]) -> None:
+    def define(symbol: Any, instruction: str) -> None:
+        apply = operation(kind, kind, kind)(lambda builder, a, b: getattr(builder, instruction)(a, b))
+        overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == kind else None)
+
+    for symbol, instruction in instructions.items():
+        define(symbol, instruction)
 
 
-_define_operator(operator.add, "add")
-_define_operator(operator.sub, "sub")
-_define_operator(operator.mul, "mul")
-_define_operator(operator.rshift, "lshr")
+define_operators(
+    _vector, {operator.add: "add", operator.sub: "sub", operator.mul: "mul", operator.rshift: "lshr"}
+)

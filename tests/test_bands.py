@@ -1,0 +1,76 @@
+"""The byte kernel against the NumPy twin."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tilestereo.settings import MAX_LABELS, Cost, Smoothness
+from tilestereo.stereo.bands import BAND, RUN, Bands
+from tilestereo.stereo.energy import build_bands, build_field, columns_met, halved
+from tilestereo.stereo.field import Field, aligned_empty
+from tilestereo.stereo.method import Method
+from tilestereo.stereo.solver import BACKENDS
+
+MODELS = [
+    (Cost(), Smoothness()),
+    (Cost(census_weight=3, gradient_weight=5, ceiling=71, unmatched=45), Smoothness(steps=(33,), cap=156)),
+    (
+        Cost(census_weight=10, gradient_weight=1, gradient_cut=14, ceiling=255),
+        Smoothness(steps=(128,), cap=128, flat=1),
+    ),
+    (
+        Cost(census_weight=0, gradient_weight=1, gradient_cut=2, unmatched=2),
+        Smoothness(cap=254, flat=1, edge=1),
+    ),
+]
+
+
+def assert_kernel_and_twin_agree(height, width, labels, sign, passes, model, brightest, seed):
+    rng, method = np.random.default_rng(seed), Method(subpixel=seed % 4 > 0)
+    start, stop = columns_met(0, width, 0, labels, sign)
+    greys = [
+        (rng.integers(0, brightest, shape) * (rng.random(shape) > 0.02)).astype(np.uint16)
+        for shape in ((height + 6, side + 6) for side in (width, stop - start))
+    ]
+    size, fence = Bands.bytes_needed(height, width, labels, passes), 256
+    memory = aligned_empty((size + 2 * fence,), np.uint8)
+    memory[:] = dirt = rng.integers(0, 256, memory.size, np.uint8)
+    bands = build_bands(*greys, sign, labels, *model, memory[fence:-fence], passes)
+    plain = aligned_empty((Field.bytes_needed(height, width, labels),), np.uint8)
+    field = halved(build_field(*greys, sign, labels, *model, plain), model[1])
+    cap = int(field.penalties.max())
+    for number in range(passes):
+        for one, other in zip(bands.border(number % 2), field.border(number % 2), strict=True):
+            one[:] = other[:] = rng.integers(-cap, 3 * cap, one.shape).clip(0, cap)
+        found, wanted = (
+            [*BACKENDS[backend](held, number, number == passes - 1, method), *held.border(not number % 2)]
+            for backend, held in (("numba", bands), ("numpy", field))
+        )
+        for one, other in zip(found, wanted, strict=True):
+            np.testing.assert_array_equal(one, other, strict=True)
+    for outside in slice(fence), slice(-fence, None):
+        np.testing.assert_array_equal(memory[outside], dirt[outside])
+
+
+@given(
+    st.integers(1, 2 * BAND + 2),
+    st.integers(1, RUN + 5),
+    st.integers(1, 40),
+    st.sampled_from([-1, 1]),
+    st.integers(1, 5),
+    st.sampled_from(MODELS),
+    st.sampled_from([12, 200, 65536]),
+    st.integers(0, 2**32),
+)
+def test_every_sent_message_and_decision(height, width, labels, sign, passes, model, brightest, seed):
+    assert_kernel_and_twin_agree(height, width, labels, sign, passes, model, brightest, seed)
+
+
+@pytest.mark.parametrize(
+    "size",
+    [(1, 1, 1), (2, 3, MAX_LABELS), (9, 9, 257), (3 * BAND, 2 * RUN - BAND + 1, 8), (BAND + 1, 3 * RUN, 5)],
+)
+@pytest.mark.parametrize("passes", [3, 4])
+def test_at_the_limits(size, passes):
+    assert_kernel_and_twin_agree(*size, (-1) ** passes, passes, MODELS[0], 200, 1)
