@@ -24,6 +24,7 @@ class Finding(BaseModel):
     black: float
     gain: float
     faint: float  # a contrast, in grey levels, that is no sign of texture
+    colour: bool = False  # whether the copy holds chroma, as it does of both views or of neither
 
 
 class Geometry(BaseModel):
@@ -90,8 +91,8 @@ class Plan(BaseModel):
     @property
     def strength(self) -> float:
         """By which the penalties are multiplied."""
-        given = getattr(self.settings.smoothness, "strength", "auto")
-        return 1.0 if given == "auto" else float(given)
+        given = self.settings.smoothness.strength
+        return 1.0 if given == "auto" else given
 
     @property
     def applied_offsets(self) -> list[list[float]] | None:

@@ -50,11 +50,12 @@ class Survey:
         readings = {
             view: Readings(view, image, Grid(image.shape, image.unit)) for view, image in self.images.items()
         }
-        digests = dict.fromkeys(VIEWS, 0)
+        digests, chroma_digests = dict.fromkeys(VIEWS, 0), dict.fromkeys(VIEWS, 0)
         parts: dict[View, list[intensity.Sample]] = {view: [] for view in VIEWS}
         outlines = {view: border.Outline(image.shape) for view, image in self.images.items()}
         for view, surveyed in self._each(images.survey, readings, "survey"):
             digests[view] += surveyed.digest
+            chroma_digests[view] += surveyed.chroma_digest
             outlines[view].add(surveyed.part, surveyed.runs)
             parts[view].append(surveyed.sample)
             if len(parts[view]) > _LOOSE_SAMPLES:
@@ -63,10 +64,11 @@ class Survey:
         for view in VIEWS:
             if not samples[view].extremes.size:
                 raise NoDataError(f"{self.images[view].name} has no data in any pixel")
-        read = Read({}, dict.fromkeys(VIEWS))
+        read, colour = Read({}, dict.fromkeys(VIEWS)), all(chroma_digests.values())
         for view, scale in zip(VIEWS, intensity.scales(samples["left"], samples["right"]), strict=True):
             faint = intensity.faint(samples[view], scale)
-            read.findings[view] = Finding(digest=_hex(digests[view]), faint=faint, **scale._asdict())
+            digest = _hex(digests[view] + colour * chroma_digests[view])
+            read.findings[view] = Finding(digest=digest, faint=faint, colour=colour, **scale._asdict())
             if settings.input.nodata == "auto":
                 read.fills[view] = outlines[view].fill(intensity.dim(samples[view]))
         return read

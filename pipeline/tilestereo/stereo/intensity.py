@@ -12,6 +12,7 @@ _MOST_NOISE = 2  # grey levels; a dark or noisy pair is not stretched past this
 _FAINT = 0.02  # of the brightness
 _GRAIN, _GRAIN_RESTRAINT = 8, 0.125  # so many times that is no noise but a fine texture, such as random dots
 _BLACK = 1024 * GREY_LEVEL  # leaves room on both sides, so that highlights and shadows are not clipped
+_NEUTRAL = 2**15  # chroma is kept unsigned, so that it has a NO_DATA and moves as grey does
 
 
 class Sample(NamedTuple):
@@ -27,10 +28,15 @@ class Scale(NamedTuple):
     gain: float  # grey levels for each unit of the input
 
 
+def _at(ordered: Array, *percentiles: float) -> list[float]:
+    return [float(ordered[round(percentile / 100 * (len(ordered) - 1))]) for percentile in percentiles]
+
+
 def _small_part(sample: Sample, percentile: float) -> float:
     """Of the brightness at this percentile, but two counts at least, unless the image is in fractions."""
-    values = np.abs(sample.values if sample.values.size else sample.extremes)
-    return float(max(_FAINT * np.percentile(values, percentile, method="nearest"), 2 * (values.max() > 2)))
+    values = sample.values if sample.values.size else sample.extremes
+    brightness, highest = _at(values if values[0] >= 0 else np.sort(np.abs(values)), percentile, 100)
+    return max(_FAINT * brightness, 2 * (highest > 2))
 
 
 def dim(sample: Sample) -> float:
@@ -50,12 +56,13 @@ def sample(grey: Array, first_row: int, first_column: int, stride: int) -> Sampl
     a, b, c, d = (corner[:height, :width].astype(np.float64) for corner in corners)
     extremes = np.array([np.fmin.reduce(grey, None), np.fmax.reduce(grey, None)])
     textured = (a != b) & (a != c) & (d != b) & (d != c)
-    parts = np.median([a, b, c, d], axis=0)[textured], np.abs(a - b - c + d), extremes
-    return Sample(*(part[np.isfinite(part)].astype(np.float64) for part in parts))
+    middle = np.maximum(np.minimum(a, b), np.minimum(c, d)) + np.minimum(np.maximum(a, b), np.maximum(c, d))
+    parts = (middle / 2)[textured], np.abs(a - b - c + d), extremes.astype(np.float64)
+    return Sample(*(part[np.isfinite(part)] for part in parts))
 
 
 def joined(samples: Sequence[Sample]) -> Sample:
-    """Sorted, so that the result does not depend on how the image was cut."""
+    """Sorted, as the other functions need it. It does not depend on how the image was cut."""
     values, roughness, extremes = (np.sort(np.concatenate(parts)) for parts in zip(*samples, strict=True))
     return Sample(values, roughness, extremes[[0, -1]] if extremes.size else extremes)
 
@@ -65,7 +72,7 @@ def scales(left: Sample, right: Sample) -> tuple[Scale, Scale]:
     stretched, noise, is_grain = [], 0.0, True
     for view in left, right:
         values, roughness, extremes = view
-        low, high = np.percentile(values, [0.5, 99.5], method="nearest") if values.size else (0, 0)
+        low, high = _at(values, 0.5, 99.5) if values.size else (0, 0)
         if low == high:
             low, high = extremes
         gain = _SPAN / (high - low) if high > low else 1
@@ -79,11 +86,24 @@ def scales(left: Sample, right: Sample) -> tuple[Scale, Scale]:
     return first, second
 
 
-def quantise(grey: Array, scale: Scale) -> Array:
-    with np.errstate(over="ignore"):
-        levels = grey - scale.black
-        levels *= scale.gain * GREY_LEVEL
-    levels += _BLACK + 0.5
-    np.clip(levels, NO_DATA + 1, 65535, out=levels)
-    quantised: Array = np.fmax(levels, NO_DATA, out=levels).astype(np.uint16)  # fmax replaces NaN
-    return quantised
+def quantise(values: Array, scale: Scale, zero: int = _BLACK) -> Array:
+    from tilestereo.stereo.kernels import survey  # with Numba, which the driver can do without
+
+    black, gain, levels = scale.black, scale.gain * GREY_LEVEL, np.empty(values.shape, np.uint16)
+    if values.dtype != np.float32:
+        with np.errstate(over="ignore"):
+            values = np.subtract(values, black)
+            values *= gain
+            values, black, gain = values.astype(np.float32), 0, 1
+    survey.quantise(values.ravel(), black, gain, zero + 0.5, levels.ravel())
+    return levels
+
+
+def quantise_chroma(chroma: Array, scale: Scale) -> Array:
+    return quantise(chroma, scale._replace(black=0), _NEUTRAL)
+
+
+def signed_chroma(levels: Array) -> Array:
+    """Zero where there is no data."""
+    signed: Array = ((levels - np.uint16(_NEUTRAL)) * (levels != NO_DATA)).view(np.int16)
+    return signed

@@ -26,7 +26,9 @@ class ImageArray:
     location: Location | None = None
     georeference: Georeference | None = None
 
-    def __init__(self, array: Any, name: str, options: Input = AS_IT_IS, tag: float | None = None) -> None:
+    def __init__(
+        self, array: Any, name: str, options: Input = AS_IT_IS, colour: bool = False, tag: float | None = None
+    ) -> None:
         if not hasattr(array, "shape") or not isinstance(getattr(array, "dtype", None), np.dtype):
             raise InputError(f"{name} must be a path or an array, not {type(array).__name__}")
         shape = array.shape
@@ -41,8 +43,9 @@ class ImageArray:
         count = math.prod(shape) // math.prod(self.shape)
         self._alpha = [count - 1] if count in (2, 4) and not self._bands_first else []
         self._bands = grey.chosen_bands(name, count, self._alpha, options)
+        self.colour = colour and len(self._bands) >= 3
         self._no_data = grey.no_data_value(tag, options)
-        self.reading_bytes = grey.reading_bytes(self.shape, self.unit, count, array.dtype)
+        self.reading_bytes = grey.reading_bytes(self.shape, self.unit, count, array.dtype, self.colour)
 
     def _opened(self) -> Any:
         return self._array
@@ -59,12 +62,12 @@ class ImageArray:
     def _read(self, array: Any, rows: slice, columns: slice) -> Array:
         part = array[:, rows, columns] if self._bands_first else array[rows, columns]
         part = part.compute() if hasattr(part, "compute") else np.asanyarray(part)
-        layered = part if self._bands_first else np.ma.atleast_3d(part).transpose(2, 0, 1)
+        layered = part if self._bands_first else np.atleast_3d(part).transpose(2, 0, 1)
         bands = np.asarray(layered)
         missing: list[Any] = [bands[band] == 0 for band in self._alpha if self._options.nodata != "none"]
         if np.ma.is_masked(layered):
             missing.append(np.ma.getmaskarray(layered)[self._bands].all(axis=0))
-        return grey.to_grey([bands[band] for band in self._bands], missing, self._no_data)
+        return grey.to_grey([bands[band] for band in self._bands], missing, self._no_data, self.colour)
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Reader]:

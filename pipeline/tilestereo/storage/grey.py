@@ -1,4 +1,4 @@
-"""From an image's bands to grey: floats in the input's own units, with NaN for no data."""
+"""From an image's bands to grey and chroma: floats in the input's own units, with NaN for no data."""
 
 import math
 from collections.abc import Sequence
@@ -38,22 +38,42 @@ def _holds(bands: Sequence[Array], value: float) -> Array:
     return np.asarray(np.all(equal, axis=0) if is_colour else np.any(equal, axis=0))
 
 
-def to_grey(bands: Sequence[Array], missing: Sequence[Array], no_data: float | None) -> Array:
-    kind = np.result_type(bands[0].dtype, np.float32)
-    weights = _LUMA if len(bands) == 3 else [1 / len(bands)] * len(bands)
+def _weights(bands: Sequence[Array]) -> Sequence[float]:
+    return _LUMA if len(bands) == 3 else [1 / len(bands)] * len(bands)
+
+
+def _with_chroma(grey: Array, bands: Sequence[Array]) -> Array:
+    """Summed from differences between bands, so that equal ones give exactly zero."""
+    planes = np.zeros((3, *grey.shape), grey.dtype)
+    planes[0] = grey
+    for plane, own in (planes[1], bands[0]), (planes[2], bands[-1]):
+        for band, weight in zip(bands, _weights(bands), strict=True):
+            if band is not own:
+                plane += weight * np.subtract(own, band, dtype=grey.dtype)
+    return planes
+
+
+def to_grey(bands: Sequence[Array], missing: Sequence[Array], no_data: float | None, colour: bool) -> Array:
+    """With `colour`, three planes: the grey, and the first and the last band less the grey."""
+    kind, weights = np.result_type(bands[0].dtype, np.float32), _weights(bands)
     with np.errstate(invalid="ignore", over="ignore"):
-        grey: Array = np.multiply(bands[0], weights[0], dtype=kind, order="C")
+        grey: Array = bands[0].astype(kind, order="C")
+        if len(bands) > 1:
+            grey *= weights[0]
         for band, weight in zip(bands[1:], weights[1:], strict=True):
             grey += np.multiply(band, weight, dtype=kind)
         if no_data is not None:
             missing = [*missing, _holds(bands, no_data)]
+        planes = _with_chroma(grey, bands) if colour else grey
     if bands[0].dtype.kind == "f":
         missing = [*missing, ~np.isfinite(grey)]
     for mask in missing:
-        grey[mask] = np.nan
-    return grey
+        np.copyto(planes, np.nan, where=mask)
+    return planes
 
 
-def reading_bytes(shape: tuple[int, int], unit: tuple[int, int], bands: int, dtype: np.dtype[Any]) -> int:
-    floats = 3 * np.result_type(dtype, np.float32).itemsize
+def reading_bytes(
+    shape: tuple[int, int], unit: tuple[int, int], bands: int, dtype: np.dtype[Any], colour: bool
+) -> int:
+    floats = (7 if colour else 3) * np.result_type(dtype, np.float32).itemsize
     return math.prod(map(min, shape, unit)) * (bands * dtype.itemsize + floats)

@@ -50,6 +50,10 @@ class Image(Protocol):
         """Whether another process can read it without the pixels being sent there."""
 
     @property
+    def colour(self) -> bool:
+        """Whether a window is three planes, of grey and chroma: if asked for, of three bands or more."""
+
+    @property
     def reading_bytes(self) -> int:
         """The memory that reading one unit takes."""
 
@@ -98,7 +102,7 @@ class ImageFile:
 
     portable = True
 
-    def __init__(self, path: Location, options: Input = AS_IT_IS) -> None:
+    def __init__(self, path: Location, options: Input = AS_IT_IS, colour: bool = False) -> None:
         require_file(path)
         self.name = str(path).encode(errors="backslashreplace").decode()
         self.location, self._options = path.absolute(), options
@@ -114,9 +118,11 @@ class ImageFile:
             self._alpha = [band for band, meaning in enumerate(meanings) if meaning == ColorInterp.alpha]
             count = 3 if self._has_palette else dataset.count
             self._bands = grey.chosen_bands(self.name, count, self._alpha, options)
+            self.colour = colour and len(self._bands) >= 3
             self._no_data = grey.no_data_value(dataset.nodata, options)
             decoded_block = 2 * math.prod(dataset.block_shapes[0]) * dataset.count * self.dtype.itemsize
-            self.reading_bytes = grey.reading_bytes(self.shape, self.unit, count, self.dtype) + decoded_block
+            window = grey.reading_bytes(self.shape, self.unit, count, self.dtype, self.colour)
+            self.reading_bytes = window + decoded_block
             crs = dataset.crs.to_wkt() if dataset.crs else None
             is_placed = crs or not dataset.transform.is_identity
             self.georeference = Georeference(crs, dataset.transform) if is_placed else None
@@ -145,9 +151,10 @@ class ImageFile:
                 palette[index] = colour
             *colours, alpha = np.moveaxis(palette[dataset.read(1, window=window)], -1, 0)
             value = None if self._options.nodata == "auto" else self._no_data  # a tag names an index
-            return grey.to_grey([colours[band] for band in self._bands], [alpha == 0] * trusted, value)
+            bands = [colours[band] for band in self._bands]
+            return grey.to_grey(bands, [alpha == 0] * trusted, value, self.colour)
         data = dataset.read([band + 1 for band in self._bands + self._alpha], window=window)
         missing = list(data[len(self._bands) :] == 0)
         if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
             missing.append(dataset.read_masks(1, window=window) == 0)
-        return grey.to_grey(list(data[: len(self._bands)]), missing * trusted, self._no_data)
+        return grey.to_grey(list(data[: len(self._bands)]), missing * trusted, self._no_data, self.colour)

@@ -18,15 +18,14 @@ from tilestereo.storage.sights import Sight
 from tilestereo.storage.zarr_images import ImageZarr, is_zarr
 
 
-def as_image(source: Any, name: str, options: Input = AS_IT_IS) -> Image:
+def as_image(source: Any, name: str, options: Input = AS_IT_IS, colour: bool = False) -> Image:
     """`name` is what messages call an array."""
     if not isinstance(source, str | os.PathLike | UPath):
-        return ImageArray(source, name, options)
+        return ImageArray(source, name, options, colour)
     place = location(str(source) if isinstance(source, UPath) else source)
     try:
-        return (
-            ImageZarr(place, options) if not place.is_file() and is_zarr(place) else ImageFile(place, options)
-        )
+        kind = ImageZarr if not place.is_file() and is_zarr(place) else ImageFile
+        return kind(place, options, colour)
     except RemoteError as error:
         raise InputError(str(error)) from None
 
@@ -40,7 +39,7 @@ class _Masked:
             raise InputError(f"the mask {mask.name} is {sizes[0]} px, but {image.name} is {sizes[1]}")
         self._image, self._mask = image, mask
         self.name, self.shape, self.portable = image.name, image.shape, image.portable
-        self.location, self.georeference = image.location, image.georeference
+        self.location, self.georeference, self.colour = image.location, image.georeference, image.colour
         self.unit = max(image.unit, mask.unit, key=lambda unit: unit[1])
         self.sequential = image.sequential or mask.sequential
         self.reading_bytes = sum(
@@ -60,7 +59,7 @@ class _Masked:
 
             def read(rows: slice, columns: slice) -> Array:
                 grey = read_image(rows, columns)
-                grey[np.nan_to_num(read_mask(rows, columns)) == 0] = np.nan
+                np.copyto(grey, np.nan, where=np.nan_to_num(read_mask(rows, columns)) == 0)
                 return grey
 
             yield read
@@ -68,7 +67,7 @@ class _Masked:
 
 def open_pair(left: Any, right: Any, settings: Settings) -> dict[Literal["left", "right"], Image]:
     def opened(source: Any, view: str, mask: str | None) -> Image:
-        image = as_image(source, view, settings.input)
+        image = as_image(source, view, settings.input, settings.cost.colour)
         return image if mask is None else _Masked(image, as_image(mask, "mask", Input(nodata="nan")))
 
     return {

@@ -49,10 +49,10 @@ def _no_data_tag(array: "zarr.Array[Any]") -> float | None:
 class ImageZarr(ImageArray):
     location: Location
 
-    def __init__(self, folder: Location, options: Input) -> None:
+    def __init__(self, folder: Location, options: Input, colour: bool = False) -> None:
         self.location = _image_in(folder).absolute()
         array = self._opened()
-        super().__init__(array, str(folder), options, _no_data_tag(array))
+        super().__init__(array, str(folder), options, colour, _no_data_tag(array))
         self._array = None  # each process opens its own, so that no connection travels
         mapping = self.location.parent / array.attrs.get("grid_mapping", "spatial_ref")
         if is_zarr(mapping):

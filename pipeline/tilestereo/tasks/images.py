@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from tilestereo.tasks.patches import patch_name, read_patches
 from tilestereo.tiling.grid import Box, Grid
 
 COPY = "copy"
+_CHROMA = "red", "blue"
 _SAMPLES = 2**16  # at most about this many from an image of any size
 
 
@@ -56,6 +57,7 @@ class Readings:
 
 class Surveyed(NamedTuple):
     digest: int
+    chroma_digest: int  # zero if the bands are all equal
     sample: intensity.Sample
     part: Box
     runs: list[border.Runs]
@@ -66,19 +68,33 @@ def combined(digests: Iterable[int]) -> int:
     return sum(digests) % 2**128
 
 
-def _pieces(unit: Box) -> Iterator[Box]:
-    for top in range(unit.top, unit.bottom, PIECE[0]):
-        for left in range(unit.left, unit.right, PIECE[1]):
-            yield Box(top, left, top + PIECE[0], left + PIECE[1]).clipped(unit)
+def _pieces(layer: str, plane: Array, unit: Box) -> Iterator[tuple[str, Array]]:
+    """A unit's plane as patches."""
+    for y in range(0, len(plane), PIECE[0]):
+        for x in range(0, plane.shape[1], PIECE[1]):
+            piece, top, left = plane[y : y + PIECE[0], x : x + PIECE[1]], unit.top + y, unit.left + x
+            yield patch_name(layer, Box(top, left, top + len(piece), left + piece.shape[1])), piece
 
 
-def _digest(grey: Array, unit: Box) -> int:
+def _digest(pieces: Iterable[tuple[str, Array]]) -> int:
     digests = []
-    for piece in _pieces(unit):
-        digest = xxhash.xxh3_128(np.ascontiguousarray(grey[piece.within(unit)]).data)
-        digest.update(patch_name("grey", piece).encode())
+    for name, piece in pieces:
+        digest = xxhash.xxh3_128(np.ascontiguousarray(piece).data)
+        digest.update(name.encode())
         digests.append(digest.intdigest())
     return combined(digests)
+
+
+def _chroma_digest(chroma: Sequence[Array], unit: Box) -> int:
+    pieces = (
+        piece for layer, plane in zip(_CHROMA, chroma, strict=False) for piece in _pieces(layer, plane, unit)
+    )
+    return _digest((name, piece) for name, piece in pieces if (np.abs(piece) > 0).any())
+
+
+def _planes(window: Array) -> tuple[Array, list[Array]]:
+    """The grey, and the chroma if there is any."""
+    return (window[0], list(window[1:])) if window.ndim == 3 else (window, [])
 
 
 def _inside(unit: Box, part: Box) -> Box:
@@ -89,34 +105,44 @@ def survey(reading: Reading) -> Surveyed:
     """Reads the units through, and writes nothing."""
     # Even, so that a lattice point's neighbours lie in its own unit.
     stride = 2 * math.ceil(math.sqrt(reading.grid.image.area / _SAMPLES) / 2)
-    digests, samples, outline = [], [], border.Outline(reading.part.shape)
+    digest, chroma_digest, samples, outline = 0, 0, [], border.Outline(reading.part.shape)
     with reading.image.open() as read:
         for unit in map(reading.grid.core, reading.units):
-            grey = read(*unit.slices)
-            digests.append(_digest(grey, unit))
+            grey, chroma = _planes(read(*unit.slices))
+            digest += _digest(_pieces("grey", grey, unit))
+            chroma_digest += _chroma_digest(chroma, unit)
             samples.append(intensity.sample(grey, -unit.top % stride, -unit.left % stride, stride))
             outline.add(_inside(unit, reading.part), border.runs_in(grey))
-    return Surveyed(combined(digests), intensity.joined(samples), reading.part, outline.sides)
+            del grey, chroma  # before the next unit is read
+    sample = intensity.joined(samples) if len(samples) > 1 else samples[0]
+    return Surveyed(digest, chroma_digest, sample, reading.part, outline.sides)
 
 
-def _copy_unit(job: Job, reading: Reading, number: int, grey: Array) -> None:
+def _copy_unit(job: Job, reading: Reading, number: int, window: Array) -> None:
     from tilestereo.stereo.survey.strips import reduced  # with Numba, which the driver can do without
 
     finding, unit = job.plan.findings[reading.view], reading.grid.core(number)
-    levels = intensity.quantise(grey, intensity.Scale(finding.black, finding.gain))
+    scale, (grey, chroma) = intensity.Scale(finding.black, finding.gain), _planes(window)
+    digest, layers = _digest(_pieces("grey", grey, unit)), {"grey": intensity.quantise(grey, scale)}
+    if finding.colour:
+        digest += _chroma_digest(chroma, unit)
+        for layer, plane in zip(_CHROMA, chroma, strict=True):
+            layers[layer] = intensity.quantise_chroma(plane, scale)
     if reading.fill:
         fill = border.part_of(reading.fill, _inside(unit, reading.part), reading.part.shape)
-        levels[border.covered(fill, unit.shape)] = NO_DATA
-    small, place = reduced(levels, job.plan.factors), unit.reduced(job.plan.factors)
+        covered = border.covered(fill, unit.shape)
+        for levels in layers.values():
+            levels[covered] = NO_DATA
+    small, place = reduced(layers["grey"], job.plan.factors), unit.reduced(job.plan.factors)
     parts = (
         Box(place.top, x, place.bottom, x + PIECE[1]).clipped(place)
         for x in range(place.left, place.right, PIECE[1])
     )
     overview = {patch_name("grey", part): small[part.within(place)] for part in parts}
     job.scratch.write(tile_key(f"{COPY}/small-{reading.view}", reading.grid, number), overview)
-    patches = {patch_name("grey", piece): levels[piece.within(unit)] for piece in _pieces(unit)}
-    digest = np.frombuffer(_digest(grey, unit).to_bytes(16), np.uint8)
-    job.scratch.write(tile_key(f"{COPY}/{reading.view}", reading.grid, number), {**patches, "digest": digest})
+    patches = dict(piece for layer, levels in layers.items() for piece in _pieces(layer, levels, unit))
+    patches["digest"] = np.frombuffer(combined([digest]).to_bytes(16), np.uint8)
+    job.scratch.write(tile_key(f"{COPY}/{reading.view}", reading.grid, number), patches)
 
 
 def copy(job: Job, reading: Reading) -> int:
@@ -132,11 +158,11 @@ def copy(job: Job, reading: Reading) -> int:
     return combined(digests)
 
 
-def read_copy(job: Job, view: View, box: Box) -> Array:
+def read_copy(job: Job, view: View, box: Box, layer: str = "grey") -> Array:
     """A window of the copy; outside the image there is no data."""
     grid = image_grids(job.plan)[view]
     keys = [tile_key(f"{COPY}/{view}", grid, unit) for unit in grid.touching(box)]
-    return read_patches(job.scratch, keys, "grey", box, grid.image, np.uint16, NO_DATA)
+    return read_patches(job.scratch, keys, layer, box, grid.image, np.uint16, NO_DATA)
 
 
 def _aligned(read: Callable[[Box], Array], box: Box, offsets: Array, shape: tuple[int, int]) -> Array:
@@ -156,8 +182,23 @@ def read_small(job: Job, view: View, box: Box, offsets: Array | None = None) -> 
     return read_patches(job.scratch, keys, "grey", box, image, np.uint16, NO_DATA)
 
 
+def _in_line(job: Job, view: View, box: Box, layer: str) -> Array:
+    read = functools.partial(read_copy, job, view, layer=layer)
+    if view == "left" or (offsets := job.plan.applied_offsets) is None:
+        return read(box)
+    return _aligned(read, box, np.array(offsets), job.plan.shapes[view])
+
+
 def read_grey(job: Job, view: View, box: Box) -> Array:
     """A window as it is matched: RIGHT has its rows in line with LEFT's."""
-    if view == "left" or (offsets := job.plan.applied_offsets) is None:
-        return read_copy(job, view, box)
-    return _aligned(functools.partial(read_copy, job, view), box, np.array(offsets), job.plan.shapes[view])
+    return _in_line(job, view, box, "grey")
+
+
+def read_chroma(job: Job, view: View, box: Box) -> Array:
+    """The same window of red and of blue less the grey, on its scale: int16 (2, height, width).
+
+    It is zero where there is no data, and throughout unless `cost.colour` is set and both views have colour.
+    """
+    if not job.plan.findings[view].colour:
+        return np.zeros((len(_CHROMA), *box.shape), np.int16)
+    return np.stack([intensity.signed_chroma(_in_line(job, view, box, layer)) for layer in _CHROMA])

@@ -1,4 +1,4 @@
-"""The loops of the survey: reducing an image, correlating patches, and moving rows."""
+"""The loops of the survey: quantising and reducing an image, correlating patches, and moving rows."""
 
 import math
 
@@ -10,6 +10,16 @@ from tilestereo.stereo.units import NO_DATA, Array
 
 PATCH = 16
 RUN = 16  # columns that move by the same amount
+
+
+@kernel("void(f4[::1], f4, f4, f4, u2[::1])")
+def quantise(values: Array, zero: float, gain: float, offset: float, levels: Array) -> None:
+    """Rounded down, and NO_DATA only for NaN."""
+    lowest, highest = np.float32(NO_DATA + 1), np.float32(65535)
+    for at in range(values.size):
+        level = (values[at] - zero) * gain + offset
+        inside = lowest if level < lowest else highest if level > highest else level
+        levels[at] = np.int32(np.float32(NO_DATA) if math.isnan(level) else inside)
 
 
 @kernel("void(u2[:,::1], i8, i8, i4[:,::1], u2[:,::1])")
