@@ -35,6 +35,9 @@ class Geometry(BaseModel):
     fault: str | None  # why the pair would be refused
     seen: tuple[int, int] | None  # the range of nearly all coarse matches
     outside: float  # the share of them that lie outside a given range
+    tilt: float | None = None  # these three are those of `stereo.survey.strength`
+    mismatch: float | None = None
+    strength: float = 1
 
 
 class Found(BaseModel):
@@ -90,9 +93,11 @@ class Plan(BaseModel):
 
     @property
     def strength(self) -> float:
-        """By which the penalties are multiplied."""
+        """As `settings.model.at_strength` takes it."""
         given = self.settings.smoothness.strength
-        return 1.0 if given == "auto" else given
+        if given != "auto":
+            return given
+        return self.geometry.strength if self.geometry else 1
 
     @property
     def applied_offsets(self) -> list[list[float]] | None:

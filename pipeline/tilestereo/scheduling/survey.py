@@ -18,7 +18,7 @@ from tilestereo.scheduling.runner import Runner
 from tilestereo.scheduling.search import find_range
 from tilestereo.settings import Settings
 from tilestereo.stereo import intensity
-from tilestereo.stereo.survey import border
+from tilestereo.stereo.survey import border, strength
 from tilestereo.stereo.survey.judgement import judge
 from tilestereo.stereo.units import Array
 from tilestereo.storage.images import Image
@@ -29,6 +29,7 @@ from tilestereo.tiling.grid import Grid
 
 _LOOSE_SAMPLES = 256
 _SITES_A_SIDE = 24
+_COST_SITES = 37
 _COARSE_ERROR = 4  # pixels
 
 
@@ -133,7 +134,7 @@ class Survey:
         low, high = plan.settings.range or (-np.inf, np.inf)
         outside = np.count_nonzero((matches < low - _COARSE_ERROR) | (matches > high + _COARSE_ERROR))
         stray = len(matches) // 500
-        return Geometry(
+        geometry = Geometry(
             offsets=offsets.tolist(),
             ties=ties,
             fault=fault,
@@ -141,6 +142,24 @@ class Survey:
             if matches.size
             else None,
             outside=round(outside / max(_SITES_A_SIDE, len(matches)), 4),
+            tilt=strength.tilt_of([site.slopes for site in sites]),
+        )
+        matched = [chunk for chunk in chunks if by_chunk[chunk].matched]
+        return self._with_strength(job, geometry, matched)
+
+    def _with_strength(self, job: Job, geometry: Geometry, chunks: list[int]) -> Geometry:
+        settings = job.plan.settings
+        is_wanted = settings.smoothness.strength == "auto" and settings.cost.kind == "census"
+        if not (is_wanted and strength.may_rise(geometry.tilt)):
+            return geometry
+        aligned = Job(job.plan.model_copy(update={"geometry": geometry}), job.scratch, job.sink)
+        few = [chunks[index] for index in range(0, len(chunks), -(-len(chunks) // _COST_SITES))]
+        found = self.runner.over_chunks(
+            functools.partial(search.costs, aligned), chunk_grid(job.plan), few, "strength"
+        )
+        mismatch = strength.mismatch_of(np.concatenate([costs for _, costs in found]))
+        return geometry.model_copy(
+            update={"mismatch": mismatch, "strength": strength.chosen(mismatch, geometry.tilt)}
         )
 
 

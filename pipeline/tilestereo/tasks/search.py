@@ -8,8 +8,9 @@ import numpy as np
 from tilestereo.plan.frozen import View
 from tilestereo.plan.stages import chunk_grid
 from tilestereo.stereo.neighbourhoods import nearest_known
+from tilestereo.stereo.survey import strength
 from tilestereo.stereo.survey.judgement import Seen
-from tilestereo.stereo.units import ABSENT, GREY_LEVEL, IMAGE_REACH, SUBPIXEL, Array
+from tilestereo.stereo.units import ABSENT, GREY_LEVEL, IMAGE_REACH, LANES, SUBPIXEL, Array
 from tilestereo.tasks.images import read_copy, read_grey, read_small
 from tilestereo.tasks.job import Job, tile_key
 from tilestereo.tasks.windows import SEEN
@@ -19,6 +20,7 @@ from tilestereo.tiling.labels import CELL, cells_of
 
 _CONTEXT = 8  # reduced pixels around a chunk
 _SAMPLES = 512
+_BANDS = 8  # rows of blocks in a chunk whose costs are sampled
 _SMALLEST_JUDGED = 64  # pixels a side
 _POORLY_MATCHED, _TRIAL_OFFSETS = 0.2, (-2.5, 2.5)
 _HARMLESS_OFFSET = 0.25  # reduced rows
@@ -112,7 +114,7 @@ def check(job: Job, chunk: int) -> Seen:
 
     core, found, (down, across) = _small_core(job, chunk), _coarse(job, chunk), job.plan.factors
     if not core.area:
-        return Seen(0, 0, np.empty(0, np.int32), np.empty((0, 4)), np.empty(0))
+        return Seen(0, 0, np.empty(0, np.int32), np.empty((0, 4)), np.empty(0), np.zeros((2, 2)))
     if np.mean(found != ABSENT) < _POORLY_MATCHED:  # a fine texture does not bear an offset
         tries = [found, *(_match(job, chunk, np.full((2, 2), rows)) for rows in _TRIAL_OFFSETS)]
         found = max(tries, key=lambda tried: np.count_nonzero(tried != ABSENT))
@@ -132,7 +134,36 @@ def check(job: Job, chunk: int) -> Seen:
         xs = core.left + columns
         offsets, weights = _tied(job, core.top + rows, xs, xs - shift, wide=True)
         wide_offsets = offsets[weights > 0] * down
-    return Seen(textured, len(matches), matches[:: max(1, found.size // _SAMPLES)], tied, wide_offsets)
+    sample, slopes = matches[:: max(1, found.size // _SAMPLES)], strength.slopes(found, job.plan.factors)
+    return Seen(textured, len(matches), sample, tied, wide_offsets, slopes)
+
+
+def _bands(job: Job, view: View, tops: Array, left: int, right: int) -> Array:
+    """Calmed rows of blocks, each with as many rows to spare, and with IMAGE_REACH all round."""
+    from tilestereo.stereo.kernels.probe import BLOCK
+
+    boxes = (Box(top, left, top + BLOCK, right).grown(BLOCK // 2, IMAGE_REACH + 1) for top in tops.tolist())
+    return strength.calmed(np.concatenate([read_grey(job, view, box) for box in boxes]))
+
+
+def costs(job: Job, chunk: int) -> Array:
+    """At full size and with the rows in line, the mean costs of a sample of the blocks that have matched."""
+    from tilestereo.stereo.kernels.probe import BLOCK
+    from tilestereo.stereo.survey import probe
+
+    core, found, (down, across) = _small_core(job, chunk), _coarse(job, chunk), job.plan.factors
+    found = found[:, :: BLOCK // across]
+    if not (matches := np.count_nonzero(found != ABSENT, axis=1).cumsum()).any():
+        return np.empty(0)
+    bands = -(-_BANDS * core.area // _small_core(job, 0).area)
+    rows = np.searchsorted(matches, (2 * np.arange(bands) + 1) * matches[-1] // (2 * bands), "right")
+    known, tops, left = found[rows] != ABSENT, (core.top + rows) * down, core.left * across
+    guide = _whole(np.where(known, found[rows], found[rows][known][0]))
+    first, last, width = -int(guide.max()) - LANES, LANES - int(guide.min()), BLOCK * found.shape[1]
+    own = _bands(job, "left", tops, left, left + width)
+    other = _bands(job, "right", tops, left + first, left + width + last)
+    means = probe.block_costs(own, other, guide.repeat(2, 0)[:-1], first)[::2]
+    return np.asarray(means[known & ~np.isnan(means)])
 
 
 def _thin_things(job: Job, chunk: int, found: Array) -> Array:

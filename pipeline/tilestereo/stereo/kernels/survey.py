@@ -1,14 +1,15 @@
-"""The loops of the survey: quantising and reducing an image, correlating patches, and moving rows."""
+"""The loops of the survey: quantising and reducing an image, comparing two, and moving rows."""
 
 import math
 
 import numpy as np
 
 from tilestereo.stereo.kernels import vectors as v
-from tilestereo.stereo.kernels.jit import kernel
-from tilestereo.stereo.units import NO_DATA, Array
+from tilestereo.stereo.kernels.jit import inline, kernel
+from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, Array
 
 PATCH = 16
+DETAIL_REACH = 5
 RUN = 16  # columns that move by the same amount
 
 
@@ -44,33 +45,91 @@ def reduce(grey: Array, rows: int, columns: int, sums: Array, small: Array) -> N
             small[y, x] = np.uint32(block + present // 2) // np.uint32(present) if enough else NO_DATA
 
 
-@kernel("void(i2[:,:,::1], i2[:,:,::1], i2[:,::1], f8[:,:,::1])")
-def correlate(patches: Array, areas: Array, band: Array, scores: Array) -> None:
+@inline
+def _square(sums: Array, at: int, side: int) -> int:
+    """From a table of the sums above and before each place."""
+    below = at + side * sums.shape[1]
+    return v.peek(sums, below + side) - v.peek(sums, below) - v.peek(sums, at + side) + v.peek(sums, at)
+
+
+@inline
+def _bends(grey: Array, at: int) -> tuple[int, int]:
+    """The second differences down and across, or zero next to missing data."""
+    above, below = v.peek(grey, at - grey.shape[1]), v.peek(grey, at + grey.shape[1])
+    before, twice, after = v.peek(grey, at - 1), 2 * v.peek(grey, at), v.peek(grey, at + 1)
+    whole = min(min(above, below), min(min(before, after), twice)) != NO_DATA
+    return (above + below - twice) * whole, (before + after - twice) * whole
+
+
+@kernel("void(u2[:,::1], u2[:,::1], i4[:,::1], i8, i8[:,::1], f4[:,::1])")
+def agreement(
+    left: Array, right: Array, disparity: Array, offset: int, sums: Array, deviations: Array
+) -> None:
+    """By how many standard deviations the views bend alike more often than not, within DETAIL_REACH.
+
+    Both have IMAGE_REACH to spare, and column x of `left` is column x + offset of `right` at no disparity.
+    `sums` is zero, and 2 * DETAIL_REACH + 1 larger than `disparity`.
+    """
+    (height, width), (rows, columns), side = disparity.shape, sums.shape, 2 * DETAIL_REACH + 1
+    for y in range(rows - 1 - DETAIL_REACH):
+        running = 0  # a count in the low half, and the lead in the high half
+        for x in range(columns - 1 - DETAIL_REACH):
+            if y < height and x < width and v.peek(disparity, y * width + x) != ABSENT:
+                place = (x + offset) * SUBPIXEL - v.peek(disparity, y * width + x)
+                there, part = (
+                    (y + IMAGE_REACH) * right.shape[1] + IMAGE_REACH + place // SUBPIXEL,
+                    place % SUBPIXEL,
+                )
+                own = _bends(left, (y + IMAGE_REACH) * left.shape[1] + IMAGE_REACH + x)
+                before, after = _bends(right, there), _bends(right, there + 1)
+                for axis in range(2):
+                    product = own[axis] * (before[axis] * (SUBPIXEL - part) + after[axis] * part)
+                    running += ((product > 0) * 2**32 - (product < 0) * 2**32) + (product != 0)
+            at = (y + DETAIL_REACH + 1) * columns + x + DETAIL_REACH + 1
+            v.poke(sums, at, v.peek(sums, at - columns) + running)
+    for y in range(height):
+        for x in range(width):
+            both = _square(sums, y * columns + x, side)
+            deviations[y, x] = np.float32(both >> 32) / np.sqrt(np.float32(max(both % 2**32, 1)))
+
+
+@kernel("void(i2[:,:,::1], i2[:,:,::1], i2[:,::1], i8[:,::1], f8[:,:,::1])")
+def correlate(patches: Array, areas: Array, band: Array, sums: Array, scores: Array) -> None:
     """The normalised correlation of each PATCH square at every place in its area.
 
-    Values are within 2,000 of zero, so that no sum overflows. `band` is (an area's rows, PATCH), for work.
+    Values are from 0 to 2,000, so that no sum overflows. For work, `band` is (an area's rows, PATCH), and
+    `sums` is zero and one larger than an area.
     """
     count, height, width = scores.shape
     stride, pixels = areas.shape[2], PATCH * PATCH
     for n in range(count):
-        patch, area = patches[n], areas[n]
+        patch, area, score = patches[n], areas[n], scores[n]
         own = own_squares = 0
         for at in range(pixels):
             own += v.peek(patch, at)
             own_squares += v.peek(patch, at) ** 2
+        for row in range(len(area)):
+            running = 0  # values in the low 20 bits, and their squares above
+            for column in range(stride):
+                value, at = v.peek(area, row * stride + column), row * (stride + 1) + column + 1
+                running += value + (value * value << 20)
+                v.poke(sums, at + stride + 1, v.peek(sums, at) + running)
         for x in range(width):
             for row in range(len(band)):  # in the band, every square is contiguous
                 for column in range(PATCH):
                     v.poke(band, row * PATCH + column, v.peek(area, row * stride + x + column))
             for y in range(height):
-                products = squares = total = np.int32(0)
+                products = np.int32(0)
                 for at in range(patch.size):
-                    value = v.peek(band, y * PATCH + at)
-                    products = np.int32(products + value * v.peek(patch, at))
-                    squares = np.int32(squares + value * value)
-                    total = np.int32(total + value)
-                spread = float(pixels * own_squares - own**2) * float(pixels * squares - np.int64(total) ** 2)
-                scores[n, y, x] = (pixels * products - own * total) / math.sqrt(max(spread, 1))
+                    products = np.int32(products + v.peek(band, y * PATCH + at) * v.peek(patch, at))
+                score[y, x] = products
+        for y in range(height):
+            line = score[y]
+            for x in range(width):
+                both = _square(sums, y * (stride + 1) + x, PATCH)
+                total = both % 2**20
+                spread = float(pixels * own_squares - own**2) * float(pixels * (both >> 20) - total**2)
+                line[x] = (pixels * line[x] - own * total) / math.sqrt(max(spread, 1))
 
 
 @kernel("void(u2[:,::1], i4[:,::1], i4[:,::1], u2[:,::1])")

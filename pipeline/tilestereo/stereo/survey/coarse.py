@@ -17,6 +17,7 @@ from tilestereo.stereo.units import ABSENT, COARSE_REACH, FAR_REACH, IMAGE_REACH
 _WELL_MATCHED, _MOSTLY = 0.3, 0.75
 _FAR_SHARE = 0.07
 _ALIASED = 0.7  # of the distant matches, if so many also match nearer
+_SPARE_LABELS = 4
 
 
 def _span(found: Array) -> tuple[int, int]:
@@ -49,6 +50,9 @@ class Piece:
             return found
         columns = int(targets.min()) - 2, int(targets.max()) + 2
         flags = np.empty(found.shape, np.uint8)
+        if share(found) >= _WELL_MATCHED:  # the rivals that a false match has are then among the matches
+            least, most = _span(found)
+            low, high = max(low, least - _SPARE_LABELS), min(high, most + _SPARE_LABELS)
         back = solve(right, left, columns, 1, Labels(low, high, favourite)).position
         filters.cross_check(found, back, left.start - columns[0], SUBPIXEL, flags)
         return in_regions(found, flags)

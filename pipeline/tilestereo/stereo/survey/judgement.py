@@ -23,6 +23,7 @@ class Seen(NamedTuple):
     disparities: Array  # an even sample of the matches
     ties: Array  # rows of (y, x in RIGHT, offset, weight)
     wide_offsets: Array  # of the points that were sought far up and down, if there were few ties
+    slopes: Array  # of `strength.slopes`
 
 
 class Judgement(NamedTuple):

@@ -65,12 +65,16 @@ def _repeats(other: _View, rows: slice, columns: slice, shift: int, known: tuple
     return bool(np.abs(elsewhere - there).sum(axis=1).min() < _COPY * np.abs(there).sum())
 
 
+def _explain(own: _View, other: _View, guide: Array, first: int) -> None:
+    starts = np.arange(0, own.cost.shape[1], BLOCK) - guide - LANES // 2 - first
+    work = np.empty((BLOCK * BLOCK // 2, LANES), np.int16)
+    kernels.explain(own.features, other.features, starts.astype(np.int32, "C"), work, own.cost, other.cost)
+
+
 def _heights(own: _View, other: _View, guide: Array, tops: Array, first: int, cell: int) -> Array:
     """For each cell, how far the votes for each disparity from `tops` down stand out from the rest."""
     width = own.cost.shape[1]
-    starts = np.arange(0, width, BLOCK) - guide - LANES // 2 - first
-    work = np.empty((BLOCK * BLOCK // 2, LANES), np.int16)
-    kernels.explain(own.features, other.features, starts.astype(np.int32, "C"), work, own.cost, other.cost)
+    _explain(own, other, guide, first)
     # What has no counterpart is unexplained too, and in a wide border of it chance would find things.
     rows = np.arange(BLOCK // 4, len(own.cost), BLOCK // 2)[:, None]
     has_counterpart = other.features[PRESENT, rows, np.arange(BLOCK // 2, width, BLOCK) - guide - first]
@@ -79,7 +83,15 @@ def _heights(own: _View, other: _View, guide: Array, tops: Array, first: int, ce
     starts = np.arange(0, width, cell) - tops - first
     votes = np.zeros((*tops.shape, _LABELS), np.int16)
     voters, rules = (own.cost > _EXPLAINED).view(np.uint8), (cell, _GOOD, _MOST_VOTERS)
-    kernels.vote(own.features, other.features, voters, starts.astype(np.int32, "C"), rules, votes)
+    kernels.vote(
+        own.features,
+        other.features,
+        voters,
+        starts.astype(np.int32, "C"),
+        rules,
+        np.zeros(_LABELS, np.uint8),
+        votes,
+    )
     heights: Array = votes + (np.roll(votes, 1, 2) + np.roll(votes, -1, 2)).astype(np.float32) / 2
     heights /= np.sort(heights, axis=2)[:, :, _LABELS * 9 // 10, None] + _STRAY_VOTES
     return heights
@@ -93,6 +105,23 @@ def _peaks(votes: Array, news: Array) -> Iterator[tuple[int, int, int]]:
         row, column = divmod(int(index), votes.shape[1])
         if heights[row, column] > _STANDS_OUT:
             yield row, column, int(labels[row, column])
+
+
+def block_costs(left: Array, right: Array, guide: Array, first: int) -> Array:
+    """The mean cost of each BLOCK square at its best disparity near `guide`, or NaN where data is missing.
+
+    `right` starts at column `first` of `left`, and both have IMAGE_REACH to spare.
+    """
+    own, other = _view(left), _view(right)
+    own.cost[:] = 255
+    _explain(own, other, guide, first)
+    rows, columns = guide.shape
+    costs, present = (
+        plane.reshape(rows, -1, columns * BLOCK).sum(axis=1).reshape(rows, columns, -1).mean(axis=2)
+        / (BLOCK // 2)
+        for plane in (own.cost, own.features[PRESENT])
+    )
+    return np.where(present == 1, costs, np.nan)
 
 
 def thin_things(left: Array, right: Callable[[int, int], Array], guide: Array, cell: int) -> Array:

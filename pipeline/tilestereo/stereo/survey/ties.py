@@ -76,12 +76,13 @@ def _windows(grey: Array, y: Array, x: Array, reach: tuple[int, int]) -> tuple[A
     if not whole.all():
         mean = raw.sum(axis=(1, 2), keepdims=True) // present.sum(axis=(1, 2), keepdims=True).clip(1)
         raw = np.where(present, raw, mean.astype(np.int32))
-    for _ in range(2):
-        raw = raw[:, 1:] + raw[:, :-1]
-        raw = raw[:, :, 1:] + raw[:, :, :-1]
     raw -= raw.min(axis=(1, 2), keepdims=True)
+    flat, row = raw.reshape(-1), raw.shape[2]
+    for apart in row, row, 1, 1:  # as one long row, which is far faster; what wraps around is cut off
+        flat[:-apart] = flat[:-apart] + flat[apart:]
+    raw[:, -2:] = raw[:, :, -2:] = 0
     raw >>= np.frexp(raw.max(axis=(1, 2), keepdims=True) // 2000)[1]
-    return raw.astype(np.int16), whole
+    return raw[:, :-2, :-2].astype(np.int16), whole
 
 
 def measure(
@@ -94,7 +95,8 @@ def measure(
     patches, found = _windows(left, *points, (PATCH // 2 + 1, PATCH // 2 + 1))
     areas, whole = _windows(right, *guesses, search.reach)
     scores = np.empty((len(patches), 2 * search.rows + 1, 2 * search.columns + 1))
-    kernels.correlate(patches, areas, np.empty((areas.shape[1], PATCH), np.int16), scores)
+    band, sums = np.empty((areas.shape[1], PATCH), np.int16), np.zeros(np.add(areas.shape[1:], 1), np.int64)
+    kernels.correlate(patches, areas, band, sums, scores)
 
     each, by_row = np.arange(len(patches)), scores.max(axis=2)
     row = by_row.argmax(axis=1)
