@@ -166,8 +166,9 @@ def test_a_vertical_offset_is_measured_and_corrected_also_with_a_range(offset):
 
 def test_an_offset_that_is_left_in_is_named():
     left, right = plane(200, 300, 6)
+    settings = {"geometry.correct": False, "smoothness.strength": 1}
     with pytest.warns(tilestereo.TilestereoWarning, match="rows are up to 2.0 px out of line"):
-        result = tilestereo.match(left, np.roll(right, 2, 0), settings={"geometry.correct": False})
+        result = tilestereo.match(left, np.roll(right, 2, 0), settings=settings)
     assert bad(result, 6, 0.5) > 10
 
 

@@ -14,7 +14,7 @@ _BASELINE = 12  # reduced pixels over which a slope is taken
 _STEEPEST = 0.4  # anything steeper is an edge in depth
 _FEWEST = 32  # pairs of pixels, or blocks
 _USUAL_COST, _COST_A_UNIT, _COST_A_TILT = 14, 6, 150
-_STREET, _STRONGEST = 0.09, 3
+_STREET, _STRONGEST = 0.09, 3.0
 
 
 def slopes(found: Array, factors: tuple[int, int]) -> Array:
