@@ -28,7 +28,7 @@ def disparity(left: Array, right: Array, low: int, high: int) -> Array:
     import pandora  # only `make bench` installs it
     from pandora.constants import Criteria
 
-    logging.getLogger("transitions").setLevel(logging.ERROR)
+    logging.getLogger("transitions.core").setLevel(logging.ERROR)
     pandora.import_plugin()
     machine = pandora.PandoraMachine()
     with tempfile.TemporaryDirectory() as folder:

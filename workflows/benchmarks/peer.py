@@ -38,8 +38,9 @@ def _filled(found: Array) -> Array:
 
 
 def pandora_disparity(scene: Scene) -> Array:
+    """The two rows at the top and bottom, where its window does not fit, copy the nearest."""
     left, right = (cv2.cvtColor(view, cv2.COLOR_RGB2GRAY) for view in (scene.left, scene.right))
-    return _filled(pandora_sgm.disparity(left, right, *scene.range))
+    return np.pad(_filled(pandora_sgm.disparity(left, right, *scene.range))[2:-2], ((2, 2), (0, 0)), "edge")
 
 
 def dense_disparity(scene: Scene, mode: str) -> Array:
