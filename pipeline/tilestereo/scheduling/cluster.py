@@ -1,6 +1,7 @@
 """Tasks on Dask: a bounded window of futures, each with a batch of tasks that can be repeated."""
 
 import contextlib
+import math
 import pickle
 import queue
 import time
@@ -23,6 +24,7 @@ Workers = frozenset[str] | None  # their addresses; None is any
 POLL_SECONDS = 0.5
 _LOST = distributed.CancelledError, ClosedClientError, OSError  # a task's own OSError arrives as a RunError
 _FUTURES_A_THREAD = 2
+_LEAST_REFILL = 0.2  # of the window: a submission costs the scheduler as much as several futures
 _RETRIES = 2
 _RESTART_SECONDS = 120
 
@@ -92,7 +94,8 @@ class _Window(Generic[Result]):
         while self._ready or self._running or self._suspects:
             self._follow(self._executor.workers())
             if not self._suspects and not any(batch.alone for batch in self._running.values()):
-                self._submit(list(self._batches()), alone=False)
+                if batches := list(self._batches()):
+                    self._submit(batches, alone=False)
             elif not self._running:
                 self._submit([[self._suspects.popleft()]], alone=True)
             for batch, outcome in self._next_ended():
@@ -116,9 +119,10 @@ class _Window(Generic[Result]):
     def _batches(self) -> Iterator[list[int]]:
         """They shrink towards the end, so that workers finish together."""
         ready, window = self._ready, _FUTURES_A_THREAD * self._executor.threads()
-        for _ in range(window - len(self._running)):
+        free = window - len(self._running)
+        for _ in range(free if free > window * _LEAST_REFILL else 0):
             if ready:
-                size = max(1, min(self._work.largest_batch, len(ready) // window))
+                size = min(self._work.largest_batch, math.ceil(len(ready) / window))
                 yield [ready.popleft() for _ in range(size)]
 
     def _submit(self, batches: list[list[int]], alone: bool) -> None:

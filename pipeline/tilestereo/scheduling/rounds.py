@@ -106,7 +106,10 @@ class Rounds:
         return [turn_key(self.stage.name, kind, turn, self.stage.grid, tile) for kind, turn in stale]
 
     def _remove(self, keys: list[str]) -> None:
-        groups = [keys[at : at + _REMOVALS_A_TASK] for at in range(0, len(keys), _REMOVALS_A_TASK)]
+        if not keys:
+            return
+        tasks = max(len(keys) // _REMOVALS_A_TASK, min(len(keys), self.executor.threads()))
+        groups = [keys[at::tasks] for at in range(tasks)]
         work = Work(
             functools.partial(task.remove, self.job), groups.__getitem__, lambda n: f"removing {groups[n][0]}"
         )
