@@ -44,7 +44,11 @@ def assert_kernel_and_twin_agree(height, width, labels, sign, passes, model, bri
         for one, other in zip(bands.border(number % 2), field.border(number % 2), strict=True):
             one[:] = other[:] = rng.integers(-cap, 3 * cap, one.shape).clip(0, cap)
         found, wanted = (
-            [*BACKENDS[backend](held, number, number == passes - 1, method), *held.border(not number % 2)]
+            [
+                *BACKENDS[backend](held, number, number == passes - 1, method),
+                *held.border(not number % 2),
+                *(caps.astype(int) for caps in held.border_caps(number % 2)),
+            ]
             for backend, held in (("numba", bands), ("numpy", field))
         )
         for one, other in zip(found, wanted, strict=True):

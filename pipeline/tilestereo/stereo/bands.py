@@ -6,19 +6,22 @@ waits for another. A *slab* is a byte for each label and then each row of one st
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
+
+import numpy as np
 
 from tilestereo.stereo.units import Array, whole_vectors
 
 BAND = 16
-WIDE = 4 * BAND  # bytes in one vector
+DEEP = 4  # labels in one vector
+WIDE = DEEP * BAND  # its bytes
 RUN = 64  # steps that the last pass replays at once: three slabs for each should fit the second-level cache
 # The planes after three of census. The gradient is zero where there is no data; the rest are edges' kinds.
 GRADIENT, RIGHT, BELOW, LEFT, ABOVE = range(3, 8)
 
 
 def slab_size(labels: int) -> int:
-    return -(-labels * BAND // WIDE) * WIDE
+    return -(-labels // DEEP) * WIDE
 
 
 def work_bytes(labels: int) -> int:
@@ -54,50 +57,39 @@ def _whole_lines(shape: tuple[int, ...]) -> int:
     return -(-math.prod(shape) // WIDE) * WIDE
 
 
+def parts_inside(memory: Array, size: tuple[int, int, int], passes: int) -> Parts:
+    """Lays the parts over `memory`. The caller fills in `own` and `met`."""
+    parts, start = [], 0
+    for shape in _shapes(*size, passes):
+        parts.append(memory[start : start + math.prod(shape)].reshape(shape))
+        start += _whole_lines(shape)
+    return Parts(*parts)
+
+
 @dataclass(frozen=True)
 class Bands:
     """It gives what a halved `Field` gives, for its passes in order. Only the last decides."""
 
     parts: Parts
-    edges_across: Array  # as in `Field`
-    edges_down: Array
+    size: tuple[int, int, int]  # height, width and labels
+    passes: int
+    sign: int
     penalties: Array  # uint8 (256 kinds of edge, 2): for a step of one, and the cap
     weights: tuple[int, ...]  # as `kernels.costs.fill_costs` takes them
-    sign: int
-    passes: int
 
     @staticmethod
     def bytes_needed(height: int, width: int, labels: int, passes: int) -> int:
         return sum(map(_whole_lines, _shapes(height, width, labels, passes)))
 
-    @classmethod
-    def inside(
-        cls,
-        memory: Array,
-        edges: tuple[Array, Array],
-        penalties: Array,
-        weights: tuple[int, ...],
-        labels: int,
-        sign: int,
-        passes: int,
-    ) -> Self:
-        """Lays the bands over `memory`. The caller fills in `own` and `met`."""
-        parts, start = [], 0
-        for shape in _shapes(edges[0].shape[0], edges[1].shape[1], labels, passes):
-            parts.append(memory[start : start + math.prod(shape)].reshape(shape))
-            start += _whole_lines(shape)
-        return cls(Parts(*parts), *edges, penalties, weights, sign, passes)
-
-    @property
-    def size(self) -> tuple[int, int, int]:
-        return self.edges_across.shape[0], self.edges_down.shape[1], self.parts.sides.shape[2]
-
     def border(self, far: bool, number: int = 0) -> tuple[Array, Array]:
         """The messages on the top and left borders, or on the `far` ones: bottom and right."""
-        end, labels = -1 if far else 0, self.parts.sides.shape[2]
-        return self.parts.between[end, BAND:-BAND, :labels], self.parts.sides[end]
+        end = -1 if far else 0
+        return self.parts.between[end, BAND:-BAND, : self.size[2]], self.parts.sides[end]
 
     def border_caps(self, far: bool) -> tuple[Array, Array]:
         """The capped penalties of the same edges."""
-        end = -1 if far else 0
-        return self.penalties[self.edges_down[end], -1], self.penalties[self.edges_across[:, end], -1]
+        (height, width, _), own, caps = self.size, self.parts.own, self.penalties[:, -1]
+        band, row = divmod((height - 1) * far, BAND)
+        bands, rows = np.divmod(np.arange(height), BAND)
+        down = own[band, BELOW if far else ABOVE, row : row + width, row]
+        return caps[down], caps[own[bands, RIGHT if far else LEFT, rows + (width - 1) * far, rows]]

@@ -8,11 +8,13 @@ import numpy as np
 
 from tilestereo.settings import Cost, Smoothness
 from tilestereo.stereo import dissimilarity
-from tilestereo.stereo.bands import ABOVE, BELOW, LEFT, RIGHT, Bands
+from tilestereo.stereo.bands import ABOVE, BAND, BELOW, LEFT, RIGHT, Bands, parts_inside
 from tilestereo.stereo.field import Field
 from tilestereo.stereo.kernels import banded
 from tilestereo.stereo.kernels import costs as kernels
 from tilestereo.stereo.units import CENSUS_REACH, IMAGE_REACH, Array, whole_vectors
+
+_PIXELS_AT_ONCE = 2**17  # so that their features stay in the cache
 
 
 @functools.cache
@@ -90,6 +92,20 @@ def halved(field: Field, smoothness: Smoothness) -> Field:
     return dataclasses.replace(field, penalties=penalty_table(smoothness, 2), halved=True)
 
 
+def _skew_features(soft: Array, bands: Array, way: int) -> None:
+    features = _features(soft)
+    features[kernels.GRADIENT] *= features[kernels.PRESENT]
+    for plane, feature in enumerate(features[: kernels.PRESENT]):
+        banded.skew(feature, (0, *feature.shape), bands, plane, way)
+
+
+def _skew_edges(soft: Array, bands: Array) -> None:
+    across, down = _edges(soft)
+    height, width = len(across), down.shape[1]
+    for plane, kinds, start in (LEFT, across, 0), (RIGHT, across, 1), (ABOVE, down, 0), (BELOW, down, width):
+        banded.skew(kinds, (start, height, width), bands, plane, 1)
+
+
 def build_bands(
     own: Array,
     other: Array,
@@ -101,15 +117,16 @@ def build_bands(
     passes: int,
 ) -> Bands:
     """The same as `build_field` at half the scale, for a model that `settings.model.fits_bytes`."""
-    soft, penalties = _softened(own), penalty_table(smoothness, 2).astype(np.uint8)
-    across, down = edges = _edges(soft)
-    bands = Bands.inside(memory, edges, penalties, _weights(cost), labels, sign, passes)
-    height, width, _ = bands.size
-    for plane, kinds, start in (LEFT, across, 0), (RIGHT, across, 1), (ABOVE, down, 0), (BELOW, down, width):
-        banded.skew(kinds, (start, height, width), bands.parts.own, plane, 1)
-    for view, planes, way in (soft, bands.parts.own, 1), (_softened(other), bands.parts.met, sign):
-        features = _features(view)
-        features[kernels.GRADIENT] *= features[kernels.PRESENT]
-        for plane, feature in enumerate(features[: kernels.PRESENT]):
-            banded.skew(feature, (0, *feature.shape), planes, plane, way)
-    return bands
+    size = len(own) - 2 * IMAGE_REACH, own.shape[1] - 2 * IMAGE_REACH, labels
+    parts = parts_inside(memory, size, passes)
+    at_once = max(1, _PIXELS_AT_ONCE // (BAND * other.shape[1]))
+    for first in range(0, len(parts.own), at_once):
+        bands, rows = (
+            slice(first, first + at_once),
+            slice(first * BAND, (first + at_once) * BAND + 2 * IMAGE_REACH),
+        )
+        soft = _softened(own[rows])
+        _skew_edges(soft, parts.own[bands])
+        _skew_features(soft, parts.own[bands], 1)
+        _skew_features(_softened(other[rows]), parts.met[bands], sign)
+    return Bands(parts, size, passes, sign, penalty_table(smoothness, 2).astype(np.uint8), _weights(cost))

@@ -7,14 +7,16 @@ needs their sum as well, and gets both by replaying the pass before it, a run of
 
 import numpy as np
 
-from tilestereo.stereo.bands import BAND, LEFT, RIGHT, RUN, WIDE, Bands, slab_size
+from tilestereo.stereo.bands import BAND, RIGHT, RUN, WIDE, Bands, slab_size
 from tilestereo.stereo.field import Decision, aligned_empty
 from tilestereo.stereo.kernels import columns as c
 from tilestereo.stereo.kernels import steps
 from tilestereo.stereo.kernels.jit import inline, kernel
-from tilestereo.stereo.kernels.steps import MESSAGES, NOTES, RECENT, REPLAYED
-from tilestereo.stereo.kernels.vectors import peek, poke
+from tilestereo.stereo.kernels.steps import BELIEFS, MESSAGES, RECENT, REPLAYED, SILENCE
+from tilestereo.stereo.kernels.vectors import Pointer, peek, poke, pointer
 from tilestereo.stereo.units import LANES, Array
+
+Model = tuple[Array, Array, tuple[int, ...]]  # the table of penalties, room for one step's, and the weights
 
 
 @kernel("void(u1[:,::1], UniTuple(i8, 3), u1[:,:,:,::1], i8, i8)")
@@ -34,123 +36,120 @@ def skew(image: Array, part: tuple[int, int, int], bands: Array, plane: int, way
 
 
 @inline
-def _copy(source: steps.Place, stride: int, target: steps.Place, step: int, count: int) -> None:
-    for index in range(count):
-        poke(target[0], target[1] + index * step, peek(source[0], source[1] + index * stride))
+def _planes(view: Array, band: int, step: int) -> steps.Planes:
+    plane = view.shape[2] * BAND
+    return pointer(view, band * view.shape[1] * plane + step * BAND), plane
 
 
 @inline
-def _copy_slabs(source: steps.Place, target: steps.Place, size: int) -> None:
-    for lane in range(0, size, WIDE):
-        c.store(target[0], target[1] + lane, c.load(source[0], source[1] + lane))
-
-
-@inline
-def _look_up(own: Array, edges: int, penalties: Array, work: Array, to: int) -> None:
-    """The penalties of the edges across, and of those down in the next plane, as `steps.send` takes them."""
-    for axis in range(2):
-        for row in range(BAND):
-            kind = peek(own, edges + axis * own.shape[2] * BAND + row)
-            poke(work, to + 2 * axis * BAND + row, peek(penalties, 2 * kind))
-            poke(work, to + (2 * axis + 1) * BAND + row, peek(penalties, 2 * kind + 1))
+def _line(between: Array, line: int, x: int) -> Pointer:
+    return pointer(between, (line * between.shape[1] + BAND + x) * between.shape[2])
 
 
 @inline
 def _run(
     parts: tuple[Array, ...],
-    penalties: Array,
-    weights: tuple[int, ...],
+    model: Model,
     rules: tuple[int, ...],
     where: tuple[int, int, int],
-    work: Array,
-    position: Array,
-    margin: Array,
+    slabs: Array,
+    results: tuple[Array, Array],
 ) -> None:
     """One run of steps of one band, in the pass `number`: the one under way, or its replayed forerunner."""
-    own, met, _, between, differences, sides = parts
+    (own, met, _, between, differences, sides), (table, penalties, weights) = parts, model
     (height, width, sign, fitted, passes, current), (band, run, number) = rules, where
-    labels, pitch, length = sides.shape[2], work.shape[1], width + BAND - 1
-    backward, replays, last, slab = number & 1, number < current, number == passes - 1, pitch - WIDE
-    rows, count = min(BAND, height - band * BAND), min(RUN, length - run * RUN)
-    entry, messages = backward * (rows - 1), (REPLAYED if replays else MESSAGES) * pitch
-    leaves, ways = (
-        rows - 1 - entry,
-        (backward > 0, number > 0, number < passes - 2, replays, last, passes == 1),
+    labels, pitch, length, top = sides.shape[2], slabs.shape[1], width + BAND - 1, band * BAND
+    backward, forward, replays, last = number & 1, ~number & 1, number < current, number == passes - 1
+    way, rows, count = forward - backward, min(BAND, height - top), min(RUN, length - run * RUN)
+    work, messages = (
+        (pointer(slabs, 0), pitch, labels),
+        pointer(slabs, (REPLAYED if replays else MESSAGES) * pitch),
     )
-    unused = c.where_below(c.splat(labels - 1 & WIDE // BAND - 1), c.labels_from(0), c.splat(255), c.splat(0))
+    entry, mirror = backward * (rows - 1), met.shape[2] - (labels + LANES - 1 & -LANES)
     for done in range(count):
         index = count - 1 - done if backward else done
-        t = run * RUN + index
-        here = (band * own.shape[1] * own.shape[2] + t) * BAND
-        first = t if sign > 0 else met.shape[2] - (labels + LANES - 1 & -LANES) - t
-        views = own, here, met, (band * met.shape[1] * met.shape[2] + first) * BAND
-        entering = between, ((band + backward) * between.shape[1] + BAND + t - entry) * between.shape[2]
-        leaving = between, ((band + 1 - backward) * between.shape[1] + BAND + t - leaves) * between.shape[2]
-        _look_up(own, here + (LEFT if backward else RIGHT) * own.shape[2] * BAND, penalties, work, NOTES)
-        row = t - backward * (width - 1)
-        if row >= 0 and row < rows:
-            _copy(
-                (sides, (backward * height + band * BAND + row) * labels),
-                1,
-                (work, messages + row),
-                BAND,
+        t, recent = run * RUN + index, (RECENT + 3 * index * (current == passes - 1)) * pitch
+        here, starting, ending = _planes(own, band, t), t - backward * (width - 1), t - forward * (width - 1)
+        for at in range(2 * BAND):
+            kind = peek(here[0], (RIGHT + 2 * backward + at // BAND) * here[1] + at % BAND)
+            poke(penalties, at, peek(table, kind))
+        if starting >= 0 and starting < rows:
+            steps.put_row(
+                pointer(sides, (backward * height + top + starting) * labels),
+                pointer(messages, starting),
                 labels,
             )
-        if backward and rows < BAND:
-            _copy(entering, 1, (work, messages + pitch + rows), BAND, labels)
-        stored, recent = (differences, (band * length + t) * slab), (RECENT + 3 * index) * pitch
-        floors = steps.offer(views, weights, work, messages, entering, stored, recent, ways, unused)
-        steps.send(work, floors, messages, leaving, -1 if replays else leaves)
-        if leaves % (BAND - 1) and not replays:
-            _copy((work, messages + pitch + leaves), BAND, leaving, 1, labels)
-        row = t - (1 - backward) * (width - 1)
-        if row >= 0 and row < rows and not replays:
-            _copy(
-                (work, messages + row),
-                BAND,
-                (sides, ((1 - backward) * height + band * BAND + row) * labels),
-                1,
-                labels,
+        if starting == entry or (
+            backward and rows < BAND
+        ):  # `steps.send` fills only an outer row, a step ahead
+            steps.put_row(
+                _line(between, band + backward, t - entry), pointer(messages, pitch + entry), labels
+            )
+        if last and number:
+            floors = steps.offer_after_replay(work, pointer(slabs, recent))
+        else:
+            stored = pointer(differences, (band * length + t) * (pitch - WIDE))
+            old = stored if number else pointer(slabs, SILENCE * pitch)
+            new = stored if number < passes - 2 else pointer(slabs, recent + pitch)
+            ahead = pointer(stored, 2 * way * (pitch - WIDE)) if passes > 2 else old
+            there = _planes(met, band, t if sign > 0 else mirror - t)
+            floors = steps.offer(
+                work, here, there, weights, messages, (old, new, ahead), recent * (replays or last)
+            )
+        entering = _line(between, band + backward, t - entry + way)
+        leaving = (
+            pointer(slabs, BELIEFS * pitch)
+            if replays
+            else _line(between, band + forward, t - forward * (rows - 1))
+        )
+        steps.send(work, floors, pointer(penalties, 0), messages, entering, leaving, backward)
+        if forward and rows < BAND:
+            steps.take_row(pointer(messages, pitch + rows), leaving, labels)
+        if ending >= 0 and ending < rows and not replays:
+            steps.take_row(
+                pointer(messages, ending), pointer(sides, (forward * height + top + ending) * labels), labels
             )
         if last:
-            pixels = band * BAND * width + t, max(0, t - width + 1), min(rows, t + 1)
-            steps.decide(work, (slab, labels, fitted), pixels, position, margin)
+            beliefs = pointer(slabs, BELIEFS * pitch if number else recent + 2 * pitch)
+            pixels = pointer(results[0], top * width + t), pointer(results[1], top * width + t), width - 1
+            steps.decide(work, beliefs, fitted, (max(0, t - width + 1), min(rows, t + 1)), pixels)
+
+
+@inline
+def _copy(source: Pointer, target: Pointer, size: int) -> None:
+    for lane in range(0, size, WIDE):
+        c.store(target, lane, c.load(source, lane))
 
 
 @kernel(
     "void(Tuple((u1[:,:,:,::1], u1[:,:,:,::1], u1[:,:,:,::1], u1[:,:,::1], u1[:,::1], u1[:,:,::1])),"
-    " u1[:,::1], UniTuple(i8, 5), UniTuple(i8, 6), u1[:,::1], i4[:,::1], u1[:,::1])"
+    " Tuple((u2[:,::1], u2[::1], UniTuple(i8, 5))), UniTuple(i8, 6), u1[:,::1],"
+    " Tuple((i4[:,::1], u1[:,::1])))"
 )
 def _sweep(
-    parts: tuple[Array, ...],
-    penalties: Array,
-    weights: tuple[int, ...],
-    rules: tuple[int, ...],
-    work: Array,
-    position: Array,
-    margin: Array,
+    parts: tuple[Array, ...], model: Model, rules: tuple[int, ...], slabs: Array, results: tuple[Array, Array]
 ) -> None:
     saved, (passes, number) = parts[2], rules[4:]
-    (bands, runs, _, slab), pitch, backward = saved.shape, work.shape[1], number & 1
-    replays = 0 < number == passes - 1
+    (bands, runs, _, slab), pitch, replays = saved.shape, slabs.shape[1], number > 0 and number == passes - 1
     for done in range(bands * runs):
-        place = bands * runs - 1 - done if backward else done
+        place = bands * runs - 1 - done if number & 1 else done
         for axis in range(2):
-            kept = saved, (2 * place + axis) * slab
+            kept = pointer(saved, (2 * place + axis) * slab)
             if replays:
-                _copy_slabs(kept, (work, (REPLAYED + axis) * pitch), slab)
+                _copy(kept, pointer(slabs, (REPLAYED + axis) * pitch), slab)
             elif number == passes - 2:
-                _copy_slabs((work, (MESSAGES + axis) * pitch), kept, slab)
+                _copy(pointer(slabs, (MESSAGES + axis) * pitch), kept, slab)
         for due in range(number - replays, number + 1):
-            _run(parts, penalties, weights, rules, (place // runs, place % runs, due), work, position, margin)
+            _run(parts, model, rules, (place // runs, place % runs, due), slabs, results)
 
 
 def sweep(bands: Bands, number: int, subpixel: bool = True) -> Decision:
     """Runs pass `number`. The decision is empty unless it is the last."""
     (height, width, labels), last = bands.size, number == bands.passes - 1
     decision = Decision.empty(height if last else 0, width)
-    work = aligned_empty((RECENT + 3 * RUN * last, slab_size(labels) + WIDE), np.uint8)
-    work[:MESSAGES, -WIDE:] = 255
+    slabs = aligned_empty((RECENT + 3 * (RUN if last else 1), slab_size(labels) + WIDE), np.uint8)
+    slabs[SILENCE], slabs[:MESSAGES, -WIDE:] = 0, 255
+    model = bands.penalties.view(np.uint16), np.empty(2 * BAND, np.uint16), bands.weights
     rules = height, width, bands.sign, labels * subpixel, bands.passes, number
-    _sweep(tuple(bands.parts), bands.penalties, bands.weights, rules, work, *decision)
+    _sweep(tuple(bands.parts), model, rules, slabs, (decision.position, decision.margin))
     return decision

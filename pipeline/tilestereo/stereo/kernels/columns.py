@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from tilestereo.stereo.bands import BAND, WIDE
+from tilestereo.stereo.bands import BAND, DEEP, WIDE
 from tilestereo.stereo.kernels.vectors import (
     VectorType,
     broadcast,
@@ -22,7 +22,7 @@ from tilestereo.stereo.kernels.vectors import (
     operation,
 )
 
-_BYTES, _COLUMN, _ROW = (ir.VectorType(ir.IntType(8), count) for count in (WIDE, BAND, WIDE // BAND))
+_BYTES, _PAIRS, _COLUMN, _ROW = (ir.VectorType(ir.IntType(8), n) for n in (WIDE, 2 * BAND, BAND, DEEP))
 _WORDS = ir.VectorType(ir.IntType(16), WIDE // 2)
 _vector, _integer = VectorType(_BYTES), types.int64
 
@@ -36,41 +36,26 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
     return builder.bitcast(element(context, builder, array_type, array, index), kind.as_pointer())
 
 
-def _load(_: Any, array: Any, index: Any) -> Any:
-    def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, values[0], values[1], _BYTES), align=1)
+def _loader(kind: Any, lanes: Iterable[int]) -> Any:
+    order = list(lanes)
 
-    return _vector(array, _integer), lower
+    def typed(_: Any, array: Any, index: Any) -> Any:
+        def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            found = builder.load(_address(context, builder, array, values[0], values[1], kind), align=1)
+            return _shuffled(builder, found, found, order)
 
+        return _vector(array, _integer), lower
 
-def _column(_: Any, array: Any, index: Any) -> Any:
-    def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        rows = builder.load(_address(context, builder, array, values[0], values[1], _COLUMN), align=1)
-        return _shuffled(builder, rows, rows, (lane % BAND for lane in range(WIDE)))
-
-    return _vector(array, _integer), lower
+    return intrinsic(typed)
 
 
-def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, values[0], values[1], _BYTES), align=1)
+def _storer(kind: Any, lanes: Iterable[int]) -> Any:
+    order = list(lanes)
 
-    return types.void(array, _integer, _vector), lower
-
-
-def _row(_: Any, array: Any, index: Any) -> Any:
-    def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        labels = builder.load(_address(context, builder, array, values[0], values[1], _ROW), align=1)
-        return _shuffled(builder, labels, labels, (lane // BAND for lane in range(WIDE)))
-
-    return _vector(array, _integer), lower
-
-
-def _row_store(row: int) -> Any:
     def typed(_: Any, array: Any, index: Any, vector: Any) -> Any:
         def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-            labels = _shuffled(builder, values[2], values[2], range(row, WIDE, BAND))
-            builder.store(labels, _address(context, builder, array, values[0], values[1], _ROW), align=1)
+            address = _address(context, builder, array, values[0], values[1], kind)
+            builder.store(_shuffled(builder, values[2], values[2], order), address, align=1)
 
         return types.void(array, _integer, _vector), lower
 
@@ -101,16 +86,18 @@ def _transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: An
     return types.void(source, _integer, _integer, target, _integer, _integer), lower
 
 
-load = intrinsic(_load)  # load(array, index)
-column = intrinsic(_column)  # column(array, index): BAND bytes, the same for each label
-row = intrinsic(_row)  # row(array, index): a byte for each label, the same in each row
-store = intrinsic(_store)  # store(array, index, vector)
-store_top, store_bottom = _row_store(0), _row_store(BAND - 1)  # the same, for one row's labels
+# Loads take (array, index), and stores (array, index, vector).
+load, store = _loader(_BYTES, range(WIDE)), _storer(_BYTES, range(WIDE))
+column = _loader(_COLUMN, [*range(BAND)] * DEEP)  # a byte for each row, the same for each label
+firsts, seconds = (_loader(_PAIRS, [*range(first, 2 * BAND, 2)] * DEEP) for first in (0, 1))  # from pairs
+row = _loader(_ROW, [*range(DEEP)] * BAND)  # a byte for each label, over and over
+store_top, store_bottom = (_storer(_ROW, range(first, WIDE, BAND)) for first in (0, BAND - 1))
 # Of two successive vectors: the labels one before the second's, and those one after the first's.
 labels_before, labels_after = (_shuffle(range(first, first + WIDE)) for first in (WIDE - BAND, BAND))
-# The first vector moved by a row, and the second in the row that this leaves empty.
-moved_down = _shuffle(lane - 1 if lane % BAND else lane + WIDE for lane in range(WIDE))
-moved_up = _shuffle(lane + 1 if (lane + 1) % BAND else lane + WIDE for lane in range(WIDE))
+# A vector moved by one row, with a `row` in the one that this leaves empty.
+_IN_ROW = [WIDE + lane // BAND * (BAND + 1) for lane in range(WIDE)]
+moved_down = _shuffle(lane - 1 if lane % BAND else _IN_ROW[lane] for lane in range(WIDE))
+moved_up = _shuffle(lane + 1 if (lane + 1) % BAND else _IN_ROW[lane] for lane in range(WIDE))
 transpose = intrinsic(_transpose)  # transpose(source, index, stride, target, index, stride): BAND x BAND
 
 

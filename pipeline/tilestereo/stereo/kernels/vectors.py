@@ -1,7 +1,8 @@
 """Explicit vectors of LANES int16 for the kernels.
 
 Only LLVM's portable vector operations are used. It maps one vector to one AVX-512 register, two AVX2
-registers or four NEON registers. Arrays must be C-contiguous, and are addressed by flat index.
+registers or four NEON registers. Arrays must be C-contiguous, and are addressed by flat index. A
+`pointer` into one serves as an array, and is cheaper to pass.
 """
 
 import operator
@@ -15,7 +16,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from tilestereo.stereo.units import LANES
 
-Vector = Any  # as the annotation of inlined functions
+Vector = Pointer = Any  # as annotations in kernels
 _I16, _I32 = ir.IntType(16), ir.IntType(32)
 _WORDS, _BYTES = ir.VectorType(_I16, LANES), ir.VectorType(ir.IntType(8), LANES)
 
@@ -40,7 +41,9 @@ def call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
 
 
 def element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+    if not isinstance(array_type, types.CPointer):
+        array = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(array, [index])
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -121,6 +124,22 @@ def _differing_bits(_: Any, array: Any, index: Any, byte: Any) -> Any:
     return _vector(array, types.int64, types.int64), lower
 
 
+def _pointer(_: Any, array: Any, index: Any) -> Any:
+    def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return element(context, builder, array, *values)
+
+    return types.CPointer(array.dtype)(array, types.int64), lower
+
+
+def _keep_apart(_: Any) -> Any:
+    def lower(_context: Any, builder: Any, _signature: Any, _values: Any) -> None:
+        builder.function.attributes.add("noinline")
+
+    return types.void(), lower
+
+
+keep_apart = intrinsic(_keep_apart)  # keep_apart(): LLVM must not inline the function that calls this
+pointer = intrinsic(_pointer)  # pointer(array, index)
 load = intrinsic(_load)  # load(array, index): widens uint8
 store = intrinsic(_store)  # store(array, index, vector): narrows to uint8
 peek = intrinsic(_peek)  # peek(array, index): one integer, without the cost of negative indices
