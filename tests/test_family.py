@@ -65,6 +65,7 @@ def test_tiles_smaller_than_the_reach_of_the_passes_with_the_twin(solver):
 def test_an_image_of_one_row_gets_the_optimum(tiling, motorcycle, monkeypatch):
     models, pair = [], (motorcycle.left[200:201, 300:400], motorcycle.right[200:201, 300:400])
     raw = {"range": (0, 40), "solver.subpixel": False, "fill.enabled": False, "mean.radius": 0}
+    raw |= {"median.enabled": False}
 
     def recorded(*arguments):
         models.append(Model(field := build_field(*arguments)).graph())

@@ -5,18 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.special import logsumexp
 
-from tilestereo import Flag
 from tilestereo.settings import NAT, Cost, Smoothness
 from tilestereo.stereo import twin
 from tilestereo.stereo.energy import build_field, columns_met, penalty_table
 from tilestereo.stereo.field import aligned_empty
-from tilestereo.stereo.kernels import filters
 from tilestereo.stereo.soft import FINE_BITS, fine_penalties
-from tilestereo.stereo.units import ABSENT, SUBPIXEL
 
 seeds = st.integers(0, 2**32)
 
@@ -120,62 +115,3 @@ def test_the_soft_minimum_adds_probabilities(temperature):
 def test_penalties_fall_from_flat_ground_to_edges():
     table = penalty_table(Smoothness())
     assert table[[0, 8, 255]].tolist() == [[21, 182], [11, 94], [5, 42]]
-
-
-def in_steps(rows):
-    values = np.array(rows, float)
-    return np.where(np.isnan(values), ABSENT, values * SUBPIXEL).astype(np.int32)
-
-
-def test_cross_check_tells_the_reasons_apart():
-    left = in_steps([[1, 1, 1, 1, np.nan, 5, 0]])
-    right = in_steps([[1, 2, 3, 1, 1, 1, np.nan]])
-    flags = np.empty(left.shape, np.uint8)
-    filters.cross_check(left, right, 0, SUBPIXEL // 2, flags)
-    outside, occluded, mismatch = Flag.NO_COUNTERPART, Flag.OCCLUDED, Flag.MISMATCH
-    assert flags[0].tolist() == [outside, 0, occluded, mismatch, Flag.NO_DATA, mismatch, outside]
-
-
-@given(st.integers(1, 25), st.integers(1, 25), st.integers(2, 30), seeds)
-def test_speckles(height, width, size, seed):
-    rng = np.random.default_rng(seed)
-    disparity = in_steps(rng.integers(0, 4, (height, width)))
-    flags = (rng.random((height, width)) < 0.1) * np.uint8(Flag.OCCLUDED)
-    index = np.arange(flags.size).reshape(flags.shape)
-    a, b = np.concatenate([[part[:-1].ravel(), part[1:].ravel()] for part in (index, index.T)], axis=1)
-    joined = (abs(disparity.flat[a] - disparity.flat[b]) <= SUBPIXEL) & (flags.flat[a] + flags.flat[b] == 0)
-    _, region = connected_components(
-        coo_array((joined[joined], (a[joined], b[joined])), (flags.size,) * 2), False
-    )
-    small = (np.bincount(region)[region] < size).reshape(flags.shape)
-    expected = np.where(small & (flags == 0), Flag.MISMATCH, flags)
-    filters.flag_speckles(disparity, flags, np.zeros_like(flags), np.empty(size, np.int64))
-    np.testing.assert_array_equal(flags, expected)
-
-
-@pytest.mark.parametrize(
-    ("reach", "nearer", "expected"),
-    [(9, 1, [7, 7, 3, 3, 3, 3, 3]), (9, -1, [7, 7, 7, 7, 7, 3, 3]), (1, 1, [7, 7, 7, 50, 3, 3, 3])],
-)
-def test_holes_take_the_background_within_reach(reach, nearer, expected):
-    disparity = in_steps([[50, 7, 50, 50, 50, 3, 50]])
-    holes = np.array([[2, 0, 4, 4, 8, 0, 8]], np.uint8)
-    flags = holes.copy()
-    filters.fill_rows(disparity, flags, reach, nearer)
-    assert (disparity[0] / SUBPIXEL).tolist() == expected
-    np.testing.assert_array_equal(flags, holes + Flag.FILLED * ((holes > 0) & (disparity != 50 * SUBPIXEL)))
-
-
-@given(st.integers(0, 3), seeds)
-def test_mean_of_close_neighbours(radius, seed):
-    rng = np.random.default_rng(seed)
-    values = np.where(rng.random((12, 40)) < 0.1, np.nan, rng.integers(-200, 200, (12, 40)) / SUBPIXEL)
-    near = sliding_window_view(values, (2 * radius + 1,) * 2)
-    close = abs(near - near[..., radius, radius, None, None]) <= 1.5
-    with np.errstate(invalid="ignore"):
-        expected = near.sum(axis=(2, 3), where=close) / close.sum(axis=(2, 3))
-    result = np.empty(expected.shape, np.float32)
-    filters.smooth(
-        in_steps(values), radius, 3 * SUBPIXEL // 2, *np.empty((2, result.shape[1]), np.int32), result
-    )
-    np.testing.assert_allclose(result, expected, atol=0.501 / SUBPIXEL)

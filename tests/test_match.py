@@ -44,7 +44,7 @@ def test_occlusions_are_flagged_and_filled_from_the_background():
     assert np.mean(result.flags[hidden] == Flag.OCCLUDED | Flag.FILLED) > 0.9
     assert np.mean(np.abs(result.disparity[hidden] - 4) < 1) > 0.95
     assert np.abs(result.disparity[square] - 20).max() < 0.5
-    assert result.confidence[hidden].mean() < 0.5 < 0.95 < result.confidence[square].min()
+    assert result.confidence[hidden].max() < 0.95 < result.confidence[square].min()
 
 
 def test_a_mirrored_pair_is_filled_from_its_own_background():

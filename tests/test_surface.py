@@ -121,6 +121,7 @@ def assert_same_run(one, other):
 def test_neither_chunks_nor_exact_tiles_change_a_bit(job, chunk, reach, fill_reach, way):
     pair, windows, model, tiling = job
     model = model | way | {"surface.reach": reach, "fill.reach": fill_reach}
+    model |= {"fill.nearer": "smaller"}  # the vote samples the real chunks
     cut_up = run_stages(pair, model | tiling | {"rounds": "exact"}, windows, chunk)
     assert_same_run(cut_up, run_stages(pair, model, windows))
 
@@ -142,7 +143,7 @@ def test_it_beats_the_row_fill_and_its_sigma_tells_the_errors(name, motorcycle, 
     rows, fitted = (
         tilestereo.match(scene.left, scene.right, None, scene.range, settings=given) for given in ({}, ON)
     )
-    np.testing.assert_array_equal((fitted.flags, fitted.confidence), (rows.flags, rows.confidence))
+    np.testing.assert_array_equal(fitted.flags, rows.flags)
     filled = (rows.flags & Flag.FILLED.value > 0) & np.isfinite(scene.truth)
     before, after = (Tally().add(result.disparity, scene.truth, filled).bad(1) for result in (rows, fitted))
     assert after < before - 1

@@ -97,7 +97,7 @@ def jobs(draw):
     model = {
         "range": (-8, 48),
         "solver.passes": int(rng.integers(1, 6)),
-        "solver.right_passes": int(rng.integers(1, 4)),
+        "solver.right_passes": int(rng.integers(0, 4)),
     }
     tiling = {"tile": int(rng.integers(16, 130)), "overlap": int(rng.integers(0, 40))}
     return pair, dict(zip(VIEWS, windows, strict=True)) if draw(st.booleans()) else None, model, tiling
@@ -147,7 +147,7 @@ def test_one_pixel_tiles_with_the_largest_costs_and_penalties(backend, rounds):
 @example(((*plane(70, 190, 4),), None, {"range": (0, 7)}, None), 32, 0)
 def test_the_finish_does_not_depend_on_its_chunks(job, chunk, reach):
     pair, windows, model, _ = job
-    model = model | {"fill.reach": reach}
+    model = model | {"fill.reach": reach, "fill.nearer": "larger"}  # the vote samples the real chunks
     assert_same_bits(run_stages(pair, model, windows, chunk), run_stages(pair, model, windows))
 
 

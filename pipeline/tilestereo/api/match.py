@@ -54,7 +54,7 @@ def match(
         left, right: paths or s3:// URLs of images, or NumPy, Dask or Zarr arrays.
         store: the folder or s3:// URL for a Zarr store. Without one, the result is kept in memory.
         disparity_range: the lowest and highest disparity, inclusive and signed. By default it is found.
-        preset: "balanced", the default, "accurate" or "sun2003".
+        preset: "fast", "balanced" (the default), "accurate" or "sun2003".
         workers: local worker processes. With one, the default, the calling thread does the work.
         inference: "max-sum", the default, or "sum-product", which also gives `sigma`.
         settings: any setting, nested or dotted. The arguments above win.

@@ -26,7 +26,9 @@ def findings(plan: Plan) -> str:
         rows = (
             f"a vertical offset of {low:.1f} to {high:.1f} px, {'not ' * (not survey['corrected'])}corrected"
         )
-    return "found: " + ("the range {}..{} and ".format(*plan.searched) if plan.found else "") + rows
+    searched = "the range {}..{} and ".format(*plan.searched) if plan.found else ""
+    strength = f"; the model's strength is {plan.strength:g}" if plan.strength != 1 else ""
+    return f"found: {searched}{rows}{strength}"
 
 
 def summary(record: Mapping[str, Any]) -> str:
@@ -66,7 +68,7 @@ def concerns(record: Mapping[str, Any]) -> list[str]:
     if pending := record["pending_tiles"]:
         found.append(
             f"the cap of {record['rounds']} round{'s' * (record['rounds'] > 1)} was reached "
-            f"with {pending} tiles still pending in the two views, so seams may show: allow more rounds"
+            f"with {pending} tiles still pending, so seams may show: allow more rounds"
         )
     if _percent(record, "unflagged") < _LEAST_UNFLAGGED and not (narrow or survey["fault"]):
         shares = {"no_texture": "have no texture", "no_counterpart": "have no counterpart in RIGHT"}

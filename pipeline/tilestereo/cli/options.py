@@ -18,7 +18,7 @@ _OPTIONS = [
         metavar="MIN MAX",
         help="Disparities to search, inclusive and signed. Default: found from the images.",
     ),
-    click.option("--preset", metavar="NAME", help="balanced (the default), accurate or sun2003."),
+    click.option("--preset", metavar="NAME", help="fast, balanced (the default), accurate or sun2003."),
     click.option(
         "--inference", metavar="NAME", help="max-sum (the default), or sum-product, which adds sigma."
     ),

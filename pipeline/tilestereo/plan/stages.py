@@ -69,7 +69,7 @@ class Finish:
     grid: Grid
     reach: tuple[int, int]
     left: Solve
-    right: Solve
+    right: Solve | None  # without it, the check comes from the left view alone
     name: str = "finish"
 
 
@@ -114,6 +114,7 @@ def spread_chunks(grid: Grid, most: int) -> list[int]:
 def stages(plan: Plan, windows: dict[View, LabelWindows] | None = None) -> list[Stage]:
     """All that follows the survey. Without `windows`, every cell searches the whole range."""
     windows = windows or dict.fromkeys(VIEWS, LabelWindows.uniform(*plan.searched))
-    left, right = (solve_stage(plan, view, windows[view]) for view in VIEWS)
-    finish = Finish(chunk_grid(plan), reach.of_finish(plan.settings, plan.labels), left, right)
-    return [left, right, finish]
+    left = solve_stage(plan, "left", windows["left"])
+    right = solve_stage(plan, "right", windows["right"]) if plan.settings.solver.right_passes else None
+    finish = Finish(chunk_grid(plan), reach.of_finish(plan.settings, plan.labels, plan.searched), left, right)
+    return [left, right, finish] if right else [left, finish]

@@ -81,7 +81,7 @@ class Driver:
 
 def _request(stage: Finish, outcomes: Mapping[str, Outcome], chunk: int) -> finish.Request:
     left, right = (
-        {tile: outcomes[solve.name].live[tile] for tile in solve.grid.touching(box)}
+        {tile: outcomes[solve.name].live[tile] for tile in solve.grid.touching(box)} if solve else {}
         for solve, box in zip((stage.left, stage.right), finish.windows(stage, chunk), strict=True)
     )
     return finish.Request(chunk, left, right)

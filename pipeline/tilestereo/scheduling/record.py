@@ -11,6 +11,7 @@ from tilestereo.stereo.flags import Flag
 
 def survey_of(plan: Plan) -> dict[str, Any]:
     summary: dict[str, Any] = {"range_found": plan.found is not None, "labels": plan.labels}
+    summary["strength"] = plan.strength
     if geometry := plan.geometry:
         summary |= {
             "seen_range": geometry.seen and list(geometry.seen),
@@ -18,6 +19,8 @@ def survey_of(plan: Plan) -> dict[str, Any]:
             "tie_points": geometry.ties,
             "vertical_offset": [min(map(min, geometry.offsets)), max(map(max, geometry.offsets))],
             "corrected": plan.applied_offsets is not None,
+            "mismatch": geometry.mismatch,
+            "tilt": geometry.tilt,
             "fault": geometry.fault,
             "same_image": plan.findings["left"].digest == plan.findings["right"].digest,
         }

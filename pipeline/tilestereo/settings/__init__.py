@@ -2,7 +2,7 @@
 
 from tilestereo.settings.filters import Mean, Surface
 from tilestereo.settings.limits import MAX_LABELS, MAX_SIDE, MAX_STEPS, MAX_TILES, NAT
-from tilestereo.settings.model import Cost, Exchange, Smoothness, robust
+from tilestereo.settings.model import Cost, Exchange, Smoothness, at_strength, robust
 from tilestereo.settings.reading import flatten, parse_assignment, read_config, resolve, setting_names
 from tilestereo.settings.whole import Input, Settings
 
@@ -19,6 +19,7 @@ __all__ = [
     "Settings",
     "Smoothness",
     "Surface",
+    "at_strength",
     "flatten",
     "parse_assignment",
     "read_config",

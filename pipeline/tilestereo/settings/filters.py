@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tilestereo.settings.limits import MAX_LABELS, Group
+from tilestereo.settings.limits import MAX_LABELS, Byte, Group
 
 
 class Check(Group):
@@ -16,11 +16,16 @@ class Fill(Group):
     enabled: bool = True
     nearer: Literal["auto", "larger", "smaller"] = "auto"
     reach: Annotated[int, Field(ge=0, le=4096)] = 256
+    least_margin: Byte = 15
+
+
+class Median(Group):
+    enabled: bool = True
 
 
 class Mean(Group):
-    radius: Annotated[int, Field(ge=0, le=8)] = 2
-    tolerance: Annotated[float, Field(ge=0, le=64)] = 1.5
+    radius: Annotated[int, Field(ge=0, le=5)] = 2
+    tolerance: Annotated[float, Field(ge=0, le=4)] = 1.25  # at both limits, the sum just fits int16
 
 
 class Surface(Group):

@@ -5,16 +5,19 @@ from typing import Any
 from tilestereo.settings.limits import NAT
 
 PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {"solver.passes": 2, "solver.right_passes": 0, "fill.least_margin": 25},
     "accurate": {"surface.enabled": True},
     "sun2003": {
         "cost.kind": "birchfield-tomasi",
         "smoothness.kind": "robust",
         "smoothness.flat": 1,
         "smoothness.edge": 1,
+        "smoothness.strength": 1,
         "solver.schedule": "synchronous",
         "solver.subpixel": False,
         "solver.temperature": NAT,
         "fill.enabled": False,
+        "median.enabled": False,
         "mean.radius": 0,
     },
 }

@@ -59,6 +59,8 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
             given[name] = _spelled(name, value)
     preset = PRESETS.get(str(given.get("preset")), {})
     schedule = SCHEDULES.get(str((preset | given).get("solver.schedule")), {})
+    if preset.get("solver.right_passes") == 0:  # a schedule brings back no view that the preset leaves out
+        schedule = schedule | {"solver.right_passes": 0}
     nested: dict[str, Any] = {}
     for name, value in (preset | schedule | given).items():
         group, _, leaf = name.rpartition(".")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ByteSize, Field, model_validator
 
-from tilestereo.settings.filters import Check, Fill, Mean, Surface
+from tilestereo.settings.filters import Check, Fill, Mean, Median, Surface
 from tilestereo.settings.limits import MAX_SIDE, Group
 from tilestereo.settings.model import Cost, Exchange, Smoothness, Solver
 
@@ -26,7 +26,7 @@ class Settings(Group):
     """docs/settings.md says what each one does."""
 
     range: tuple[Disparity, Disparity] | None = None
-    preset: Literal["balanced", "accurate", "sun2003"] = "balanced"
+    preset: Literal["fast", "balanced", "accurate", "sun2003"] = "balanced"
     inference: Literal["max-sum", "sum-product"] = "max-sum"
     tile: Annotated[int, Field(ge=1)] | None = None
     overlap: Annotated[int, Field(ge=0, le=1024)] = 16
@@ -39,6 +39,7 @@ class Settings(Group):
     exchange: Exchange = Exchange()
     check: Check = Check()
     fill: Fill = Fill()
+    median: Median = Median()
     mean: Mean = Mean()
     surface: Surface = Surface()
     # Where a run is done is no part of what it is, so these are left out of dumps and so of the store.

@@ -1,151 +1,132 @@
-"""From the two solved views to the public layers."""
+"""From the solved views to the public layers.
 
-from collections.abc import Callable
+The check and the fill work on a wide window. All later steps work on the frame: the chunk, grown by the
+surface step's reach and to whole blocks, and then by `reach.FRAME`.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
 from tilestereo.settings import Mean, Settings, Surface
-from tilestereo.stereo import confidence, reach, texture, uncertainty
+from tilestereo.stereo import check, confidence, features, reach, texture, uncertainty
+from tilestereo.stereo.features import Frame
 from tilestereo.stereo.flags import Flag
-from tilestereo.stereo.kernels import filters
-from tilestereo.stereo.kernels.texture import LAG
+from tilestereo.stereo.kernels import filters, smoothing
 from tilestereo.stereo.nearer import Nearer
-from tilestereo.stereo.units import ABSENT, CENSUS_REACH, SUBPIXEL, Array
+from tilestereo.stereo.neighbourhoods import inner
+from tilestereo.stereo.units import LANES, SUBPIXEL, Array
 
-GREY_REACH = reach.TEXTURE + LAG
+Slices = tuple[slice, slice]
 _DISAGREED = np.uint8(Flag.OCCLUDED | Flag.MISMATCH)
-_HOLE = _DISAGREED | np.uint8(Flag.NO_COUNTERPART)
+_HOLE = _DISAGREED | np.uint8(Flag.NO_COUNTERPART | Flag.FILLED)
 
 
 class Solution(NamedTuple):
-    """The solved views around a chunk, in SUBPIXEL steps, and ABSENT where there is no data.
-
-    The chunk's area is the chunk, `reach.of_surface` larger all round.
-    """
-
-    left: Array  # over the chunk and `reach.of_finish`, as far as the image goes
-    right: Array  # the same rows, and every column that these can meet
-    offset: int  # image column of `left`'s first, less that of `right`'s
-    chunk: tuple[slice, slice]  # where the chunk lies in `left`
-    margin: Array  # over the area, confidence.REACH larger all round
-    sigma: Array | None  # of sum-product's marginals, over the area
-    grey: Array  # over the area, GREY_REACH larger all round
-    right_grey: Callable[[int, int, int, int], Array]  # of any top, left, bottom and right in the image
-    faint: float  # of the left image, in grey levels
-    corner: tuple[int, int]  # the chunk's first row and column in the image
+    views: check.Views  # over the chunk and `reach.of_finish`
+    frame: Slices  # in the views
+    chunk: Slices  # in the frame
+    grey: Array  # over the frame
+    right_grey: Array  # the frame's rows, and every column that these can meet
+    grey_offset: int  # image column of `grey`'s first, less that of `right_grey`'s
+    sigma: Array | None  # of sum-product's marginals, over the frame
     at_range_end: Array  # over the chunk
+    searched: tuple[int, int]
+    faint: float  # of the left image, in grey levels
 
 
-class _Support(NamedTuple):
-    """What stands behind each disparity."""
-
-    flags: Array  # all but RANGE_END
-    margin: Array  # the mean around it
-    only_noise: Array
+def _grown(slices: Slices, radius: int) -> Slices:
+    rows, columns = (slice(part.start - radius, part.stop + radius) for part in slices)
+    return rows, columns
 
 
-def _around(array: Array, chunk: tuple[slice, slice], radius: int, outside: int) -> Array:
-    starts = [max(0, part.start - radius) for part in chunk]
-    inside = array[starts[0] : chunk[0].stop + radius, starts[1] : chunk[1].stop + radius]
-    before = [radius - (part.start - start) for part, start in zip(chunk, starts, strict=True)]
-    after = [max(0, part.stop + radius - side) for part, side in zip(chunk, array.shape, strict=True)]
-    return np.pad(inside, list(zip(before, after, strict=True)), constant_values=outside)
+def _filled(solution: Solution, settings: Settings, labels: int, nearer: Nearer) -> Frame:
+    """The frame as the check and the fill leave it."""
+    views, (rows, columns) = solution.views, solution.frame
+    flags = check.flags_of(views, settings)
+    support = check.support(views.margin, flags, settings)[rows]
+    solved, left, flags = views.left[rows, columns].copy(), views.left[rows], flags[rows]
+    if settings.solver.right_passes and settings.solver.subpixel:
+        filters.average_views(left, views.right[rows], views.offset, flags)
+    filled = left[:, columns].copy()
+    if settings.fill.enabled:
+        rule = settings.fill.least_margin, reach.of_fill(settings, labels), 1 if nearer == "larger" else -1
+        low, high = solution.searched
+        filters.fill_rows(
+            left, flags, support, rule, (low * SUBPIXEL, high * SUBPIXEL), columns.start, filled
+        )
+    return Frame(solved, filled, filled, flags[:, columns].copy(), support[:, columns].copy(), solution.grey)
 
 
-def _inner(array: Array, radius: int) -> Array:
-    return array[radius : array.shape[0] - radius, radius : array.shape[1] - radius]
+def _with_texture(frame: Frame, solution: Solution) -> tuple[Frame, texture.Texture]:
+    holes = frame.flags[:: reach.BLOCK, :: reach.BLOCK] & _DISAGREED != 0
+    greys = frame.grey, solution.right_grey, solution.grey_offset
+    ground = texture.judge(frame.filled, holes, *greys, solution.faint)
+    only_noise = np.pad(ground.only_noise.view(np.uint8), 2 * reach.TEXTURE_RADIUS).repeat(reach.BLOCK, 1)
+    flags = np.zeros_like(frame.flags)
+    smoothing.flag_no_texture(frame.grey, only_noise, frame.flags, flags)
+    flags[solution.chunk] |= solution.at_range_end * np.uint8(Flag.RANGE_END)
+    return frame._replace(flags=flags), ground
 
 
-def _only_noise(solution: Solution, flags: Array, halo: int) -> Array:
-    """Over the area. `flags` covers `solution.left`."""
-    top, left = (start - halo for start in solution.corner)
-    height, width = (part.stop - part.start + 2 * halo for part in solution.chunk)
-    block, spare = reach.TEXTURE_BLOCK, reach.TEXTURE - reach.TEXTURE_BLOCK
-    # The whole blocks around the area, counted from its corner.
-    ys, xs = (
-        (-(start % block) - spare, side + -(start + side) % block + spare)
-        for start, side in ((top, height), (left, width))
-    )
-    part = tuple(slice(reach.TEXTURE + start, reach.TEXTURE + stop) for start, stop in (ys, xs))
-    radius = halo + reach.TEXTURE
-    disparity = np.ascontiguousarray(_around(solution.left, solution.chunk, radius, ABSENT)[part])
-    holes = _around(flags, solution.chunk, radius, 0)[part] & _DISAGREED != 0
-    grey = solution.grey[
-        GREY_REACH + ys[0] : GREY_REACH + ys[1], GREY_REACH + xs[0] - LAG : GREY_REACH + xs[1] + LAG
-    ]
-
-    def right(first: int, last: int) -> Array:
-        return solution.right_grey(top + ys[0], left + xs[0] + first, top + ys[1], left + xs[0] + last)
-
-    blocks = texture.only_noise(disparity, holes, grey, right, solution.faint)
-    return blocks.repeat(block, 1).repeat(block, 0)[top % block :, left % block :][:height, :width]
+def _median(frame: Frame, spare: Array) -> Array:
+    """Down the columns, which mends the streaks of the fill, and then along the rows."""
+    taps, result = np.array(reach.MEDIAN_TAPS), np.empty_like(frame.filled)
+    work = np.empty(2 * len(taps) * LANES, np.int16)
+    smoothing.weighted_median(frame.filled, frame.grey, frame.support, taps * result.shape[1], work, spare)
+    smoothing.weighted_median(spare, frame.grey, frame.support, taps, work, result)
+    return result
 
 
-def checked(left: Array, right: Array, offset: int, settings: Settings) -> Array:
-    """The flags that the left-right check and the search for speckles give."""
-    flags = np.empty(left.shape, np.uint8)
-    filters.cross_check(left, right, offset, round(settings.check.tolerance * SUBPIXEL), flags)
-    if settings.check.speckle > 1:
-        filters.flag_speckles(left, flags, np.zeros_like(flags), np.empty(settings.check.speckle, np.int64))
-    return flags
+def _mean(disparity: Array, mean: Mean, result: Array) -> Array:
+    around = np.arange(-mean.radius, mean.radius + 1)
+    taps = np.add.outer(around * disparity.shape[1], around).ravel()
+    smoothing.close_mean(disparity, taps, round(mean.tolerance * SUBPIXEL), result)
+    return result
 
 
-def _support(solution: Solution, all_flags: Array, halo: int) -> _Support:
-    """Over the area."""
-    around = _around(all_flags, solution.chunk, halo + confidence.REACH, Flag.NO_DATA.value)
-    flags, only_noise = _inner(around, confidence.REACH), _only_noise(solution, all_flags, halo)
-    blank = texture.blank(_inner(solution.grey, GREY_REACH - confidence.REACH - CENSUS_REACH))
-    no_texture = (_inner(blank, confidence.REACH) | only_noise) & (flags != Flag.NO_DATA.value)
-    margin = confidence.mean_margin(solution.margin * ((around == 0) & ~blank))
-    return _Support(flags | no_texture * np.uint8(Flag.NO_TEXTURE), margin, only_noise)
+def _variance(frame: Frame, sigma: Array | None, area: Slices) -> Array:
+    """A marginal says too little of a pixel that has a flag, and nothing of a filled one."""
+    flags = frame.flags[area] & ~np.uint8(Flag.RANGE_END)  # which only the chunk has
+    variance = uncertainty.of_margin(frame.support[area] * (flags & Flag.NO_TEXTURE.value == 0))
+    if sigma is not None:
+        variance = variance * (flags != 0) + uncertainty.of_marginal(sigma[area])
+    of_hole = uncertainty.of_hole(frame.filled[_grown(area, uncertainty.REACH)], frame.solved[area])
+    return np.where(flags & _HOLE, variance + of_hole, variance)
 
 
-def _variance(solution: Solution, solved: Array, support: _Support, halo: int) -> Array:
-    """Over the area. A marginal says too little of a pixel that has a flag, and nothing of a filled one."""
-    flags, variance = support.flags, uncertainty.of_margin(support.margin * ~support.only_noise)
-    if solution.sigma is not None:
-        variance = variance * (flags != 0) + uncertainty.of_marginal(solution.sigma)
-    filled = _around(solution.left, solution.chunk, halo + uncertainty.REACH, ABSENT)
-    return np.where(flags & _HOLE, variance + uncertainty.of_hole(filled, solved), variance)
-
-
-def _mean(solution: Solution, mean: Mean) -> Array:
-    height, width = solution.at_range_end.shape
-    disparity = np.empty((height, width), np.float32)
-    total, count = np.empty((2, width), np.int32)
-    padded = _around(solution.left, solution.chunk, mean.radius, ABSENT)
-    filters.smooth(padded, mean.radius, round(mean.tolerance * SUBPIXEL), total, count, disparity)
-    return disparity
-
-
-def _surface(solution: Solution, variance: Array, settings: Surface) -> tuple[Array, Array]:
+def _surface(
+    disparity: Array, variance: Array, grey: Array, colour: int, settings: Surface
+) -> tuple[Array, Array]:
     """Neighbours err together, so the variance keeps the pixel's own, which the posterior has pooled away."""
     from tilestereo.stereo import surface  # with a kernel that no other run need compile
 
-    filled = _around(solution.left, solution.chunk, settings.reach, ABSENT)
-    grey, colour = _inner(solution.grey, GREY_REACH), sum(solution.corner) % 2
-    disparity, posterior = surface.fit(filled, variance, grey, colour, settings)
-    return disparity, posterior + _inner(variance, settings.reach)
+    fitted, posterior = surface.fit(disparity, variance, grey, colour, settings)
+    return fitted, posterior + inner(variance, settings.reach)
 
 
 def finish(solution: Solution, settings: Settings, labels: int, nearer: Nearer) -> dict[str, Array]:
-    """The chunk's layers. `solution.left` is overwritten."""
-    left, halo = solution.left, reach.of_surface(settings)
-    solved = _around(left, solution.chunk, halo, ABSENT) if settings.has_sigma else None
-    all_flags = checked(left, solution.right, solution.offset, settings)
-    filters.fill_rows(left, all_flags, reach.of_fill(settings, labels), 1 if nearer == "larger" else -1)
+    """The chunk's layers. The left view is overwritten."""
+    frame, ground = _with_texture(_filled(solution, settings, labels, nearer), solution)
+    spare = np.empty_like(frame.filled)
+    sharp = _median(frame, spare) if settings.median.enabled else frame.filled
+    frame = frame._replace(final=_mean(sharp, settings.mean, spare))
+    chances = confidence.estimate(features.of(frame, ground), confidence.model_of(settings))
 
-    support = _support(solution, all_flags, halo)
-    flags, margin, only_noise = (_inner(array, halo) for array in support)
-    has_data = flags != Flag.NO_DATA.value
-    flags = flags | (solution.at_range_end & has_data) * np.uint8(Flag.RANGE_END)
-    layers = {"flags": flags, "confidence": confidence.estimate(margin, flags, only_noise)}
-    if solved is None:
-        return {"disparity": _mean(solution, settings.mean), **layers}
-    variance = _variance(solution, solved, support, halo)
-    if settings.surface.enabled:
-        disparity, variance = _surface(solution, variance, settings.surface)
-    else:
-        disparity = _mean(solution, settings.mean)
-    return {"disparity": disparity, **layers, "sigma": uncertainty.as_sigma(variance, has_data)}
+    chunk = solution.chunk
+    in_area = tuple(slice(part.start - reach.FRAME, part.stop - reach.FRAME) for part in chunk)
+    layers = {"flags": frame.flags[chunk].copy(), "confidence": chances[in_area]}
+    no_data = layers["flags"] == Flag.NO_DATA.value
+    if settings.has_sigma:
+        area = _grown(chunk, reach.of_surface(settings))
+        variance = _variance(frame, solution.sigma, area)
+        if settings.surface.enabled:
+            colour = (chunk[0].start + chunk[1].start) % 2  # the frame starts on an even row and column
+            layers["disparity"], variance = _surface(
+                sharp[area], variance, frame.grey[area], colour, settings.surface
+            )
+        layers["sigma"] = uncertainty.as_sigma(variance, ~no_data)
+    if "disparity" not in layers:
+        layers["disparity"] = np.multiply(frame.final[chunk], 1 / SUBPIXEL, dtype=np.float32)
+        layers["disparity"][no_data] = np.nan
+    return layers

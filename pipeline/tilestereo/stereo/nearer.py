@@ -12,9 +12,14 @@ import numpy as np
 from tilestereo.stereo.units import SUBPIXEL, Array
 
 Nearer = Literal["larger", "smaller"]
-ROW_STEP = 3
+_ROW_STEP, _ENOUGH_PIXELS = 3, 200_000
 _LEAST_JUMP = 3
 _BESIDE = 2, 7  # the pixels beyond a gap's end that stand for the surface there
+
+
+def row_step(pixels: int) -> int:
+    """Of a chunk's rows, one in this many votes."""
+    return max(_ROW_STEP, min(pixels // _ENOUGH_PIXELS, 2 * _ROW_STEP))
 
 
 def votes(disparity: Array, flags: Array, grey: Array) -> Array:

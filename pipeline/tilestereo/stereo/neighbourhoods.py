@@ -5,6 +5,10 @@ import numpy as np
 from tilestereo.stereo.units import Array
 
 
+def inner(array: Array, radius: int) -> Array:
+    return array[radius : array.shape[0] - radius, radius : array.shape[1] - radius]
+
+
 def over_square(combine: np.ufunc, padded: Array, radius: int) -> Array:
     """Combines each pixel with those within `radius`. The result is `radius` smaller on each side."""
     for _ in range(2):

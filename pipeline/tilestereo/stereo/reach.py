@@ -1,11 +1,19 @@
 """How far the steps after the solve look. It follows the settings and the range, never the tile."""
 
 from tilestereo.settings import Settings
-from tilestereo.stereo import confidence, uncertainty
 
-TEXTURE_BLOCK = 4  # noise is judged in blocks that are anchored to the image,
-TEXTURE_RADIUS = 3  # from those this far around, twice over
-TEXTURE = TEXTURE_BLOCK * (2 * TEXTURE_RADIUS + 1)
+SUPPORT = 3  # a pixel's support is the mean margin this far around it
+SLOPE_SKIP, SLOPE_STEP = 2, 16  # a slope is read from three points, away from the surface's very end,
+DRIFT = 32  # and is followed until the disparity has changed by this much
+MEDIAN_TAPS = (-10, -6, -3, -1, 0, 1, 3, 6, 10)
+
+BLOCK = 4  # texture and a pixel's wider surroundings are judged in blocks that are anchored to the image
+LAG = BLOCK  # columns over which texture is measured
+TEXTURE_RADIUS = 3  # blocks, twice over
+NEAR_RADIUS, WIDE_RADIUS = 3, 7  # blocks, for confidence
+
+# All that follows the fill. The longest chain is the median, the widest mean, and the blocks around.
+FRAME = 32
 
 
 def of_fill(settings: Settings, labels: int) -> int:
@@ -16,8 +24,16 @@ def of_surface(settings: Settings) -> int:
     return settings.surface.reach if settings.surface.enabled else 0
 
 
-def of_finish(settings: Settings, labels: int) -> tuple[int, int]:
+def of_frame(settings: Settings) -> int:
+    """The most that the frame reaches beyond a chunk, once it is rounded out to whole blocks."""
+    return of_surface(settings) + FRAME + BLOCK - 1
+
+
+def of_finish(settings: Settings, labels: int, searched: tuple[int, int]) -> tuple[int, int]:
     """The rows and columns over which the left view can affect a finished pixel."""
-    filters = max(settings.mean.radius, confidence.REACH, uncertainty.REACH, TEXTURE)
-    near = of_surface(settings) + filters + settings.check.speckle
-    return near, near + of_fill(settings, labels)
+    rows = of_frame(settings) + SUPPORT + settings.check.speckle
+    columns = (of_fill(settings, labels) + SLOPE_SKIP + 2 * SLOPE_STEP) * settings.fill.enabled
+    if settings.solver.right_passes:
+        return rows, rows + columns
+    rivals = searched[1] - searched[0] + 2  # for a pixel of RIGHT
+    return rows + SUPPORT, rows + SUPPORT + columns + rivals

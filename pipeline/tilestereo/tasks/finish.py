@@ -1,15 +1,16 @@
 """One chunk of the public arrays."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from tilestereo.plan.stages import Finish, Solve
-from tilestereo.stereo import confidence, nearer, reach
+from tilestereo.settings import Settings
+from tilestereo.stereo import nearer, reach
 from tilestereo.stereo.flags import Flag
-from tilestereo.stereo.units import ABSENT, SUBPIXEL, Array
+from tilestereo.stereo.units import ABSENT, LANES, SUBPIXEL, Array
 from tilestereo.storage.store import Sink
 from tilestereo.tasks import workspace
 from tilestereo.tasks.images import read_grey
@@ -18,7 +19,16 @@ from tilestereo.tasks.patches import read_patches
 from tilestereo.tasks.windows import windows_over
 from tilestereo.tiling.grid import Box
 
+if TYPE_CHECKING:
+    from tilestereo.stereo.finish import Solution
+
 Versions = Mapping[int, tuple[int, ...]]  # each tile's live turns, newest first
+# Each layer's type, and its value outside the image.
+_LAYERS: dict[str, tuple[DTypeLike, int]] = {
+    "disparity": (np.int32, ABSENT),
+    "margin": (np.uint8, 0),
+    "sigma": (np.uint16, 0),
+}
 
 
 class Request(NamedTuple):
@@ -32,42 +42,82 @@ class Finished(NamedTuple):
     counts: list[int]  # of all pixels, of those without a flag, and of those with each flag
 
 
+def _met(stage: Finish, box: Box) -> Box:
+    """All of RIGHT that a box of LEFT can meet, or that can lead into it."""
+    low, high = stage.left.windows.span(box)
+    if stage.right:
+        lowest, highest = stage.right.windows.span(Box(box.top, 0, box.bottom, stage.right.grid.shape[1]))
+        low, high = min(low, lowest), max(high, highest)
+    return Box(box.top, box.left - high, box.bottom, box.right - low)
+
+
 def windows(stage: Finish, chunk: int) -> tuple[Box, Box]:
     """What a chunk needs of the left view and of the right."""
     left = stage.grid.window(chunk, stage.reach)
-    low, high = stage.right.windows.span(Box(left.top, 0, left.bottom, stage.right.grid.shape[1]))
-    own_low, own_high = stage.left.windows.span(left)
-    right = Box(left.top, left.left - max(high, own_high), left.bottom, left.right - min(low, own_low))
-    return left, right
+    return left, _met(stage, left)
 
 
-def _read(
-    job: Job, stage: Solve, versions: Versions, layer: str, box: Box, dtype: DTypeLike, outside: int
-) -> Array:
+def _frame(core: Box, settings: Settings) -> Box:
+    top, left, bottom, right = core.grown(*(reach.of_surface(settings) + reach.FRAME,) * 2)
+    size = reach.BLOCK
+    return Box(top - top % size, left - left % size, bottom + -bottom % size, right + -right % size)
+
+
+def _read(job: Job, stage: Solve, versions: Versions, layer: str, box: Box, step: int = 1) -> Array:
     tiles = stage.grid.touching(box)
     keys = [
         turn_key(stage.name, "pixels", turn, stage.grid, tile) for tile in tiles for turn in versions[tile]
     ]
-    return read_patches(job.scratch, keys, layer, box, stage.grid.image, dtype, outside)
+    return read_patches(job.scratch, keys, layer, box, stage.grid.image, *_LAYERS[layer], step)
+
+
+def _right_view(job: Job, stage: Finish, request: Request, box: Box, step: int = 1) -> Array:
+    if stage.right:
+        return _read(job, stage.right, request.right, "disparity", box, step)
+    return np.ascontiguousarray(read_grey(job, "right", box)[::step])
 
 
 def vote(job: Job, stage: Finish, request: Request) -> Array:
     """What the chunk's occlusions say about which side is nearer."""
-    from tilestereo.stereo.finish import checked  # with Numba, which the driver can do without
+    from tilestereo.stereo import check  # with Numba, which the driver can do without
 
-    core, (_, right_box) = stage.grid.core(request.chunk), windows(stage, request.chunk)
-    right_box = right_box._replace(top=core.top, bottom=core.bottom)
-    left, right = (
-        np.ascontiguousarray(
-            _read(job, solve, versions, "disparity", box, np.int32, ABSENT)[:: nearer.ROW_STEP]
-        )
-        for solve, versions, box in (
-            (stage.left, request.left, core),
-            (stage.right, request.right, right_box),
-        )
+    core, step = stage.grid.core(request.chunk), nearer.row_step(stage.grid.image.area)
+    met = _met(stage, core)
+    core = core._replace(right=max(core.right, core.left + LANES + 2 * reach.SUPPORT))  # for the kernels
+    left, margin = (
+        _read(job, stage.left, request.left, name, core, step) for name in ("disparity", "margin")
     )
-    flags = checked(left, right, core.left - right_box.left, job.plan.settings)
-    return nearer.votes(left, flags, read_grey(job, "left", core)[:: nearer.ROW_STEP])
+    views = check.Views(left, _right_view(job, stage, request, met, step), core.left - met.left, margin)
+    return nearer.votes(left, check.flags_of(views, job.plan.settings), read_grey(job, "left", core)[::step])
+
+
+def _solution(job: Job, stage: Finish, request: Request) -> "Solution":
+    from tilestereo.stereo.check import Views
+    from tilestereo.stereo.finish import Solution
+
+    plan, core = job.plan, stage.grid.core(request.chunk)
+    frame, (_, met) = _frame(core, plan.settings), windows(stage, request.chunk)
+    beyond = reach.of_frame(plan.settings)  # outside the image, the window need only hold the frame
+    window = core.grown(*stage.reach).clipped(stage.grid.image.grown(beyond, beyond))
+    met = met._replace(top=window.top, bottom=window.bottom)
+    low, high = stage.left.windows.span(window)
+    spare = reach.DRIFT + reach.LAG
+    seen = Box(frame.top, frame.left - high - spare, frame.bottom, frame.right - low + spare)
+    left, margin = (_read(job, stage.left, request.left, layer, window) for layer in ("disparity", "margin"))
+    first, count = windows_over(job, stage.left, core).by_pixel(core)
+    solved, has_marginals = left[core.within(window)], plan.settings.inference == "sum-product"
+    return Solution(
+        views=Views(left, _right_view(job, stage, request, met), window.left - met.left, margin),
+        frame=frame.within(window),
+        chunk=core.within(frame),
+        grey=read_grey(job, "left", frame),
+        right_grey=np.ascontiguousarray(read_grey(job, "right", seen)),
+        grey_offset=frame.left - seen.left,
+        sigma=_read(job, stage.left, request.left, "sigma", frame) if has_marginals else None,
+        at_range_end=(solved == first * SUBPIXEL) | (solved == (first + count - 1) * SUBPIXEL),
+        searched=plan.searched,
+        faint=plan.findings["left"].faint,
+    )
 
 
 def finish(job: Job, stage: Finish, side: nearer.Nearer, request: Request) -> Finished:
@@ -80,27 +130,7 @@ def finish(job: Job, stage: Finish, side: nearer.Nearer, request: Request) -> Fi
             return finished
     from tilestereo.stereo import finish as steps  # with Numba, which the driver can do without
 
-    left_box, right_box = windows(stage, request.chunk)
-    left = _read(job, stage.left, request.left, "disparity", left_box, np.int32, ABSENT)
-    first, count = windows_over(job, stage.left, core).by_pixel(core)
-    solved = left[core.within(left_box)]
-    halo = reach.of_surface(job.plan.settings)
-    area, has_marginals = core.grown(halo, halo), job.plan.settings.inference == "sum-product"
-    around = area.grown(confidence.REACH, confidence.REACH)
-    solution = steps.Solution(
-        left=left,
-        right=_read(job, stage.right, request.right, "disparity", right_box, np.int32, ABSENT),
-        offset=left_box.left - right_box.left,
-        chunk=core.within(left_box),
-        margin=_read(job, stage.left, request.left, "margin", around, np.uint8, 0),
-        sigma=_read(job, stage.left, request.left, "sigma", area, np.uint16, 0) if has_marginals else None,
-        grey=read_grey(job, "left", area.grown(steps.GREY_REACH, steps.GREY_REACH)),
-        right_grey=lambda *edges: read_grey(job, "right", Box(*edges)),
-        faint=job.plan.findings["left"].faint,
-        corner=(core.top, core.left),
-        at_range_end=(solved == first * SUBPIXEL) | (solved == (first + count - 1) * SUBPIXEL),
-    )
-    layers = steps.finish(solution, job.plan.settings, job.plan.labels, side)
+    layers = steps.finish(_solution(job, stage, request), job.plan.settings, job.plan.labels, side)
     flags = layers["flags"]
     counts = [flags.size] + [
         int(np.count_nonzero(marked)) for marked in (flags == 0, *(flags & flag.value for flag in Flag))

@@ -1,18 +1,17 @@
-"""What follows the solve: the left-right check, speckles, the fill and the smoothing.
+"""What follows the solve: the check, speckles and the fill.
 
 Disparities are int32 in SUBPIXEL steps. Each result depends only on pixels within a stated reach.
 """
 
-import numpy as np
-
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.kernels import vectors as v
 from tilestereo.stereo.kernels.jit import inline, kernel
-from tilestereo.stereo.units import ABSENT, SUBPIXEL, Array
+from tilestereo.stereo.reach import DRIFT, SLOPE_SKIP, SLOPE_STEP
+from tilestereo.stereo.units import ABSENT, NO_DATA, SUBPIXEL, Array
 
 _NO_DATA, _NO_COUNTERPART, _FILLED = Flag.NO_DATA.value, Flag.NO_COUNTERPART.value, Flag.FILLED.value
 _OCCLUDED, _MISMATCH = Flag.OCCLUDED.value, Flag.MISMATCH.value
-_HOLE = _NO_COUNTERPART | _OCCLUDED | _MISMATCH
+_STRAIGHT = 3 * SUBPIXEL // 2  # the most that three points of a slope may bend
 _UNSEEN, _LARGE, _SEEN = 0, 1, 2
 
 
@@ -43,6 +42,46 @@ def cross_check(left: Array, right: Array, offset: int, tolerance: int, flags: A
                 v.poke(row, x, _NO_COUNTERPART)
             elif abs(own - other) <= tolerance:
                 v.poke(row, x, 0)
+
+
+@kernel("void(i4[:,::1], u1[:,::1], u2[:,::1], i8, i8, i8[::1], u1[:,::1])")
+def claim_check(
+    left: Array, support: Array, right_grey: Array, offset: int, tolerance: int, claims: Array, flags: Array
+) -> None:
+    """As `cross_check`, where a pixel of RIGHT has the disparity of its best supported claimant.
+
+    A pixel claims both of those that it falls between. `claims` is one longer than a row of RIGHT.
+    """
+    height, width = left.shape
+    columns = right_grey.shape[1]
+    for y in range(height):
+        for x in range(columns + 1):
+            v.poke(claims, x, 0)
+        for x in range(width):
+            own = v.peek(left, y * width + x)
+            target = x + offset - own // SUBPIXEL
+            if 0 <= target <= columns:
+                claim = v.peek(support, y * width + x) << 32 | own - ABSENT
+                v.poke(claims, target, max(v.peek(claims, target), claim))
+        for x in range(width):
+            own = v.peek(left, y * width + x)
+            target, mark = x + offset - _whole(own), _NO_DATA if own == ABSENT else _NO_COUNTERPART
+            if 0 <= target < columns and v.peek(right_grey, y * columns + target) != NO_DATA:
+                other = (max(v.peek(claims, target), v.peek(claims, target + 1)) & 2**32 - 1) + ABSENT
+                mark = _OCCLUDED * (abs(own - other) > tolerance)
+            v.poke(flags, y * width + x, mark)
+
+
+@kernel("void(i4[:,::1], i4[:,::1], i8, u1[:,::1])")
+def average_views(left: Array, right: Array, offset: int, flags: Array) -> None:
+    """Moves each unflagged pixel half way to its counterpart's disparity."""
+    height, width = left.shape
+    for y in range(height):
+        for x in range(width):
+            if not v.peek(flags, y * width + x):
+                own = v.peek(left, y * width + x)
+                other = v.peek(right, y * right.shape[1] + x + offset - _whole(own))
+                v.poke(left, y * width + x, (own + other) >> 1)
 
 
 @kernel("void(i4[:,::1], u1[:,::1], u1[:,::1], i8[::1])")
@@ -86,49 +125,54 @@ def flag_speckles(disparity: Array, flags: Array, state: Array, members: Array) 
                 v.poke(flags, members[member], 0 if large else _MISMATCH)
 
 
-@kernel("void(i4[:,::1], u1[:,::1], i8, i8)")
-def fill_rows(disparity: Array, flags: Array, reach: int, nearer: int) -> None:
-    """Gives each hole the farther of the two measured values beside it, of those within `reach`.
+@inline
+def _continued(values: Array, source: int, x: int) -> int:
+    """The surface that ends at `source`, at column x: along its slope if that is straight, else level."""
+    way, level = 1 if source > x else -1, v.peek(values, source)
+    first, step = source + way * SLOPE_SKIP, way * SLOPE_STEP
+    if not 0 <= first + 2 * step < values.size:
+        return level
+    near, middle, far = v.peek(values, first), v.peek(values, first + step), v.peek(values, first + 2 * step)
+    bend = max(abs(near + far - 2 * middle), abs(near - level))
+    if bend > _STRAIGHT or not SUBPIXEL // 2 < abs(far - near) <= SLOPE_STEP * SUBPIXEL // 2:
+        return level
+    drift = near - level + (near - far) * abs(x - first) // (2 * SLOPE_STEP)
+    return level + max(-DRIFT * SUBPIXEL, min(drift, DRIFT * SUBPIXEL))
 
-    `nearer` is 1 if nearer things have larger disparities, else -1.
+
+@kernel("void(i4[:,::1], u1[:,::1], u1[:,::1], UniTuple(i8, 3), UniTuple(i8, 2), i8, i4[:,::1])")
+def fill_rows(
+    disparity: Array,
+    flags: Array,
+    support: Array,
+    rule: tuple[int, int, int],
+    bounds: tuple[int, int],
+    start: int,
+    filled: Array,
+) -> None:
+    """Gives each hole the farther of the two trusted values beside it, or continues the only one in reach.
+
+    `rule` is the least support that is trusted, the reach, and 1 if nearer things have larger disparities,
+    else -1. `filled` begins as a copy of some columns from `start`, and stays within `bounds`.
     """
-    height, width = disparity.shape
+    (least, reach, nearer), (height, width) = rule, disparity.shape
     for y in range(height):
-        values, row = disparity[y], flags[y]
-        before = -1
-        for after in range(width + 1):
-            if after < width and v.peek(row, after):
-                continue
-            for x in range(before + 1, after):
+        values, row, margins, result = disparity[y], flags[y], support[y], filled[y]
+        after = 0
+        while after < width:
+            while after < width and not v.peek(row, after) and v.peek(margins, after) >= least:
+                after += 1
+            before = after - 1
+            while after < width and (v.peek(row, after) or v.peek(margins, after) < least):
+                after += 1
+            for x in range(max(before + 1, start), min(after, start + result.size)):
                 has_before = before >= 0 and x - before <= reach
                 has_after = after < width and after - x <= reach
-                if row[x] & _HOLE and (has_before or has_after):
-                    take_before = has_before and (
-                        not has_after or nearer * (values[after] - values[before]) > 0
-                    )
-                    values[x] = values[before if take_before else after]
-                    row[x] |= _FILLED
-            before = after
-
-
-@kernel("void(i4[:,::1], i8, i8, i4[::1], i4[::1], f4[:,::1])")
-def smooth(padded: Array, radius: int, tolerance: int, total: Array, count: Array, result: Array) -> None:
-    """The mean, in pixels, of the neighbours within `tolerance`. `padded` is `radius` larger on each side."""
-    height, width = result.shape
-    stride = padded.shape[1]
-    for y in range(height):
-        middle = (y + radius) * stride + radius
-        for x in range(width):
-            total[x] = count[x] = 0
-        for dy in range(-radius, radius + 1):
-            for dx in range(-radius, radius + 1):
-                near = middle + dy * stride + dx
-                for x in range(width):
-                    step = np.int32(v.peek(padded, near + x) - v.peek(padded, middle + x))
-                    close = np.int32(abs(step)) <= np.int32(tolerance)
-                    total[x] += step if close else np.int32(0)
-                    count[x] += close
-        for x in range(width):
-            centre = v.peek(padded, middle + x)
-            mean = (centre + np.rint(total[x] / count[x])) / SUBPIXEL
-            result[y, x] = np.nan if centre == ABSENT else mean
+                if v.peek(row, x) == _NO_DATA or not (has_before or has_after):
+                    continue
+                if has_before and has_after:
+                    value = nearer * min(nearer * v.peek(values, before), nearer * v.peek(values, after))
+                else:
+                    value = _continued(values, before if has_before else after, x)
+                v.poke(result, x - start, max(bounds[0], min(value, bounds[1])))
+                v.poke(row, x, v.peek(row, x) | _FILLED)
