@@ -6,14 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tilestereo.settings import MAX_LABELS, Cost, Smoothness
+from tilestereo.settings.model import at_strength, fits_bytes
 from tilestereo.stereo.bands import BAND, RUN, Bands
-from tilestereo.stereo.energy import build_bands, build_field, columns_met, halved
+from tilestereo.stereo.energy import build_bands, build_field, columns_met, halved, penalty_table
 from tilestereo.stereo.field import Field, aligned_empty
 from tilestereo.stereo.method import Method
 from tilestereo.stereo.solver import BACKENDS
 
 MODELS = [
     (Cost(), Smoothness()),
+    at_strength(Cost(), Smoothness(), 4),
     (Cost(census_weight=3, gradient_weight=5, ceiling=71, unmatched=45), Smoothness(steps=(33,), cap=156)),
     (
         Cost(census_weight=10, gradient_weight=1, gradient_cut=14, ceiling=255),
@@ -78,3 +80,26 @@ def test_every_sent_message_and_decision(height, width, labels, sign, passes, mo
 @pytest.mark.parametrize("passes", [3, 4])
 def test_at_the_limits(size, passes):
     assert_kernel_and_twin_agree(*size, (-1) ** passes, passes, MODELS[0], 200, 1)
+
+
+@given(st.sampled_from(MODELS), st.floats(0.25, 4))
+def test_no_strength_overflows_a_byte(model, strength):
+    cost, smoothness = at_strength(*model, strength)
+    table = penalty_table(smoothness, 2)
+    assert (cost.highest + 1) // 2 + 2 * table.max() <= 255
+    assert (table[:, 0] <= table[:, 1]).all()
+
+
+def test_which_models_fit_bytes():
+    assert fits_bytes(Cost(), Smoothness(cap=218, flat=1))
+    assert not fits_bytes(Cost(), Smoothness(cap=219, flat=1))
+    assert not fits_bytes(Cost(unmatched=255), Smoothness())
+    assert not fits_bytes(Cost(), Smoothness(steps=(16, 32)))
+    assert not fits_bytes(Cost(kind="birchfield-tomasi"), Smoothness())
+
+
+@pytest.mark.parametrize(
+    ("strength", "flat"), [(0.5, [10, 164]), (1, [21, 182]), (1.5, [31, 200]), (3, [62, 218])]
+)
+def test_steps_follow_the_strength_and_the_cap_a_fifth_as_fast(strength, flat):
+    assert penalty_table(at_strength(Cost(), Smoothness(), strength)[1])[0].tolist() == flat

@@ -19,7 +19,7 @@ from tilestereo.metrics import Tally
 from tilestereo.settings import Settings, resolve
 from tilestereo.stereo.energy import build_field
 from tilestereo.stereo.solver import TileSolver
-from tilestereo.tasks import tile
+from tilestereo.tasks import fields
 
 SUMS, SYNCHRONOUS = {"inference": "sum-product"}, {"solver.schedule": "synchronous"}
 SOLVERS = {
@@ -71,7 +71,7 @@ def test_an_image_of_one_row_gets_the_optimum(tiling, motorcycle, monkeypatch):
         models.append(Model(field := build_field(*arguments)).graph())
         return field
 
-    monkeypatch.setattr(tile, "build_field", recorded)
+    monkeypatch.setattr(fields, "build_field", recorded)
     run_stages(pair, raw)
     labels = run_stages(pair, raw | tiling).disparity[0].astype(int)
     assert models[0].log_weight(labels) == graphs.max_sum(models[0]).log_weight

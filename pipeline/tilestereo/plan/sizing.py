@@ -19,7 +19,7 @@ _SEARCH_BYTES = 32  # for each pixel of a chunk and of what it may meet in RIGHT
 _ARRAY_BYTES = 200  # what a NumPy array takes besides its content
 _ONE_TILE_PIXELS = 2_100_000
 _LARGEST_TILE = 1024
-_LARGEST_VOLUME = 2**29  # pixels times labels in a default tile: 1.5 GiB of costs and messages
+_LARGEST_VOLUME = 2**29  # pixels times labels in a default tile: 1.5 GiB where costs are stored
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,9 @@ def _solve_needs(plan: Plan, stage: Solve) -> tuple[int, int]:
         fields = height * width * lanes + method.directions * (2 * height * width * lanes + borders)
         if method.halves(settings) and settings.solver.backend == "numba":
             heights, widths = (Counter(b - a for a, b in pairwise(lines)) for lines in (ys, xs))
-            fields = work_bytes(lanes) + sum(
-                heights[h]
-                * widths[w]
-                * (Bands.bytes_needed(h, w, lanes, stage.passes) + 2 * (h + 1) * (w + 1))
+            features = work_bytes(widest, lanes)
+            fields = sum(
+                heights[h] * widths[w] * Bands.bytes_needed(h, w, lanes, stage.passes)
                 for h, w in product(heights, widths)
             )
         sent = slots * (borders + 2 * _ARRAY_BYTES * (len(ys) - 1) * (len(xs) - 1))

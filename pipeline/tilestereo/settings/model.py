@@ -139,5 +139,5 @@ class Solver(Group):
 
 
 class Exchange(Group):
-    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.03
+    threshold: Annotated[float, Field(ge=0, lt=1)] = 0.04
     share: Annotated[float, Field(ge=0, lt=1)] = 0.02

@@ -16,6 +16,7 @@ BAND = 16
 DEEP = 4  # labels in one vector
 WIDE = DEEP * BAND  # its bytes
 RUN = 64  # steps that the last pass replays at once: three slabs for each should fit the second-level cache
+STRIP = 2**17  # pixels whose features are made at once, so that they stay in the cache
 # The planes after three of census. The gradient is zero where there is no data; the rest are edges' kinds.
 GRADIENT, RIGHT, BELOW, LEFT, ABOVE = range(3, 8)
 
@@ -24,9 +25,9 @@ def slab_size(labels: int) -> int:
     return -(-labels // DEEP) * WIDE
 
 
-def work_bytes(labels: int) -> int:
-    """At least what a pass takes besides its `Bands`."""
-    return 4 * RUN * (slab_size(labels) + WIDE)
+def work_bytes(width: int, labels: int) -> int:
+    """A bound on what building `Bands`, or a pass over them, takes besides."""
+    return 4 * RUN * (slab_size(labels) + WIDE) + 24 * (STRIP + 2 * BAND * (width + labels))
 
 
 class Parts(NamedTuple):

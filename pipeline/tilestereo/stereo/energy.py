@@ -8,13 +8,11 @@ import numpy as np
 
 from tilestereo.settings import Cost, Smoothness
 from tilestereo.stereo import dissimilarity
-from tilestereo.stereo.bands import ABOVE, BAND, BELOW, LEFT, RIGHT, Bands, parts_inside
+from tilestereo.stereo.bands import ABOVE, BAND, BELOW, LEFT, RIGHT, STRIP, Bands, parts_inside
 from tilestereo.stereo.field import Field
 from tilestereo.stereo.kernels import banded
 from tilestereo.stereo.kernels import costs as kernels
 from tilestereo.stereo.units import CENSUS_REACH, IMAGE_REACH, Array, whole_vectors
-
-_PIXELS_AT_ONCE = 2**17  # so that their features stay in the cache
 
 
 @functools.cache
@@ -119,7 +117,7 @@ def build_bands(
     """The same as `build_field` at half the scale, for a model that `settings.model.fits_bytes`."""
     size = len(own) - 2 * IMAGE_REACH, own.shape[1] - 2 * IMAGE_REACH, labels
     parts = parts_inside(memory, size, passes)
-    at_once = max(1, _PIXELS_AT_ONCE // (BAND * other.shape[1]))
+    at_once = max(1, STRIP // (BAND * other.shape[1]))
     for first in range(0, len(parts.own), at_once):
         bands, rows = (
             slice(first, first + at_once),

@@ -2,21 +2,19 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from tilestereo.errors import ScratchError
 from tilestereo.plan.stages import Solve
-from tilestereo.settings.model import at_strength
 from tilestereo.stereo.bands import Bands
-from tilestereo.stereo.energy import build_bands, build_field, columns_met, halved
 from tilestereo.stereo.field import Field
 from tilestereo.stereo.solver import Block, Layout, Solved, TileSolver
-from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, Array, whole_vectors
+from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, Array
 from tilestereo.storage.scratch import Arrays
 from tilestereo.tasks import rims, workspace
-from tilestereo.tasks.images import read_grey
+from tilestereo.tasks.fields import Fields
 from tilestereo.tasks.job import Job, Report, Request, turn_key
 from tilestereo.tasks.patches import patch_name
 from tilestereo.tiling import links
@@ -28,16 +26,11 @@ class TileSolve:
         self.job, self.stage, self.request, self.files = job, stage, request, files
         cuts = stage.cuts(request.tile)
         self.layout = Layout(cuts, *stage.label_windows(*cuts))
-        self.window = Box(cuts[0][0], cuts[1][0], cuts[0][-1], cuts[1][-1])
         self.passes = request.turn if stage.exact else stage.passes
         self.slots = self.passes * stage.method.directions
-        self.halves = stage.method.halves(job.plan.settings)
-        self.in_bands = self.halves and job.plan.settings.solver.backend == "numba"
         self.resumes = stage.keeps_messages and bool(request.live)
         self.earlier = {turn: self._open("inboxes", turn) for turn in request.live if self.resumes}
         self.inboxes: dict[Block, Array] = {}
-        self.own_box = self.window.grown(IMAGE_REACH, IMAGE_REACH)
-        self.own = read_grey(job, stage.view, self.own_box)
 
     def _key(self, kind: str, turn: int, tile: int | None = None) -> str:
         return turn_key(
@@ -48,22 +41,12 @@ class TileSolve:
         return self.files.enter_context(self.job.scratch.open(self._key(kind, turn, tile)))
 
     def run(self) -> tuple[dict[str, Array], Report]:
-        settings, layout = self.job.plan.settings, self.layout
+        layout = self.layout
         awake = self._receive() | (set() if self.resumes else set(layout))
-        with workspace.borrow(sum(map(self._bytes_needed, layout))) as memory:
-            fields = self._field_maker(memory)
-            solver = TileSolver(
-                layout,
-                self.passes,
-                settings.solver.backend,
-                settings.exchange,
-                fields,
-                self._inbox,
-                self.stage.method,
-            )
-            solved = solver.solve(awake)
+        fields = Fields(self.job, self.stage, layout, awake)
+        solved = self._solve(fields, awake)
         if self.passes == self.stage.passes:
-            self.job.scratch.write(self._key("pixels", self.request.turn), self._pixels(solved))
+            self.job.scratch.write(self._key("pixels", self.request.turn), self._pixels(fields, solved))
         if self.stage.keeps_messages:
             inboxes = {str(block): self.inboxes[block] for block in sorted(solved)}
             self.job.scratch.write(self._key("inboxes", self.request.turn), inboxes)
@@ -72,10 +55,17 @@ class TileSolve:
         work = self.passes * sum(Box(*layout.bounds(block)).area for block in solved)
         return published, Report((self.request.turn, *sorted(holders, reverse=True)), pending, work)
 
-    def _bytes_needed(self, block: Block) -> int:
-        if self.in_bands:
-            return Bands.bytes_needed(*self.layout.size(block), self.stage.passes)
-        return Field.bytes_needed(*self.layout.size(block), self.stage.method.directions)
+    def _solve(self, fields: Fields, awake: set[Block]) -> dict[Block, Solved]:
+        settings, sizes = self.job.plan.settings, {block: fields.bytes_needed(block) for block in self.layout}
+        with workspace.borrow(sum(sizes.values())) as memory:
+
+            def make(block: Block) -> Field | Bands:
+                nonlocal memory
+                room, memory = memory[: sizes[block]], memory[sizes[block] :]
+                return fields.make(block, room)
+
+            ways = self.passes, settings.solver.backend, settings.exchange
+            return TileSolver(self.layout, *ways, make, self._inbox, self.stage.method).solve(awake)
 
     def _holder(self, block: Block) -> int:
         for turn, inboxes in self.earlier.items():
@@ -95,7 +85,7 @@ class TileSolve:
             )
         return self.inboxes[block]
 
-    def _links(self, find: Callable[[Grid, int, int], list[links.Link]]) -> list[links.Link]:
+    def _links(self, find: Callable[[Grid, int, int], Sequence[links.Link]]) -> Sequence[links.Link]:
         return [] if self.stage.apart else find(self.stage.grid, self.stage.overlap, self.request.tile)
 
     def _receive(self) -> set[Block]:
@@ -106,34 +96,7 @@ class TileSolve:
                 woken |= rims.receive(self.layout, link, rims_of(link.sender)[link.name], self._inbox)
         return woken
 
-    def _field_maker(self, memory: Array) -> Callable[[Block], Field | Bands]:
-        stage, settings = self.stage, self.job.plan.settings
-        model = at_strength(settings.cost, settings.smoothness, self.job.plan.strength)
-
-        def met(box: Box, first: int, labels: int) -> Box:
-            left, right = columns_met(box.left, box.right, first, labels, stage.sign)
-            return Box(box.top, left, box.bottom, right).grown(IMAGE_REACH, IMAGE_REACH)
-
-        firsts, counts = zip(*map(self.layout.window, self.layout), strict=True)
-        other_box = met(self.window, min(firsts), max(firsts) - min(firsts) + whole_vectors(max(counts)))
-        other = read_grey(self.job, "right" if stage.view == "left" else "left", other_box)
-
-        def make(block: Block) -> Field | Bands:
-            nonlocal memory
-            box, (first, labels) = Box(*self.layout.bounds(block)), self.layout.window(block)
-            greys = (
-                self.own[box.grown(IMAGE_REACH, IMAGE_REACH).within(self.own_box)],
-                other[met(box, first, labels).within(other_box)],
-            )
-            room, memory = np.split(memory, [self._bytes_needed(block)])
-            if self.in_bands:
-                return build_bands(*greys, stage.sign, labels, *model, room, stage.passes)
-            field = build_field(*greys, stage.sign, labels, *model, room, stage.method.directions)
-            return halved(field, model[1]) if self.halves else field
-
-        return make
-
-    def _pixels(self, solved: Mapping[Block, Solved]) -> dict[str, Array]:
+    def _pixels(self, fields: Fields, solved: Mapping[Block, Solved]) -> dict[str, Array]:
         patches = {}
         for block in sorted(solved):
             box = Box(*self.layout.bounds(block))
@@ -142,7 +105,8 @@ class TileSolve:
                     name: layer[part.within(box)] for name, layer in solved[block].decision._asdict().items()
                 }
                 disparity = layers.pop("position") + self.layout.window(block)[0] * SUBPIXEL
-                disparity[self.own[part.within(self.own_box)] == NO_DATA] = ABSENT
+                grey = fields.grey(self.stage.view, block)[part.within(box.grown(IMAGE_REACH, IMAGE_REACH))]
+                disparity[grey == NO_DATA] = ABSENT
                 patches[patch_name("disparity", part)] = disparity
                 if self.stage.view == "left":
                     patches |= {patch_name(name, part): layer for name, layer in layers.items()}

@@ -1,5 +1,6 @@
 """Who sends boundary messages to whom: those entering a rim come from the core in which the sender lies."""
 
+import functools
 from typing import NamedTuple
 
 from tilestereo.tiling.grid import Box, Grid
@@ -33,7 +34,8 @@ def _strip(axis: int, at: int, start: int, stop: int) -> Box:
     return Box(at, start, at + 1, stop) if axis == DOWN else Box(start, at, stop, at + 1)
 
 
-def incoming(grid: Grid, overlap: int, tile: int) -> list[Link]:
+@functools.lru_cache(maxsize=256)  # a solve asks for those of all its neighbours
+def incoming(grid: Grid, overlap: int, tile: int) -> tuple[Link, ...]:
     window = grid.window(tile, (overlap, overlap))
     links = []
     for axis in DOWN, ACROSS:
@@ -43,7 +45,7 @@ def incoming(grid: Grid, overlap: int, tile: int) -> list[Link]:
             for sender in grid.touching(senders):
                 start, stop = extent(senders.clipped(grid.core(sender)), 1 - axis)
                 links.append(Link(sender, tile, axis, backward, line, start, stop))
-    return links
+    return tuple(links)
 
 
 def nearby(grid: Grid, overlap: int, tile: int) -> list[int]:

@@ -13,7 +13,7 @@ from tilestereo.stereo.kernels import columns as c
 from tilestereo.stereo.kernels import steps
 from tilestereo.stereo.kernels.jit import inline, kernel
 from tilestereo.stereo.kernels.steps import BELIEFS, MESSAGES, RECENT, REPLAYED, SILENCE
-from tilestereo.stereo.kernels.vectors import Pointer, peek, poke, pointer
+from tilestereo.stereo.kernels.vectors import Pointer, peek, pointer, poke
 from tilestereo.stereo.units import LANES, Array
 
 Model = tuple[Array, Array, tuple[int, ...]]  # the table of penalties, room for one step's, and the weights

@@ -65,7 +65,7 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def routine(function: Callable[P, R]) -> Callable[P, R]:
-    """Makes a function one that kernels call. With `vectors.keep_apart`, its loop has the registers to itself."""
+    """Makes a function one that kernels call. With `vectors.keep_apart`, it has the registers to itself."""
     options = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Callable[P, R], numba.njit(**options)(function))
 
