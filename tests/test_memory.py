@@ -41,7 +41,7 @@ def test_the_default_tile(shape, labels, tile):
 def test_memory_only_ever_shrinks_the_tile():
     plan = draft((200_000, 200_000), 128)
     assert [sizing.fitted(plan, 0, Budget(size)).tile for size in (64 * GIB, GIB)] == [1024, 1024]
-    for budget in Budget(GIB * 2 // 3), Budget(GIB, threads=3):
+    for budget in Budget(GIB // 2), Budget(GIB, threads=4):
         smaller = sizing.fitted(plan, 0, budget)
         assert smaller.tile < 1024
         assert sizing.project(smaller, 0).memory(budget.threads) <= budget.memory

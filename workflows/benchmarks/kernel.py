@@ -32,16 +32,20 @@ def _least_seconds(job: Callable[[], object]) -> float:
 
 
 def _clock() -> float:
-    """Cycles a second under vector load, from a chain of averages that each wait a cycle for the last."""
+    """Cycles a second under vector load, from a chain of operations that each wait a cycle for the last."""
 
     def chain(memory: Array) -> None:
-        link, other = columns.load(memory, 0), columns.load(memory, WIDE)
+        link, other, limit = (
+            columns.load(memory, 0),
+            columns.load(memory, WIDE),
+            columns.load(memory, 2 * WIDE),
+        )
         for _ in range(_LINKS // 2):
-            link = columns.average(columns.average(link, other), other)
+            link = columns.minimum(columns.capped_sum(link, other), limit)
         columns.store(memory, 0, link)
 
     compiled = numba.njit("void(u1[::1])")(chain)
-    return _LINKS / _least_seconds(lambda: compiled(np.ones(2 * WIDE, np.uint8)))
+    return _LINKS / _least_seconds(lambda: compiled(np.ones(3 * WIDE, np.uint8)))
 
 
 def _bandwidth(memory: Array) -> float:
