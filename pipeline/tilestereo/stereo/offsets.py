@@ -3,6 +3,7 @@
 The grid's nodes are evenly spread from the first row and column to the last, and it is bilinear between them.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ STEPS = 32  # in one pixel
 LARGEST = 8  # pixels; tie points are sought no further
 _SPACING, _NODES, _MOST_NODES = 96, 13, 25
 _STIFFNESSES = (1000, 30, 1, 0.1, 0.01)
+_SMALL_MATRIX = 20
 _AGREEING = 0.7  # pixels from the surface
 _NEGLIGIBLE = 0.15  # at the typical point: moving the rows would blur more than it aligns
 
@@ -45,6 +47,7 @@ def over(grid: Array, shape: tuple[int, int], ys: Array, xs: Array) -> Array:
     return offsets
 
 
+@functools.lru_cache(maxsize=1)
 def _bending(rows: int, columns: int) -> Array:
     """A thin plate's energy, with a little tension so that it levels off beyond the last points."""
 
@@ -55,6 +58,17 @@ def _bending(rows: int, columns: int) -> Array:
     terms = (2, 0, 1), (0, 2, 1), (1, 1, 2), (1, 0, 0.002), (0, 1, 0.002)
     energy: Array = sum(weight * np.kron(squared(rows, y), squared(columns, x)) for y, x, weight in terms)  # type: ignore[assignment]
     return energy
+
+
+def _inverse(matrix: Array) -> Array:
+    """Of a positive definite matrix, by halves: products are far faster than LAPACK's solve."""
+    if (half := len(matrix) // 2) < _SMALL_MATRIX:
+        return np.linalg.inv(matrix)
+    upper = _inverse(matrix[:half, :half])
+    carried = upper @ matrix[:half, half:]
+    lower = _inverse(matrix[half:, half:] - matrix[half:, :half] @ carried)
+    corner = carried @ lower
+    return np.vstack([np.hstack([upper + corner @ carried.T, -corner]), np.hstack([-corner.T, lower])])
 
 
 class _Surface(NamedTuple):
@@ -81,7 +95,7 @@ class _Plate:
         size, weighted = len(self.bending), self.shares * weights
         pairs, products = self.nodes[:, None] * size + self.nodes, weighted[:, None] * self.shares
         normal = np.bincount(pairs.ravel(), products.ravel(), size**2).reshape(size, size)
-        inverse = np.linalg.inv(normal + 1e-6 * np.eye(size) + stiffness * self.bending)
+        inverse = _inverse(normal + 1e-6 * np.eye(size) + stiffness * self.bending)
         values = inverse @ np.bincount(self.nodes.ravel(), (weighted * self.offsets).ravel(), size)
         own_part = (inverse.ravel()[pairs] * products).sum(axis=(0, 1))
         at_points = self._at_points(values)

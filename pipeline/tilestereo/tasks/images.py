@@ -20,7 +20,7 @@ from tilestereo.tiling.grid import Box, Grid
 
 COPY = "copy"
 _CHROMA = "red", "blue"
-_SAMPLES = 2**16  # at most about this many from an image of any size
+_SAMPLES = 2**15  # at most about this many from an image of any size
 
 
 class Reading(NamedTuple):

@@ -3,6 +3,8 @@
 The modules that need Numba are imported where they are used, since the driver can do without it.
 """
 
+import functools
+
 import numpy as np
 
 from tilestereo.plan.frozen import View
@@ -29,6 +31,11 @@ _ENOUGH_TIES = 0.25  # of the points that were tried
 
 def _small_core(job: Job, chunk: int) -> Box:
     return chunk_grid(job.plan).core(chunk).reduced(job.plan.factors)
+
+
+def _portion(job: Job, core: Box, count: int) -> int:
+    """Of what a whole chunk gets, the part for a reduced one at the image's edge."""
+    return -(-count * core.area // _small_core(job, 0).area)
 
 
 def _centre(job: Job) -> int:
@@ -122,7 +129,7 @@ def check(job: Job, chunk: int) -> Seen:
     shift = int(matches[len(matches) // 2]) // across if matches.size else _centre(job)
     left, textured = read_small(job, "left", core), _textured(job, core, shift)
 
-    rows, columns = ties.corners(left, ties.even(found), ties.CLOSE)
+    rows, columns = ties.corners(left, ties.even(found), ties.CLOSE.points)
     ys, xs = _full_size(job, core, rows, columns)
     right_xs = xs - _whole(found[rows, columns])
     offsets, weights = _tied(job, ys, xs, right_xs, wide=False)
@@ -130,7 +137,7 @@ def check(job: Job, chunk: int) -> Seen:
 
     wide_offsets = np.empty(0)
     if textured and (len(tied) <= _ENOUGH_TIES * len(ys) or 2 * len(matches) < textured):
-        rows, columns = ties.corners(left, ties.roomy(left), ties.WIDE)
+        rows, columns = ties.corners(left, ties.roomy(left), _portion(job, core, ties.WIDE.points))
         xs = core.left + columns
         offsets, weights = _tied(job, core.top + rows, xs, xs - shift, wide=True)
         wide_offsets = offsets[weights > 0] * down
@@ -155,7 +162,7 @@ def costs(job: Job, chunk: int) -> Array:
     found = found[:, :: BLOCK // across]
     if not (matches := np.count_nonzero(found != ABSENT, axis=1).cumsum()).any():
         return np.empty(0)
-    bands = -(-_BANDS * core.area // _small_core(job, 0).area)
+    bands = _portion(job, core, _BANDS)
     rows = np.searchsorted(matches, (2 * np.arange(bands) + 1) * matches[-1] // (2 * bands), "right")
     known, tops, left = found[rows] != ABSENT, (core.top + rows) * down, core.left * across
     guide = _whole(np.where(known, found[rows], found[rows][known][0]))
@@ -183,7 +190,8 @@ def _thin_things(job: Job, chunk: int, found: Array) -> Array:
         part = Box(box.top, box.left + left, box.bottom, box.left + right)
         return read_grey(job, view, part.grown(IMAGE_REACH, IMAGE_REACH))
 
-    things = probe.thin_things(read("left", 0, box.shape[1]), lambda a, b: read("right", a, b), guide, CELL)
+    left, existing = read("left", 0, box.shape[1]), (-box.left, job.plan.shapes["right"][1] - box.left)
+    things = probe.thin_things(left, functools.partial(read, "right"), existing, guide, CELL)
     things[:, :2] += box.top, box.left
     return things
 

@@ -1,5 +1,7 @@
 """The loops that look for what the coarse search has missed. They work on the features of `costs`."""
 
+import numpy as np
+
 from tilestereo.stereo.bands import WIDE
 from tilestereo.stereo.kernels import columns as c
 from tilestereo.stereo.kernels import vectors as v
@@ -52,7 +54,9 @@ def explain(own: Array, other: Array, starts: Array, work: Array, own_cost: Arra
 
 
 @inline
-def _add_votes(own: Array, here: int, other: Array, there: int, good: int, recent: Array) -> None:
+def _add_votes(
+    own: Array, here: int, other: Array, there: int, lanes: tuple[int, int], good: int, recent: Array
+) -> None:
     """Adds what half of each cost falls short of `good`."""
     own_plane, plane = own.shape[1] * own.shape[2], other.shape[1] * other.shape[2]
     first, second = c.splat(v.peek(own, here)), c.splat(v.peek(own, here + own_plane))
@@ -61,7 +65,7 @@ def _add_votes(own: Array, here: int, other: Array, there: int, good: int, recen
         c.splat(v.peek(own, here + GRADIENT * own_plane)),
     )
     limit, zero = c.splat(good), c.splat(0)
-    for lane in range(0, recent.size, WIDE):
+    for lane in range(lanes[0], lanes[1], WIDE):
         at = there + lane
         bits = c.differing_bits(c.load(other, at), first) + c.differing_bits(
             c.load(other, at + plane), second
@@ -76,22 +80,23 @@ def _add_votes(own: Array, here: int, other: Array, there: int, good: int, recen
         )
 
 
-@kernel("void(u1[:,:,::1], u1[:,:,::1], u1[:,::1], i4[:,::1], UniTuple(i8, 3), u1[::1], i2[:,:,::1])")
+@kernel("void(u1[:,:,::1], u1[:,:,::1], u1[:,::1], i4[:,::1], UniTuple(i8, 5), u1[::1], i2[:,:,::1])")
 def vote(
     own: Array,
     other: Array,
     open_own: Array,
     starts: Array,
-    rules: tuple[int, int, int],
+    rules: tuple[int, ...],
     recent: Array,
     votes: Array,
 ) -> None:
-    """Each open pixel of a cell adds, at every label, what its cost falls short of `good`.
+    """Each open pixel of a cell adds, at every label, half of what its cost falls short of `good`.
 
-    Label l of a cell's first column meets column `starts` + l of `other`. Of more than `most` open pixels,
-    an even sample votes. `recent` is a zero for each label, and holds as many half votes as fit a byte.
+    Label l of a cell's first column meets column `starts` + l of `other`, which has data only from `first` to
+    `last`. Of more than `most` open pixels, an even sample votes. `recent` is a zero for each label, and
+    holds as many votes as fit a byte.
     """
-    cell, good, most = rules
+    cell, good, most, first, last = rules
     (height, width), other_width, fitting = open_own.shape, other.shape[2], 255 // (good // 2)
     for row in range(starts.shape[0]):
         top, bottom = row * cell // 2, min(height, (row + 1) * cell // 2)
@@ -101,17 +106,64 @@ def vote(
             for y in range(top, bottom):
                 for x in range(left, right):
                     voters += v.peek(open_own, y * width + x)
-            remaining = min(voters, most)
+            remaining, start = min(voters, most), starts[row, column]
+            lanes = max(0, first - start - cell) // WIDE * WIDE, min(recent.size, last - start)
             for y in range(top, bottom):
                 for x in range(left, right):
                     due += most * v.peek(open_own, y * width + x)
                     if due < max(voters, most):
                         continue
                     due, held, remaining = due - max(voters, most), held + 1, remaining - 1
-                    there = y * other_width + starts[row, column] + x - left
-                    _add_votes(own, y * width + x, other, there, good // 2, recent)
+                    there = y * other_width + start + x - left
+                    _add_votes(own, y * width + x, other, there, lanes, good // 2, recent)
                     if held == fitting or not remaining:
                         for lane in range(0, recent.size, LANES):
-                            v.store(tally, lane, v.load(tally, lane) + v.load(recent, lane) * v.splat(2))
+                            v.store(tally, lane, v.load(tally, lane) + v.load(recent, lane))
                             v.store(recent, lane, v.splat(0))
                         held = 0
+
+
+@kernel("i8(u1[:,:,::1], u1[:,:,::1], u1[:,::1], u1[:,::1], UniTuple(i8, 4), i2[:,:,::1], u1[::1])")
+def strokes(
+    own: Array,
+    other: Array,
+    own_cost: Array,
+    other_cost: Array,
+    rules: tuple[int, ...],
+    work: Array,
+    paid: Array,
+) -> int:
+    """By how much strokes of 2 x 8 pixels, upright or level, gain more than `least` at a shift, in all.
+
+    They lie in a part that starts at (top, left). `work` is two planes of its shape, a multiple of WIDE wide,
+    and `paid` is WIDE bytes.
+    """
+    (top, left, shift, least), (_, height, width), gains, pairs = rules, work.shape, work[0], work[1]
+    own_plane, plane = own.shape[1] * own.shape[2], other.shape[1] * other.shape[2]
+    for y in range(height):
+        for x in range(0, width, WIDE):
+            here, there = (top + y) * own.shape[2] + left + x, (top + y) * other.shape[2] + left + x + shift
+            bits = c.splat(0)
+            for byte in range(GRADIENT):
+                bits = bits + c.differing_bits(
+                    c.load(own, here + byte * own_plane), c.load(other, there + byte * plane)
+                )
+            rise = c.distance(
+                c.load(own, here + GRADIENT * own_plane), c.load(other, there + GRADIENT * plane)
+            )
+            c.store(paid, 0, c.times(bits, 4) + c.times(c.minimum(rise, c.splat(6)), 6))
+            for lane in range(0, WIDE, LANES):
+                before = v.minimum(v.load(own_cost, here + lane), v.load(other_cost, there + lane))
+                v.store(gains, y * width + x + lane, before - v.load(paid, lane))
+    for at in range(gains.size - width - 1):
+        below = v.peek(gains, at + width) + v.peek(gains, at + width + 1)
+        v.poke(pairs, at, v.peek(gains, at) + v.peek(gains, at + 1) + below)
+    total = 0
+    for y in range(height - 7):
+        for at in range(y * width, (y + 1) * width - 7):
+            upright = level = 0
+            for step in range(0, 8, 2):
+                upright += v.peek(pairs, at + step * width + 3)
+                level += v.peek(pairs, at + 3 * width + step)
+            total += max(np.int16(max(np.int16(upright), np.int16(level)) - least), 0)
+    return total

@@ -6,10 +6,12 @@ import numpy as np
 
 from tilestereo.stereo.kernels import vectors as v
 from tilestereo.stereo.kernels.jit import inline, kernel
+from tilestereo.stereo.offsets import STEPS
 from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, Array
 
 PATCH = 16
 DETAIL_REACH = 5
+_HIGHEST = 2000  # in a patch, so that no sum over it overflows
 RUN = 16  # columns that move by the same amount
 
 
@@ -93,12 +95,43 @@ def agreement(
             deviations[y, x] = np.float32(both >> 32) / np.sqrt(np.float32(max(both % 2**32, 1)))
 
 
+@kernel("void(u2[:,::1], i8[::1], i4[:,::1], i2[:,:,::1], b1[::1])")
+def cut_out(grey: Array, corners: Array, work: Array, windows: Array, whole: Array) -> None:
+    """The slightly blurred window at each flat index, on the scale of `correlate`, and whether all has data.
+
+    `work` is two larger than a window. Missing data takes the mean.
+    """
+    (rows, columns), (count, height, width) = work.shape, windows.shape
+    for n in range(count):
+        for y in range(rows):
+            for x in range(columns):
+                v.poke(work, y * columns + x, v.peek(grey, corners[n] + y * grey.shape[1] + x))
+        total, present, low, high = 0, 0, np.int32(65535), np.int32(1)
+        for at in range(work.size):
+            value = np.int32(v.peek(work, at))
+            total, present = total + value, present + (value != NO_DATA)
+            low, high = min(low, np.int32(np.uint16(value - 1))), max(high, value)
+        whole[n], mean, shift = present == work.size, np.int32(max(total // max(present, 1), 1)), 0
+        low = min(low, high)
+        while (high - low) * 16 >> shift > _HIGHEST:
+            shift += 1
+        for at in range(work.size):
+            v.poke(work, at, (v.peek(work, at) or mean) - low)
+        for apart in columns, 1:  # as one long row; what wraps around is not used
+            for at in range(work.size - 2 * apart):
+                v.poke(
+                    work, at, v.peek(work, at) + 2 * v.peek(work, at + apart) + v.peek(work, at + 2 * apart)
+                )
+        for y in range(height):
+            for x in range(width):
+                v.poke(windows, (n * height + y) * width + x, v.peek(work, y * columns + x) >> shift)
+
+
 @kernel("void(i2[:,:,::1], i2[:,:,::1], i2[:,::1], i8[:,::1], f8[:,:,::1])")
 def correlate(patches: Array, areas: Array, band: Array, sums: Array, scores: Array) -> None:
     """The normalised correlation of each PATCH square at every place in its area.
 
-    Values are from 0 to 2,000, so that no sum overflows. For work, `band` is (an area's rows, PATCH), and
-    `sums` is zero and one larger than an area.
+    For work, `band` is (an area's rows, PATCH), and `sums` is zero and one larger than an area.
     """
     count, height, width = scores.shape
     stride, pixels = areas.shape[2], PATCH * PATCH
@@ -134,22 +167,25 @@ def correlate(patches: Array, areas: Array, band: Array, sums: Array, scores: Ar
 
 @kernel("void(u2[:,::1], i4[:,::1], i4[:,::1], u2[:,::1])")
 def move_rows(grey: Array, sources: Array, weights: Array, moved: Array) -> None:
-    """Each RUN of `moved` is read at that row of `grey`, given in steps of 1 / len(weights).
+    """Each RUN of `moved` is read at that row of `grey`, given in STEPS.
 
-    `weights` has four taps that add up to 256. A tap without data takes the nearest one's value.
+    `weights` has four taps a step, which add up to 256. A tap without data takes the nearest one's value.
     """
-    height, width = moved.shape
-    phases = len(weights)
+    (height, width), runs = moved.shape, sources.shape[1]
     for y in range(height):
-        for run in range(sources.shape[1]):
-            row, phase = divmod(v.peek(sources, y * sources.shape[1] + run), phases)
-            start = row * width + run * RUN
-            nearest = start + (width if 2 * phase > phases else 0)
+        first = 0
+        for last in range(1, runs + 1):
+            source = v.peek(sources, y * runs + first)
+            if last < runs and v.peek(sources, y * runs + last) == source:
+                continue  # runs that move alike make one long loop
+            start, phase = source // STEPS * width + first * RUN, source % STEPS
+            nearest = start + (width if 2 * phase > STEPS else 0)
             taps = weights[phase, 0], weights[phase, 1], weights[phase, 2], weights[phase, 3]
-            for x in range(RUN):
+            for x in range((last - first) * RUN):
                 centre, total = np.int32(v.peek(grey, nearest + x)), np.int32(128)
                 for tap in range(4):
                     value = np.int32(v.peek(grey, start + (tap - 1) * width + x))
                     total = np.int32(total + taps[tap] * (centre if value == NO_DATA else value))
-                mixed = min(max(int(total) >> 8, NO_DATA + 1), 65535)
-                v.poke(moved, y * width + run * RUN + x, NO_DATA if centre == NO_DATA else mixed)
+                mixed = min(max(np.int32(total >> 8), np.int32(NO_DATA + 1)), np.int32(65535))
+                v.poke(moved, y * width + first * RUN + x, NO_DATA if centre == NO_DATA else mixed)
+            first = last

@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from tilestereo.stereo.bands import WIDE
 from tilestereo.stereo.energy import features_of
 from tilestereo.stereo.kernels import probe as kernels
-from tilestereo.stereo.kernels.costs import GRADIENT, PRESENT
+from tilestereo.stereo.kernels.costs import FEATURES, GRADIENT, PRESENT
 from tilestereo.stereo.kernels.probe import BLOCK
 from tilestereo.stereo.neighbourhoods import over_square
 from tilestereo.stereo.units import IMAGE_REACH, LANES, Array
 
 _LABELS = 512
+_ROWS = 64
 _CHANCE = 75  # what two unrelated pixels cost
 _EXPLAINED, _GOOD = 36, 40
 _MOST_VOTERS, _STRAY_VOTES = 400, 150
@@ -32,25 +34,31 @@ _ONE_SIDED = 12
 class _View(NamedTuple):
     features: Array
     cost: Array  # of each pixel at the coarse disparities
+    columns: tuple[int, int]  # outside which there is no data
 
 
-def _view(grey: Array) -> _View:
-    features = np.ascontiguousarray(features_of(grey)[:, ::2])
-    return _View(features, features[PRESENT] * np.uint8(_CHANCE))
+def _view(read: Callable[[int, int], Array], first: int, last: int, existing: tuple[int, int]) -> _View:
+    """Between these columns, of which only the `existing` ones are read."""
+    start, stop = (min(max(first, edge), last) - first for edge in existing)
+    grey = read(first + start, first + stop)
+    features = np.empty((FEATURES, len(grey) // 2 - IMAGE_REACH, last - first), np.uint8)
+    features[:, :, :start] = features[:, :, stop:] = 0
+    for top in range(0, features.shape[1], _ROWS):  # a few at a time stay in the cache
+        rows = grey[2 * top : 2 * (top + _ROWS + IMAGE_REACH)]
+        features[:, top : top + _ROWS, start:stop] = features_of(rows)[:, ::2]
+    return _View(features, features[PRESENT] * np.uint8(_CHANCE), (start, stop))
+
+
+def _view_of(grey: Array) -> _View:
+    width = grey.shape[1] - 2 * IMAGE_REACH
+    return _view(lambda *_: grey, 0, width, (0, width))
 
 
 def _shape(own: _View, other: _View, rows: slice, columns: slice, shift: int) -> int:
     """How much better than before strokes of 16 pixels, upright or level, match at this shift."""
-    there = slice(columns.start + shift, columns.stop + shift)
-    ours, theirs = own.features[:, rows, columns], other.features[:, rows, there]
-    rise = np.abs(ours[GRADIENT].astype(np.int16) - theirs[GRADIENT])
-    bits = np.bitwise_count(ours[:GRADIENT] ^ theirs[:GRADIENT]).sum(axis=0, dtype=np.int16)
-    gain = np.minimum(own.cost[rows, columns], other.cost[rows, there]) - 4 * bits - 6 * np.minimum(rise, 6)
-    gain = gain[1:] + gain[:-1]
-    gain = gain[:, 1:] + gain[:, :-1]
-    upright, level = gain[2:] + gain[:-2], gain[:, 2:] + gain[:, :-2]
-    strokes = np.maximum((upright[4:] + upright[:-4])[:, 3:-3], (level[:, 4:] + level[:, :-4])[3:-3])
-    return int(np.maximum(strokes - 16 * _LEAST_GAIN, 0).sum()) // 16
+    work = np.empty((2, len(own.cost[rows]), columns.stop - columns.start), np.int16)
+    rules, paid = (rows.start, columns.start, shift, 16 * _LEAST_GAIN), np.empty(WIDE, np.uint8)
+    return kernels.strokes(own.features, other.features, own.cost, other.cost, rules, work, paid) // 16
 
 
 def _repeats(other: _View, rows: slice, columns: slice, shift: int, known: tuple[int, int]) -> bool:
@@ -71,8 +79,8 @@ def _explain(own: _View, other: _View, guide: Array, first: int) -> None:
     kernels.explain(own.features, other.features, starts.astype(np.int32, "C"), work, own.cost, other.cost)
 
 
-def _heights(own: _View, other: _View, guide: Array, tops: Array, first: int, cell: int) -> Array:
-    """For each cell, how far the votes for each disparity from `tops` down stand out from the rest."""
+def _votes(own: _View, other: _View, guide: Array, tops: Array, first: int, cell: int) -> Array:
+    """For each cell, those for each disparity from `tops` down, with half of those beside it."""
     width = own.cost.shape[1]
     _explain(own, other, guide, first)
     # What has no counterpart is unexplained too, and in a wide border of it chance would find things.
@@ -82,7 +90,7 @@ def _heights(own: _View, other: _View, guide: Array, tops: Array, first: int, ce
     other.features[PRESENT] = other.cost > _EXPLAINED
     starts = np.arange(0, width, cell) - tops - first
     votes = np.zeros((*tops.shape, _LABELS), np.int16)
-    voters, rules = (own.cost > _EXPLAINED).view(np.uint8), (cell, _GOOD, _MOST_VOTERS)
+    voters, rules = (own.cost > _EXPLAINED).view(np.uint8), (cell, _GOOD, _MOST_VOTERS, *other.columns)
     kernels.vote(
         own.features,
         other.features,
@@ -92,15 +100,13 @@ def _heights(own: _View, other: _View, guide: Array, tops: Array, first: int, ce
         np.zeros(_LABELS, np.uint8),
         votes,
     )
-    heights: Array = votes + (np.roll(votes, 1, 2) + np.roll(votes, -1, 2)).astype(np.float32) / 2
-    heights /= np.sort(heights, axis=2)[:, :, _LABELS * 9 // 10, None] + _STRAY_VOTES
-    return heights
+    smoothed: Array = votes + votes + np.roll(votes, 1, 2) + np.roll(votes, -1, 2)
+    return smoothed
 
 
-def _peaks(votes: Array, news: Array) -> Iterator[tuple[int, int, int]]:
-    """The cells whose best new label stands out most, each with that label."""
-    votes = votes * news
-    labels, heights = votes.argmax(axis=2), votes.max(axis=2)
+def _peaks(votes: Array, usual: Array) -> Iterator[tuple[int, int, int]]:
+    """The cells whose best label stands out most, each with that label."""
+    labels, heights = votes.argmax(axis=2), votes.max(axis=2) / usual
     for index in np.argsort(-heights, axis=None, kind="stable")[:_TESTS]:
         row, column = divmod(int(index), votes.shape[1])
         if heights[row, column] > _STANDS_OUT:
@@ -112,7 +118,7 @@ def block_costs(left: Array, right: Array, guide: Array, first: int) -> Array:
 
     `right` starts at column `first` of `left`, and both have IMAGE_REACH to spare.
     """
-    own, other = _view(left), _view(right)
+    own, other = _view_of(left), _view_of(right)
     own.cost[:] = 255
     _explain(own, other, guide, first)
     rows, columns = guide.shape
@@ -124,39 +130,54 @@ def block_costs(left: Array, right: Array, guide: Array, first: int) -> Array:
     return np.where(present == 1, costs, np.nan)
 
 
-def thin_things(left: Array, right: Callable[[int, int], Array], guide: Array, cell: int) -> Array:
+def thin_things(
+    left: Array, right: Callable[[int, int], Array], existing: tuple[int, int], guide: Array, cell: int
+) -> Array:
     """Rows of (y, x, disparity), one for the middle of each cell in which something was found.
 
     `left` is whole cells, `right` gives the same rows between two columns, and both have IMAGE_REACH to
-    spare. `guide` has a disparity for every BLOCK square.
+    spare. RIGHT lies between the `existing` columns. `guide` has a disparity for every BLOCK square.
     """
     blocks, width = cell // BLOCK, left.shape[1] - 2 * IMAGE_REACH
     by_cell = guide.reshape(-1, blocks, width // cell, blocks)
     lows, highs = by_cell.min(axis=(1, 3)), by_cell.max(axis=(1, 3))
     # Where disparities have one sign, nearer things lie further from zero, and nothing lies past it.
-    least, median, most = np.percentile(guide, [5, 50, 95], method="nearest").tolist()
+    least, median, most = np.sort(guide, None)[np.array([1, 10, 19]) * guide.size // 20].tolist()
     side = (median >= _ONE_SIDED and least > -_KNOWN) - (median <= -_ONE_SIDED and most < _KNOWN)
     middles = by_cell[:, blocks // 2, :, blocks // 2]
     outwards = side * np.maximum(_LABELS // 4, _LABELS // 2 - np.abs(middles))
     tops = middles + _LABELS // 2 + outwards
     first = -max(int(tops.max()), int(highs.max()) + LANES)
     last = width - min(int(tops.min()) - _LABELS, int(lows.min()) - LANES)
-    own, other = _view(left), _view(right(first, last))
-    heights = _heights(own, other, guide, tops, first, cell)
+    own, other = _view_of(left), _view(right, first, last, existing)
+    votes = _votes(own, other, guide, tops, first, cell)
+    usual = np.sort(votes, axis=2)[:, :, _LABELS * 9 // 10] + _STRAY_VOTES
 
-    disparities = tops[:, :, None].astype(np.int32) - np.arange(_LABELS, dtype=np.int32)
-    low = over_square(np.minimum, np.pad(lows, 1, "edge"), 1)[:, :, None]
-    high = over_square(np.maximum, np.pad(highs, 1, "edge"), 1)[:, :, None]
-    distance = np.maximum(low - disparities, disparities - high)
-    news = (distance > _KNOWN) & (side * disparities >= 0)
+    def within(low: Array | int, high: Array | int) -> Array:
+        """Which labels of each cell are such disparities."""
+        start, stop = ((tops - end).clip(-1, _LABELS).astype(np.int16)[:, :, None] for end in (high, low))
+        inside: Array = (labels >= start) & (labels <= stop)
+        return inside
+
+    labels = np.arange(_LABELS, dtype=np.int16)
+    low = over_square(np.minimum, np.pad(lows, 1, "edge"), 1)
+    high = over_square(np.maximum, np.pad(highs, 1, "edge"), 1)
+    votes *= within(0 if side > 0 else tops - _LABELS, 0 if side < 0 else tops) & ~within(
+        low - _KNOWN, high + _KNOWN
+    )
     lowest, highest = int(lows.min()) - _KNOWN, int(highs.max()) + _KNOWN
-    elsewhere = (disparities >= lowest) & (disparities <= highest)
+    elsewhere = within(lowest, highest)
     found = []
-    for peak in (*_peaks(heights, news & ~elsewhere), *_peaks(heights, news & elsewhere)):
-        y, x, disparity = peak[0] * cell + cell // 2, peak[1] * cell + cell // 2, int(disparities[peak])
+    for peak in (*_peaks(votes * ~elsewhere, usual), *_peaks(votes * elsewhere, usual)):
+        y, x, disparity = (
+            peak[0] * cell + cell // 2,
+            peak[1] * cell + cell // 2,
+            int(tops[peak[:2]]) - peak[2],
+        )
+        distance = max(low[peak[:2]] - disparity, disparity - high[peak[:2]])
         rows = slice(max(0, y - cell) // 2, (y + cell) // 2)
         place = rows, slice(max(0, x - cell), min(width, x + cell)), -disparity - first
-        if _shape(own, other, *place) >= _LEAST_SHAPE + _MORE_A_LABEL * distance[peak] and (
+        if _shape(own, other, *place) >= _LEAST_SHAPE + _MORE_A_LABEL * distance and (
             elsewhere[peak] or not _repeats(other, *place, (-highest - first, -lowest - first))
         ):
             found.append((y, x, disparity))

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tilestereo.stereo.neighbourhoods import over_square
 from tilestereo.stereo.units import ABSENT, NO_DATA, SUBPIXEL, Array
 
 _BASELINE = 12  # reduced pixels over which a slope is taken
@@ -42,8 +41,10 @@ def calmed(grey: Array) -> Array:
 
     That takes a sensor's noise out of the cost. It is white, so BP averages it away at any strength.
     """
-    total = over_square(np.add, grey.astype(np.int32), 1)
-    return ((total // 18 + 1) * (over_square(np.minimum, grey, 1) != NO_DATA)).astype(np.uint16)
+    total, width = np.where(grey == NO_DATA, np.int32(-(2**24)), grey).ravel(), grey.shape[1]
+    for apart in width, 1:  # as one long row, which is far faster; what wraps around is cut off
+        total[: -2 * apart] += total[apart:-apart] + total[2 * apart :]
+    return np.maximum(total // 18 + 1, NO_DATA).astype(np.uint16).reshape(grey.shape)[:-2, :-2]
 
 
 def mismatch_of(costs: Array) -> float | None:

@@ -30,11 +30,11 @@ _LEAST_CORRELATION = 0.6
 _BEST_PRECISION = 4.0
 
 
-def corners(small: Array, allowed: Array, search: Search) -> tuple[Array, Array]:
+def corners(small: Array, allowed: Array, points: int) -> tuple[Array, Array]:
     """In each square of a lattice, the allowed pixel at which the image changes most in both directions."""
     across, down = (steps(small, axis) for axis in (1, 0))
     merit = np.minimum(across + np.roll(across, -1, 1), down + np.roll(down, -1, 0)) * allowed
-    side = max(4, math.isqrt(small.size // search.points) + 1)
+    side = max(4, math.isqrt(small.size // points) + 1)
     merit = np.pad(merit, [(0, -length % side) for length in merit.shape])
     rows, columns = (length // side for length in merit.shape)
     squares = merit.reshape(rows, side, columns, side).swapaxes(1, 2).reshape(rows, columns, side**2)
@@ -70,19 +70,11 @@ def even(found: Array) -> Array:
 
 def _windows(grey: Array, y: Array, x: Array, reach: tuple[int, int]) -> tuple[Array, Array]:
     """Slightly blurred squares around these points, and whether all of each has data."""
-    raw = sliding_window_view(grey, (2 * reach[0], 2 * reach[1]))[y - reach[0], x - reach[1]].astype(np.int32)
-    present = raw != NO_DATA
-    whole = present.all(axis=(1, 2))
-    if not whole.all():
-        mean = raw.sum(axis=(1, 2), keepdims=True) // present.sum(axis=(1, 2), keepdims=True).clip(1)
-        raw = np.where(present, raw, mean.astype(np.int32))
-    raw -= raw.min(axis=(1, 2), keepdims=True)
-    flat, row = raw.reshape(-1), raw.shape[2]
-    for apart in row, row, 1, 1:  # as one long row, which is far faster; what wraps around is cut off
-        flat[:-apart] = flat[:-apart] + flat[apart:]
-    raw[:, -2:] = raw[:, :, -2:] = 0
-    raw >>= np.frexp(raw.max(axis=(1, 2), keepdims=True) // 2000)[1]
-    return raw[:, :-2, :-2].astype(np.int16), whole
+    height, width = 2 * reach[0], 2 * reach[1]
+    windows, whole = np.empty((len(y), height - 2, width - 2), np.int16), np.empty(len(y), bool)
+    corners = ((y - reach[0]) * grey.shape[1] + x - reach[1]).astype(np.int64)
+    kernels.cut_out(grey, corners, np.empty((height, width), np.int32), windows, whole)
+    return windows, whole
 
 
 def measure(
