@@ -30,6 +30,7 @@ from tilestereo.tiling.grid import Grid
 _LOOSE_SAMPLES = 256
 _SITES_A_SIDE = 24
 _COST_SITES = 37
+_BANDS, _ROUGH = (2, 12), 1.5  # rows of blocks a chunk: the first few settle most pairs, within this factor
 _COARSE_ERROR = 4  # pixels
 
 
@@ -153,14 +154,15 @@ class Survey:
         if not (is_wanted and strength.may_rise(geometry.tilt)):
             return geometry
         aligned = Job(job.plan.model_copy(update={"geometry": geometry}), job.scratch, job.sink)
-        few = [chunks[index] for index in range(0, len(chunks), -(-len(chunks) // _COST_SITES))]
-        found = self.runner.over_chunks(
-            functools.partial(search.costs, aligned), chunk_grid(job.plan), few, "strength"
-        )
-        mismatch = strength.mismatch_of(np.concatenate([costs for _, costs in found]))
-        return geometry.model_copy(
-            update={"mismatch": mismatch, "strength": strength.chosen(mismatch, geometry.tilt)}
-        )
+        few = chunks[:: -(-len(chunks) // _COST_SITES)]
+        for bands in _BANDS:
+            sample = functools.partial(search.costs, aligned, bands)
+            found = self.runner.over_chunks(sample, chunk_grid(job.plan), few, "strength")
+            mismatch = strength.mismatch_of(np.concatenate([costs for _, costs in found]))
+            if mismatch is not None and strength.chosen(_ROUGH * mismatch, geometry.tilt) == 1:
+                break
+        measured = {"mismatch": mismatch, "strength": strength.chosen(mismatch, geometry.tilt)}
+        return geometry.model_copy(update=measured)
 
 
 def _hex(digest_sum: int) -> str:

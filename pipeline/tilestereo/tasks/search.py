@@ -22,7 +22,6 @@ from tilestereo.tiling.labels import CELL, cells_of
 
 _CONTEXT = 8  # reduced pixels around a chunk
 _SAMPLES = 512
-_BANDS = 8  # rows of blocks in a chunk whose costs are sampled
 _SMALLEST_JUDGED = 64  # pixels a side
 _POORLY_MATCHED, _TRIAL_OFFSETS = 0.2, (-2.5, 2.5)
 _HARMLESS_OFFSET = 0.25  # reduced rows
@@ -153,8 +152,8 @@ def _bands(job: Job, view: View, tops: Array, left: int, right: int) -> Array:
     return strength.calmed(np.concatenate([read_grey(job, view, box) for box in boxes]))
 
 
-def costs(job: Job, chunk: int) -> Array:
-    """At full size and with the rows in line, the mean costs of a sample of the blocks that have matched."""
+def costs(job: Job, bands: int, chunk: int) -> Array:
+    """At full size and with the rows in line, the mean costs of the matched blocks in a few rows of them."""
     from tilestereo.stereo.kernels.probe import BLOCK
     from tilestereo.stereo.survey import probe
 
@@ -162,7 +161,7 @@ def costs(job: Job, chunk: int) -> Array:
     found = found[:, :: BLOCK // across]
     if not (matches := np.count_nonzero(found != ABSENT, axis=1).cumsum()).any():
         return np.empty(0)
-    bands = _portion(job, core, _BANDS)
+    bands = _portion(job, core, bands)
     rows = np.searchsorted(matches, (2 * np.arange(bands) + 1) * matches[-1] // (2 * bands), "right")
     known, tops, left = found[rows] != ABSENT, (core.top + rows) * down, core.left * across
     guide = _whole(np.where(known, found[rows], found[rows][known][0]))
