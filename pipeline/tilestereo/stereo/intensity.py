@@ -12,6 +12,7 @@ _MOST_NOISE = 2  # grey levels; a dark or noisy pair is not stretched past this
 _FAINT = 0.02  # of the brightness
 _GRAIN, _GRAIN_RESTRAINT = 8, 0.125  # so many times that is no noise but a fine texture, such as random dots
 _BLACK = 1024 * GREY_LEVEL  # leaves room on both sides, so that highlights and shadows are not clipped
+_ROWS = 64  # that are converted at once, in the cache
 _NEUTRAL = 2**15  # chroma is kept unsigned, so that it has a NO_DATA and moves as grey does
 
 
@@ -89,13 +90,16 @@ def scales(left: Sample, right: Sample) -> tuple[Scale, Scale]:
 def quantise(values: Array, scale: Scale, zero: int = _BLACK) -> Array:
     from tilestereo.stereo.kernels import survey  # with Numba, which the driver can do without
 
-    black, gain, levels = scale.black, scale.gain * GREY_LEVEL, np.empty(values.shape, np.uint16)
-    if values.dtype != np.float32:
-        with np.errstate(over="ignore"):
-            values = np.subtract(values, black)
-            values *= gain
-            values, black, gain = values.astype(np.float32), 0, 1
-    survey.quantise(values.ravel(), black, gain, zero + 0.5, levels.ravel())
+    gain, levels = scale.gain * GREY_LEVEL, np.empty(values.shape, np.uint16)
+    for top in range(0, len(values), _ROWS):
+        rows, out = values[top : top + _ROWS], levels[top : top + _ROWS].ravel()
+        if np.can_cast(rows.dtype, np.float32):
+            survey.quantise(np.asarray(rows, np.float32).ravel(), scale.black, gain, zero + 0.5, out)
+        else:
+            with np.errstate(over="ignore"):
+                survey.quantise(
+                    ((rows - scale.black) * gain).astype(np.float32).ravel(), 0, 1, zero + 0.5, out
+                )
     return levels
 
 

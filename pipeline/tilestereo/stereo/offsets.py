@@ -4,6 +4,7 @@ The grid's nodes are evenly spread from the first row and column to the last, an
 """
 
 import functools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +69,10 @@ def _inverse(matrix: Array) -> Array:
     carried = upper @ matrix[:half, half:]
     lower = _inverse(matrix[half:, half:] - matrix[half:, :half] @ carried)
     corner = carried @ lower
-    return np.vstack([np.hstack([upper + corner @ carried.T, -corner]), np.hstack([-corner.T, lower])])
+    inverse = np.empty_like(matrix)
+    inverse[:half, :half], inverse[:half, half:] = upper + corner @ carried.T, -corner
+    inverse[half:, :half], inverse[half:, half:] = -corner.T, lower
+    return inverse
 
 
 class _Surface(NamedTuple):
@@ -86,20 +90,25 @@ class _Plate:
         self.nodes = np.stack([row * columns + column for row in (top, bottom) for column in (left, right)])
         self.shares = np.stack([y * x for y in (1 - down, down) for x in (1 - across, across)])
         self.offsets, self.bending = offsets, _bending(rows, columns)
+        self.pairs = self.nodes[:, None] * len(self.bending) + self.nodes
 
     def _at_points(self, values: Array) -> Array:
         at_points: Array = (values[self.nodes] * self.shares).sum(axis=0)
         return at_points
 
-    def fit(self, weights: Array, stiffness: float) -> _Surface:
+    def fits(self, weights: Array, stiffnesses: Iterable[float]) -> Iterator[_Surface]:
         size, weighted = len(self.bending), self.shares * weights
-        pairs, products = self.nodes[:, None] * size + self.nodes, weighted[:, None] * self.shares
-        normal = np.bincount(pairs.ravel(), products.ravel(), size**2).reshape(size, size)
-        inverse = _inverse(normal + 1e-6 * np.eye(size) + stiffness * self.bending)
-        values = inverse @ np.bincount(self.nodes.ravel(), (weighted * self.offsets).ravel(), size)
-        own_part = (inverse.ravel()[pairs] * products).sum(axis=(0, 1))
-        at_points = self._at_points(values)
-        return _Surface(values, at_points, np.abs(at_points - self.offsets) / np.maximum(1 - own_part, 1e-6))
+        products = weighted[:, None] * self.shares
+        normal = np.bincount(self.pairs.ravel(), products.ravel(), size**2)
+        normal[:: size + 1] += 1e-6
+        pulls = np.bincount(self.nodes.ravel(), (weighted * self.offsets).ravel(), size)
+        for stiffness in stiffnesses:
+            inverse = _inverse(normal.reshape(size, size) + stiffness * self.bending)
+            own_part = (inverse.ravel()[self.pairs] * products).sum(axis=(0, 1))
+            at_points = self._at_points(values := inverse @ pulls)
+            yield _Surface(
+                values, at_points, np.abs(at_points - self.offsets) / np.maximum(1 - own_part, 1e-6)
+            )
 
 
 def fit(ys: Array, xs: Array, offsets: Array, weights: Array, shape: tuple[int, int]) -> Fit:
@@ -112,11 +121,14 @@ def fit(ys: Array, xs: Array, offsets: Array, weights: Array, shape: tuple[int, 
 
     plate, trusted = _Plate(ys, xs, offsets, shape), weights
     for scale in 2, 1:
-        trusted = weights / (1 + (plate.fit(trusted, 0.1).misses / scale) ** 2) ** 2
-    best = plate.fit(trusted, _STIFFNESSES[0])
-    for stiffness in _STIFFNESSES[1:]:
-        if loss((softer := plate.fit(trusted, stiffness)).misses) < 0.95 * loss(best.misses):
+        trusted = weights / (1 + (next(plate.fits(trusted, [0.1])).misses / scale) ** 2) ** 2
+    surfaces = plate.fits(trusted, _STIFFNESSES)
+    best = next(surfaces)
+    for softer in surfaces:
+        if loss(softer.misses) < 0.95 * loss(best.misses):
             best = softer
+        elif loss(softer.misses) > 1.05 * loss(best.misses):
+            break
     agreeing = np.abs(best.at_points - offsets) < _AGREEING
     if (
         np.count_nonzero(best.misses < _AGREEING) < max(4, len(offsets) / 2)

@@ -23,6 +23,7 @@ class ImageArray:
 
     unit = SQUARE_UNIT
     sequential = False
+    _keeps_integers = True  # where all have data: the conversion is a tenth of a fast run's survey
     location: Location | None = None
     georeference: Georeference | None = None
 
@@ -67,6 +68,9 @@ class ImageArray:
         missing: list[Any] = [bands[band] == 0 for band in self._alpha if self._options.nodata != "none"]
         if np.ma.is_masked(layered):
             missing.append(np.ma.getmaskarray(layered)[self._bands].all(axis=0))
+        is_plain = len(self._bands) == 1 and not missing and self._no_data is None
+        if self._keeps_integers and is_plain and bands.dtype in (np.uint8, np.uint16):
+            return np.asarray(bands[self._bands[0]])
         return grey.to_grey([bands[band] for band in self._bands], missing, self._no_data, self.colour)
 
     @contextlib.contextmanager

@@ -1,4 +1,7 @@
-"""Input images as windows of grey: floats in the input's own units, with NaN for no data."""
+"""Input images as windows of grey: floats in the input's own units, with NaN for no data.
+
+Only an array may give its own small integers instead, which must not be changed.
+"""
 
 import contextlib
 import math

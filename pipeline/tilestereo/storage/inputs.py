@@ -58,9 +58,8 @@ class _Masked:
         with self._image.open() as read_image, self._mask.open() as read_mask:
 
             def read(rows: slice, columns: slice) -> Array:
-                grey = read_image(rows, columns)
-                np.copyto(grey, np.nan, where=np.nan_to_num(read_mask(rows, columns)) == 0)
-                return grey
+                hidden = np.nan_to_num(read_mask(rows, columns)) == 0
+                return np.where(hidden, np.float32(np.nan), read_image(rows, columns))
 
             yield read
 

@@ -48,6 +48,7 @@ def _no_data_tag(array: "zarr.Array[Any]") -> float | None:
 
 class ImageZarr(ImageArray):
     location: Location
+    _keeps_integers = False
 
     def __init__(self, folder: Location, options: Input, colour: bool = False) -> None:
         self.location = _image_in(folder).absolute()

@@ -79,7 +79,7 @@ def _pieces(layer: str, plane: Array, unit: Box) -> Iterator[tuple[str, Array]]:
 def _digest(pieces: Iterable[tuple[str, Array]]) -> int:
     digests = []
     for name, piece in pieces:
-        digest = xxhash.xxh3_128(np.ascontiguousarray(piece).data)
+        digest = xxhash.xxh3_128(np.ascontiguousarray(piece, np.result_type(piece, np.float32)).data)
         digest.update(name.encode())
         digests.append(digest.intdigest())
     return combined(digests)

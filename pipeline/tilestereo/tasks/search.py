@@ -43,8 +43,11 @@ def _centre(job: Job) -> int:
     return min(max(0, low), high) // job.plan.factors[1]
 
 
-def _match(job: Job, chunk: int, offsets: Array | None) -> Array:
-    """The certain matches in the reduced chunk, in SUBPIXEL steps of a full-size pixel."""
+def _match(job: Job, chunk: int, offsets: Array | None, rival: Array | None = None) -> Array:
+    """The certain matches in the reduced chunk, in SUBPIXEL steps of a full-size pixel.
+
+    If they promise no more than a `rival` result, that is returned at once.
+    """
     from tilestereo.stereo.survey.coarse import Piece
     from tilestereo.stereo.survey.strips import Strip
 
@@ -59,6 +62,8 @@ def _match(job: Job, chunk: int, offsets: Array | None) -> Array:
         return Strip(read_small(job, "right", columns, offsets), columns.left)
 
     piece = Piece(Strip(read_small(job, "left", rows), box.left), right, width)
+    if rival is not None and not piece.betters(np.where(rival == ABSENT, rival, rival // factors[1])):
+        return rival
     found = piece.match(_centre(job))[core.within(box)]
     return np.where(found == ABSENT, found, found * factors[1])
 
@@ -122,11 +127,11 @@ def check(job: Job, chunk: int) -> Seen:
     if not core.area:
         return Seen(0, 0, np.empty(0, np.int32), np.empty((0, 4)), np.empty(0), np.zeros((2, 2)))
     if np.mean(found != ABSENT) < _POORLY_MATCHED:  # a fine texture does not bear an offset
-        tries = [found, *(_match(job, chunk, np.full((2, 2), rows)) for rows in _TRIAL_OFFSETS)]
+        tries = [found, *(_match(job, chunk, np.full((2, 2), rows), found) for rows in _TRIAL_OFFSETS)]
         found = max(tries, key=lambda tried: np.count_nonzero(tried != ABSENT))
     matches = np.sort(_whole(found[found != ABSENT]))
     shift = int(matches[len(matches) // 2]) // across if matches.size else _centre(job)
-    left, textured = read_small(job, "left", core), _textured(job, core, shift)
+    left = read_small(job, "left", core)
 
     rows, columns = ties.corners(left, ties.even(found), ties.CLOSE.points)
     ys, xs = _full_size(job, core, rows, columns)
@@ -134,8 +139,9 @@ def check(job: Job, chunk: int) -> Seen:
     offsets, weights = _tied(job, ys, xs, right_xs, wide=False)
     tied = np.stack([ys, right_xs, offsets, weights], axis=1)[weights > 0]
 
-    wide_offsets = np.empty(0)
-    if textured and (len(tied) <= _ENOUGH_TIES * len(ys) or 2 * len(matches) < textured):
+    few_ties, wide_offsets = len(tied) <= _ENOUGH_TIES * len(ys), np.empty(0)
+    textured = _textured(job, core, shift) if few_ties or 2 * len(matches) < core.area else len(matches)
+    if textured and (few_ties or 2 * len(matches) < textured):
         rows, columns = ties.corners(left, ties.roomy(left), _portion(job, core, ties.WIDE.points))
         xs = core.left + columns
         offsets, weights = _tied(job, core.top + rows, xs, xs - shift, wide=True)

@@ -16,8 +16,9 @@ from tilestereo.stereo.units import ABSENT, COARSE_REACH, FAR_REACH, IMAGE_REACH
 # Shares of a piece's pixels:
 _WELL_MATCHED, _MOSTLY = 0.3, 0.75
 _FAR_SHARE = 0.07
+_HINT = 0.1
 _ALIASED = 0.7  # of the distant matches, if so many also match nearer
-_SPARE_LABELS = 4
+_SPARE_LABELS, _CLEARLY = 4, 1.2
 
 
 def _span(found: Array) -> tuple[int, int]:
@@ -106,6 +107,13 @@ class Piece:
         )
         values = values[np.abs(values - centre) >= COARSE_REACH]
         return int(values[len(values) // 2]) if values.size > _FAR_SHARE * found.size / 2 else None
+
+    def betters(self, found: Array) -> bool:
+        """Whether it may match clearly more than was `found` with other rows, judged near those disparities."""
+        if share(found) < _HINT:
+            return True
+        low, high = _span(found)
+        return share(self._within(low - _SPARE_LABELS, high + _SPARE_LABELS)) > _CLEARLY * share(found)
 
     def match(self, centre: int) -> Array:
         """Disparities in SUBPIXEL steps, ABSENT where none is certain. The search starts at `centre`."""
