@@ -69,11 +69,11 @@ def _seconds_by_pass(field: Field | Bands) -> Array:
 
 def kernel() -> str:
     left, right = ((view.astype(np.uint16) + 1) * GREY_LEVEL for view in jobs.timing_pair())
-    greys = np.pad(left, IMAGE_REACH), np.pad(np.pad(right, [(0, 0), (_LABELS - 1, 0)]), IMAGE_REACH)
+    own, other = np.pad(left, IMAGE_REACH), np.pad(np.pad(right, [(0, 0), (_LABELS - 1, 0)]), IMAGE_REACH)
     memory = aligned_empty((Field.bytes_needed(left.shape[0], left.shape[1], _LABELS),), np.uint8)
     model, updates = (-1, _LABELS, Cost(), Smoothness(), memory), left.size * _LABELS
-    in_bytes = updates / _seconds_by_pass(build_bands(*greys, *model, _PASSES))
-    in_words = updates / _seconds_by_pass(build_field(*greys, *model))
+    in_bytes = updates / _seconds_by_pass(build_bands(own, other, *model, _PASSES))
+    in_words = updates / _seconds_by_pass(build_field(own, other, *model))
     features = llvmlite.binding.get_host_cpu_features()
     width, units = next((found for name, found in _UNITS.items() if features.get(name)), (16, 2))
     clock, bandwidth = _clock(), _bandwidth(memory)

@@ -94,7 +94,7 @@ def _skew_features(soft: Array, bands: Array, way: int) -> None:
     features = _features(soft)
     features[kernels.GRADIENT] *= features[kernels.PRESENT]
     for plane, feature in enumerate(features[: kernels.PRESENT]):
-        banded.skew(feature, (0, *feature.shape), bands, plane, way)
+        banded.skew(feature, (0, len(feature), feature.shape[1]), bands, plane, way)
 
 
 def _skew_edges(soft: Array, bands: Array) -> None:

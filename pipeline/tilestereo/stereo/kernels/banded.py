@@ -5,6 +5,8 @@ and the difference of the two from ahead. So a pass leaves the next one only tha
 needs their sum as well, and gets both by replaying the pass before it, a run of steps at a time.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tilestereo.stereo.bands import BAND, RIGHT, RUN, WIDE, Bands, slab_size
@@ -17,6 +19,16 @@ from tilestereo.stereo.kernels.vectors import Pointer, peek, pointer, poke
 from tilestereo.stereo.units import LANES, Array
 
 Model = tuple[Array, Array, tuple[int, ...]]  # the table of penalties, room for one step's, and the weights
+
+
+class _Walk(NamedTuple):
+    """A band in the pass `number`: the one under way, or its forerunner, which the last one replays."""
+
+    band: int
+    rows: int
+    number: int
+    passes: int
+    replays: bool
 
 
 @kernel("void(u1[:,::1], UniTuple(i8, 3), u1[:,:,:,::1], i8, i8)")
@@ -47,72 +59,73 @@ def _line(between: Array, line: int, x: int) -> Pointer:
 
 
 @inline
-def _run(
+def _side(sides: Array, far: int, y: int) -> Pointer:
+    return pointer(sides, (far * sides.shape[1] + y) * sides.shape[2])
+
+
+@inline
+def _offer(
     parts: tuple[Array, ...],
-    model: Model,
-    rules: tuple[int, ...],
-    where: tuple[int, int, int],
-    slabs: Array,
-    results: tuple[Array, Array],
+    weights: tuple[int, ...],
+    sign: int,
+    walk: _Walk,
+    t: int,
+    work: steps.Work,
+    messages: Pointer,
+) -> steps.Pair:
+    (own, met, _, between, differences, _), (slabs, pitch, labels) = parts, work
+    last, slab, length = walk.number == walk.passes - 1, pitch - WIDE, between.shape[1] - BAND - 1
+    recent = (RECENT + (3 * (t % RUN) if last or walk.replays else 0)) * pitch
+    if last and walk.number:
+        floors = steps.offer_after_replay(work, pointer(slabs, recent))
+    else:
+        stored = pointer(differences, (walk.band * length + t) * slab)
+        old = stored if walk.number else pointer(slabs, SILENCE * pitch)
+        new = stored if walk.number < walk.passes - 2 else pointer(slabs, recent + pitch)
+        ahead = pointer(stored, -2 * slab if walk.number & 1 else 2 * slab) if walk.passes > 2 else old
+        first = t if sign > 0 else met.shape[2] - (labels + LANES - 1 & -LANES) - t
+        here, there = _planes(own, walk.band, t), _planes(met, walk.band, first)
+        kept = recent if last or walk.replays else 0
+        floors = steps.offer(work, here, there, weights, messages, (old, new, ahead), kept)
+    return floors
+
+
+@inline
+def _step(
+    parts: tuple[Array, ...], model: Model, width: int, sign: int, walk: _Walk, t: int, work: steps.Work
 ) -> None:
-    """One run of steps of one band, in the pass `number`: the one under way, or its replayed forerunner."""
-    (own, met, _, between, differences, sides), (table, penalties, weights) = parts, model
-    (height, width, sign, fitted, passes, current), (band, run, number) = rules, where
-    labels, pitch, length, top = sides.shape[2], slabs.shape[1], width + BAND - 1, band * BAND
-    backward, forward, replays, last = number & 1, ~number & 1, number < current, number == passes - 1
-    way, rows, count = forward - backward, min(BAND, height - top), min(RUN, length - run * RUN)
-    work, messages = (
-        (pointer(slabs, 0), pitch, labels),
-        pointer(slabs, (REPLAYED if replays else MESSAGES) * pitch),
-    )
-    entry, mirror = backward * (rows - 1), met.shape[2] - (labels + LANES - 1 & -LANES)
-    for done in range(count):
-        index = count - 1 - done if backward else done
-        t, recent = run * RUN + index, (RECENT + 3 * index * (current == passes - 1)) * pitch
-        here, starting, ending = _planes(own, band, t), t - backward * (width - 1), t - forward * (width - 1)
-        for at in range(2 * BAND):
-            kind = peek(here[0], (RIGHT + 2 * backward + at // BAND) * here[1] + at % BAND)
-            poke(penalties, at, peek(table, kind))
-        if starting >= 0 and starting < rows:
-            steps.put_row(
-                pointer(sides, (backward * height + top + starting) * labels),
-                pointer(messages, starting),
-                labels,
-            )
-        if starting == entry or (
-            backward and rows < BAND
-        ):  # `steps.send` fills only an outer row, a step ahead
-            steps.put_row(
-                _line(between, band + backward, t - entry), pointer(messages, pitch + entry), labels
-            )
-        if last and number:
-            floors = steps.offer_after_replay(work, pointer(slabs, recent))
-        else:
-            stored = pointer(differences, (band * length + t) * (pitch - WIDE))
-            old = stored if number else pointer(slabs, SILENCE * pitch)
-            new = stored if number < passes - 2 else pointer(slabs, recent + pitch)
-            ahead = pointer(stored, 2 * way * (pitch - WIDE)) if passes > 2 else old
-            there = _planes(met, band, t if sign > 0 else mirror - t)
-            floors = steps.offer(
-                work, here, there, weights, messages, (old, new, ahead), recent * (replays or last)
-            )
-        entering = _line(between, band + backward, t - entry + way)
-        leaving = (
-            pointer(slabs, BELIEFS * pitch)
-            if replays
-            else _line(between, band + forward, t - forward * (rows - 1))
+    (own, _, _, between, _, sides), (table, penalties, weights), (slabs, pitch, labels) = parts, model, work
+    band, rows, backward, forward = walk.band, walk.rows, walk.number & 1, ~walk.number & 1
+    messages = pointer(slabs, (REPLAYED if walk.replays else MESSAGES) * pitch)
+    here, plane = _planes(own, band, t)
+    for at in range(2 * BAND):
+        kind = peek(here, (RIGHT + 2 * backward + at // BAND) * plane + at % BAND)
+        poke(penalties, at, peek(table, kind))
+    # The rows that are at their first and last pixels, and those that hear and tell the bands beside.
+    starting, ending = t - backward * (width - 1), t - forward * (width - 1)
+    hearing, telling = backward * (rows - 1), forward * (rows - 1)
+    if starting >= 0 and starting < rows:
+        steps.put_row(_side(sides, backward, band * BAND + starting), pointer(messages, starting), labels)
+    if starting == hearing or (backward and rows < BAND):  # `steps.send` fills an outer row, a step ahead
+        steps.put_row(
+            _line(between, band + backward, t - hearing), pointer(messages, pitch + hearing), labels
         )
-        steps.send(work, floors, pointer(penalties, 0), messages, entering, leaving, backward)
-        if forward and rows < BAND:
-            steps.take_row(pointer(messages, pitch + rows), leaving, labels)
-        if ending >= 0 and ending < rows and not replays:
-            steps.take_row(
-                pointer(messages, ending), pointer(sides, (forward * height + top + ending) * labels), labels
-            )
-        if last:
-            beliefs = pointer(slabs, BELIEFS * pitch if number else recent + 2 * pitch)
-            pixels = pointer(results[0], top * width + t), pointer(results[1], top * width + t), width - 1
-            steps.decide(work, beliefs, fitted, (max(0, t - width + 1), min(rows, t + 1)), pixels)
+    floors = _offer(parts, weights, sign, walk, t, work, messages)
+    entering = _line(between, band + backward, t - hearing + forward - backward)
+    leaving = pointer(slabs, BELIEFS * pitch) if walk.replays else _line(between, band + forward, t - telling)
+    steps.send(work, floors, pointer(penalties, 0), messages, entering, leaving, backward)
+    if forward and rows < BAND:
+        steps.take_row(pointer(messages, pitch + rows), leaving, labels)
+    if ending >= 0 and ending < rows and not walk.replays:
+        steps.take_row(pointer(messages, ending), _side(sides, forward, band * BAND + ending), labels)
+
+
+@inline
+def _decide(walk: _Walk, t: int, work: steps.Work, fitted: int, results: tuple[Array, Array]) -> None:
+    (position, margin), width = results, results[0].shape[1]
+    beliefs = pointer(work[0], (BELIEFS if walk.number else RECENT + 3 * (t % RUN) + 2) * work[1])
+    top, rows = walk.band * BAND * width + t, (max(0, t - width + 1), min(walk.rows, t + 1))
+    steps.decide(work, beliefs, fitted, rows, (pointer(position, top), pointer(margin, top), width - 1))
 
 
 @inline
@@ -129,8 +142,9 @@ def _copy(source: Pointer, target: Pointer, size: int) -> None:
 def _sweep(
     parts: tuple[Array, ...], model: Model, rules: tuple[int, ...], slabs: Array, results: tuple[Array, Array]
 ) -> None:
-    saved, (passes, number) = parts[2], rules[4:]
+    (_, _, saved, _, _, sides), (height, width, sign, fitted, passes, number) = parts, rules
     (bands, runs, _, slab), pitch, replays = saved.shape, slabs.shape[1], number > 0 and number == passes - 1
+    work = pointer(slabs, 0), pitch, sides.shape[2]
     for done in range(bands * runs):
         place = bands * runs - 1 - done if number & 1 else done
         for axis in range(2):
@@ -139,8 +153,15 @@ def _sweep(
                 _copy(kept, pointer(slabs, (REPLAYED + axis) * pitch), slab)
             elif number == passes - 2:
                 _copy(pointer(slabs, (MESSAGES + axis) * pitch), kept, slab)
+        band, first = place // runs, place % runs * RUN
+        count = min(RUN, width + BAND - 1 - first)
         for due in range(number - replays, number + 1):
-            _run(parts, model, rules, (place // runs, place % runs, due), slabs, results)
+            walk = _Walk(band, min(BAND, height - band * BAND), due, passes, due < number)
+            for index in range(count):
+                t = first + (count - 1 - index if due & 1 else index)
+                _step(parts, model, width, sign, walk, t, work)
+                if due == passes - 1:
+                    _decide(walk, t, work, fitted, results)
 
 
 def sweep(bands: Bands, number: int, subpixel: bool = True) -> Decision:

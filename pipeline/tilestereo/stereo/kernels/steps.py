@@ -8,9 +8,9 @@ from tilestereo.stereo.kernels.jit import inline, routine
 from tilestereo.stereo.kernels.vectors import Pointer, Vector, keep_apart, peek, poke, prefetch
 from tilestereo.stereo.units import SUBPIXEL
 
-# The rows of `work`: each is a slab and then a vector of 255. Offers and messages have a row for across and
-# one for down. From RECENT on, each step of a run has three: its costs, differences and partial beliefs.
-NOTES, SILENCE, BELIEFS, OFFERS, MESSAGES, REPLAYED, RECENT = 0, 1, 2, 3, 5, 7, 9
+# The rows of `work` are each a slab and a vector of 255. The first is for notes. Offers and messages have one
+# for across and one for down. From RECENT on, each step of a run has three: costs, differences, and sums.
+SILENCE, BELIEFS, OFFERS, MESSAGES, REPLAYED, RECENT = 1, 2, 3, 5, 7, 9
 _SPAN = 256  # labels that a byte can count
 
 Work = tuple[Pointer, int, int]  # with its pitch and the labels
@@ -71,7 +71,7 @@ def offer(
     weights: tuple[int, ...],
     messages: Pointer,
     differences: tuple[Pointer, Pointer, Pointer],  # from the pass before, for the next, and to prefetch
-    recent: int,  # where in `work` to keep the costs and the partial beliefs, or 0
+    recent: int,  # where in `work` to keep the costs, and their sums with the messages; or 0
 ) -> Pair:
     """Writes the offers, and returns each row's lowest."""
     keep_apart()

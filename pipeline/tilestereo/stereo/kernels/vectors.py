@@ -16,7 +16,8 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from tilestereo.stereo.units import LANES
 
-Vector = Pointer = Any  # as annotations in kernels
+Vector = Any  # as annotations in kernels
+Pointer = Any
 _I16, _I32 = ir.IntType(16), ir.IntType(32)
 _WORDS, _BYTES = ir.VectorType(_I16, LANES), ir.VectorType(ir.IntType(8), LANES)
 
