@@ -102,6 +102,14 @@ def test_help_imports_neither_numba_nor_dask(arguments):
     assert not re.search(r"\b(numba|dask|distributed|numpy)\b", done.stderr)
 
 
+def test_the_command_starts_no_worker_for_one_tile(here):
+    words = "match", "l.png", "r.png", "out", "--range", 0, 9
+    said = run(*words, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert re.search(r"\bnumba\b", said)
+    assert not re.search(r"\b(distributed|botocore)\b", said)
+    assert "1 worker\n" in call(*words, "--overwrite", "--memory", "1GiB").stderr
+
+
 def test_a_run_in_the_calling_thread_imports_no_dask():
     script = "import sys, numpy, tilestereo\n"
     script += "tilestereo.match(*numpy.ones((2, 9, 9)), None, (0, 3)); print(*sys.modules)"

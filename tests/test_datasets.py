@@ -199,6 +199,13 @@ def test_a_view_without_its_partner_is_a_pair_that_fails(tmp_path):
     }  # fmt: skip
 
 
+@pytest.mark.parametrize("text", ["0 15", "-8 15", "16", "sixteen 15"])
+def test_an_info_file_without_a_usable_divisor_fails_its_pair(text, tmp_path):
+    make(tmp_path, "a/imL.png imR.png")
+    (tmp_path / "a/info.txt").write_text(text)
+    assert "two positive whole numbers" in find(tmp_path)["a"].fault
+
+
 def test_links_are_followed_but_not_in_circles_nor_into_stores(tmp_path):
     make(
         tmp_path,
@@ -247,6 +254,7 @@ def test_a_list_as_people_save_it(text, tmp_path):
         (b"a,l.png,r.png\n", "no header"),
         (b"name,left,right\n", "no pairs"),
         (b"name,left,right,Left\na,l,r,m\n", "two columns for left"),
+        (b"left,right,mask\nl,r,m\n", "but no truth"),
         (b"name,left,right\n\na,l.png\n", "line 3: it has no right image"),
         (b"name,left,right\na,b,l.png,r.png\n", "line 2: it has more cells"),
         (b'name,left,right\na,l,"r\nb,l,r\n', "quotation mark"),

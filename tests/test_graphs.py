@@ -242,6 +242,15 @@ def test_annealing_follows_its_seed_and_gains_from_time():
     assert best - graphs.anneal(graph).log_weight < 1 < 5 < best - first.log_weight
 
 
+def test_a_loopy_joint_leaves_out_a_state_that_proves_impossible():
+    """State 0 of the first variable forces two others to agree, which they may not."""
+    forces = [Factor.of([0, other], [[1, 0], [1, 1]]) for other in (1, 2)]
+    graph = FactorGraph([2] * 4, [*forces, Factor.of([1, 2], POTTS), Factor.of([2, 3], 1 + POTTS)])
+    marginals = graphs.sum_product(graph)
+    assert marginals.variables[0][0] > 0
+    np.testing.assert_allclose(marginals.joint(0, 3), [[0, 0], [0.5, 0.5]])
+
+
 def test_a_joint_of_three_that_share_no_factor():
     graph = spin_glass(3, 1)
     found = graphs.exact_marginals(graph).joint(8, 0, 4)

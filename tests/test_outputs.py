@@ -115,6 +115,17 @@ def test_evaluate_refusals(original, tmp_path):
     assert "truncated" in refusal("evaluate", original, pfm)
 
 
+def test_a_photograph_is_no_truth(tmp_path):
+    left, right = plane(24, 40, 5)
+    for name, image in {"l": left, "r": right, "colour": np.dstack([left, left, right])}.items():
+        iio.imwrite(tmp_path / f"{name}.png", image)
+    iio.imwrite(tmp_path / "grey.png", np.full((24, 40, 3), 5, np.uint8))
+    tilestereo.match(tmp_path / "l.png", tmp_path / "r.png", store := tmp_path / "out", (0, 9))
+    assert "in colour" in refusal("evaluate", store, tmp_path / "colour.png", "--divisor", 1)
+    assert "the right image" in refusal("evaluate", store, tmp_path / "r.png", "--divisor", 1)
+    assert scores(store, tmp_path / "grey.png", "--divisor", 1)["bad-1"] == 0
+
+
 def flip_a_bit(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1

@@ -13,6 +13,7 @@ import time
 from collections import deque
 from unittest import mock
 
+import dask
 import imageio.v3 as iio
 import numpy as np
 import psutil
@@ -26,7 +27,7 @@ from tilestereo.scheduling.executor import Work
 from tilestereo.scheduling.local import local_cluster
 from tilestereo.storage.scratch import FolderScratch
 
-TILES = 11 * 8
+TILES = 8 * 4
 SETTINGS = {"range": (0, 69), "tile": 140}
 
 
@@ -34,7 +35,7 @@ SETTINGS = {"range": (0, 69), "tile": 140}
 def images(tmp_path_factory, motorcycle):
     folder = tmp_path_factory.mktemp("mosaic")
     for name, view in {"l.png": motorcycle.left, "r.png": motorcycle.right}.items():
-        iio.imwrite(folder / name, np.tile(view[:, :, 1], (3, 2))[:1100], compress_level=1)
+        iio.imwrite(folder / name, np.tile(view[:, :, 1], (1, 2))[:, :1100], compress_level=1)
     return folder / "l.png", folder / "r.png"
 
 
@@ -215,12 +216,13 @@ def test_damaged_scratch_data_is_never_used(pattern, interrupted, images, undist
 
 def test_an_unfinished_store_keeps_its_identity_and_says_what_memory_it_needs(interrupted, images, tmp_path):
     store = shutil.copytree(interrupted, tmp_path / "out")
+    others = [iio.imread(image)[::-1] for image in images]
     with pytest.raises(InputError, match="the content of LEFT differs; the content of RIGHT differs"):
-        tilestereo.match(*images[::-1], store, settings=SETTINGS)
+        tilestereo.match(*others, store, settings=SETTINGS)
     with pytest.raises(InputError, match=r"planned with 140 px tiles and needs --memory \d+MiB"):
         tilestereo.match(*images, store, settings=SETTINGS | {"memory": "410MiB"})
-    swapped = tilestereo.match(*images[::-1], store, settings=SETTINGS, overwrite=True)
-    assert_same_bits(swapped, tilestereo.match(*images[::-1], settings=SETTINGS))
+    replaced = tilestereo.match(*others, store, settings=SETTINGS, overwrite=True)
+    assert_same_bits(replaced, tilestereo.match(*others, settings=SETTINGS))
 
 
 def test_an_image_that_changes_during_the_run_fails_it(tmp_path):
@@ -247,7 +249,8 @@ def test_work_can_go_on_past_a_task_that_fails_or_kills_its_workers():
         lambda task: f"task {task}",
         on_failure=lambda _, error: str(error).split()[:3],
     )
-    with local_cluster(2, 2**30, print) as executor:
+    at_the_first_death = dask.config.set({"distributed.scheduler.allowed-failures": 0})  # each takes a second
+    with at_the_first_death, local_cluster(2, 2**30, print) as executor:
         results = dict(executor.run(work, deque(range(9))))
     failures = {1: ["workers", "died", "again"], 2: ["task", "2", "failed:"]}
     assert results == {task: failures.get(task) or 12 // (task - 2) for task in range(9)}

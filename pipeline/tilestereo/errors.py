@@ -1,5 +1,8 @@
 """The faults that tilestereo reports. Each message is one sentence that names the cause."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class TilestereoError(Exception):
     """Any fault that is reported to the user without a traceback."""
@@ -11,6 +14,10 @@ class InputError(TilestereoError, ValueError):
 
 class InUseError(InputError):
     """Another run holds the lock on a store or a batch's folder."""
+
+
+class OtherRunError(InputError):
+    """A store holds another run, which only --overwrite replaces."""
 
 
 class NoDataError(InputError):
@@ -43,3 +50,12 @@ class TakenOverError(RunError):
 
 class TilestereoWarning(UserWarning):
     """The result is usable, but something about it should be known."""
+
+
+@contextlib.contextmanager
+def remote_as_input() -> Iterator[None]:
+    """Before any work has begun, a fault of S3's is one of the URL or credentials that were given."""
+    try:
+        yield
+    except RemoteError as error:
+        raise InputError(str(error)) from None

@@ -22,13 +22,11 @@ def _match(pair: list[Path], workers: int = 2, *options: str) -> Measured:
     return jobs.match(pair, "--workers", workers, "--memory", "1GiB", *options)
 
 
-def _outputs(pair: list[Path], size: str) -> dict[str, Measured]:
+def _evaluate(pair: list[Path]) -> tuple[Measured, Measured]:
+    """The store's export, and the store scored against that."""
     store = jobs.store_of(pair)
     file = store.with_name(f"{store.stem}-disparity.tif")
-    return {
-        f"`export` to .tif, {size}": jobs.measure([*COMMAND, "export", store, file]),
-        f"`evaluate`, {size}": jobs.measure([*COMMAND, "evaluate", store, file]),
-    }
+    return jobs.measure([*COMMAND, "export", store, file]), jobs.measure([*COMMAND, "evaluate", store, file])
 
 
 def scale() -> str:
@@ -45,7 +43,7 @@ def scale() -> str:
             "100 MP, one worker": _match(large, 1),
             "100 MP, exact": _match(large, 2, "--rounds", "exact"),
         }
-        runs |= _outputs(small, "10 MP") | _outputs(large, "100 MP")
+        runs |= {"`evaluate`, 10 MP": _evaluate(small)[1], "`evaluate`, 100 MP": _evaluate(large)[1]}
     base, tenth = runs["100 MP"], runs["10 MP"]
     projected = re.findall(r"memory (\d+)MiB", base.stderr)[0]
     return "\n\n".join([
@@ -70,7 +68,8 @@ def scale() -> str:
 def gigapixel() -> str:
     with tempfile.TemporaryDirectory() as folder:
         pair = jobs.mosaic(Path(folder), 1000)
-        runs = {"1000 MP": _match(pair)} | _outputs(pair, "1000 MP")
+        runs = {"1000 MP": _match(pair)}
+        runs["`export` to .tif"], runs["`evaluate`"] = _evaluate(pair)
     return "\n\n".join([
         prose("`make bench-gigapixel`. As under Scale, at 31,623 px a side. It needs 30 GB of disk."),
         table(_HEADER, (_row(name, measured) for name, measured in runs.items())),

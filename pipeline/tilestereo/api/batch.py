@@ -10,7 +10,7 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from importlib import metadata
 
-from tilestereo.api.batch_book import Book, claimed
+from tilestereo.api.batch_book import Book, check_folder
 from tilestereo.api.batch_pair import PairRunner, is_large, settings_for
 from tilestereo.datasets.find import find_pairs
 from tilestereo.errors import ClusterError, InputError, TilestereoError
@@ -23,7 +23,7 @@ from tilestereo.scheduling.progress import Progress
 from tilestereo.scheduling.runner import Runner
 from tilestereo.scheduling.venue import Venue
 from tilestereo.settings import Settings, flatten
-from tilestereo.storage import sights
+from tilestereo.storage import claim, sights
 from tilestereo.storage.files import Location, location
 from tilestereo.storage.images import Image
 from tilestereo.storage.inputs import open_pair
@@ -62,10 +62,9 @@ def batch(
             f"each worker has {size_text(venue.budget.memory)} and needs over {size_text(BASELINE)}: "
             "give more --memory or fewer --workers"
         )
-    with claimed(folder):
+    with claim.locked(folder, check_folder, f"in {folder}"):
         book.take_up(overwrite, progress.say)
-        workers = f", {venue.processes} worker{'s' * (venue.processes > 1)}" if venue.processes else ""
-        progress.say(f"batch: {len(book)} pair{'s' * (len(book) > 1)}{workers}")
+        progress.say(f"batch: {len(book)} pair{'s' * (len(book) > 1)}{venue.remark}")
         with venue.open(progress) as executor:
             book.save()
             try:

@@ -3,12 +3,11 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from tilestereo.errors import InputError, RemoteError
+from tilestereo.errors import InputError
 from tilestereo.outputs.summary import check_ownership, write_summary
-from tilestereo.storage import claim
+from tilestereo.plan.changes import changes
 from tilestereo.storage.files import Location
 from tilestereo.storage.ledger import SUMMARY, Entry, Ledger, Pair
 from tilestereo.storage.store import Store
@@ -17,28 +16,14 @@ _LEAST_SECONDS_BETWEEN_SAVES = 2
 _SHARE_OF_TIME_FOR_SAVES = 0.01  # a save writes all the pairs, so this keeps the time linear in them
 
 
-def _check_folder(folder: Location) -> None:
+def check_folder(folder: Location) -> None:
+    """That OUTDIR's own files may be written. Any others that lie there are left alone."""
     if folder.is_file() or Store(folder).attributes() is not None:
         raise InputError(f"{folder} is a file or a store, but OUTDIR is a folder that holds stores")
     ledger = Ledger(folder)
     if ledger.header() is None and ledger.path.exists() and ledger.path.stat().st_size:
         raise InputError(f"{ledger.path} is not a batch's ledger, or is damaged, and is never replaced")
     check_ownership(folder / SUMMARY)
-
-
-@contextlib.contextmanager
-def claimed(folder: Location) -> Iterator[None]:
-    """The right to write OUTDIR's own files. Any others that lie there are left alone."""
-    with contextlib.ExitStack() as cleanup:
-        try:
-            _check_folder(folder)
-            if isinstance(folder, Path):
-                claim.lock(folder, cleanup)
-        except OSError as error:
-            raise InputError(f"cannot write in {folder}: {error.strerror}") from None
-        except RemoteError as error:
-            raise InputError(str(error)) from None
-        yield
 
 
 class Book:
@@ -64,8 +49,7 @@ class Book:
         """Keeps the earlier batch's entries where they still hold, and refuses to mix two runs' results."""
         if (header := self._ledger.header()) is None:
             return
-        old, new = header["settings"], self._header["settings"]
-        changed = [name for name in {**old, **new} if old.get(name) != new.get(name)]
+        changed = changes(header["settings"], self._header["settings"])
         numbers, others = {name: number for number, name in enumerate(self.names)}, 0
         for entry in self._earlier_results():
             if (number := numbers.get(entry.pair.name)) is None:
@@ -73,11 +57,8 @@ class Book:
             elif not changed and entry.pair == self[number].pair:
                 self._lines[number] = entry.line()
             elif changed and not overwrite:
-                was, now = (
-                    "the default" if (value := each.get(changed[0])) is None else value for each in (old, new)
-                )
                 raise InputError(
-                    f"{self._ledger.folder} holds another run ({changed[0]} was {was} and is now {now}): "
+                    f"{self._ledger.folder} holds another run ({changed[0]}): "
                     "give --overwrite to replace it, or another OUTDIR"
                 )
         if others:
@@ -99,12 +80,10 @@ class Book:
                 self.save()
 
     def save(self) -> None:
-        started = time.monotonic()
+        started, summary = time.monotonic(), self._ledger.folder / SUMMARY
         try:
             self._ledger.write(self._header, len(self), self._lines)
-            check_ownership(
-                summary := self._ledger.folder / SUMMARY
-            )  # the user may have changed it meanwhile
+            check_ownership(summary)  # the user may have changed it meanwhile
             write_summary(summary, self, self._masks)
         finally:
             pause = (time.monotonic() - started) / _SHARE_OF_TIME_FOR_SAVES

@@ -8,7 +8,7 @@ from typing import Any
 
 from tilestereo.api.run import Record, Run
 from tilestereo.api.verdict import concerns
-from tilestereo.errors import InputError, InUseError
+from tilestereo.errors import InputError, InUseError, OtherRunError
 from tilestereo.outputs.evaluate import score
 from tilestereo.outputs.info import info
 from tilestereo.plan.frozen import View
@@ -90,9 +90,7 @@ class PairRunner:
         """Only another run's store is replaced, so that a batch with --overwrite can be resumed too."""
         try:
             return _when_free(run, store)
-        except InUseError:
-            raise
-        except InputError:
+        except OtherRunError:
             if not self.overwrite:
                 raise
         return run.into_store(store, overwrite=True)

@@ -6,7 +6,7 @@ from typing import Any
 from tilestereo.plan.frozen import VIEWS, Plan, View
 from tilestereo.stereo.flags import Flag
 from tilestereo.storage.images import Image
-from tilestereo.storage.store import SURVEY, layer_names
+from tilestereo.storage.store import SIGN_CONVENTION, SURVEY, layer_names
 
 LAYER_NOTES = {
     "disparity": {"long_name": "disparity", "units": "pixel"},
@@ -30,7 +30,7 @@ def describe(plan: Plan, images: Mapping[View, Image]) -> dict[str, Any]:
     """The attributes of a store whose run has begun."""
     return {
         "complete": False,
-        "sign_convention": "the pixel at column x of LEFT is at column x - disparity of RIGHT",
+        "sign_convention": SIGN_CONVENTION,
         "layers": layer_names(plan.settings.has_sigma),
         "range": list(plan.settings.range or plan.searched),
         "settings": {**plan.settings.model_dump(mode="json"), "tile": plan.tile},

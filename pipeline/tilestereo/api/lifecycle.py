@@ -12,7 +12,7 @@ import numpy as np
 import pydantic
 
 from tilestereo.api.description import LAYER_NOTES, OFFSET, OFFSET_NOTES, describe
-from tilestereo.errors import InputError, RunError
+from tilestereo.errors import InputError, OtherRunError, RunError
 from tilestereo.plan.frozen import Plan, View
 from tilestereo.plan.stages import chunk_grid, stages
 from tilestereo.settings import Settings
@@ -26,7 +26,7 @@ Attributes = Mapping[str, Any]
 
 def refuse_unless(overwrite: bool, store: Store, differences: list[str]) -> None:
     if not overwrite:
-        raise InputError(
+        raise OtherRunError(
             f"{store.path} holds another run ({'; '.join(differences)}): give --overwrite to replace it"
         )
 
@@ -76,10 +76,14 @@ def changed_by_another(store: Store, found: Attributes) -> bool:
 
 
 def take_over(store: Store, found: Attributes) -> Store:
-    """Without a lock, the store may no longer be what this run was allowed to replace."""
+    """From now on only the store that is returned can write. Call it once the run cannot be refused.
+
+    Without a lock, the store may no longer be what this run was allowed to replace.
+    """
     if changed_by_another(store, found):
         raise RunError(f"another run has changed {store.path} meanwhile")
-    return claim.take_over(store)
+    assert store.owner
+    return Store(store.path, store.owner.take_over())
 
 
 def clear(store: Store, found: Attributes, plan: Plan, elsewhere: str | None) -> None:
@@ -116,9 +120,10 @@ def annotate(store: Store, attributes: Attributes, plan: Plan, left: Image) -> N
 
 
 def tidy(store: Store, attributes: Attributes) -> None:
+    assert store.owner
     store.check_owner()
     remove_folder(scratch := claim.scratch_folder(store, attributes["scratch"]))
     for folder in {store.path, scratch.parent}:
         sights.remove_probes(folder, claim.private_name(store))
     store.consolidate()
-    claim.let_go(store)
+    store.owner.let_go()

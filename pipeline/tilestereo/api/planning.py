@@ -27,9 +27,16 @@ def _reading_bytes(images: Mapping[View, Image]) -> int:
 
 
 def local_venue(settings: Settings, plan: Plan, images: Mapping[View, Image]) -> Venue:
-    return Venue.local(
-        settings, sizing.project(plan, _reading_bytes(images)).memory(), len(plan.tiles("left"))
-    )
+    """A single tile is not worth a worker's start, unless one is asked for or has a limit to keep."""
+    tiles = len(plan.tiles("left"))
+    if tiles == 1 and settings.workers is None and settings.memory is None:
+        return Venue.calling_thread(settings)
+    return Venue.local(settings, sizing.project(plan, _reading_bytes(images)).memory(), tiles)
+
+
+def _at_least(plan: Plan) -> Plan:
+    """The plan itself once its range is known, and until then the least that the search can make of it."""
+    return plan if plan.settings.range or plan.found else sizing.narrowest(plan)
 
 
 @dataclass(frozen=True)
@@ -41,21 +48,23 @@ class Planner:
     def _needs(self, plan: Plan) -> sizing.Projection:
         return sizing.project(plan, _reading_bytes(self.images))
 
+    def _budget(self) -> sizing.Budget:
+        return self.executor.budget(self.venue.budget) if self.executor else self.venue.budget
+
     def fitted(self, plan: Plan) -> Plan:
         """On a cluster the plan is made for the best worker, and those that fall short of it get no work.
 
         While the range is unknown, this only refuses a job that would not fit with the narrowest.
         """
-        known = plan.settings.range or plan.found
-        budget = self.executor.budget(self.venue.budget) if self.executor else self.venue.budget
-        sized = sizing.fitted(plan if known else sizing.narrowest(plan), _reading_bytes(self.images), budget)
+        least = _at_least(plan)
+        sized = sizing.fitted(least, _reading_bytes(self.images), self._budget())
         if self.executor:
             self.executor.require_memory(self._needs(sized).memory)
-        return sized if known else plan
+        return sized if least is plan else plan
 
     def fitted_in_memory(self, plan: Plan) -> Plan:
         plan = self.fitted(plan)
-        needs = self._needs(plan if plan.settings.range or plan.found else sizing.narrowest(plan))
+        needs = self._needs(_at_least(plan))
         if (total := needs.memory() + needs.scratch_bytes + needs.store_bytes) > usable_memory():
             raise InputError(
                 f"in memory this job takes {sizing.size_text(total)}, more than there is: give a store"
@@ -63,13 +72,11 @@ class Planner:
         return plan
 
     def announce(self, plan: Plan, scratch: Location, progress: Progress) -> None:
-        needs, size, grid, venue = self._needs(plan), sizing.size_text, plan.tiles("left"), self.venue
+        needs, size, grid, budget = self._needs(plan), sizing.size_text, plan.tiles("left"), self._budget()
         free = shutil.disk_usage(scratch.parent).free if isinstance(scratch, Path) else None
-        budget = self.executor.budget(venue.budget) if self.executor else venue.budget
-        workers = f", {venue.processes} worker{'s' * (venue.processes > 1)}" if venue.processes else ""
         progress.say(
             f"plan: {grid.shape[1]} x {grid.shape[0]} px, {'up to ' * plan.local}{plan.labels} labels, "
-            f"{grid.columns} x {grid.rows} tiles of {plan.tile} px{workers}\n"
+            f"{grid.columns} x {grid.rows} tiles of {plan.tile} px{self.venue.remark}\n"
             f"projected: memory {size(needs.memory(budget.threads))} a worker "
             f"(of {size(budget.memory)}), "
             f"scratch {size(needs.scratch_bytes)} in {needs.scratch_files:,} files"

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 import click
 
+from tilestereo import lean
 from tilestereo.cli.batch import batch
 from tilestereo.cli.evaluate import evaluate
 from tilestereo.cli.export import export
@@ -36,8 +37,10 @@ def _fail(message: object, status: int) -> NoReturn:
 def run(command: click.Command, name: str) -> None:
     """Runs a program of ours, with each fault as one line and an exit status."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    lean.exit_quickly()
     try:
-        command(prog_name=name, standalone_mode=False)
+        with lean.without(lean.BOTO3):
+            command(prog_name=name, standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(2)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from tilestereo.datasets import kitti, middlebury, names, sides
 from tilestereo.datasets.folder import Folder, Found, is_zarr
 from tilestereo.datasets.table import read_table
-from tilestereo.errors import InputError, RemoteError
+from tilestereo.errors import InputError, remote_as_input
 from tilestereo.storage.files import Location
 from tilestereo.storage.ledger import Pair
 
@@ -19,13 +19,12 @@ def find_pairs(dataset: Location, say: Say) -> list[Pair]:
     # Links stay, since their names may be the pairs'.
     whole = dataset.resolve() if ".." in dataset.parts else dataset.absolute()
     try:
-        if not whole.exists():
-            raise InputError(f"{dataset} does not exist")
-        pairs = _in_folder(Folder(whole), say) if whole.is_dir() else read_table(whole, say)
+        with remote_as_input():
+            if not whole.exists():
+                raise InputError(f"{dataset} does not exist")
+            pairs = _in_folder(Folder(whole), say) if whole.is_dir() else read_table(whole, say)
     except OSError as error:
         raise InputError(f"cannot read {error.filename or dataset}: {error.strerror or error}") from None
-    except RemoteError as error:
-        raise InputError(str(error)) from None
     if not pairs:
         raise InputError(
             f"{dataset} holds no pairs: give a Middlebury, ETH3D, KITTI or US3D folder, "

@@ -1,5 +1,6 @@
 """Scene folders: Middlebury's from 2001 to 2021, and ETH3D's, which follow MiddEval3."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Iterator
@@ -97,11 +98,11 @@ def _divisor(truth: str, layout: _Layout, home: Folder) -> int | None:
 
 def _informed(pair: Pair, info: str) -> Pair:
     """info.txt has the truth's divisor, then the top of the range."""
-    try:
+    divisor = top = 0
+    with contextlib.suppress(OSError, ValueError):
         divisor, top = map(int, location(info).read_text(encoding="utf-8-sig").split())
-    except (OSError, ValueError):
-        return dataclasses.replace(
-            pair, fault=f"{info} must hold a divisor and the top of the range, as text"
-        )
+    if min(divisor, top) < 1:
+        fault = f"{info} must hold a divisor and the top of the range, as two positive whole numbers"
+        return dataclasses.replace(pair, fault=fault)
     truths = {name: dataclasses.replace(truth, divisor=divisor) for name, truth in pair.truths.items()}
     return dataclasses.replace(pair, range=(0, top), truths=truths)

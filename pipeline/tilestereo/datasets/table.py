@@ -48,6 +48,11 @@ def read_table(path: Location, say: Callable[[str], None]) -> list[Pair]:
         raise InputError(f"{path} has two columns for {twice[0]}")
     if ("min" in columns) != ("max" in columns):
         raise InputError(f"{path} must have both the columns min and max, or neither")
+    if "mask" in columns and "truth" not in columns:
+        raise InputError(
+            f"{path} has a column mask, which picks the pixels to score, but no truth: "
+            "left_mask and right_mask hide pixels from the match"
+        )
     if unused := [
         heading for heading, column in zip(headings, columns, strict=True) if heading and not column
     ]:

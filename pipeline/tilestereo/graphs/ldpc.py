@@ -87,6 +87,11 @@ class Code:
         return words
 
 
+def _skip_padding(words: Words) -> None:
+    while words.left and words.words[words.place] == "0":
+        words.take(1, "padding")
+
+
 def _lists(words: Words, degrees: Sequence[int], owner: str, member: str, members: int) -> list[set[int]]:
     """Numbered from 1 in the file, where zeros are padding."""
     lists = []
@@ -94,8 +99,7 @@ def _lists(words: Words, degrees: Sequence[int], owner: str, member: str, member
         listed = {words.whole(f"a {member} of {owner} {number}", 1, members) - 1 for _ in range(degree)}
         if len(listed) < degree:
             raise words.fault(f"{owner} {number} names a {member} twice")
-        while words.left and words.words[words.place] == "0":
-            words.take(1, "padding")
+        _skip_padding(words)
         lists.append(listed)
     return lists
 
@@ -111,8 +115,7 @@ def read_alist(path: Name) -> Code:
     per_bit, per_check = (words.whole(f"the largest degree of a {kind}", 1) for kind in ("bit", "check"))
     bit_degrees = [words.whole(f"the degree of bit {bit + 1}", 0, per_bit) for bit in range(length)]
     check_degrees = [words.whole(f"the degree of check {check + 1}", 0, per_check) for check in range(count)]
-    while words.left and words.words[words.place] == "0":
-        words.take(1, "padding")
+    _skip_padding(words)
     by_bit = _lists(words, bit_degrees, "bit", "check", count)
     by_check = _lists(words, check_degrees, "check", "bit", length)
     words.end(f"the {count} checks that it announces")

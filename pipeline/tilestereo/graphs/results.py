@@ -1,5 +1,6 @@
 """What the discrete methods return."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 
 from tilestereo.errors import RunError
 from tilestereo.graphs.factors import Array, Factor, summed_to
-from tilestereo.graphs.graph import FactorGraph, check_scope
+from tilestereo.graphs.graph import FactorGraph, ImpossibleError, check_scope
 from tilestereo.graphs.network import Run
 
 
@@ -50,7 +51,11 @@ class Marginals:
         joint = np.zeros([core.sizes[variable] for variable in free])
         for state, share in enumerate(self.variables[free[0]]):
             if share:
-                joint[state] = share * self._method(self._graph.given({free[0]: state})).joint(*free[1:])
+                with contextlib.suppress(ImpossibleError):  # which loopy BP need not have seen before
+                    joint[state] = share * self._method(self._graph.given({free[0]: state})).joint(*free[1:])
+        if not joint.any():
+            raise ImpossibleError
+        joint /= joint.sum()
         return joint
 
 

@@ -50,10 +50,18 @@ def check_divisor(divisor: float | None) -> None:
         raise InputError(f"the divisor must be a positive number, not {divisor:g}")
 
 
+def _refuse_a_view(truth: str, whole: WholeStore) -> None:
+    for view, about in whole.attributes["inputs"].items():
+        if about.get("location") and location(about["location"]).resolve() == location(truth).resolve():
+            raise InputError(f"{truth} is the {view} image of this store, not its ground truth")
+
+
 def score(store: Location, truths: Mapping[str, Truth]) -> dict[str, dict[str, Any]]:
     """Against each truth, in one pass over the store and over each file. The keys name the pixels."""
     whole, tallies = WholeStore(store), {name: _WhiteTally() for name in truths}
     shape = whole.grid.shape
+    for truth in truths.values():
+        _refuse_a_view(truth.file, whole)
     with contextlib.ExitStack() as files:
         readers = {
             (file, divisor): files.enter_context(open_truth(location(file), shape, divisor))

@@ -16,14 +16,11 @@ from tilestereo.outputs.whole import WholeStore
 from tilestereo.stereo.flags import Flag
 from tilestereo.storage import writers
 from tilestereo.storage.files import Location
-from tilestereo.storage.store import Array, Slices
+from tilestereo.storage.store import SIGN_CONVENTION, Array, Slices
 
 Chunks = Iterator[tuple[Slices, Array]]
 
-_SIGNS = {
-    "x-d": "the pixel at column x of LEFT is at column x - disparity of RIGHT",
-    "x+d": "the pixel at column x of LEFT is at column x + disparity of RIGHT",
-}
+_SIGNS = {"x-d": SIGN_CONVENTION, "x+d": SIGN_CONVENTION.replace("x -", "x +")}
 
 
 class Export:

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import signal
 import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -13,19 +12,12 @@ import distributed
 from tilestereo.errors import RunError
 from tilestereo.scheduling.cluster import OnDask
 from tilestereo.scheduling.lifetime import CONFIG, orderly, signals_deferred
-
-
-class _QuietWorker(distributed.Worker):
-    """Leaves Ctrl-C, which reaches the whole process group, to the driver."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        super().__init__(*args, **kwargs)
+from tilestereo.scheduling.worker import Worker
 
 
 class _Nanny(distributed.Nanny):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **{**kwargs, "worker_class": _QuietWorker})
+        super().__init__(*args, **{**kwargs, "worker_class": Worker})
 
 
 class _Cluster(distributed.LocalCluster):

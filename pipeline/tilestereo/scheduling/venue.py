@@ -31,6 +31,11 @@ class Venue:
     open: Callable[[Progress], Opened]
     processes: int = 0  # of local workers
 
+    @property
+    def remark(self) -> str:
+        """The end of a line that announces work."""
+        return f", {self.processes} worker{'s' * (self.processes > 1)}" if self.processes else ""
+
     @classmethod
     def calling_thread(cls, settings: Settings) -> "Venue":
         return cls(Budget(_capped(usable_memory(), settings)), lambda _: contextlib.nullcontext(InThread()))

@@ -8,12 +8,12 @@ import errno
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import filelock
 
-from tilestereo.errors import InputError, InUseError, RemoteError
+from tilestereo.errors import InputError, InUseError, remote_as_input
 from tilestereo.storage.files import Location, location
 from tilestereo.storage.owner import Owner
 from tilestereo.storage.store import ALL_LAYERS, GEOREFERENCE, INTEGRITY, SURVEY, Store
@@ -23,7 +23,8 @@ _LEFTOVER = re.compile(r"\.tilestereo\..+|(zarr)?\..+\.partial")
 _IMAGE_SUFFIXES = (".pfm", ".png", ".tif", ".tiff")
 
 
-def _check_ownership(store: Store) -> None:
+def _check_ownership(path: Location) -> None:
+    store = Store(path)
     if not store.path.exists():
         if store.path.suffix.lower() in _IMAGE_SUFFIXES:
             raise InputError(
@@ -43,23 +44,26 @@ def _check_ownership(store: Store) -> None:
 
 
 @contextlib.contextmanager
-def claim(path: Location) -> Iterator[Store]:
-    """Folders that this makes are removed again if nothing is written in them."""
-    store = Store(path.resolve())
+def locked(folder: Location, check: Callable[[Location], None], what: str) -> Iterator[None]:
+    """The right to write in a folder that passes `check`. If this makes it, it stays only if it is used."""
     with contextlib.ExitStack() as cleanup:
         try:
-            _check_ownership(store)
-            if isinstance(store.path, Path):
-                lock(store.path, cleanup)
-            store = Store(store.path, Owner.candidate(store.path))
+            with remote_as_input():
+                check(folder)
+            if isinstance(folder, Path):
+                _lock(folder, cleanup)
         except OSError as error:
-            raise InputError(f"cannot write a store at {path}: {error.strerror}") from None
-        except RemoteError as error:
-            raise InputError(str(error)) from None
-        yield store
+            raise InputError(f"cannot write {what}: {error.strerror}") from None
+        yield
 
 
-def lock(path: Path, cleanup: contextlib.ExitStack) -> None:
+@contextlib.contextmanager
+def claim(path: Location) -> Iterator[Store]:
+    with locked(folder := path.resolve(), _check_ownership, f"a store at {path}"):
+        yield Store(folder, Owner.candidate(folder))
+
+
+def _lock(path: Path, cleanup: contextlib.ExitStack) -> None:
     """Makes the folder if need be. `cleanup` unlocks it, and removes it again if it is still empty."""
     for folder in reversed([path, *path.parents]):
         if not folder.exists():
@@ -73,17 +77,6 @@ def lock(path: Path, cleanup: contextlib.ExitStack) -> None:
         if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):  # as on some Lustre and NFS
             raise
     cleanup.callback((path / _LOCK).unlink, missing_ok=True)
-
-
-def take_over(store: Store) -> Store:
-    """From now on only the store that is returned can write. Call it once the run cannot be refused."""
-    assert store.owner
-    return Store(store.path, store.owner.take_over())
-
-
-def let_go(store: Store) -> None:
-    assert store.owner
-    store.owner.let_go()
 
 
 def _remove_if_empty(folder: Path) -> None:

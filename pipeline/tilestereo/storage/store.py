@@ -24,6 +24,7 @@ Array = NDArray[Any]
 Slices = tuple[slice, slice]
 
 FORMAT_VERSION = 1
+SIGN_CONVENTION = "the pixel at column x of LEFT is at column x - disparity of RIGHT"
 # In the order of their checksums. A chunk that was never written reads as no data.
 ALL_LAYERS: dict[str, tuple[str, float]] = {
     "disparity": ("float32", np.nan),

@@ -21,8 +21,21 @@ def _require_shape(path: Location, shape: tuple[int, int], wanted: tuple[int, in
         raise InputError(f"{path} is {shape[1]} x {shape[0]} px, but the store is {wanted[1]} x {wanted[0]}")
 
 
+def _unless_coloured(read: Reader, path: Location) -> Reader:
+    def read_grey(rows: slice, columns: slice) -> Array:
+        planes = read(rows, columns)
+        if (np.abs(planes[1:]) > 0).any():
+            raise InputError(f"{path} is in colour, or its bands differ, so it is no map of disparities")
+        grey: Array = planes[0]
+        return grey
+
+    return read_grey
+
+
 @contextlib.contextmanager
-def _open(path: Location, shape: tuple[int, int]) -> Iterator[tuple[Reader, np.dtype[Any]]]:
+def _open(
+    path: Location, shape: tuple[int, int], only_grey: bool = False
+) -> Iterator[tuple[Reader, np.dtype[Any]]]:
     """A reader for which any window is cheap, and the type that the file holds."""
     require_file(path)
     if path.suffix.lower() == ".pfm":
@@ -31,9 +44,10 @@ def _open(path: Location, shape: tuple[int, int]) -> Iterator[tuple[Reader, np.d
             _require_shape(path, pfm.shape, shape)
             yield pfm.read, np.dtype(np.float32)
         return
-    image = ImageFile(path)
+    image = ImageFile(path, colour=only_grey)
     _require_shape(path, image.shape, shape)
-    with image.open() as read:
+    with image.open() as read_planes:
+        read = _unless_coloured(read_planes, path) if image.colour else read_planes
         if image.unit[1] < shape[1]:
             yield read, image.dtype
             return
@@ -54,7 +68,7 @@ def open_raster(path: Location, shape: tuple[int, int]) -> Iterator[Reader]:
 @contextlib.contextmanager
 def open_truth(path: Location, shape: tuple[int, int], divisor: float | None) -> Iterator[Reader]:
     """Disparities in pixels; those that are unknown are not finite."""
-    with _open(path, shape) as (read, dtype):
+    with _open(path, shape, only_grey=True) as (read, dtype):
         if divisor is None and dtype.kind == "u":
             if path.suffix.lower() != ".png" or dtype != np.uint16:
                 raise InputError(

@@ -1,0 +1,27 @@
+"""A quick start and end, for processes that run nothing but tilestereo. Together they save a second."""
+
+import atexit
+import contextlib
+import gc
+import sys
+from collections.abc import Iterator
+
+BOTO3 = "boto3"  # rasterio imports it, for access to S3 that we do not use
+BLAS = "scipy.linalg.cython_blas"  # Numba imports it, and so much of SciPy, only to see that it is there
+
+
+@contextlib.contextmanager
+def without(*modules: str) -> Iterator[None]:
+    """Meanwhile these cannot be imported, unless they have been already."""
+    hidden = [name for name in modules if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
+def exit_quickly() -> None:
+    """Python would end by searching all the libraries' objects for garbage."""
+    atexit.register(gc.freeze)
