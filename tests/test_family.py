@@ -19,7 +19,7 @@ from tilestereo.metrics import Tally
 from tilestereo.settings import Settings, resolve
 from tilestereo.stereo.energy import build_field
 from tilestereo.stereo.solver import TileSolver
-from tilestereo.tasks import tile
+from tilestereo.tasks import fields
 
 SUMS, SYNCHRONOUS = {"inference": "sum-product"}, {"solver.schedule": "synchronous"}
 SOLVERS = {
@@ -65,12 +65,13 @@ def test_tiles_smaller_than_the_reach_of_the_passes_with_the_twin(solver):
 def test_an_image_of_one_row_gets_the_optimum(tiling, motorcycle, monkeypatch):
     models, pair = [], (motorcycle.left[200:201, 300:400], motorcycle.right[200:201, 300:400])
     raw = {"range": (0, 40), "solver.subpixel": False, "fill.enabled": False, "mean.radius": 0}
+    raw |= {"median.enabled": False}
 
     def recorded(*arguments):
         models.append(Model(field := build_field(*arguments)).graph())
         return field
 
-    monkeypatch.setattr(tile, "build_field", recorded)
+    monkeypatch.setattr(fields, "build_field", recorded)
     run_stages(pair, raw)
     labels = run_stages(pair, raw | tiling).disparity[0].astype(int)
     assert models[0].log_weight(labels) == graphs.max_sum(models[0]).log_weight

@@ -3,6 +3,8 @@
 The grid's nodes are evenly spread from the first row and column to the last, and it is bilinear between them.
 """
 
+import functools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ STEPS = 32  # in one pixel
 LARGEST = 8  # pixels; tie points are sought no further
 _SPACING, _NODES, _MOST_NODES = 96, 13, 25
 _STIFFNESSES = (1000, 30, 1, 0.1, 0.01)
+_SMALL_MATRIX = 20
 _AGREEING = 0.7  # pixels from the surface
 _NEGLIGIBLE = 0.15  # at the typical point: moving the rows would blur more than it aligns
 
@@ -45,6 +48,7 @@ def over(grid: Array, shape: tuple[int, int], ys: Array, xs: Array) -> Array:
     return offsets
 
 
+@functools.lru_cache(maxsize=1)
 def _bending(rows: int, columns: int) -> Array:
     """A thin plate's energy, with a little tension so that it levels off beyond the last points."""
 
@@ -55,6 +59,20 @@ def _bending(rows: int, columns: int) -> Array:
     terms = (2, 0, 1), (0, 2, 1), (1, 1, 2), (1, 0, 0.002), (0, 1, 0.002)
     energy: Array = sum(weight * np.kron(squared(rows, y), squared(columns, x)) for y, x, weight in terms)  # type: ignore[assignment]
     return energy
+
+
+def _inverse(matrix: Array) -> Array:
+    """Of a positive definite matrix, by halves: products are far faster than LAPACK's solve."""
+    if (half := len(matrix) // 2) < _SMALL_MATRIX:
+        return np.linalg.inv(matrix)
+    upper = _inverse(matrix[:half, :half])
+    carried = upper @ matrix[:half, half:]
+    lower = _inverse(matrix[half:, half:] - matrix[half:, :half] @ carried)
+    corner = carried @ lower
+    inverse = np.empty_like(matrix)
+    inverse[:half, :half], inverse[:half, half:] = upper + corner @ carried.T, -corner
+    inverse[half:, :half], inverse[half:, half:] = -corner.T, lower
+    return inverse
 
 
 class _Surface(NamedTuple):
@@ -72,20 +90,25 @@ class _Plate:
         self.nodes = np.stack([row * columns + column for row in (top, bottom) for column in (left, right)])
         self.shares = np.stack([y * x for y in (1 - down, down) for x in (1 - across, across)])
         self.offsets, self.bending = offsets, _bending(rows, columns)
+        self.pairs = self.nodes[:, None] * len(self.bending) + self.nodes
 
     def _at_points(self, values: Array) -> Array:
         at_points: Array = (values[self.nodes] * self.shares).sum(axis=0)
         return at_points
 
-    def fit(self, weights: Array, stiffness: float) -> _Surface:
+    def fits(self, weights: Array, stiffnesses: Iterable[float]) -> Iterator[_Surface]:
         size, weighted = len(self.bending), self.shares * weights
-        pairs, products = self.nodes[:, None] * size + self.nodes, weighted[:, None] * self.shares
-        normal = np.bincount(pairs.ravel(), products.ravel(), size**2).reshape(size, size)
-        inverse = np.linalg.inv(normal + 1e-6 * np.eye(size) + stiffness * self.bending)
-        values = inverse @ np.bincount(self.nodes.ravel(), (weighted * self.offsets).ravel(), size)
-        own_part = (inverse.ravel()[pairs] * products).sum(axis=(0, 1))
-        at_points = self._at_points(values)
-        return _Surface(values, at_points, np.abs(at_points - self.offsets) / np.maximum(1 - own_part, 1e-6))
+        products = weighted[:, None] * self.shares
+        normal = np.bincount(self.pairs.ravel(), products.ravel(), size**2)
+        normal[:: size + 1] += 1e-6
+        pulls = np.bincount(self.nodes.ravel(), (weighted * self.offsets).ravel(), size)
+        for stiffness in stiffnesses:
+            inverse = _inverse(normal.reshape(size, size) + stiffness * self.bending)
+            own_part = (inverse.ravel()[self.pairs] * products).sum(axis=(0, 1))
+            at_points = self._at_points(values := inverse @ pulls)
+            yield _Surface(
+                values, at_points, np.abs(at_points - self.offsets) / np.maximum(1 - own_part, 1e-6)
+            )
 
 
 def fit(ys: Array, xs: Array, offsets: Array, weights: Array, shape: tuple[int, int]) -> Fit:
@@ -98,11 +121,14 @@ def fit(ys: Array, xs: Array, offsets: Array, weights: Array, shape: tuple[int, 
 
     plate, trusted = _Plate(ys, xs, offsets, shape), weights
     for scale in 2, 1:
-        trusted = weights / (1 + (plate.fit(trusted, 0.1).misses / scale) ** 2) ** 2
-    best = plate.fit(trusted, _STIFFNESSES[0])
-    for stiffness in _STIFFNESSES[1:]:
-        if loss((softer := plate.fit(trusted, stiffness)).misses) < 0.95 * loss(best.misses):
+        trusted = weights / (1 + (next(plate.fits(trusted, [0.1])).misses / scale) ** 2) ** 2
+    surfaces = plate.fits(trusted, _STIFFNESSES)
+    best = next(surfaces)
+    for softer in surfaces:
+        if loss(softer.misses) < 0.95 * loss(best.misses):
             best = softer
+        elif loss(softer.misses) > 1.05 * loss(best.misses):
+            break
     agreeing = np.abs(best.at_points - offsets) < _AGREEING
     if (
         np.count_nonzero(best.misses < _AGREEING) < max(4, len(offsets) / 2)

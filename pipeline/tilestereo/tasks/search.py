@@ -3,6 +3,8 @@
 The modules that need Numba are imported where they are used, since the driver can do without it.
 """
 
+import functools
+
 import numpy as np
 
 from tilestereo.plan.frozen import View
@@ -20,7 +22,6 @@ from tilestereo.tiling.labels import CELL, cells_of
 
 _CONTEXT = 8  # reduced pixels around a chunk
 _SAMPLES = 512
-_BANDS = 8  # rows of blocks in a chunk whose costs are sampled
 _SMALLEST_JUDGED = 64  # pixels a side
 _POORLY_MATCHED, _TRIAL_OFFSETS = 0.2, (-2.5, 2.5)
 _HARMLESS_OFFSET = 0.25  # reduced rows
@@ -31,14 +32,22 @@ def _small_core(job: Job, chunk: int) -> Box:
     return chunk_grid(job.plan).core(chunk).reduced(job.plan.factors)
 
 
+def _portion(job: Job, core: Box, count: int) -> int:
+    """Of what a whole chunk gets, the part for a reduced one at the image's edge."""
+    return -(-count * core.area // _small_core(job, 0).area)
+
+
 def _centre(job: Job) -> int:
     """The reduced disparity at which the search starts: zero, or the closest to it that was given."""
     low, high = job.plan.searched if job.plan.settings.range else (0, 0)
     return min(max(0, low), high) // job.plan.factors[1]
 
 
-def _match(job: Job, chunk: int, offsets: Array | None) -> Array:
-    """The certain matches in the reduced chunk, in SUBPIXEL steps of a full-size pixel."""
+def _match(job: Job, chunk: int, offsets: Array | None, rival: Array | None = None) -> Array:
+    """The certain matches in the reduced chunk, in SUBPIXEL steps of a full-size pixel.
+
+    If they promise no more than a `rival` result, that is returned at once.
+    """
     from tilestereo.stereo.survey.coarse import Piece
     from tilestereo.stereo.survey.strips import Strip
 
@@ -53,6 +62,8 @@ def _match(job: Job, chunk: int, offsets: Array | None) -> Array:
         return Strip(read_small(job, "right", columns, offsets), columns.left)
 
     piece = Piece(Strip(read_small(job, "left", rows), box.left), right, width)
+    if rival is not None and not piece.betters(np.where(rival == ABSENT, rival, rival // factors[1])):
+        return rival
     found = piece.match(_centre(job))[core.within(box)]
     return np.where(found == ABSENT, found, found * factors[1])
 
@@ -116,21 +127,22 @@ def check(job: Job, chunk: int) -> Seen:
     if not core.area:
         return Seen(0, 0, np.empty(0, np.int32), np.empty((0, 4)), np.empty(0), np.zeros((2, 2)))
     if np.mean(found != ABSENT) < _POORLY_MATCHED:  # a fine texture does not bear an offset
-        tries = [found, *(_match(job, chunk, np.full((2, 2), rows)) for rows in _TRIAL_OFFSETS)]
+        tries = [found, *(_match(job, chunk, np.full((2, 2), rows), found) for rows in _TRIAL_OFFSETS)]
         found = max(tries, key=lambda tried: np.count_nonzero(tried != ABSENT))
     matches = np.sort(_whole(found[found != ABSENT]))
     shift = int(matches[len(matches) // 2]) // across if matches.size else _centre(job)
-    left, textured = read_small(job, "left", core), _textured(job, core, shift)
+    left = read_small(job, "left", core)
 
-    rows, columns = ties.corners(left, ties.even(found), ties.CLOSE)
+    rows, columns = ties.corners(left, ties.even(found), ties.CLOSE.points)
     ys, xs = _full_size(job, core, rows, columns)
     right_xs = xs - _whole(found[rows, columns])
     offsets, weights = _tied(job, ys, xs, right_xs, wide=False)
     tied = np.stack([ys, right_xs, offsets, weights], axis=1)[weights > 0]
 
-    wide_offsets = np.empty(0)
-    if textured and (len(tied) <= _ENOUGH_TIES * len(ys) or 2 * len(matches) < textured):
-        rows, columns = ties.corners(left, ties.roomy(left), ties.WIDE)
+    few_ties, wide_offsets = len(tied) <= _ENOUGH_TIES * len(ys), np.empty(0)
+    textured = _textured(job, core, shift) if few_ties or 2 * len(matches) < core.area else len(matches)
+    if textured and (few_ties or 2 * len(matches) < textured):
+        rows, columns = ties.corners(left, ties.roomy(left), _portion(job, core, ties.WIDE.points))
         xs = core.left + columns
         offsets, weights = _tied(job, core.top + rows, xs, xs - shift, wide=True)
         wide_offsets = offsets[weights > 0] * down
@@ -146,8 +158,8 @@ def _bands(job: Job, view: View, tops: Array, left: int, right: int) -> Array:
     return strength.calmed(np.concatenate([read_grey(job, view, box) for box in boxes]))
 
 
-def costs(job: Job, chunk: int) -> Array:
-    """At full size and with the rows in line, the mean costs of a sample of the blocks that have matched."""
+def costs(job: Job, bands: int, chunk: int) -> Array:
+    """At full size and with the rows in line, the mean costs of the matched blocks in a few rows of them."""
     from tilestereo.stereo.kernels.probe import BLOCK
     from tilestereo.stereo.survey import probe
 
@@ -155,7 +167,7 @@ def costs(job: Job, chunk: int) -> Array:
     found = found[:, :: BLOCK // across]
     if not (matches := np.count_nonzero(found != ABSENT, axis=1).cumsum()).any():
         return np.empty(0)
-    bands = -(-_BANDS * core.area // _small_core(job, 0).area)
+    bands = _portion(job, core, bands)
     rows = np.searchsorted(matches, (2 * np.arange(bands) + 1) * matches[-1] // (2 * bands), "right")
     known, tops, left = found[rows] != ABSENT, (core.top + rows) * down, core.left * across
     guide = _whole(np.where(known, found[rows], found[rows][known][0]))
@@ -183,7 +195,8 @@ def _thin_things(job: Job, chunk: int, found: Array) -> Array:
         part = Box(box.top, box.left + left, box.bottom, box.left + right)
         return read_grey(job, view, part.grown(IMAGE_REACH, IMAGE_REACH))
 
-    things = probe.thin_things(read("left", 0, box.shape[1]), lambda a, b: read("right", a, b), guide, CELL)
+    left, existing = read("left", 0, box.shape[1]), (-box.left, job.plan.shapes["right"][1] - box.left)
+    things = probe.thin_things(left, functools.partial(read, "right"), existing, guide, CELL)
     things[:, :2] += box.top, box.left
     return things
 
