@@ -15,21 +15,24 @@ _FORMAT = "{desc}: {n_fmt}/{total_fmt} {unit}, {elapsed} so far, {remaining} lef
 
 class Progress:
     def __init__(self, shown: bool) -> None:
-        self._shown = shown
+        self._shown, self._last_line = shown, time.monotonic()
 
     def say(self, message: str, always: bool = False) -> None:
         if self._shown or always:
             print(message, file=sys.stderr, flush=True)
 
-    def track(self, items: Iterable[T], total: int, title: str, unit: str) -> Iterator[T]:
+    def track(
+        self, items: Iterable[T], total: int, title: str, unit: str, minor: bool = False
+    ) -> Iterator[T]:
+        """The end of a `minor` step gets no line of its own."""
         if self._shown and sys.stderr.isatty():
             yield from tqdm(items, title, total, unit=unit, bar_format=_FORMAT + " |{bar}|", smoothing=0)
             return
-        started = last_line = time.monotonic()
+        started = time.monotonic()
         for count, item in enumerate(items, 1):
             now = time.monotonic()
-            if count == total or now - last_line > _SECONDS_BETWEEN_LINES:
-                last_line = now
+            if (count == total and not minor) or now - self._last_line > _SECONDS_BETWEEN_LINES:
+                self._last_line = now
                 self.say(
                     tqdm.format_meter(
                         count, total, now - started, prefix=title, unit=unit, bar_format=_FORMAT

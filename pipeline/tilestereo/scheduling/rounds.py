@@ -70,7 +70,8 @@ class Rounds:
         title = f"{self.stage.name.replace('-', ' ')}, round {len(self.outcome.tiles_by_round)}"
         if self.stage.turns_a_round > 1:
             title += ", first half" if turn % 2 else ", second half"
-        reports = dict(self.progress.track(self._solve(turn, tiles, title), len(tiles), title, "tiles"))
+        solves, is_late = self._solve(turn, tiles, title), len(self.outcome.tiles_by_round) > 2
+        reports = dict(self.progress.track(solves, len(tiles), title, "tiles", minor=is_late))
         rows = [(tile, *reports[tile][:3]) for tile in tiles]
         scratch.write(key, {"reports": np.frombuffer(json.dumps(rows).encode(), np.uint8)})
         return reports

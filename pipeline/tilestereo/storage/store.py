@@ -76,6 +76,8 @@ def layer_names(has_sigma: bool) -> list[str]:
 
 
 class MemoryStore:
+    """Nothing is resumed or verified in memory, so it has no checksums."""
+
     def __init__(self, shape: tuple[int, int]) -> None:
         self._shape = shape
         self.layers: dict[str, Array] = {}
@@ -85,10 +87,10 @@ class MemoryStore:
             if name not in self.layers:
                 self.layers[name] = np.empty(self._shape, ALL_LAYERS[name][0])
             self.layers[name][window] = values
-        return _checksums(layers)
+        return [0] * len(layers)
 
     def holds(self, window: Slices, checksums: Sequence[int]) -> bool:
-        return _checksums({name: array[window] for name, array in self.layers.items()}) == list(checksums)
+        return False
 
 
 @dataclass(frozen=True)
