@@ -24,6 +24,7 @@ Array = NDArray[Any]
 Slices = tuple[slice, slice]
 
 FORMAT_VERSION = 1
+SIGN_CONVENTION = "the pixel at column x of LEFT is at column x - disparity of RIGHT"
 # In the order of their checksums. A chunk that was never written reads as no data.
 ALL_LAYERS: dict[str, tuple[str, float]] = {
     "disparity": ("float32", np.nan),
@@ -75,6 +76,8 @@ def layer_names(has_sigma: bool) -> list[str]:
 
 
 class MemoryStore:
+    """Nothing is resumed or verified in memory, so it has no checksums."""
+
     def __init__(self, shape: tuple[int, int]) -> None:
         self._shape = shape
         self.layers: dict[str, Array] = {}
@@ -84,10 +87,10 @@ class MemoryStore:
             if name not in self.layers:
                 self.layers[name] = np.empty(self._shape, ALL_LAYERS[name][0])
             self.layers[name][window] = values
-        return _checksums(layers)
+        return [0] * len(layers)
 
     def holds(self, window: Slices, checksums: Sequence[int]) -> bool:
-        return _checksums({name: array[window] for name, array in self.layers.items()}) == list(checksums)
+        return False
 
 
 @dataclass(frozen=True)
