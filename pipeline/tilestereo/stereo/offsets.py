@@ -17,7 +17,7 @@ _SPACING, _NODES, _MOST_NODES = 96, 13, 25
 _STIFFNESSES = (1000, 30, 1, 0.1, 0.01)
 _SMALL_MATRIX = 20
 _AGREEING = 0.7  # pixels from the surface
-_NEGLIGIBLE = 0.15  # at the typical point: moving the rows would blur more than it aligns
+_NEGLIGIBLE = 0.1  # at the typical point: moving the rows would blur more than it aligns
 
 
 class Fit(NamedTuple):

@@ -125,7 +125,7 @@ def check(job: Job, chunk: int) -> Seen:
 
     core, found, (down, across) = _small_core(job, chunk), _coarse(job, chunk), job.plan.factors
     if not core.area:
-        return Seen(0, 0, np.empty(0, np.int32), np.empty((0, 4)), np.empty(0), np.zeros((2, 2)))
+        return Seen(0, 0, np.empty(0, np.int32), np.empty((0, 4)), np.empty(0), np.zeros((2, 2, 2)))
     if np.mean(found != ABSENT) < _POORLY_MATCHED:  # a fine texture does not bear an offset
         tries = [found, *(_match(job, chunk, np.full((2, 2), rows), found) for rows in _TRIAL_OFFSETS)]
         found = max(tries, key=lambda tried: np.count_nonzero(tried != ABSENT))

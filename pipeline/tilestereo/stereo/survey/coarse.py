@@ -109,7 +109,7 @@ class Piece:
         return int(values[len(values) // 2]) if values.size > _FAR_SHARE * found.size / 2 else None
 
     def betters(self, found: Array) -> bool:
-        """Whether it may match clearly more than was `found` with other rows, judged near those disparities."""
+        """Whether it promises clearly more than was `found` with other rows, judged at those disparities."""
         if share(found) < _HINT:
             return True
         low, high = _span(found)

@@ -1,39 +1,52 @@
-"""The model's strength: more where the views differ, as from two dates, and less where the ground is tilted.
+"""The model's strength: more where the views differ, as from two dates, and less where the ground slopes.
 
 A strong model averages the differences away, but it turns a slope into terraces.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from tilestereo.stereo.units import ABSENT, NO_DATA, SUBPIXEL, Array
 
-_BASELINE = 12  # reduced pixels over which a slope is taken
+_LONG, _SHORT, _APART = 12, 4, 6  # reduced pixels over which slopes are taken, and between two short ones
 _STEEPEST = 0.4  # anything steeper is an edge in depth
+_ROUGHNESS = 0.03  # of hills that a level town seems to have
 _FEWEST = 32  # pairs of pixels, or blocks
 _USUAL_COST, _COST_A_UNIT, _COST_A_TILT = 14, 6, 150
 _STREET, _STRONGEST = 0.09, 3.0
 
 
-def slopes(found: Array, factors: tuple[int, int]) -> Array:
-    """Of a chunk's coarse matches, down and across: the size of the slopes' sum, and their number.
+def _rises(lines: Array, length: int, factor: int) -> tuple[Array, Array, int]:
+    """From each line to the one `length` further: the rise or zero, whether it is known, and a slope of 1."""
+    before, after, unit = lines[:-length], lines[length:], length * factor * SUBPIXEL
+    known, most = (before != ABSENT) & (after != ABSENT), round(_STEEPEST * unit)
+    return np.minimum(np.maximum(after - before, -most), most) * known, known, unit
 
-    They are summed with their signs, so that buildings and trees cancel and the ground's tilt is left.
+
+def slopes(found: Array, factors: tuple[int, int]) -> Array:
+    """Of a chunk's coarse matches, down and across: two sums, each with the number of its terms.
+
+    Buildings and trees cancel in both. That of slopes shows a tilt, and that of neighbours' products hills.
     """
     sums = []
     for lines, factor in zip((found, found.T), factors, strict=True):
-        before, after, unit = lines[:-_BASELINE], lines[_BASELINE:], _BASELINE * factor * SUBPIXEL
-        rises = (after - before)[(before != ABSENT) & (after != ABSENT)]
-        most = round(_STEEPEST * unit)
-        sums.append((abs(int(rises.clip(-most, most).sum())) / unit, len(rises)))
+        rises, known, unit = _rises(lines, _LONG, factor)
+        tilt = abs(int(rises.sum())) / unit, np.count_nonzero(known)
+        rises, known, unit = _rises(lines, _SHORT, factor)
+        products = int((rises[_APART:] * rises[:-_APART]).sum()) / unit**2
+        sums.append([tilt, (products, np.count_nonzero(known[_APART:] & known[:-_APART]))])
     return np.array(sums)
 
 
 def tilt_of(by_chunk: Sequence[Array]) -> float | None:
-    """Disparity for each pixel in the steeper direction, or None if too little has matched to tell."""
-    sums, counts = sum(by_chunk, np.zeros((2, 2))).T
-    return round(float((sums / counts).max()), 3) if counts.min() >= _FEWEST else None
+    """The ground's slope in disparity for each pixel, or None if too little has matched to tell."""
+    sums, counts = sum(by_chunk, np.zeros((2, 2, 2))).T
+    if counts.min() < _FEWEST:
+        return None
+    tilt, squared = (sums / counts).max(axis=1).tolist()
+    return round(max(float(tilt), math.sqrt(max(squared, 0)) - _ROUGHNESS), 3)
 
 
 def calmed(grey: Array) -> Array:
