@@ -31,13 +31,31 @@ def found_and_given(group: Sequence[Scene]) -> list[tuple[float, float, float]]:
     def scores(scene: Scene) -> tuple[float, float, float]:
         results = (
             tilestereo.match(scene.left, scene.right).disparity,
-            accuracy.run(scene).disparity,
+            accuracy.result(scene).disparity,
             -tilestereo.match(scene.left[:, ::-1], scene.right[:, ::-1]).disparity[:, ::-1],
         )
         found, given, mirrored = (Tally().add(result, scene.truth).bad(3) for result in results)
         return found, given, mirrored
 
     return [scores(scene) for scene in group]
+
+
+def _strengths(name: str, group: Sequence[Scene]) -> list[object]:
+    """The spans of what the survey measured and chose, and the mean bad-3 with that and at strength 1."""
+
+    def span(key: str) -> str:
+        values = [value for result in found if (value := result.record["survey"][key]) is not None]
+        return " to ".join(f"{end:.3g}" for end in sorted({min(values), max(values)})) if values else ""
+
+    found = [accuracy.result(scene) for scene in group]
+    usual = [
+        result
+        if result.record["survey"]["strength"] == 1
+        else accuracy.run(scene, {"smoothness.strength": 1})
+        for scene, result in zip(group, found, strict=True)
+    ]
+    errors = (accuracy.mean_bad(group, [run.disparity for run in runs], 3, False) for runs in (found, usual))
+    return [name, span("mismatch"), span("tilt"), span("strength"), *errors]
 
 
 @contextlib.contextmanager
@@ -94,6 +112,7 @@ def survey() -> str:
         rows.append((name, found.mean(), given.mean(), mirrored.mean()))
         verdicts.append((f"{name}: bad-3 found, less given", (found - given).mean(), 0.5))
         verdicts.append((f"{name}: the same in the worst scene", (found - given).max(), 3.0))
+    strengths = [_strengths(name, group) for name, group in groups.items()]
     with tempfile.TemporaryDirectory() as name:
         mosaic = jobs.mosaic(Path(name), _MOSAIC_MEGAPIXELS)
         shares[f"the {_MOSAIC_MEGAPIXELS} MP mosaic"] = _share([mosaic], jobs.store_of(mosaic))
@@ -104,10 +123,11 @@ def survey() -> str:
             range given. bad-3 is over all pixels, as a mean over scenes; "mirrored" has both views
             flipped and the range found. The slopes are 24 MP planes of fine texture that rise from
             corner to corner, matched into a store; times are medians of {_TURNS}, and "wrong" is by
-            over 1 px where RIGHT sees the pixel. "Checks and search" are the geometry, the range and
-            the vote on the nearer side; the mosaic is that of Speed, matched into a store.
+            over 1 px where RIGHT sees the pixel. "Checks and search" are the geometry, the strength,
+            the range and the vote on the nearer side; the mosaic is that of Speed, matched into a store.
         """),
         table(["bad-3", "range found", "range given", "mirrored"], rows),
+        table(["range given", "mismatch", "tilt", "strength", "bad-3", "at strength 1"], strengths),
         table(["slope", "seconds", "range found", "widest window", "wrong, %"], [gentle, steep]),
         bars([
             *verdicts,

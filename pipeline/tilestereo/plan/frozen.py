@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from tilestereo.errors import InputError
+from tilestereo.plan.changes import changes
 from tilestereo.settings import MAX_LABELS, MAX_SIDE, Settings, flatten
 from tilestereo.tiling.grid import Grid
 
@@ -35,7 +36,7 @@ class Geometry(BaseModel):
     fault: str | None  # why the pair would be refused
     seen: tuple[int, int] | None  # the range of nearly all coarse matches
     outside: float  # the share of them that lie outside a given range
-    tilt: float | None = None  # these three are those of `stereo.survey.strength`
+    tilt: float | None = None  # this and the rest are from `stereo.survey.strength`
     mismatch: float | None = None
     strength: float = 1
 
@@ -121,19 +122,11 @@ class Plan(BaseModel):
                 self.shapes[view],
                 shapes[view],
             )
-        return [
-            f"{name} was {_shown(old[name])} and is now {_shown(new[name])}"
-            for name in new
-            if old[name] != new[name]
-        ]
+        return changes(old, new)
 
     def changed_images(self, findings: dict[View, Finding]) -> list[str]:
         changed = [view for view in VIEWS if self.findings[view].digest != findings[view].digest]
         return [f"the content of {view.upper()} differs" for view in changed]
-
-
-def _shown(value: object) -> str:
-    return "the default" if value is None else str(value)
 
 
 def possible_part(wanted: tuple[int, int], shapes: dict[View, Shape]) -> tuple[int, int]:

@@ -17,7 +17,7 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
-from tilestereo.errors import InputError, RemoteError
+from tilestereo.errors import InputError, remote_as_input
 from tilestereo.settings import Input
 from tilestereo.storage import grey, sights
 from tilestereo.storage.files import Location
@@ -74,13 +74,11 @@ class Image(Protocol):
 
 
 def require_file(path: Location) -> None:
-    try:
+    with remote_as_input():
         if not path.is_file():
             raise InputError(
                 f"{path} {'is a folder, not an image file' if path.is_dir() else 'does not exist'}"
             )
-    except RemoteError as error:
-        raise InputError(str(error)) from None
     if isinstance(path, Path) and not os.access(path, os.R_OK):
         raise InputError(f"{path} cannot be read: permission denied")
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from upath import UPath
 
-from tilestereo.errors import InputError, RemoteError
+from tilestereo.errors import InputError, remote_as_input
 from tilestereo.settings import Input, Settings
 from tilestereo.storage.arrays import ImageArray
 from tilestereo.storage.files import location
@@ -23,11 +23,9 @@ def as_image(source: Any, name: str, options: Input = AS_IT_IS, colour: bool = F
     if not isinstance(source, str | os.PathLike | UPath):
         return ImageArray(source, name, options, colour)
     place = location(str(source) if isinstance(source, UPath) else source)
-    try:
+    with remote_as_input():
         kind = ImageZarr if not place.is_file() and is_zarr(place) else ImageFile
         return kind(place, options, colour)
-    except RemoteError as error:
-        raise InputError(str(error)) from None
 
 
 class _Masked:

@@ -15,7 +15,7 @@ _MISSING = 100
 
 @inline
 def _costs(own: Array, here: int, other: Array, there: int) -> v.Vector:
-    """The default model's costs of one pixel at LANES neighbouring columns of `other`."""
+    """The default model's costs, without its ceiling, of one pixel at LANES columns of `other`."""
     own_plane, plane = own.shape[1] * own.shape[2], other.shape[1] * other.shape[2]
     bits = v.differing_bits(other, there, v.peek(own, here))
     bits = bits + v.differing_bits(other, there + plane, v.peek(own, here + own_plane))
