@@ -12,7 +12,7 @@ from tilestereo.stereo.bands import ABOVE, BAND, BELOW, LEFT, RIGHT, STRIP, Band
 from tilestereo.stereo.field import Field
 from tilestereo.stereo.kernels import banded
 from tilestereo.stereo.kernels import costs as kernels
-from tilestereo.stereo.units import CENSUS_REACH, IMAGE_REACH, Array, whole_vectors
+from tilestereo.stereo.units import CENSUS_REACH, IMAGE_REACH, LANES, Array, whole_vectors
 
 
 @functools.cache
@@ -39,15 +39,18 @@ def _softened(grey: Array) -> Array:
     return soft
 
 
-def _features(soft: Array) -> Array:
-    features = np.empty((kernels.FEATURES, *(side - 2 * CENSUS_REACH for side in soft.shape)), np.uint8)
-    kernels.describe(soft, features)
+def _features(soft: Array, row_step: int = 1) -> Array:
+    height, width = (side - 2 * CENSUS_REACH for side in soft.shape)
+    if width < LANES:
+        return np.ascontiguousarray(_features(np.pad(soft, [(0, 0), (0, LANES)]), row_step)[:, :, :width])
+    features = np.empty((kernels.FEATURES, -(-height // row_step), width), np.uint8)
+    kernels.describe(soft, row_step, features)
     return features
 
 
-def features_of(grey: Array) -> Array:
+def features_of(grey: Array, row_step: int = 1) -> Array:
     """The planes of `kernels.describe`, for all but IMAGE_REACH of `grey` on each side."""
-    return _features(_softened(grey))
+    return _features(_softened(grey), row_step)
 
 
 def _edges(soft: Array) -> tuple[Array, Array]:

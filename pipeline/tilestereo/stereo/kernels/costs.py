@@ -1,7 +1,5 @@
 """The matching cost (census 5 x 5 and a truncated difference of x-gradients) and the contrast of edges."""
 
-import numpy as np
-
 from tilestereo.stereo.kernels import vectors as v
 from tilestereo.stereo.kernels.jit import kernel
 from tilestereo.stereo.units import CENSUS_REACH, GREY_LEVEL, LANES, NO_DATA, Array
@@ -21,28 +19,34 @@ def soften(grey: Array, soft: Array) -> None:
         v.poke(soft, at, NO_DATA if centre == NO_DATA else (3 * around + 10 * centre + 8) >> 4)
 
 
-@kernel("void(u2[:,::1], u1[:,:,::1])")
-def describe(soft: Array, features: Array) -> None:
-    """Fills `features` (FEATURES, height, width) from `soft`, which is CENSUS_REACH larger on each side."""
+@kernel("void(u2[:,::1], i8, u1[:,:,::1])")
+def describe(soft: Array, row_step: int, features: Array) -> None:
+    """Fills `features` (FEATURES, height, LANES or more) from `soft`, which has CENSUS_REACH to spare."""
     _, height, width = features.shape
-    stride = soft.shape[1]
+    stride, plane, zero, one = soft.shape[1], height * width, v.splat(0), v.splat(1)
+    most, level = v.splat(127 * GREY_LEVEL), v.splat(128 * GREY_LEVEL + GREY_LEVEL // 2)
     for y in range(height):
-        middle = (y + CENSUS_REACH) * stride + CENSUS_REACH
-        for byte in range(3):
-            for x in range(width):
-                # Less one in uint16, NO_DATA is the brightest value, and so is never darker.
-                limit, bits = np.uint16(max(v.peek(soft, middle + x) - DEAD_ZONE - 1, 0)), 0
+        for column in range(0, width, LANES):
+            x = min(column, width - LANES)
+            middle, to = (y * row_step + CENSUS_REACH) * stride + CENSUS_REACH + x, y * width + x
+            centre = v.load(soft, middle)
+            limit = v.excess(centre, v.splat(DEAD_ZONE + 1))
+            for byte in range(3):
+                bits = zero
                 for bit in range(8):
                     place = 8 * byte + bit + (8 * byte + bit >= 12)  # 12 is the centre
-                    near = v.peek(soft, middle + x + (place // 5 - 2) * stride + place % 5 - 2)
-                    bits |= 1 << bit if np.uint16(near - 1) < limit else 0
-                v.poke(features, (byte * height + y) * width + x, bits)
-        for x in range(width):
-            before, after = v.peek(soft, middle + x - 1), v.peek(soft, middle + x + 1)
-            rise = max(-127, min(127, (after - before + GREY_LEVEL // 2) // GREY_LEVEL))
-            v.poke(features, (GRADIENT * height + y) * width + x, 128 + (rise if before and after else 0))
-        for x in range(width):
-            v.poke(features, (PRESENT * height + y) * width + x, v.peek(soft, middle + x) != NO_DATA)
+                    near = v.load(soft, middle + (place // 5 - 2) * stride + place % 5 - 2)
+                    # Less one, NO_DATA is the brightest value, and so is never darker.
+                    bits = v.where_below(near - one, limit, bits + v.splat(1 << bit), bits)
+                v.store(features, byte * plane + to, bits)
+            before, after = v.load(soft, middle - 1), v.load(soft, middle + 1)
+            up, down = v.excess(after, before), v.excess(before, after)
+            rise = v.where_below(up, most, up, most) - v.where_below(down, most, down, most)
+            rise = v.where_below(zero, before, v.where_below(zero, after, rise, zero), zero)
+            v.store(
+                features, GRADIENT * plane + to, v.high_product(rise + level, v.splat(2**16 // GREY_LEVEL))
+            )
+            v.store(features, PRESENT * plane + to, v.where_below(zero, centre, one, zero))
 
 
 @kernel("void(u1[:,:,::1], u1[:,:,::1], i8, UniTuple(i8, 5), u1[:,:,::1])")

@@ -214,6 +214,12 @@ def where_positive(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.icmp_signed(">", test, _WORDS([0] * LANES)), then, otherwise)
 
 
+@operation(_vector, _vector, _vector, _vector, _vector)
+def where_below(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """a and b are unsigned."""
+    return builder.select(builder.icmp_unsigned("<", a, b), then, otherwise)
+
+
 def define_operators(kind: VectorType, instructions: dict[Any, str]) -> None:
     def define(symbol: Any, instruction: str) -> None:
         apply = operation(kind, kind, kind)(lambda builder, a, b: getattr(builder, instruction)(a, b))

@@ -45,7 +45,7 @@ def _view(read: Callable[[int, int], Array], first: int, last: int, existing: tu
     features[:, :, :start] = features[:, :, stop:] = 0
     for top in range(0, features.shape[1], _ROWS):  # a few at a time stay in the cache
         rows = grey[2 * top : 2 * (top + _ROWS + IMAGE_REACH)]
-        features[:, top : top + _ROWS, start:stop] = features_of(rows)[:, ::2]
+        features[:, top : top + _ROWS, start:stop] = features_of(rows, 2)
     return _View(features, features[PRESENT] * np.uint8(_CHANCE), (start, stop))
 
 
