@@ -155,9 +155,9 @@ def accuracy() -> str:
         prose(f"""
             `make bench`. As under [Presets](#presets), on Middlebury 2014's 15 scenes, Tsukuba, Venus, Teddy
             and Cones, four pairs of KITTI 2015 and one of US3D. The reference is a plain BP on the same kind
-            of costs: four reweighted passes for each view, fixed penalties, a left-right check, a row fill
-            and a 5 x 5 mean. Its figures are given, not measured here; those that Presets lacks are
-            {REFERENCE[FINE][0]} for bad-0.5 and {REFERENCE[GROSS][0]} for bad-2.
+            of costs: four reweighted passes, fixed penalties, a left-right check, a row fill and a 5 x 5
+            mean. Its figures are given, not measured here; for the two scores under Presets they are
+            {REFERENCE[FINE][0]} and {REFERENCE[GROSS][0]}.
         """),
         table(["all scenes", *names, "reference"], wholes),
         bars(_verdicts()),

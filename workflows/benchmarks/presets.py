@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullLocator
 
 from benchmarks import speed
 from benchmarks.accuracy import FINE, GROSS, MATCHERS, PRESETS, error
@@ -36,20 +36,21 @@ def draw(points: Mapping[str, Point], file: Path) -> None:
     }
     for axes, (score, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
         places = {name: (point.seconds, getattr(point, score)) for name, point in points.items()}
-        axes.plot(*zip(*map(places.get, PRESETS), strict=True), "o-", color=_OURS, label="tilestereo")
+        axes.plot(*zip(*map(places.get, PRESETS), strict=True), "o-", color=_OURS)
         for name, place in places.items():
-            colour, rise = (_OURS, -13) if name in PRESETS else (_THEIRS, 7)
-            if name not in PRESETS:
-                axes.plot(*place, "s", color=colour)
-            shift = {"OpenCV 3WAY": -4, "OpenCV HH": 24}.get(name, -8 * (name in PRESETS))
-            axes.annotate(name, place, (shift, rise), textcoords="offset points", ha="center", color=colour)
+            if name in PRESETS:
+                axes.annotate(f"tilestereo {name}", place, (6, 4), textcoords="offset points", color=_OURS)
+            else:
+                axes.plot(*place, "s", color=_THEIRS)
+                shift = (24 if name == "OpenCV HH" else -4), 7  # OpenCV's two lie close together
+                axes.annotate(name, place, shift, textcoords="offset points", ha="center", color=_THEIRS)
         axes.set(xscale="log", xlabel="seconds on one core, 1482 x 1000 px, 128 labels")
         axes.set_title(title, fontsize="medium", loc="left")
-        axes.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_locator=NullLocator())
-        axes.margins(0.17)
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_locator=NullLocator())
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.margins(0.2, 0.15)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
-    figure.axes[0].legend(loc="lower left", frameon=False, labelcolor=_OURS)
     figure.savefig(file, dpi=100, metadata={"Software": None})
 
 

@@ -1,5 +1,6 @@
 """Markdown for the results."""
 
+import os
 import platform
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -7,8 +8,6 @@ from importlib import metadata
 from pathlib import Path
 
 import llvmlite.binding
-
-from tilestereo.scheduling.machine import usable_cores
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
@@ -38,5 +37,5 @@ def machine() -> str:
     versions = ", ".join(
         f"{name} {metadata.version(name)}" for name in ("numba", "dask", "zarr", "opencv-python-headless")
     )
-    processor = f"{usable_cores()} {llvmlite.binding.get_host_cpu_name()} cores"
+    processor = f"{len(os.sched_getaffinity(0))} {llvmlite.binding.get_host_cpu_name()} cores"
     return prose(f"Measured on {processor}, with Python {platform.python_version()}, {versions}.")

@@ -53,7 +53,7 @@ def in_memory() -> dict[str, float]:
     times: dict[str, list[float]] = {matcher: [] for matcher in MATCHERS}
     with _one_core():
         for matcher in MATCHERS:
-            _job(matcher, slice(400, 600))()  # imports and compiles
+            _job(matcher, slice(450, 550))()  # imports and compiles
         for turn in range(TURNS):
             for matcher in MATCHERS:
                 job = _job(matcher)

@@ -1,11 +1,13 @@
 """Files and folders, on a file system or on S3, and writes that appear whole or not at all."""
 
 import contextlib
+import functools
 import os
 import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from tilestereo.storage.s3 import S3Location
 
 Location: TypeAlias = Union[Path, "S3Location"]
+
+_FEW_FOLDERS, _REMOVERS = 16, 4
 
 
 def local_path(name: str | os.PathLike[str]) -> Path:
@@ -64,8 +68,11 @@ def write_whole(file: Location, parts: Iterable[bytes | memoryview]) -> None:
 
 
 def remove_folder(folder: Location) -> None:
-    if isinstance(folder, Path):
-        with contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(folder)
-    else:
-        folder.remove_tree()
+    if not isinstance(folder, Path):
+        return folder.remove_tree()
+    leaves = [] if folder.is_symlink() else [path for path, inner, _ in os.walk(folder) if not inner]
+    if len(leaves) > _FEW_FOLDERS:  # as in a large run's scratch data, while all workers wait
+        with ThreadPoolExecutor(_REMOVERS) as threads:
+            list(threads.map(functools.partial(shutil.rmtree, ignore_errors=True), leaves))
+    with contextlib.suppress(FileNotFoundError):
+        shutil.rmtree(folder)
