@@ -52,7 +52,9 @@ def test_the_better_supported_pixel_wins_its_counterpart(nearer_support, losers)
     left = in_steps([[1, 1, 1, 1, 1, 4, 4, 4, 4, 4, 4, np.nan]])
     support = np.where(left > SUBPIXEL, nearer_support, 50).astype(np.uint8)
     grey, flags = np.array([[9, 9, 9, 9, 9, 9, 0]], np.uint16), np.empty(left.shape, np.uint8)
-    filters.claim_check(left, support, grey, 0, SUBPIXEL, np.empty(8, np.int64), flags)
+    filters.claim_check(
+        left, support, grey, 0, SUBPIXEL, np.empty(14, np.int64), np.empty((3, 14), np.int32), flags
+    )
     assert np.flatnonzero(flags == Flag.OCCLUDED).tolist() == losers
     assert np.flatnonzero(flags == Flag.NO_COUNTERPART).tolist() == [0, 10]
     assert flags[0, -1] == Flag.NO_DATA

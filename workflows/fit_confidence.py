@@ -22,7 +22,8 @@ from scenes import Scene
 from tilestereo.plan.stages import CHUNK
 from tilestereo.settings import resolve
 from tilestereo.stereo import confidence, reach
-from tilestereo.stereo.reach import BLOCK
+from tilestereo.stereo.neighbourhoods import inner
+from tilestereo.stereo.reach import BLOCK, FRAME
 from tilestereo.stereo.units import Array
 
 PRESETS = ("fast", "balanced", "accurate")
@@ -41,7 +42,7 @@ def _sample(scene: Scene, preset: str, count: int) -> Sample:
     def record(features: confidence.Features, model: str) -> Array:
         assert model == preset, f"the preset {preset} uses the coefficients of {model}"
         chunks.append(features)
-        return np.zeros_like(features.pixels["flags"][features.area], np.float32)
+        return np.zeros(np.multiply(features.blocks["likeness"].shape, BLOCK), np.float32)
 
     with mock.patch.object(confidence, "estimate", record):
         result = tilestereo.match(scene.left, scene.right, disparity_range=scene.range, preset=preset)
@@ -49,7 +50,7 @@ def _sample(scene: Scene, preset: str, count: int) -> Sample:
     features, halo = chunks[0], _halo(preset)
     known = np.argwhere(np.isfinite(scene.truth[:CHUNK, :CHUNK]))
     y, x = known[np.random.default_rng(0).permutation(len(known))[:count]].T
-    values = {name: plane[features.area][y + halo, x + halo] for name, plane in features.pixels.items()}
+    values = {name: inner(plane, FRAME)[y + halo, x + halo] for name, plane in features.pixels.items()}
     values |= {
         name: plane[(y + halo) // BLOCK, (x + halo) // BLOCK] for name, plane in features.blocks.items()
     }

@@ -5,7 +5,14 @@ from typing import Any
 from tilestereo.settings.limits import NAT
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {"solver.passes": 2, "solver.right_passes": 0, "fill.least_margin": 25},
+    "fast": {
+        "solver.passes": 2,
+        "solver.right_passes": 0,
+        "check.speckle": 0,
+        "fill.reach": 64,
+        "fill.least_margin": 25,
+        "median.enabled": False,
+    },
     "accurate": {"surface.enabled": True},
     "sun2003": {
         "cost.kind": "birchfield-tomasi",

@@ -32,8 +32,9 @@ def flags_of(views: Views, settings: Settings) -> Array:
     if settings.solver.right_passes:
         filters.cross_check(left, right, offset, tolerance, flags)
     else:
-        claims = np.empty(right.shape[1] + 1, np.int64)
-        filters.claim_check(left, support(margin, flags, settings), right, offset, tolerance, claims, flags)
+        length = max(left.shape[1], right.shape[1]) + 2
+        work = np.empty(length, np.int64), np.empty((3, length), np.int32)
+        filters.claim_check(left, support(margin, flags, settings), right, offset, tolerance, *work, flags)
     if settings.check.speckle > 1:
         filters.flag_speckles(left, flags, np.zeros_like(flags), np.empty(settings.check.speckle, np.int64))
     return flags

@@ -20,25 +20,22 @@ from tilestereo.stereo.units import Array
 COEFFICIENTS = Path(__file__).with_name("confidence.json")
 KNOTS = (0, 2, 5, 10, 20, 35, 55, 80, 110, 145, 190, 255)
 UNIT = 64  # of log odds
-_CHANCE, _MOST_UNSEEN = 136, np.float32(0.3125)
-_SHIFT, _STEPS, _NEVER = 3, 128, -(2**14)
+_STEP, _STEPS = 2**kernels.FRACTION, 128  # of the curve, which is centred on even odds
+_NEVER = -(2**14)
 # Short mantissas compress well. Rounding twice keeps this machine's exp() from deciding a tie.
-_CURVE = np.array(
-    [0]
-    + [
-        round(round(2**12 / (1 + math.exp((_STEPS / 2 - step - 0.5) * 2**_SHIFT / UNIT)), 6)) / 2**12
-        for step in range(1, _STEPS)
-    ],
-    np.float32,
-)
+_SHARES = (2**12 / (1 + math.exp((_STEPS / 2 - step - 0.5) * _STEP / UNIT)) for step in range(1, _STEPS))
+_CURVE = np.array([0, *(round(round(share, 6)) / 2**12 for share in _SHARES)], np.float32)
+
+# Water, cloud and sky have only their surroundings' value and margin. On a bare wall that is often right,
+# but the images do not tell one from the other, so where the views share next to nothing there is a cap.
+_CHANCE_LIKENESS, _CAP = 136, np.searchsorted(_CURVE, 0.3)
 
 
 class Features(NamedTuple):
     """Planes of uint8, by name."""
 
-    pixels: dict[str, Array]  # over the frame
-    blocks: dict[str, Array]  # over `area`
-    area: tuple[slice, slice]  # whole blocks of the frame
+    pixels: dict[str, Array]  # over the frame; at most kernels.PLANES, and "flags" first
+    blocks: dict[str, Array]  # without the frame's outer FRAME px
 
 
 def model_of(settings: Settings) -> str:
@@ -68,36 +65,16 @@ def _tables(model: str) -> dict[str, Array]:
     return tables
 
 
-def unseen_blocks(features: Features) -> Array:
-    """Where the views share no more than by chance."""
-    unseen: Array = features.blocks["likeness"] < _CHANCE
-    return unseen
-
-
-def _cap_unseen(confidence: Array, features: Features) -> None:
-    """Water, cloud and sky have only their surroundings' value and margin. Indoors that is often right, but
-    nothing in the images tells a bare wall from a saturated sky.
-    """
-    unseen = unseen_blocks(features)
-    chances, flags = (
-        plane.reshape(len(unseen), BLOCK, -1, BLOCK).swapaxes(1, 2)
-        for plane in (confidence, features.pixels["flags"][features.area])
-    )
-    chosen = np.nonzero(unseen)
-    most = np.where(flags[chosen] & Flag.NO_TEXTURE.value, _MOST_UNSEEN, np.float32(1))
-    chances[chosen] = np.minimum(chances[chosen], most)
-
-
 def estimate(features: Features, model: str) -> Array:
-    """Over `features.area`."""
-    tables, (rows, columns) = _tables(model), features.area
-    coarse = np.zeros(((rows.stop - rows.start) // BLOCK, (columns.stop - columns.start) // BLOCK), np.int16)
+    """Over the blocks."""
+    tables, spare = _tables(model), kernels.PLANES - len(features.pixels)
+    unshared = features.blocks["likeness"] < _CHANCE_LIKENESS
+    blocks = np.full(unshared.shape, _STEP * _STEPS // 2, np.int16)
     for name, plane in features.blocks.items():
-        kernels.add_entries(np.ascontiguousarray(plane), 0, 0, tables[name], coarse)
-    odds = coarse.repeat(BLOCK, 1).repeat(BLOCK, 0)
-    for name, plane in features.pixels.items():
-        kernels.add_entries(plane, rows.start, columns.start, tables[name], odds)
-    confidence = np.empty(odds.shape, np.float32)
-    kernels.look_up(odds.ravel(), _SHIFT, _CURVE, confidence.ravel())
-    _cap_unseen(confidence, features)
+        blocks += tables[name].take(plane)
+    caps = np.where(unshared, np.int16(_CAP), np.int16(_STEPS - 1))
+    planes = (*features.pixels.values(), *[features.pixels["flags"]] * spare)
+    of_planes = np.pad([tables[name] for name in features.pixels], ((0, spare), (0, 0)))
+    confidence = np.empty([BLOCK * side for side in blocks.shape], np.float32)
+    kernels.look_up(planes, of_planes, blocks, caps, _CURVE, confidence)
     return confidence

@@ -45,10 +45,11 @@ def _filled(solution: Solution, settings: Settings, labels: int, nearer: Nearer)
     views, (rows, columns) = solution.views, solution.frame
     flags = check.flags_of(views, settings)
     support = check.support(views.margin, flags, settings)[rows]
-    solved, left, flags = views.left[rows, columns].copy(), views.left[rows], flags[rows]
+    left, flags = views.left[rows], flags[rows]
     if settings.solver.right_passes and settings.solver.subpixel:
         filters.average_views(left, views.right[rows], views.offset, flags)
-    filled = left[:, columns].copy()
+    solved = left[:, columns]
+    filled = solved.copy()
     if settings.fill.enabled:
         rule = settings.fill.least_margin, reach.of_fill(settings, labels), 1 if nearer == "larger" else -1
         low, high = solution.searched
@@ -116,7 +117,6 @@ def finish(solution: Solution, settings: Settings, labels: int, nearer: Nearer) 
     chunk = solution.chunk
     in_area = tuple(slice(part.start - reach.FRAME, part.stop - reach.FRAME) for part in chunk)
     layers = {"flags": frame.flags[chunk].copy(), "confidence": chances[in_area]}
-    no_data = layers["flags"] == Flag.NO_DATA.value
     if settings.has_sigma:
         area = _grown(chunk, reach.of_surface(settings))
         variance = _variance(frame, solution.sigma, area)
@@ -125,8 +125,8 @@ def finish(solution: Solution, settings: Settings, labels: int, nearer: Nearer) 
             layers["disparity"], variance = _surface(
                 sharp[area], variance, frame.grey[area], colour, settings.surface
             )
-        layers["sigma"] = uncertainty.as_sigma(variance, ~no_data)
+        layers["sigma"] = uncertainty.as_sigma(variance, layers["flags"] != Flag.NO_DATA.value)
     if "disparity" not in layers:
-        layers["disparity"] = np.multiply(frame.final[chunk], 1 / SUBPIXEL, dtype=np.float32)
-        layers["disparity"][no_data] = np.nan
+        layers["disparity"] = np.empty(layers["flags"].shape, np.float32)
+        smoothing.in_pixels(frame.final, chunk[0].start, chunk[1].start, layers["disparity"])
     return layers

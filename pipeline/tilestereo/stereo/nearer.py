@@ -19,7 +19,7 @@ _BESIDE = 2, 7  # the pixels beyond a gap's end that stand for the surface there
 
 def row_step(pixels: int) -> int:
     """Of a chunk's rows, one in this many votes."""
-    return max(_ROW_STEP, min(pixels // _ENOUGH_PIXELS, 2 * _ROW_STEP))
+    return max(_ROW_STEP, min(pixels // _ENOUGH_PIXELS, 3 * _ROW_STEP))
 
 
 def votes(disparity: Array, flags: Array, grey: Array) -> Array:

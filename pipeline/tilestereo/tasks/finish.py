@@ -99,19 +99,25 @@ def _solution(job: Job, stage: Finish, request: Request) -> "Solution":
     frame, (_, met) = _frame(core, plan.settings), windows(stage, request.chunk)
     beyond = reach.of_frame(plan.settings)  # outside the image, the window need only hold the frame
     window = core.grown(*stage.reach).clipped(stage.grid.image.grown(beyond, beyond))
-    met = met._replace(top=window.top, bottom=window.bottom)
     low, high = stage.left.windows.span(window)
     spare = reach.DRIFT + reach.LAG
     seen = Box(frame.top, frame.left - high - spare, frame.bottom, frame.right - low + spare)
+    if stage.right:
+        met = met._replace(top=window.top, bottom=window.bottom)
+        right, right_grey = _right_view(job, stage, request, met), read_grey(job, "right", seen)
+    else:  # one window of grey serves both
+        met = Box(window.top, min(met.left, seen.left), window.bottom, max(met.right, seen.right))
+        right = _right_view(job, stage, request, met)
+        right_grey, seen = right[seen.within(met)[0]], met
     left, margin = (_read(job, stage.left, request.left, layer, window) for layer in ("disparity", "margin"))
     first, count = windows_over(job, stage.left, core).by_pixel(core)
     solved, has_marginals = left[core.within(window)], plan.settings.inference == "sum-product"
     return Solution(
-        views=Views(left, _right_view(job, stage, request, met), window.left - met.left, margin),
+        views=Views(left, right, window.left - met.left, margin),
         frame=frame.within(window),
         chunk=core.within(frame),
         grey=read_grey(job, "left", frame),
-        right_grey=np.ascontiguousarray(read_grey(job, "right", seen)),
+        right_grey=np.ascontiguousarray(right_grey),
         grey_offset=frame.left - seen.left,
         sigma=_read(job, stage.left, request.left, "sigma", frame) if has_marginals else None,
         at_range_end=(solved == first * SUBPIXEL) | (solved == (first + count - 1) * SUBPIXEL),

@@ -1,23 +1,35 @@
 """Sums of table entries, which `stereo.confidence` takes for log odds."""
 
+import numpy as np
+
+from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.kernels import vectors as v
 from tilestereo.stereo.kernels.jit import kernel
+from tilestereo.stereo.reach import BLOCK, FRAME
 from tilestereo.stereo.units import Array
 
+PLANES = 5  # the most features that pixels can have; a constant, so that the loop over them is unrolled
+FRACTION = 3  # bits of a sum that do not reach the curve
+_NO_TEXTURE = Flag.NO_TEXTURE.value
 
-@kernel("void(u1[:,::1], i8, i8, i2[::1], i2[:,::1])")
-def add_entries(feature: Array, top: int, left: int, table: Array, odds: Array) -> None:
-    """`odds` lies at `top` and `left` in `feature`."""
-    height, width = odds.shape
+
+@kernel(f"void(UniTuple(u1[:,::1], {PLANES}), i2[:,::1], i2[:,::1], i2[:,::1], f4[::1], f4[:,::1])")
+def look_up(
+    planes: tuple[Array, ...], tables: Array, blocks: Array, caps: Array, curve: Array, result: Array
+) -> None:
+    """The entry of `curve` for each pixel's sum, which starts from its block's.
+
+    The planes are FRAME larger all round than `result`, and the first is the flags. A pixel without texture
+    gets no later entry than its block's cap.
+    """
+    height, width = result.shape
     for y in range(height):
-        first = (top + y) * feature.shape[1] + left
-        for x in range(width):
-            entry = v.peek(table, v.peek(feature, first + x))
-            v.poke(odds, y * width + x, v.peek(odds, y * width + x) + entry)
-
-
-@kernel("void(i2[::1], i8, f4[::1], f4[::1])")
-def look_up(odds: Array, shift: int, curve: Array, result: Array) -> None:
-    """Zero is the middle of `curve`, whose ends hold for all beyond."""
-    for at in range(odds.size):
-        result[at] = curve[max(0, min((odds[at] >> shift) + curve.size // 2, curve.size - 1))]
+        first, row = (y + FRAME) * planes[0].shape[1] + FRAME, result[y]
+        for block in range(width // BLOCK):
+            start, cap = v.peek(blocks[y // BLOCK], block), v.peek(caps[y // BLOCK], block)
+            for part in range(BLOCK):
+                x, total = block * BLOCK + part, start
+                for plane in range(PLANES):
+                    total += v.peek(tables, plane * 256 + v.peek(planes[plane], first + x))
+                last = cap if v.peek(planes[0], first + x) & _NO_TEXTURE else curve.size - 1
+                row[np.uint64(x)] = curve[np.uint64(max(0, min(total >> FRACTION, last)))]

@@ -4,13 +4,15 @@ All the planes of a call have one shape. Near its edges, within the filter's rea
 `taps` are the flat offsets of a pixel's neighbours, in rising order and symmetric about it.
 """
 
+import numpy as np
+
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.kernels import mixed
 from tilestereo.stereo.kernels import vectors as v
 from tilestereo.stereo.kernels.costs import DEAD_ZONE
 from tilestereo.stereo.kernels.jit import inline, kernel
 from tilestereo.stereo.reach import MEDIAN_TAPS, SUPPORT
-from tilestereo.stereo.units import CENSUS_REACH, GREY_LEVEL, LANES, Array
+from tilestereo.stereo.units import ABSENT, CENSUS_REACH, GREY_LEVEL, LANES, SUBPIXEL, Array
 
 _NO_DATA, _NO_TEXTURE = Flag.NO_DATA.value, Flag.NO_TEXTURE.value
 _TAPS = len(MEDIAN_TAPS)
@@ -97,11 +99,9 @@ def close_mean(disparity: Array, taps: Array, tolerance: int, result: Array) -> 
         mixed.store_moved(result, disparity, at, mixed.quotient(total, count))
 
 
-@kernel("void(i4[:,::1], i4[:,::1], i4[:,::1], u2[:,::1], i8[::1], u1[:,:,::1])")
-def compare(final: Array, filled: Array, solved: Array, grey: Array, taps: Array, features: Array) -> None:
-    """Three planes: the mean distance from `final` to the `filled` values of up to 16 neighbours, weighted by
-    their likeness; the sum of those weights; and the distance to the pixel's own `solved` value.
-    """
+@kernel("void(i4[:,::1], i4[:,::1], u2[:,::1], i8[::1], u1[:,::1], u1[:,::1])")
+def compare(final: Array, filled: Array, grey: Array, taps: Array, dissent: Array, company: Array) -> None:
+    """The mean distance from `final` to up to 16 `filled` neighbours, weighted by likeness, and its sum."""
     reach, byte = taps[taps.size - 1], v.splat(255)
     for start in range(reach, final.size - reach, LANES):
         at = min(start, final.size - reach - LANES)
@@ -111,9 +111,8 @@ def compare(final: Array, filled: Array, solved: Array, grey: Array, taps: Array
             step = _step(filled, near, final, at)
             weight = _likeness(grey, near, own, step) >> v.splat(11)
             distances, weights = distances + weight * v.minimum(v.absolute(step), byte), weights + weight
-        v.store(features, at, mixed.quotient(distances, weights))
-        v.store(features, final.size + at, weights + weights)
-        v.store(features, 2 * final.size + at, v.minimum(v.absolute(_step(solved, at, final, at)), byte))
+        v.store(dissent, at, mixed.quotient(distances, weights))
+        v.store(company, at, weights + weights)
 
 
 @kernel("void(u2[:,::1], u1[:,::1], u1[:,::1], u1[:,::1])")
@@ -137,3 +136,13 @@ def flag_no_texture(grey: Array, only_noise: Array, flags: Array, result: Array)
             v.store(
                 result, y * width + x, v.where_positive(v.absolute(marks - v.splat(_NO_DATA)), marked, marks)
             )
+
+
+@kernel("void(i4[:,::1], i8, i8, f4[:,::1])")
+def in_pixels(disparity: Array, top: int, left: int, result: Array) -> None:
+    """`result` lies at `top` and `left` in `disparity`."""
+    for y in range(len(result)):
+        first, row = (top + y) * disparity.shape[1] + left, result[y]
+        for x in range(row.size):
+            steps = np.int32(v.peek(disparity, first + x))
+            row[x] = np.float32(np.nan) if steps == ABSENT else np.float32(steps) * np.float32(1 / SUBPIXEL)
