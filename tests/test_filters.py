@@ -119,12 +119,17 @@ def test_the_weighted_median_of_neighbours_with_the_same_grey(base, seed):
     values = base + np.where(rng.random(90) < 0.1, np.nan, rng.integers(-99, 99, 90))
     grey = rng.choice(np.uint16([20_000, 20_000 + 40 * GREY_LEVEL]), (1, 90))
     support, result = rng.choice(np.uint8([0, 200]), (1, 90)), np.empty((1, 90), np.int32)
-    smoothing.weighted_median(in_steps([values]), grey, support, taps, np.empty(18 * LANES, np.int16), result)
+    sure = np.uint8([np.arange(90) > 50])
+    smoothing.weighted_median(
+        in_steps([values]), grey, support, sure, taps, np.empty(18 * LANES, np.int16), result
+    )
     for x in range(10, 80):
         near = [at for at in x + taps if grey[0, at] == grey[0, x] and values[at] == values[at]]
         votes = np.sort(values[near].repeat(1 + (support[0, near] > 0)))
         if np.isnan(values[x]):
             assert result[0, x] == ABSENT
+        elif sure[0, x]:
+            assert abs(result[0, x] / SUBPIXEL - values[x]) <= 3
         else:
             assert result[0, x] / SUBPIXEL in (votes[(len(votes) - 1) // 2], votes[len(votes) // 2])
 

@@ -28,7 +28,7 @@ from tilestereo.stereo.units import Array
 
 PRESETS = ("fast", "balanced", "accurate")
 _SAMPLES = 30_000  # from each indoor scene
-_OUTDOOR_SAMPLES = 6_000  # their truth is coarser than the 1 px that is asked about
+_SATELLITE_SAMPLES = 3_000  # the satellite pair is there for the strength; its truth is rough
 # Pixels of one scene err together, so the priors are far stronger than the number of samples suggests.
 _SMALL, _SMOOTH = 2.0, 200.0
 _STEPS = 10
@@ -90,10 +90,10 @@ def fit(samples: list[Sample]) -> dict[str, list[int]]:
 
 def samples_of(preset: str) -> list[Sample]:
     indoor = scenes.fitting(scenes.middlebury() + scenes.middlebury_classic())
-    outdoor = scenes.fitting(scenes.kitti() + scenes.us3d())
+    satellite = scenes.fitting(scenes.us3d())
     return [
         *(_sample(scene, preset, _SAMPLES) for scene in indoor),
-        *(_sample(scene, preset, _OUTDOOR_SAMPLES) for scene in outdoor),
+        *(_sample(scene, preset, _SATELLITE_SAMPLES) for scene in satellite),
     ]
 
 

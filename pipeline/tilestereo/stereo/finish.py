@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilestereo.settings import Mean, Settings, Surface
+from tilestereo.settings import Mean, Settings
 from tilestereo.stereo import check, confidence, features, reach, texture, uncertainty
 from tilestereo.stereo.features import Frame
 from tilestereo.stereo.flags import Flag
@@ -20,6 +20,7 @@ from tilestereo.stereo.units import LANES, SUBPIXEL, Array
 Slices = tuple[slice, slice]
 _DISAGREED = np.uint8(Flag.OCCLUDED | Flag.MISMATCH)
 _HOLE = _DISAGREED | np.uint8(Flag.NO_COUNTERPART | Flag.FILLED)
+_SURE_MARGIN = 48
 
 
 class Solution(NamedTuple):
@@ -32,6 +33,7 @@ class Solution(NamedTuple):
     sigma: Array | None  # of sum-product's marginals, over the frame
     at_range_end: Array  # over the chunk
     searched: tuple[int, int]
+    strength: float  # of the model
     faint: float  # of the left image, in grey levels
 
 
@@ -66,16 +68,16 @@ def _with_texture(frame: Frame, solution: Solution) -> tuple[Frame, texture.Text
     only_noise = np.pad(ground.only_noise.view(np.uint8), 2 * reach.TEXTURE_RADIUS).repeat(reach.BLOCK, 1)
     flags = np.zeros_like(frame.flags)
     smoothing.flag_no_texture(frame.grey, only_noise, frame.flags, flags)
-    flags[solution.chunk] |= solution.at_range_end * np.uint8(Flag.RANGE_END)
     return frame._replace(flags=flags), ground
 
 
-def _median(frame: Frame, spare: Array) -> Array:
+def _median(frame: Frame, margin: Array, spare: Array) -> Array:
     """Down the columns, which mends the streaks of the fill, and then along the rows."""
-    taps, result = np.array(reach.MEDIAN_TAPS), np.empty_like(frame.filled)
-    work = np.empty(2 * len(taps) * LANES, np.int16)
-    smoothing.weighted_median(frame.filled, frame.grey, frame.support, taps * result.shape[1], work, spare)
-    smoothing.weighted_median(spare, frame.grey, frame.support, taps, work, result)
+    sure = (margin >= _SURE_MARGIN) & (frame.flags & _HOLE == 0)
+    guides, result = (frame.grey, frame.support, sure.view(np.uint8)), np.empty_like(spare)
+    taps, work = np.array(reach.MEDIAN_TAPS), np.empty(2 * len(reach.MEDIAN_TAPS) * LANES, np.int16)
+    smoothing.weighted_median(frame.filled, *guides, taps * spare.shape[1], work, spare)
+    smoothing.weighted_median(spare, *guides, taps, work, result)
     return result
 
 
@@ -88,7 +90,7 @@ def _mean(disparity: Array, mean: Mean, result: Array) -> Array:
 
 def _variance(frame: Frame, sigma: Array | None, area: Slices) -> Array:
     """A marginal says too little of a pixel that has a flag, and nothing of a filled one."""
-    flags = frame.flags[area] & ~np.uint8(Flag.RANGE_END)  # which only the chunk has
+    flags = frame.flags[area]
     variance = uncertainty.of_margin(frame.support[area] * (flags & Flag.NO_TEXTURE.value == 0))
     if sigma is not None:
         variance = variance * (flags != 0) + uncertainty.of_marginal(sigma[area])
@@ -96,37 +98,45 @@ def _variance(frame: Frame, sigma: Array | None, area: Slices) -> Array:
     return np.where(flags & _HOLE, variance + of_hole, variance)
 
 
-def _surface(
-    disparity: Array, variance: Array, grey: Array, colour: int, settings: Surface
-) -> tuple[Array, Array]:
-    """Neighbours err together, so the variance keeps the pixel's own, which the posterior has pooled away."""
-    from tilestereo.stereo import surface  # with a kernel that no other run need compile
+def _in_pixels(disparity: Array, chunk: Slices) -> Array:
+    result = np.empty(disparity[chunk].shape, np.float32)
+    smoothing.in_pixels(disparity, chunk[0].start, chunk[1].start, result)
+    return result
 
-    fitted, posterior = surface.fit(disparity, variance, grey, colour, settings)
-    return fitted, posterior + inner(variance, settings.reach)
+
+def _values(solution: Solution, frame: Frame, sharp: Array, settings: Settings) -> dict[str, Array]:
+    """The chunk's disparity, and any sigma. The surface step takes `sharp` in place of the mean."""
+    chunk = solution.chunk
+    if not settings.has_sigma:
+        return {"disparity": _in_pixels(frame.final, chunk)}
+    area = _grown(chunk, reach.of_surface(settings))
+    variance = _variance(frame, solution.sigma, area)
+    if settings.surface.enabled:
+        from tilestereo.stereo import surface  # with a kernel that no other run need compile
+
+        colour = (chunk[0].start + chunk[1].start) % 2  # the frame starts on an even row and column
+        disparity, posterior = surface.fit(sharp[area], variance, frame.grey[area], colour, settings.surface)
+        # Neighbours err together, so the variance keeps the pixel's own, which the posterior has pooled away.
+        variance = posterior + inner(variance, settings.surface.reach)
+    else:
+        disparity = _in_pixels(frame.final, chunk)
+    has_data = frame.flags[chunk] != Flag.NO_DATA.value
+    return {"disparity": disparity, "sigma": uncertainty.as_sigma(variance, has_data)}
 
 
 def finish(solution: Solution, settings: Settings, labels: int, nearer: Nearer) -> dict[str, Array]:
     """The chunk's layers. The left view is overwritten."""
     frame, ground = _with_texture(_filled(solution, settings, labels, nearer), solution)
-    spare = np.empty_like(frame.filled)
-    sharp = _median(frame, spare) if settings.median.enabled else frame.filled
+    spare, sharp = np.empty_like(frame.filled), frame.filled
+    if settings.median.enabled:
+        sharp = _median(frame, solution.views.margin[solution.frame], spare)
     frame = frame._replace(final=_mean(sharp, settings.mean, spare))
-    chances = confidence.estimate(features.of(frame, ground), confidence.model_of(settings))
+    layers = _values(solution, frame, sharp, settings)
 
-    chunk = solution.chunk
-    in_area = tuple(slice(part.start - reach.FRAME, part.stop - reach.FRAME) for part in chunk)
-    layers = {"flags": frame.flags[chunk].copy(), "confidence": chances[in_area]}
-    if settings.has_sigma:
-        area = _grown(chunk, reach.of_surface(settings))
-        variance = _variance(frame, solution.sigma, area)
-        if settings.surface.enabled:
-            colour = (chunk[0].start + chunk[1].start) % 2  # the frame starts on an even row and column
-            layers["disparity"], variance = _surface(
-                sharp[area], variance, frame.grey[area], colour, settings.surface
-            )
-        layers["sigma"] = uncertainty.as_sigma(variance, layers["flags"] != Flag.NO_DATA.value)
-    if "disparity" not in layers:
-        layers["disparity"] = np.empty(layers["flags"].shape, np.float32)
-        smoothing.in_pixels(frame.final, chunk[0].start, chunk[1].start, layers["disparity"])
-    return layers
+    # Only the chunk has this flag, so it comes after every step that reads the neighbours' flags.
+    frame.flags[solution.chunk] |= solution.at_range_end * np.uint8(Flag.RANGE_END)
+    chances = confidence.estimate(
+        features.of(frame, ground, solution.strength), confidence.model_of(settings)
+    )
+    in_blocks = tuple(slice(part.start - reach.FRAME, part.stop - reach.FRAME) for part in solution.chunk)
+    return {**layers, "flags": frame.flags[solution.chunk].copy(), "confidence": chances[in_blocks]}

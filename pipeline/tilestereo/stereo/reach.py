@@ -10,9 +10,9 @@ MEDIAN_TAPS = (-10, -6, -3, -1, 0, 1, 3, 6, 10)
 BLOCK = 4  # texture and a pixel's wider surroundings are judged in blocks that are anchored to the image
 LAG = BLOCK  # columns over which texture is measured
 TEXTURE_RADIUS = 3  # blocks, twice over
-NEAR_RADIUS, WIDE_RADIUS = 3, 7  # blocks, for confidence
+SURROUNDINGS = 4  # blocks, for confidence
 
-# All that follows the fill. The longest chain is the median, the widest mean, and the blocks around.
+# All that follows the fill. Texture looks furthest, and then a block's surroundings.
 FRAME = 32
 
 

@@ -122,6 +122,7 @@ def _solution(job: Job, stage: Finish, request: Request) -> "Solution":
         sigma=_read(job, stage.left, request.left, "sigma", frame) if has_marginals else None,
         at_range_end=(solved == first * SUBPIXEL) | (solved == (first + count - 1) * SUBPIXEL),
         searched=plan.searched,
+        strength=plan.strength,
         faint=plan.findings["left"].faint,
     )
 

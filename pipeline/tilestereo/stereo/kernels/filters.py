@@ -45,12 +45,8 @@ def cross_check(left: Array, right: Array, offset: int, tolerance: int, flags: A
             own = v.peek(left_row, x)
             target = x + offset - _whole(own)
             other = v.peek(right_row, target) if 0 <= target < right_row.size else ABSENT
-            if own == ABSENT:
-                v.poke(row, x, _NO_DATA)
-            elif other == ABSENT:
-                v.poke(row, x, _NO_COUNTERPART)
-            elif abs(own - other) <= tolerance:
-                v.poke(row, x, 0)
+            mark = v.peek(row, x) * (abs(own - other) > tolerance)
+            v.poke(row, x, _NO_DATA if own == ABSENT else _NO_COUNTERPART if other == ABSENT else mark)
 
 
 @kernel("void(i4[:,::1], u1[:,::1], u2[:,::1], i8, i8, i8[::1], i4[:,::1], u1[:,::1])")

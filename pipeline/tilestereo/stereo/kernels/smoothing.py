@@ -18,6 +18,7 @@ _NO_DATA, _NO_TEXTURE = Flag.NO_DATA.value, Flag.NO_TEXTURE.value
 _TAPS = len(MEDIAN_TAPS)
 _FAR = 2**14 - 1  # a neighbour this many steps away, as any without data is, has no say
 _UNLIKE = 40 * GREY_LEVEL  # and neither has one whose grey differs by this much
+_JUMP = 3 * SUBPIXEL
 _AMPLE = 64  # support at which a neighbour's say has doubled, and stops rising
 
 
@@ -57,11 +58,15 @@ def _likeness(grey: Array, near: int, own: v.Vector, step: v.Vector) -> v.Vector
     )
 
 
-@kernel("void(i4[:,::1], u2[:,::1], u1[:,::1], i8[::1], i2[::1], i4[:,::1])")
+@kernel("void(i4[:,::1], u2[:,::1], u1[:,::1], u1[:,::1], i8[::1], i2[::1], i4[:,::1])")
 def weighted_median(
-    disparity: Array, grey: Array, support: Array, taps: Array, work: Array, result: Array
+    disparity: Array, grey: Array, support: Array, sure: Array, taps: Array, work: Array, result: Array
 ) -> None:
-    """Of _TAPS neighbours, weighted by likeness and support. `work` holds two vectors for each."""
+    """Of _TAPS neighbours, weighted by likeness and support.
+
+    Where `sure` is set, a pixel stays on its own surface, however thin that is. `work` holds two vectors for
+    each neighbour.
+    """
     reach = taps[_TAPS - 1]
     for start in range(reach, disparity.size - reach, LANES):
         at = min(start, disparity.size - reach - LANES)
@@ -81,7 +86,8 @@ def weighted_median(
                 weight = v.load(work, (_TAPS + other) * LANES)
                 above = v.where_positive(v.load(work, other * LANES) - step, above + weight, above)
             median = v.where_positive(total - above - above, v.minimum(median, step), median)
-        mixed.store_moved(result, disparity, at, median)
+        refused = v.minimum(v.load(sure, at), v.absolute(median) - v.splat(_JUMP))
+        mixed.store_moved(result, disparity, at, v.where_positive(refused, v.splat(0), median))
 
 
 @kernel("void(i4[:,::1], i8[::1], i8, i4[:,::1])")
@@ -99,9 +105,9 @@ def close_mean(disparity: Array, taps: Array, tolerance: int, result: Array) -> 
         mixed.store_moved(result, disparity, at, mixed.quotient(total, count))
 
 
-@kernel("void(i4[:,::1], i4[:,::1], u2[:,::1], i8[::1], u1[:,::1], u1[:,::1])")
-def compare(final: Array, filled: Array, grey: Array, taps: Array, dissent: Array, company: Array) -> None:
-    """The mean distance from `final` to up to 16 `filled` neighbours, weighted by likeness, and its sum."""
+@kernel("void(i4[:,::1], i4[:,::1], u2[:,::1], i8[::1], u1[:,::1])")
+def dissent(final: Array, filled: Array, grey: Array, taps: Array, result: Array) -> None:
+    """The mean distance from `final` to up to 16 `filled` neighbours, weighted by likeness."""
     reach, byte = taps[taps.size - 1], v.splat(255)
     for start in range(reach, final.size - reach, LANES):
         at = min(start, final.size - reach - LANES)
@@ -111,8 +117,7 @@ def compare(final: Array, filled: Array, grey: Array, taps: Array, dissent: Arra
             step = _step(filled, near, final, at)
             weight = _likeness(grey, near, own, step) >> v.splat(11)
             distances, weights = distances + weight * v.minimum(v.absolute(step), byte), weights + weight
-        v.store(dissent, at, mixed.quotient(distances, weights))
-        v.store(company, at, weights + weights)
+        v.store(result, at, mixed.quotient(distances, weights))
 
 
 @kernel("void(u2[:,::1], u1[:,::1], u1[:,::1], u1[:,::1])")
