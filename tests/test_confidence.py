@@ -9,7 +9,7 @@ import fit_confidence
 import scenes
 import tilestereo
 from benchmarks.confidence import Outcome
-from helpers import assert_same_bits, call, info, stored
+from helpers import assert_same_bits, call, info
 from test_match import square_before_a_wall
 from tilestereo import Flag
 from tilestereo.metrics import Tally
@@ -37,7 +37,8 @@ def test_the_fit_recovers_known_odds():
     values = rng.integers(0, 256, 40_000)
     right = rng.random(values.size) < 1 / (1 + np.exp(2 - values / 64))
     fitted = np.array(fit_confidence.fit([({"support": values}, right)])["support"]) / confidence.UNIT
-    np.testing.assert_allclose(fitted[4:], np.array(confidence.KNOTS[4:]) / 64 - 2, atol=0.2)
+    # The prior flattens the ends, where a knot has few samples or only one neighbour.
+    np.testing.assert_allclose(fitted[4:-1], np.array(confidence.KNOTS[4:-1]) / 64 - 2, atol=0.1)
 
 
 def test_the_measures():
@@ -69,14 +70,16 @@ def test_fast_finds_occlusions_from_the_left_view_alone(way, nearer):
     assert not flags[36:84, 106:154].any()
 
 
-def test_fast_in_exact_tiles_from_the_command(motorcycle, pair, tmp_path):
-    whole = tilestereo.match(motorcycle.left, motorcycle.right, None, (0, 69), "fast")
+def test_fast_in_exact_tiles_into_a_store(motorcycle, tmp_path):
+    pair, store = (motorcycle.left, motorcycle.right), tmp_path / "out"
+    whole = tilestereo.match(*pair, None, motorcycle.range, "fast")
     assert Tally().add(whole.disparity, motorcycle.truth).bad(2) < 8
-    options = "--range", 0, 69, "--preset", "fast", "--tile", 256, "--rounds", "exact", "--workers", 1
-    call("match", *pair, tmp_path / "out", *options)
-    assert_same_bits(stored(tmp_path / "out"), whole)
-    assert info(tmp_path / "out")["settings"]["solver"]["right_passes"] == 0
-    assert "fast" in call("info", tmp_path / "out").stdout
+    tiled = tilestereo.match(
+        *pair, store, motorcycle.range, "fast", settings={"tile": 256, "rounds": "exact"}
+    )
+    assert_same_bits(tiled, whole)
+    assert info(store)["settings"]["solver"]["right_passes"] == 0
+    assert "fast" in call("info", store).stdout
 
 
 def test_no_schedule_brings_back_the_right_view_of_fast():

@@ -71,12 +71,6 @@ def _read(job: Job, stage: Solve, versions: Versions, layer: str, box: Box, step
     return read_patches(job.scratch, keys, layer, box, stage.grid.image, *_LAYERS[layer], step)
 
 
-def _right_view(job: Job, stage: Finish, request: Request, box: Box, step: int = 1) -> Array:
-    if stage.right:
-        return _read(job, stage.right, request.right, "disparity", box, step)
-    return np.ascontiguousarray(read_grey(job, "right", box)[::step])
-
-
 def vote(job: Job, stage: Finish, request: Request) -> Array:
     """What the chunk's occlusions say about which side is nearer."""
     from tilestereo.stereo import check  # with Numba, which the driver can do without
@@ -87,8 +81,25 @@ def vote(job: Job, stage: Finish, request: Request) -> Array:
     left, margin = (
         _read(job, stage.left, request.left, name, core, step) for name in ("disparity", "margin")
     )
-    views = check.Views(left, _right_view(job, stage, request, met, step), core.left - met.left, margin)
+    if stage.right:
+        right = _read(job, stage.right, request.right, "disparity", met, step)
+    else:
+        right = read_grey(job, "right", met)[::step].copy()
+    views = check.Views(left, right, core.left - met.left, margin)
     return nearer.votes(left, check.flags_of(views, job.plan.settings), read_grey(job, "left", core)[::step])
+
+
+def _of_right(job: Job, stage: Finish, request: Request, window: Box, frame: Box) -> list[tuple[Array, int]]:
+    """What checks the window, and the grey that the frame can meet. Each comes with its first column."""
+    met = windows(stage, request.chunk)[1]._replace(top=window.top, bottom=window.bottom)
+    (low, high), spare = stage.left.windows.span(window), reach.DRIFT + reach.LAG
+    seen = Box(frame.top, frame.left - high - spare, frame.bottom, frame.right - low + spare)
+    if stage.right:
+        disparity = _read(job, stage.right, request.right, "disparity", met)
+        return [(disparity, met.left), (np.ascontiguousarray(read_grey(job, "right", seen)), seen.left)]
+    met = met._replace(left=min(met.left, seen.left), right=max(met.right, seen.right))
+    grey = np.ascontiguousarray(read_grey(job, "right", met))
+    return [(grey, met.left), (grey[seen.within(met)[0]], met.left)]
 
 
 def _solution(job: Job, stage: Finish, request: Request) -> "Solution":
@@ -96,29 +107,20 @@ def _solution(job: Job, stage: Finish, request: Request) -> "Solution":
     from tilestereo.stereo.finish import Solution
 
     plan, core = job.plan, stage.grid.core(request.chunk)
-    frame, (_, met) = _frame(core, plan.settings), windows(stage, request.chunk)
-    beyond = reach.of_frame(plan.settings)  # outside the image, the window need only hold the frame
+    frame, beyond = _frame(core, plan.settings), reach.of_frame(plan.settings)
+    # Outside the image, the window need only hold the frame.
     window = core.grown(*stage.reach).clipped(stage.grid.image.grown(beyond, beyond))
-    low, high = stage.left.windows.span(window)
-    spare = reach.DRIFT + reach.LAG
-    seen = Box(frame.top, frame.left - high - spare, frame.bottom, frame.right - low + spare)
-    if stage.right:
-        met = met._replace(top=window.top, bottom=window.bottom)
-        right, right_grey = _right_view(job, stage, request, met), read_grey(job, "right", seen)
-    else:  # one window of grey serves both
-        met = Box(window.top, min(met.left, seen.left), window.bottom, max(met.right, seen.right))
-        right = _right_view(job, stage, request, met)
-        right_grey, seen = right[seen.within(met)[0]], met
+    (right, right_start), (right_grey, grey_start) = _of_right(job, stage, request, window, frame)
     left, margin = (_read(job, stage.left, request.left, layer, window) for layer in ("disparity", "margin"))
     first, count = windows_over(job, stage.left, core).by_pixel(core)
     solved, has_marginals = left[core.within(window)], plan.settings.inference == "sum-product"
     return Solution(
-        views=Views(left, right, window.left - met.left, margin),
+        views=Views(left, right, window.left - right_start, margin),
         frame=frame.within(window),
         chunk=core.within(frame),
         grey=read_grey(job, "left", frame),
-        right_grey=np.ascontiguousarray(right_grey),
-        grey_offset=frame.left - seen.left,
+        right_grey=right_grey,
+        grey_offset=frame.left - grey_start,
         sigma=_read(job, stage.left, request.left, "sigma", frame) if has_marginals else None,
         at_range_end=(solved == first * SUBPIXEL) | (solved == (first + count - 1) * SUBPIXEL),
         searched=plan.searched,
