@@ -14,7 +14,7 @@ from tilestereo.stereo.field import Decision, aligned_empty
 from tilestereo.stereo.kernels import columns as c
 from tilestereo.stereo.kernels import steps
 from tilestereo.stereo.kernels.jit import inline, kernel
-from tilestereo.stereo.kernels.steps import BELIEFS, MESSAGES, RECENT, REPLAYED, SILENCE
+from tilestereo.stereo.kernels.steps import BELIEFS, MESSAGES, RECENT, REPLAYED
 from tilestereo.stereo.kernels.vectors import Pointer, peek, pointer, poke
 from tilestereo.stereo.units import LANES, Array
 
@@ -80,13 +80,12 @@ def _offer(
         floors = steps.offer_after_replay(work, pointer(slabs, recent))
     else:
         stored = pointer(differences, (walk.band * length + t) * slab)
-        old = stored if walk.number else pointer(slabs, SILENCE * pitch)
         new = stored if walk.number < walk.passes - 2 else pointer(slabs, recent + pitch)
-        ahead = pointer(stored, -2 * slab if walk.number & 1 else 2 * slab) if walk.passes > 2 else old
+        ahead = pointer(stored, -2 * slab if walk.number & 1 else 2 * slab) if walk.passes > 2 else new
         first = t if sign > 0 else met.shape[2] - (labels + LANES - 1 & -LANES) - t
-        here, there = _planes(own, walk.band, t), _planes(met, walk.band, first)
-        kept = recent if last or walk.replays else 0
-        floors = steps.offer(work, here, there, weights, messages, (old, new, ahead), kept)
+        views = _planes(own, walk.band, t), _planes(met, walk.band, first), weights
+        kept = stored, new, ahead, recent if last or walk.replays else 0
+        floors = steps.offer(work, views, messages, kept, walk.number == 0)
     return floors
 
 
@@ -113,7 +112,7 @@ def _step(
     floors = _offer(parts, weights, sign, walk, t, work, messages)
     entering = _line(between, band + backward, t - hearing + forward - backward)
     leaving = pointer(slabs, BELIEFS * pitch) if walk.replays else _line(between, band + forward, t - telling)
-    steps.send(work, floors, pointer(penalties, 0), messages, entering, leaving, backward)
+    steps.send(work, floors, (pointer(penalties, 0), entering, leaving), messages, walk.number)
     if forward and rows < BAND:
         steps.take_row(pointer(messages, pitch + rows), leaving, labels)
     if ending >= 0 and ending < rows and not walk.replays:
@@ -169,7 +168,7 @@ def sweep(bands: Bands, number: int, subpixel: bool = True) -> Decision:
     (height, width, labels), last = bands.size, number == bands.passes - 1
     decision = Decision.empty(height if last else 0, width)
     slabs = aligned_empty((RECENT + 3 * (RUN if last else 1), slab_size(labels) + WIDE), np.uint8)
-    slabs[SILENCE], slabs[:MESSAGES, -WIDE:] = 0, 255
+    slabs[:MESSAGES, -WIDE:] = 255
     model = bands.penalties.view(np.uint16), np.empty(2 * BAND, np.uint16), bands.weights
     rules = height, width, bands.sign, labels * subpixel, bands.passes, number
     _sweep(tuple(bands.parts), model, rules, slabs, (decision.position, decision.margin))

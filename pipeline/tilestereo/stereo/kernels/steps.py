@@ -5,17 +5,23 @@ import numpy as np
 from tilestereo.stereo.bands import BAND, DEEP, GRADIENT, WIDE
 from tilestereo.stereo.kernels import columns as c
 from tilestereo.stereo.kernels.jit import inline, routine
-from tilestereo.stereo.kernels.vectors import Pointer, Vector, keep_apart, peek, poke, prefetch
+from tilestereo.stereo.kernels.vectors import Pointer, Vector, keep_apart, peek, pointer, poke, prefetch
 from tilestereo.stereo.units import SUBPIXEL
 
 # The rows of `work` are each a slab and a vector of 255. The first is for notes. Offers and messages have one
 # for across and one for down. From RECENT on, each step of a run has three: costs, differences, and sums.
-SILENCE, BELIEFS, OFFERS, MESSAGES, REPLAYED, RECENT = 1, 2, 3, 5, 7, 9
+BELIEFS, OFFERS, MESSAGES, REPLAYED, RECENT = 1, 2, 4, 6, 8
 _SPAN = 256  # labels that a byte can count
 
 Work = tuple[Pointer, int, int]  # with its pitch and the labels
 Planes = tuple[Pointer, int]  # a step in the first plane, and the way to the next
 Pair = tuple[Vector, Vector]  # across and down
+Views = tuple[Planes, Planes, tuple[int, ...]]  # the own, the other, and the weights of the cost
+# The differences from the pass before, for the next, and to prefetch; and the step's RECENT rows, or 0.
+Kept = tuple[Pointer, Pointer, Pointer, int]
+# The penalties, as pairs of a step's and the cap for each row across and then down; what the band behind sent
+# to the next step; and the place for what leaves this band.
+Edges = tuple[Pointer, Pointer, Pointer]
 
 
 @routine
@@ -47,11 +53,12 @@ def _cost(own: tuple[Vector, ...], met: Planes, lane: int, weights: tuple[int, .
 
 
 @inline
-def _offer(work: Work, lane: int, behind: Vector, difference: Vector) -> Pair:
+def _offer(work: Work, lane: int, behind: Vector, difference: Vector, first: bool) -> Pair:
     """Writes a vector of each offer, plus 64."""
     offers = c.average(behind, c.splat(127) - difference), c.average(behind, c.splat(127) + difference)
     c.store(work[0], OFFERS * work[1] + lane, offers[0])
-    c.store(work[0], (OFFERS + 1) * work[1] + lane, offers[1])
+    if not first:
+        c.store(work[0], (OFFERS + 1) * work[1] + lane, offers[1])
     return offers
 
 
@@ -63,32 +70,32 @@ def _floor(work: Work, axis: int, last: Vector, earlier: Vector) -> Vector:
     return c.lowest(c.minimum(earlier, last))
 
 
-@routine
-def offer(
-    work: Work,
-    own: Planes,
-    met: Planes,
-    weights: tuple[int, ...],
-    messages: Pointer,
-    differences: tuple[Pointer, Pointer, Pointer],  # from the pass before, for the next, and to prefetch
-    recent: int,  # where in `work` to keep the costs, and their sums with the messages; or 0
-) -> Pair:
-    """Writes the offers, and returns each row's lowest."""
-    keep_apart()
-    (slabs, pitch, _), (old, new, ahead), (here, plane) = work, differences, own
+@inline
+def _offer_anew(work: Work, views: Views, messages: Pointer, kept: Kept, first: bool) -> Pair:
+    (slabs, pitch, _), ((here, plane), met, weights), (old, new, ahead, recent) = work, views, kept
     ours = c.column(here, 0), c.column(here, plane), c.column(here, 2 * plane), c.column(here, 3 * plane)
     offers = lows = c.splat(255), c.splat(255)
     for lane in range(0, pitch - WIDE, WIDE):
         prefetch(ahead, lane)
         lows = c.minimum(lows[0], offers[0]), c.minimum(lows[1], offers[1])
-        cost, difference = _cost(ours, met, lane, weights), c.load(old, lane)
+        cost, difference = _cost(ours, met, lane, weights), c.splat(0) if first else c.load(old, lane)
         across, down = c.load(messages, lane), c.load(messages, pitch + lane)
-        offers = _offer(work, lane, cost + across + down, difference)
+        offers = _offer(work, lane, cost + across + down, difference, first)
         c.store(new, lane, across - down)
         if recent:
             c.store(slabs, recent + lane, cost)
             c.store(slabs, recent + 2 * pitch + lane, cost + across + down)
-    return _floor(work, 0, offers[0], lows[0]), _floor(work, 1, offers[1], lows[1])
+    floor = _floor(work, 0, offers[0], lows[0])
+    return floor, floor if first else _floor(work, 1, offers[1], lows[1])
+
+
+@routine
+def offer(work: Work, views: Views, messages: Pointer, kept: Kept, first: bool) -> Pair:
+    """Writes the offers, and returns each row's lowest. The `first` pass offers the same across and down."""
+    keep_apart()
+    if first:  # as a constant, so that its loop is compiled without what it spares
+        return _offer_anew(work, views, messages, kept, True)
+    return _offer_anew(work, views, messages, kept, False)
 
 
 @routine
@@ -101,7 +108,7 @@ def offer_after_replay(work: Work, recent: Pointer) -> Pair:
         lows = c.minimum(lows[0], offers[0]), c.minimum(lows[1], offers[1])
         heard = c.load(slabs, MESSAGES * pitch + lane) + c.load(slabs, (MESSAGES + 1) * pitch + lane)
         belief = c.capped_sum(heard, c.load(recent, 2 * pitch + lane))
-        offers = _offer(work, lane, c.load(recent, lane) + heard, c.load(recent, pitch + lane))
+        offers = _offer(work, lane, c.load(recent, lane) + heard, c.load(recent, pitch + lane), False)
         c.store(slabs, BELIEFS * pitch + lane, belief)
     return _floor(work, 0, offers[0], lows[0]), _floor(work, 1, offers[1], lows[1])
 
@@ -112,30 +119,18 @@ def _message(past: Vector, offers: Vector, coming: Vector, step: Vector, most: V
     return c.minimum(c.minimum(beside, most) + step, offers)
 
 
-@routine
-def send(
-    work: Work,
-    floors: Pair,
-    penalties: Pointer,  # pairs of a step's and the cap, for each row across and then for each down
-    messages: Pointer,
-    entering: Pointer,  # what the band behind sent to the next step
-    leaving: Pointer,
-    backward: int,
-) -> None:
-    """Writes each label's cheapest offer plus penalty. Messages down or up move to their receivers' rows."""
-    keep_apart()
-    slabs, pitch, _ = work
+@inline
+def _send(work: Work, floors: Pair, edges: Edges, messages: Pointer, backward: int, first: bool) -> None:
+    (slabs, pitch, _), (penalties, entering, leaving) = work, edges
+    across, down = pointer(slabs, OFFERS * pitch), pointer(slabs, (OFFERS if first else OFFERS + 1) * pitch)
     step_across, step_down = c.firsts(penalties, 0), c.firsts(penalties, BAND)
     most_across = c.capped_sum(floors[0], c.seconds(penalties, 0)) - step_across
     most_down = c.capped_sum(floors[1], c.seconds(penalties, BAND)) - step_down
     past = c.splat(255), c.splat(255)
-    offers = c.load(slabs, OFFERS * pitch), c.load(slabs, (OFFERS + 1) * pitch)
+    offers = c.load(across, 0), c.load(down, 0)
     for vector in range(pitch // WIDE - 1):
         lane, label = vector * WIDE, vector * DEEP
-        coming = (
-            c.load(slabs, OFFERS * pitch + WIDE + lane),
-            c.load(slabs, (OFFERS + 1) * pitch + WIDE + lane),
-        )
+        coming = c.load(across, WIDE + lane), c.load(down, WIDE + lane)
         c.store(messages, lane, _message(past[0], offers[0], coming[0], step_across, most_across) - floors[0])
         sent = _message(past[1], offers[1], coming[1], step_down, most_down) - floors[1]
         if backward:
@@ -145,6 +140,16 @@ def send(
             c.store(messages, pitch + lane, c.moved_down(sent, c.row(entering, label)))
             c.store_bottom(leaving, label, sent)
         past, offers = offers, coming
+
+
+@routine
+def send(work: Work, floors: Pair, edges: Edges, messages: Pointer, number: int) -> None:
+    """Writes each label's cheapest offer plus penalty. Messages down or up move to their receivers' rows."""
+    keep_apart()
+    if number == 0:
+        _send(work, floors, edges, messages, 0, True)
+    else:
+        _send(work, floors, edges, messages, number & 1, False)
 
 
 @inline
