@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from tilestereo.stereo.flags import Flag
-from tilestereo.stereo.kernels import filters, smoothing
+from tilestereo.stereo.kernels import consistency, filters, smoothing
 from tilestereo.stereo.reach import DRIFT, MEDIAN_TAPS
 from tilestereo.stereo.units import ABSENT, GREY_LEVEL, LANES, SUBPIXEL
 
@@ -25,7 +25,7 @@ def test_cross_check_tells_the_reasons_apart():
     left = in_steps([[1, 1, 1, 1, np.nan, 5, 0]])
     right = in_steps([[1, 2, 3, 1, 1, 1, np.nan]])
     flags = np.empty(left.shape, np.uint8)
-    filters.cross_check(left, right, 0, SUBPIXEL // 2, flags)
+    consistency.cross_check(left, right, 0, SUBPIXEL // 2, flags)
     outside, occluded, mismatch = Flag.NO_COUNTERPART, Flag.OCCLUDED, Flag.MISMATCH
     assert flags[0].tolist() == [outside, 0, occluded, mismatch, Flag.NO_DATA, mismatch, outside]
 
@@ -52,9 +52,7 @@ def test_the_better_supported_pixel_wins_its_counterpart(nearer_support, losers)
     left = in_steps([[1, 1, 1, 1, 1, 4, 4, 4, 4, 4, 4, np.nan]])
     support = np.where(left > SUBPIXEL, nearer_support, 50).astype(np.uint8)
     grey, flags = np.array([[9, 9, 9, 9, 9, 9, 0]], np.uint16), np.empty(left.shape, np.uint8)
-    filters.claim_check(
-        left, support, grey, 0, SUBPIXEL, np.empty(14, np.int64), np.empty((3, 14), np.int32), flags
-    )
+    consistency.claim_check(left, support, grey, 0, SUBPIXEL, flags)
     assert np.flatnonzero(flags == Flag.OCCLUDED).tolist() == losers
     assert np.flatnonzero(flags == Flag.NO_COUNTERPART).tolist() == [0, 10]
     assert flags[0, -1] == Flag.NO_DATA

@@ -23,8 +23,8 @@ def test_middlebury_whole_and_in_tiles():
     whole, tiled = (
         [accuracy.run(scene, settings).disparity for scene in group] for settings in ({}, {"tile": 256})
     )
-    assert accuracy.mean_bad(group, whole, 0.5, visible_only=True) <= 22.5
-    assert accuracy.mean_bad(group, whole, 2, visible_only=False) <= 14.8
+    assert accuracy.mean_bad(group, whole, 0.5, visible_only=True) <= 20
+    assert accuracy.mean_bad(group, whole, 2, visible_only=False) <= 13.3
     apart, extra_at_seams = np.mean(list(map(accuracy.seam_figures, group, whole, tiled)), axis=0)
     assert apart <= 0.5
     assert extra_at_seams <= 0.3

@@ -53,7 +53,7 @@ def _held_out() -> dict[str, list[Scene]]:
 
 
 def _draw(wholes: dict[tuple[str, str], Outcome]) -> None:
-    figure, names = Figure((9, 3.2), layout="constrained"), list(dict.fromkeys(data for data, _ in wholes))
+    figure, names = Figure((9, 3.45), layout="constrained"), list(dict.fromkeys(data for data, _ in wholes))
     for axes, data in zip(figure.subplots(1, len(names), sharey=True), names, strict=True):
         axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)
         for preset in accuracy.PRESETS:

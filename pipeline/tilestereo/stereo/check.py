@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilestereo.settings import Settings
-from tilestereo.stereo.kernels import filters, smoothing
+from tilestereo.stereo.kernels import consistency, filters, smoothing
 from tilestereo.stereo.units import SUBPIXEL, Array
 
 
@@ -30,11 +30,9 @@ def flags_of(views: Views, settings: Settings) -> Array:
     left, right, offset, margin = views
     flags, tolerance = np.zeros(left.shape, np.uint8), round(settings.check.tolerance * SUBPIXEL)
     if settings.solver.right_passes:
-        filters.cross_check(left, right, offset, tolerance, flags)
+        consistency.cross_check(left, right, offset, tolerance, flags)
     else:
-        length = max(left.shape[1], right.shape[1]) + 2
-        work = np.empty(length, np.int64), np.empty((3, length), np.int32)
-        filters.claim_check(left, support(margin, flags, settings), right, offset, tolerance, *work, flags)
+        consistency.claim_check(left, support(margin, flags, settings), right, offset, tolerance, flags)
     if settings.check.speckle > 1:
         filters.flag_speckles(left, flags, np.zeros_like(flags), np.empty(settings.check.speckle, np.int64))
     return flags

@@ -12,7 +12,7 @@ from tilestereo.settings import Mean, Settings
 from tilestereo.stereo import check, confidence, features, reach, texture, uncertainty
 from tilestereo.stereo.features import Frame
 from tilestereo.stereo.flags import Flag
-from tilestereo.stereo.kernels import filters, smoothing
+from tilestereo.stereo.kernels import consistency, filters, smoothing
 from tilestereo.stereo.nearer import Nearer
 from tilestereo.stereo.neighbourhoods import inner
 from tilestereo.stereo.units import LANES, SUBPIXEL, Array
@@ -49,7 +49,7 @@ def _filled(solution: Solution, settings: Settings, labels: int, nearer: Nearer)
     support = check.support(views.margin, flags, settings)[rows]
     left, flags = views.left[rows], flags[rows]
     if settings.solver.right_passes and settings.solver.subpixel:
-        filters.average_views(left, views.right[rows], views.offset, flags)
+        consistency.average_views(left, views.right[rows], views.offset, flags)
     solved = left[:, columns]
     filled = solved.copy()
     if settings.fill.enabled:

@@ -10,7 +10,18 @@ def load(may_compile: bool, settings: Settings | None = None) -> bool:
     """Whether all are ready that every run needs, and those that only these settings do."""
     from tilestereo.stereo.kernels import jit
 
-    modules = ["costs", "banded", "sweep", "filters", "smoothing", "odds", "survey", "probe", "texture"]
+    modules = [
+        "costs",
+        "banded",
+        "sweep",
+        "consistency",
+        "filters",
+        "smoothing",
+        "odds",
+        "survey",
+        "probe",
+        "texture",
+    ]
     if settings and not Method.of(settings).is_usual(settings.solver.passes):
         modules.append("family")
     if settings and settings.surface.enabled:

@@ -1,109 +1,17 @@
-"""What follows the solve: the check, speckles and the fill.
+"""What follows the check: speckles and the fill.
 
 Disparities are int32 in SUBPIXEL steps. Each result depends only on pixels within a stated reach.
 """
-
-import numpy as np
 
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.kernels import vectors as v
 from tilestereo.stereo.kernels.jit import inline, kernel
 from tilestereo.stereo.reach import DRIFT, SLOPE_SKIP, SLOPE_STEP
-from tilestereo.stereo.units import ABSENT, NO_DATA, SUBPIXEL, Array
+from tilestereo.stereo.units import SUBPIXEL, Array
 
-_NO_DATA, _NO_COUNTERPART, _FILLED = Flag.NO_DATA.value, Flag.NO_COUNTERPART.value, Flag.FILLED.value
-_OCCLUDED, _MISMATCH = Flag.OCCLUDED.value, Flag.MISMATCH.value
+_NO_DATA, _MISMATCH, _FILLED = Flag.NO_DATA.value, Flag.MISMATCH.value, Flag.FILLED.value
 _STRAIGHT = 3 * SUBPIXEL // 2  # the most that three points of a slope may bend
-_FRACTION = SUBPIXEL.bit_length() - 1
 _UNSEEN, _LARGE, _SEEN = 0, 1, 2
-
-
-@inline
-def _whole(disparity: int) -> int:
-    return (disparity + SUBPIXEL // 2) >> _FRACTION
-
-
-@inline
-def _at_most(column: int, last: int) -> int:
-    """A negative column becomes `last` too."""
-    return int(min(np.uint32(column), np.uint32(last)))
-
-
-@kernel("void(i4[:,::1], i4[:,::1], i8, i8, u1[:,::1])")
-def cross_check(left: Array, right: Array, offset: int, tolerance: int, flags: Array) -> None:
-    """Fills `flags`. Column x of `left` is image column x + offset of `right`."""
-    height, width = left.shape
-    for y in range(height):
-        left_row, right_row, row = left[y], right[y], flags[y]
-        for x in range(width):
-            v.poke(row, x, _OCCLUDED)
-        for x in range(right_row.size):
-            target = x - offset + _whole(v.peek(right_row, x))
-            if 0 <= target < width:
-                v.poke(row, target, _MISMATCH)
-        for x in range(width):
-            own = v.peek(left_row, x)
-            target = x + offset - _whole(own)
-            other = v.peek(right_row, target) if 0 <= target < right_row.size else ABSENT
-            mark = v.peek(row, x) * (abs(own - other) > tolerance)
-            v.poke(row, x, _NO_DATA if own == ABSENT else _NO_COUNTERPART if other == ABSENT else mark)
-
-
-@kernel("void(i4[:,::1], u1[:,::1], u2[:,::1], i8, i8, i8[::1], i4[:,::1], u1[:,::1])")
-def claim_check(
-    left: Array,
-    support: Array,
-    right_grey: Array,
-    offset: int,
-    tolerance: int,
-    claims: Array,
-    rows: Array,
-    flags: Array,
-) -> None:
-    """As `cross_check`, where a pixel of RIGHT has the disparity of its best supported claimant.
-
-    A pixel claims both of those that it falls between. `claims` and the three `rows` are for work, and are
-    two longer than a row of either view. The steps have loops of their own, so that most are vectorised.
-    """
-    (height, width), columns = left.shape, right_grey.shape[1]
-    targets, right, met = rows[0], rows[1], rows[2]
-    v.poke(right, columns, ABSENT)
-    for y in range(height):
-        own, weights, grey, marks = left[y], support[y], right_grey[y], flags[y]
-        for x in range(columns + 1):
-            v.poke(claims, x, 0)
-        for x in range(width):
-            v.poke(targets, x, _at_most(x + offset - (v.peek(own, x) >> _FRACTION), columns + 1))
-        for x in range(width):
-            target, claim = v.peek(targets, x), v.peek(weights, x) << 32 | v.peek(own, x) - ABSENT
-            v.poke(claims, target, max(v.peek(claims, target), claim))
-        for x in range(columns):
-            best = np.int32(max(v.peek(claims, x), v.peek(claims, x + 1)) + ABSENT)
-            v.poke(right, x, ABSENT if v.peek(grey, x) == NO_DATA else best)
-        for x in range(width):
-            v.poke(targets, x, _at_most(x + offset - _whole(v.peek(own, x)), columns))
-        for x in range(width):
-            v.poke(met, x, v.peek(right, v.peek(targets, x)))
-        for x in range(width):
-            mark = (
-                _OCCLUDED
-                if np.int32(abs(np.int32(v.peek(own, x) - v.peek(met, x)))) > np.int32(tolerance)
-                else 0
-            )
-            mark = _NO_COUNTERPART if v.peek(met, x) == ABSENT else mark
-            v.poke(marks, x, _NO_DATA if v.peek(own, x) == ABSENT else mark)
-
-
-@kernel("void(i4[:,::1], i4[:,::1], i8, u1[:,::1])")
-def average_views(left: Array, right: Array, offset: int, flags: Array) -> None:
-    """Moves each unflagged pixel half way to its counterpart's disparity."""
-    height, width = left.shape
-    for y in range(height):
-        for x in range(width):
-            if not v.peek(flags, y * width + x):
-                own = v.peek(left, y * width + x)
-                other = v.peek(right, y * right.shape[1] + x + offset - _whole(own))
-                v.poke(left, y * width + x, (own + other) >> 1)
 
 
 @kernel("void(i4[:,::1], u1[:,::1], u1[:,::1], i8[::1])")

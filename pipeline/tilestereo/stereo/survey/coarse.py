@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tilestereo.stereo.kernels import filters
+from tilestereo.stereo.kernels import consistency
 from tilestereo.stereo.survey.certain import Labels, from_left, in_regions, share, solve
 from tilestereo.stereo.survey.strips import Strip, raised
 from tilestereo.stereo.units import ABSENT, COARSE_REACH, FAR_REACH, IMAGE_REACH, SUBPIXEL, Array
@@ -55,7 +55,7 @@ class Piece:
             least, most = _span(found)
             low, high = max(low, least - _SPARE_LABELS), min(high, most + _SPARE_LABELS)
         back = solve(right, left, columns, 1, Labels(low, high, favourite)).position
-        filters.cross_check(found, back, left.start - columns[0], SUBPIXEL, flags)
+        consistency.cross_check(found, back, left.start - columns[0], SUBPIXEL, flags)
         return in_regions(found, flags)
 
     def _around(self, centre: int) -> Array:
