@@ -39,10 +39,11 @@ def draw(points: Mapping[str, Point], file: Path) -> None:
         axes.plot(*zip(*map(places.get, PRESETS), strict=True), "o-", color=_OURS)
         for name, place in places.items():
             if name in PRESETS:
-                axes.annotate(f"tilestereo {name}", place, (6, 4), textcoords="offset points", color=_OURS)
+                shift = (-48, -15) if name == PRESETS[-1] else (6, 4)
+                axes.annotate(f"tilestereo {name}", place, shift, textcoords="offset points", color=_OURS)
             else:
                 axes.plot(*place, "s", color=_THEIRS)
-                shift = (24 if name == "OpenCV HH" else -4), 7  # OpenCV's two lie close together
+                shift = (32 if name == "OpenCV HH" else -4), 7  # OpenCV's two lie close together
                 axes.annotate(name, place, shift, textcoords="offset points", ha="center", color=_THEIRS)
         axes.set(xscale="log", xlabel="seconds on one core, 1482 x 1000 px, 128 labels")
         axes.set_title(title, fontsize="medium", loc="left")
