@@ -16,7 +16,8 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from tilestereo.stereo.units import LANES
 
-Vector = Pointer = Any  # as annotations in kernels
+Vector = Any  # as annotations in kernels
+Pointer = Any
 _I16, _I32 = ir.IntType(16), ir.IntType(32)
 _WORDS, _BYTES = ir.VectorType(_I16, LANES), ir.VectorType(ir.IntType(8), LANES)
 
@@ -211,6 +212,12 @@ def lowest(builder: Any, a: Any) -> Any:
 @operation(_vector, _vector, _vector, _vector)
 def where_positive(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.icmp_signed(">", test, _WORDS([0] * LANES)), then, otherwise)
+
+
+@operation(_vector, _vector, _vector, _vector, _vector)
+def where_below(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """a and b are unsigned."""
+    return builder.select(builder.icmp_unsigned("<", a, b), then, otherwise)
 
 
 def define_operators(kind: VectorType, instructions: dict[Any, str]) -> None:
