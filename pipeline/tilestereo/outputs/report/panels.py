@@ -22,6 +22,7 @@ _FLAG_COLOURS = {
     Flag.MISMATCH: "#d93a2b",
     Flag.RANGE_END: "#a23bc4",
     Flag.NO_TEXTURE: "#f2b01e",
+    Flag.FILLED: "#2fa38a",
 }
 _ERROR_LIMITS = (0.5, 1, 2, 4)
 _ERROR_COLOURS = {
