@@ -207,7 +207,9 @@ def search(job: Job, chunk: int) -> tuple[int, int] | None:
     if not job.scratch.exists(key):
         found = _coarse(job, chunk)
         known = np.nonzero(found != ABSENT)
-        matches = np.stack([*_full_size(job, _small_core(job, chunk), *known), _whole(found[known])])
+        coarse = _whole(found[known])
+        coarse *= np.abs(coarse) > job.plan.factors[1] // 2  # what is far away must not seem to lie past zero
+        matches = np.stack([*_full_size(job, _small_core(job, chunk), *known), coarse])
         ys, xs, disparities = np.concatenate([matches, _thin_things(job, chunk, found).T], axis=1)
         columns = {"left": xs // CELL, "right": (xs - disparities) // CELL}
         job.scratch.write(
