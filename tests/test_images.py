@@ -68,6 +68,7 @@ def test_formats_give_the_same_bits_and_identity(name, write, clean, tmp_path):
         lambda image: image.astype(np.uint16) * 8 + 3000,
         lambda image: image.astype(np.float32) * 1e-6 - 1,
         lambda image: image.astype(np.int64) + 10**12,
+        lambda image: image.view(np.matrix),
         lambda image: np.stack([image] * 3),
         lambda image: np.stack([image] * 3 + [0 * image]),
         lambda image: np.stack([image] * 8),

@@ -29,7 +29,7 @@ from tilestereo.tiling.grid import Grid
 
 _LOOSE_SAMPLES = 256
 _SITES_A_SIDE = 24
-_COST_SITES = 37
+_COST_SITES = 35  # every 17th of them all, which falls in every column
 _BANDS, _ROUGH = (2, 12), 1.5  # rows of blocks a chunk: the first few settle most pairs, within this factor
 _COARSE_ERROR = 4  # pixels
 

@@ -99,7 +99,7 @@ class _Plate:
     def fits(self, weights: Array, stiffnesses: Iterable[float]) -> Iterator[_Surface]:
         size, weighted = len(self.bending), self.shares * weights
         products = weighted[:, None] * self.shares
-        normal = np.bincount(self.pairs.ravel(), products.ravel(), size**2)
+        normal: Array = np.bincount(self.pairs.ravel(), products.ravel(), size**2)
         normal[:: size + 1] += 1e-6
         pulls = np.bincount(self.nodes.ravel(), (weighted * self.offsets).ravel(), size)
         for stiffness in stiffnesses:

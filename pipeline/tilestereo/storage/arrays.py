@@ -62,7 +62,8 @@ class ImageArray:
 
     def _read(self, array: Any, rows: slice, columns: slice) -> Array:
         part = array[:, rows, columns] if self._bands_first else array[rows, columns]
-        part = part.compute() if hasattr(part, "compute") else np.asanyarray(part)
+        part = part.compute() if hasattr(part, "compute") else part
+        part = part if np.ma.isMaskedArray(part) else np.asarray(part)
         layered = part if self._bands_first else np.atleast_3d(part).transpose(2, 0, 1)
         bands = np.asarray(layered)
         missing: list[Any] = [bands[band] == 0 for band in self._alpha if self._options.nodata != "none"]

@@ -1,7 +1,5 @@
 """The loops that look for what the coarse search has missed. They work on the features of `costs`."""
 
-import numpy as np
-
 from tilestereo.stereo.bands import WIDE
 from tilestereo.stereo.kernels import columns as c
 from tilestereo.stereo.kernels import vectors as v
@@ -165,5 +163,5 @@ def strokes(
             for step in range(0, 8, 2):
                 upright += v.peek(pairs, at + step * width + 3)
                 level += v.peek(pairs, at + 3 * width + step)
-            total += max(np.int16(max(np.int16(upright), np.int16(level)) - least), 0)
+            total += max(max(upright, level) - least, 0)
     return total

@@ -51,7 +51,7 @@ def reduce(grey: Array, rows: int, columns: int, sums: Array, small: Array) -> N
 def _square(sums: Array, at: int, side: int) -> int:
     """From a table of the sums above and before each place."""
     below = at + side * sums.shape[1]
-    return v.peek(sums, below + side) - v.peek(sums, below) - v.peek(sums, at + side) + v.peek(sums, at)
+    return int(v.peek(sums, below + side) - v.peek(sums, below) - v.peek(sums, at + side) + v.peek(sums, at))
 
 
 @inline
@@ -108,9 +108,9 @@ def cut_out(grey: Array, corners: Array, work: Array, windows: Array, whole: Arr
                 v.poke(work, y * columns + x, v.peek(grey, corners[n] + y * grey.shape[1] + x))
         total, present, low, high = 0, 0, np.int32(65535), np.int32(1)
         for at in range(work.size):
-            value = np.int32(v.peek(work, at))
+            value = v.peek(work, at)
             total, present = total + value, present + (value != NO_DATA)
-            low, high = min(low, np.int32(np.uint16(value - 1))), max(high, value)
+            low, high = min(low, np.int32(np.uint16(value - 1))), max(high, np.int32(value))
         whole[n], mean, shift = present == work.size, np.int32(max(total // max(present, 1), 1)), 0
         low = min(low, high)
         while (high - low) * 16 >> shift > _HIGHEST:

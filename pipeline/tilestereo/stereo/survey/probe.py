@@ -91,17 +91,18 @@ def _votes(own: _View, other: _View, guide: Array, tops: Array, first: int, cell
     starts = np.arange(0, width, cell) - tops - first
     votes = np.zeros((*tops.shape, _LABELS), np.int16)
     voters, rules = (own.cost > _EXPLAINED).view(np.uint8), (cell, _GOOD, _MOST_VOTERS, *other.columns)
-    kernels.vote(
-        own.features,
-        other.features,
-        voters,
-        starts.astype(np.int32, "C"),
-        rules,
-        np.zeros(_LABELS, np.uint8),
-        votes,
-    )
+    starts, recent = starts.astype(np.int32, "C"), np.zeros(_LABELS, np.uint8)
+    kernels.vote(own.features, other.features, voters, starts, rules, recent, votes)
     smoothed: Array = votes + votes + np.roll(votes, 1, 2) + np.roll(votes, -1, 2)
     return smoothed
+
+
+def _within(tops: Array, low: Array | int, high: Array | int) -> Array:
+    """Which labels of each cell are such disparities."""
+    labels = np.arange(_LABELS, dtype=np.int16)
+    start, stop = ((tops - end).clip(-1, _LABELS).astype(np.int16)[:, :, None] for end in (high, low))
+    inside: Array = (labels >= start) & (labels <= stop)
+    return inside
 
 
 def _peaks(votes: Array, usual: Array) -> Iterator[tuple[int, int, int]]:
@@ -153,32 +154,20 @@ def thin_things(
     votes = _votes(own, other, guide, tops, first, cell)
     usual = np.sort(votes, axis=2)[:, :, _LABELS * 9 // 10] + _STRAY_VOTES
 
-    def within(low: Array | int, high: Array | int) -> Array:
-        """Which labels of each cell are such disparities."""
-        start, stop = ((tops - end).clip(-1, _LABELS).astype(np.int16)[:, :, None] for end in (high, low))
-        inside: Array = (labels >= start) & (labels <= stop)
-        return inside
-
-    labels = np.arange(_LABELS, dtype=np.int16)
     low = over_square(np.minimum, np.pad(lows, 1, "edge"), 1)
     high = over_square(np.maximum, np.pad(highs, 1, "edge"), 1)
-    votes *= within(0 if side > 0 else tops - _LABELS, 0 if side < 0 else tops) & ~within(
-        low - _KNOWN, high + _KNOWN
-    )
+    votes *= _within(tops, 0 if side > 0 else tops - _LABELS, 0 if side < 0 else tops)
+    votes *= ~_within(tops, low - _KNOWN, high + _KNOWN)
     lowest, highest = int(lows.min()) - _KNOWN, int(highs.max()) + _KNOWN
-    elsewhere = within(lowest, highest)
+    elsewhere = _within(tops, lowest, highest)
     found = []
-    for peak in (*_peaks(votes * ~elsewhere, usual), *_peaks(votes * elsewhere, usual)):
-        y, x, disparity = (
-            peak[0] * cell + cell // 2,
-            peak[1] * cell + cell // 2,
-            int(tops[peak[:2]]) - peak[2],
-        )
-        distance = max(low[peak[:2]] - disparity, disparity - high[peak[:2]])
+    for row, column, label in (*_peaks(votes * ~elsewhere, usual), *_peaks(votes * elsewhere, usual)):
+        y, x, disparity = row * cell + cell // 2, column * cell + cell // 2, int(tops[row, column]) - label
+        distance = max(low[row, column] - disparity, disparity - high[row, column])
         rows = slice(max(0, y - cell) // 2, (y + cell) // 2)
         place = rows, slice(max(0, x - cell), min(width, x + cell)), -disparity - first
         if _shape(own, other, *place) >= _LEAST_SHAPE + _MORE_A_LABEL * distance and (
-            elsewhere[peak] or not _repeats(other, *place, (-highest - first, -lowest - first))
+            elsewhere[row, column, label] or not _repeats(other, *place, (-highest - first, -lowest - first))
         ):
             found.append((y, x, disparity))
     return np.array(found, np.int64).reshape(-1, 3)

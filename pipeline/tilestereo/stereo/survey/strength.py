@@ -57,7 +57,8 @@ def calmed(grey: Array) -> Array:
     total, width = np.where(grey == NO_DATA, np.int32(-(2**24)), grey).ravel(), grey.shape[1]
     for apart in width, 1:  # as one long row, which is far faster; what wraps around is cut off
         total[: -2 * apart] += total[apart:-apart] + total[2 * apart :]
-    return np.maximum(total // 18 + 1, NO_DATA).astype(np.uint16).reshape(grey.shape)[:-2, :-2]
+    calm: Array = np.maximum(total // 18 + 1, NO_DATA).astype(np.uint16)
+    return calm.reshape(grey.shape)[:-2, :-2]
 
 
 def mismatch_of(costs: Array) -> float | None:
