@@ -76,17 +76,6 @@ def mean_bad(group: Sequence[Scene], results: Sequence[Array], threshold: float,
     return float(np.mean([tally.bad(threshold) for tally in tallies]))
 
 
-def calibration_error(group: Sequence[Scene], results: Sequence[tilestereo.Result]) -> float:
-    """Over ten bins of confidence, the mean gap to the share of pixels that are within 1 px."""
-    gaps, pixels = np.zeros(10), 0
-    for scene, result in zip(group, results, strict=True):
-        known = np.isfinite(scene.truth)
-        confidence, right = result.confidence[known], np.abs(result.disparity - scene.truth)[known] <= 1
-        gaps += np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - right, 10)
-        pixels += right.size
-    return float(np.abs(gaps).sum() / pixels)
-
-
 def seam_figures(scene: Scene, whole: Array, tiled: Array) -> tuple[float, float]:
     """The percentage of pixels over 1 px apart, and the extra bad-1 within 2 px of a seam."""
     seams = np.zeros(whole.shape, bool)

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import scenes
+import tilestereo
 from benchmarks import accuracy
 from benchmarks.report import DOCS, bars, prose, table
 from scenes import Scene
@@ -19,6 +20,11 @@ class Outcome(NamedTuple):
 
     confidence: Array
     right: Array
+
+    @classmethod
+    def of(cls, scene: Scene, result: tilestereo.Result) -> "Outcome":
+        known = np.isfinite(scene.truth)
+        return cls(result.confidence[known], np.abs(result.disparity - scene.truth)[known] <= 1)
 
     def by_bin(self) -> tuple[Array, Array, Array]:
         """The pixels, the sum of their confidence, and how many are right."""
@@ -38,8 +44,7 @@ class Outcome(NamedTuple):
 
 
 def outcome(scene: Scene, preset: str) -> Outcome:
-    result, known = accuracy.result(scene, preset), np.isfinite(scene.truth)
-    return Outcome(result.confidence[known], np.abs(result.disparity - scene.truth)[known] <= 1)
+    return Outcome.of(scene, accuracy.result(scene, preset))
 
 
 def pooled(outcomes: list[Outcome]) -> Outcome:

@@ -9,7 +9,8 @@ import numpy as np
 
 import scenes
 import tilestereo
-from benchmarks.accuracy import calibration_error, mean_bad, run
+from benchmarks.accuracy import mean_bad, run
+from benchmarks.confidence import Outcome, pooled
 from benchmarks.report import bars, prose, table
 from scenes import Scene
 
@@ -68,7 +69,8 @@ def family() -> str:
         results, seconds = timed(group, settings)
         maps = [result.disparity for result in results]
         scores = [mean_bad(group, maps, *score) for score in ((0.5, True), (1, True), (2, False))]
-        rows.append((name, *scores, f"{calibration_error(group, results):.3f}", seconds))
+        calibration = pooled(list(map(Outcome.of, group, results))).calibration_error()
+        rows.append((name, *scores, f"{calibration:.3f}", seconds))
         if "inference" in settings:
             one, two = within_sigma(group, results)
     (default, summed, *_), sun = rows, sun_rows()

@@ -102,7 +102,7 @@ def project(plan: Plan, reading_bytes: int) -> Projection:
                     for side, core, more in zip(grid.shape, grid.tile_shape, reach, strict=True)
                 )
                 solved_tile = min(plan.tile**2, grid.image.area)
-                window = height * (10 * width + 4 * (plan.searched[1] - plan.searched[0] + 1))
+                window = height * (14 * width + 6 * (plan.searched[1] - plan.searched[0] + 1))
                 surface = math.prod(min(side, CHUNK + 2 * settings.surface.reach) for side in grid.shape)
                 steps = (64 + 8 * sigma) * grid.core(0).area + 48 * surface * settings.surface.enabled
                 memory = max(memory, window + steps + 8 * solved_tile)

@@ -7,7 +7,7 @@ from tilestereo.tiling.labels import LabelWindows
 from tilestereo.tiling.links import extent
 
 RING = 48  # a cut this far behind the overlap, where most changes have died out
-LARGEST_BLOCK = 320
+LARGEST_BLOCK = 480  # two across the inside of a 1024 px tile: more cost more than they let sleep
 
 
 def cuts(
