@@ -9,6 +9,7 @@ import json
 import re
 import sys
 import warnings
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -78,7 +79,8 @@ def fit(samples: list[Sample]) -> dict[str, list[int]]:
         ]
         for name in names
     ]
-    design, right = sparse.hstack(columns, "csr"), np.concatenate([right for _, right in samples])
+    design: Any = sparse.hstack(columns, "csr")
+    right = np.concatenate([right for _, right in samples])
     prior, weights = block_diag(*map(_prior, names)), np.zeros(design.shape[1])
     for _ in range(_STEPS):
         chance = expit(design @ weights)

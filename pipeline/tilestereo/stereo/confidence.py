@@ -75,6 +75,6 @@ def estimate(features: Features, model: str) -> Array:
     caps = np.where(unshared, np.int16(_CAP), np.int16(_STEPS - 1))
     planes = (*features.pixels.values(), *[features.pixels["flags"]] * spare)
     of_planes = np.pad([tables[name] for name in features.pixels], ((0, spare), (0, 0)))
-    confidence = np.empty([BLOCK * side for side in blocks.shape], np.float32)
+    confidence = np.empty(np.multiply(unshared.shape, BLOCK), np.float32)
     kernels.look_up(planes, of_planes, blocks, caps, _CURVE, confidence)
     return confidence

@@ -54,10 +54,8 @@ def _filled(solution: Solution, settings: Settings, labels: int, nearer: Nearer)
     filled = solved.copy()
     if settings.fill.enabled:
         rule = settings.fill.least_margin, reach.of_fill(settings, labels), 1 if nearer == "larger" else -1
-        low, high = solution.searched
-        filters.fill_rows(
-            left, flags, support, rule, (low * SUBPIXEL, high * SUBPIXEL), columns.start, filled
-        )
+        bounds = solution.searched[0] * SUBPIXEL, solution.searched[1] * SUBPIXEL
+        filters.fill_rows(left, flags, support, rule, bounds, columns.start, filled)
     return Frame(solved, filled, filled, flags[:, columns].copy(), support[:, columns].copy(), solution.grey)
 
 
@@ -135,8 +133,7 @@ def finish(solution: Solution, settings: Settings, labels: int, nearer: Nearer) 
 
     # Only the chunk has this flag, so it comes after every step that reads the neighbours' flags.
     frame.flags[solution.chunk] |= solution.at_range_end * np.uint8(Flag.RANGE_END)
-    chances = confidence.estimate(
-        features.of(frame, ground, solution.strength), confidence.model_of(settings)
-    )
+    evidence = features.of(frame, ground, solution.strength)
+    chances = confidence.estimate(evidence, confidence.model_of(settings))
     in_blocks = tuple(slice(part.start - reach.FRAME, part.stop - reach.FRAME) for part in solution.chunk)
     return {**layers, "flags": frame.flags[solution.chunk].copy(), "confidence": chances[in_blocks]}

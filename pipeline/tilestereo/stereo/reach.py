@@ -12,8 +12,7 @@ LAG = BLOCK  # columns over which texture is measured
 TEXTURE_RADIUS = 3  # blocks, twice over
 SURROUNDINGS = 4  # blocks, for confidence
 
-# All that follows the fill. Texture looks furthest, and then a block's surroundings.
-FRAME = 32
+FRAME = 32  # all that follows the fill, of which texture looks furthest
 
 
 def of_fill(settings: Settings, labels: int) -> int:

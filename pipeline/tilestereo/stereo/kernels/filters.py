@@ -58,7 +58,8 @@ def flag_speckles(disparity: Array, flags: Array, state: Array, members: Array) 
 @inline
 def _continued(values: Array, source: int, x: int) -> int:
     """The surface that ends at `source`, at column x: along its slope if that is straight, else level."""
-    way, level = 1 if source > x else -1, v.peek(values, source)
+    way = 1 if source > x else -1
+    level: int = v.peek(values, source)
     first, step = source + way * SLOPE_SKIP, way * SLOPE_STEP
     if not 0 <= first + 2 * step < values.size:
         return level
@@ -66,7 +67,7 @@ def _continued(values: Array, source: int, x: int) -> int:
     bend = max(abs(near + far - 2 * middle), abs(near - level))
     if bend > _STRAIGHT or not SUBPIXEL // 2 < abs(far - near) <= SLOPE_STEP * SUBPIXEL // 2:
         return level
-    drift = near - level + (near - far) * abs(x - first) // (2 * SLOPE_STEP)
+    drift: int = near - level + (near - far) * abs(x - first) // (2 * SLOPE_STEP)
     return level + max(-DRIFT * SUBPIXEL, min(drift, DRIFT * SUBPIXEL))
 
 
