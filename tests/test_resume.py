@@ -179,13 +179,14 @@ def test_a_write_that_keeps_failing_names_its_tile_and_the_run_resumes(images, u
         return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
     store = tmp_path / "out"
-    with running(arguments(images, store), solved(store, 1)) as child:
+    words = arguments(images, store, "--workers", 1)
+    with running(words, solved(store, 1)) as child:
         stop(child, signal.SIGKILL, whole_group=True)
     for size, named in (
         (50_000, r"solve left, round 1, first half, tile \(\d, \d+\)"),
         (400_000, r"finish, tile \(0, [01]\)"),
     ):
-        said = run(*arguments(images, store), status=1, preexec_fn=files_of_at_most(size)).stderr
+        said = run(*words, status=1, preexec_fn=files_of_at_most(size)).stderr
         assert re.search(rf"tilestereo: {named} at rows .* failed: .*File too large.*\n$", said)
         assert "Traceback" not in said
         assert not info(store)["complete"]
@@ -197,7 +198,7 @@ def test_a_write_that_keeps_failing_names_its_tile_and_the_run_resumes(images, u
 @pytest.fixture(scope="module")
 def interrupted(images, tmp_path_factory):
     store = tmp_path_factory.mktemp("interrupted") / "out"
-    with running(arguments(images, store), solved(store, TILES + 10)) as child:
+    with running(arguments(images, store, "--workers", 1), solved(store, TILES + 10)) as child:
         stop(child, signal.SIGKILL, whole_group=True)
     return store
 
@@ -236,21 +237,27 @@ def test_an_image_that_changes_during_the_run_fails_it(tmp_path):
         tilestereo.match(Changing(), np.ones((30, 30)), tmp_path / "out", (0, 3))
 
 
-def test_a_task_that_kills_its_workers_is_named():
+@pytest.fixture
+def impatient():
+    """Dask gives a task up at the first death that it causes, not the fourth: each takes a second."""
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
+        yield
+
+
+def test_a_task_that_kills_its_workers_is_named(impatient):
     work = Work(lambda tile: tile == 1 and os._exit(1), lambda tile: tile, lambda tile: f"tile {tile}")
     with local_cluster(2, 2**30, print) as executor, pytest.raises(RunError, match=r"died .* on tile 1$"):
         list(executor.run(work, deque(range(16))))
 
 
-def test_work_can_go_on_past_a_task_that_fails_or_kills_its_workers():
+def test_work_can_go_on_past_a_task_that_fails_or_kills_its_workers(impatient):
     work = Work(
         lambda task: os._exit(1) if task == 1 else 12 // (task - 2),
         lambda task: task,
         lambda task: f"task {task}",
         on_failure=lambda _, error: str(error).split()[:3],
     )
-    at_the_first_death = dask.config.set({"distributed.scheduler.allowed-failures": 0})  # each takes a second
-    with at_the_first_death, local_cluster(2, 2**30, print) as executor:
+    with local_cluster(2, 2**30, print) as executor:
         results = dict(executor.run(work, deque(range(9))))
     failures = {1: ["workers", "died", "again"], 2: ["task", "2", "failed:"]}
     assert results == {task: failures.get(task) or 12 // (task - 2) for task in range(9)}

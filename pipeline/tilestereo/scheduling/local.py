@@ -56,7 +56,7 @@ def _start(workers: int, memory: int) -> distributed.LocalCluster:
 def _await_restarts(client: distributed.Client, workers: int) -> None:
     """A worker that is closed while it starts prints a traceback."""
     with contextlib.suppress(OSError):
-        client.wait_for_workers(workers, timeout=5)
+        client.wait_for_workers(workers, timeout=15)
 
 
 @contextlib.contextmanager
