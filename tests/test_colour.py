@@ -29,7 +29,7 @@ WHOLE = Box(0, 0, *SHAPE)
 
 
 def surveyed(left, right=RIGHT, **settings):
-    settings = resolve({"range": (0, 15), "cost.colour": True}, settings)
+    settings = resolve({"range": (0, 15), "planes.enabled": True}, settings)
     images = open_pair(left, right, settings)
     survey = Survey(images, Runner(InThread(), Progress(False)))
     read = survey.read(settings)
@@ -76,7 +76,7 @@ def test_one_grey_view_makes_the_pair_grey(bands):
     left = np.stack([LEFT[:, :, 1] / np.float32(7)] * bands)
     job = surveyed(left)
     assert not read_chroma(job, "right", WHOLE).any()
-    assert job.plan.findings == surveyed(left, **{"cost.colour": False}).plan.findings
+    assert job.plan.findings == surveyed(left, **{"planes.colour": False}).plan.findings
 
 
 def test_a_changed_colour_is_a_changed_input(tmp_path):
@@ -87,10 +87,10 @@ def test_a_changed_colour_is_a_changed_input(tmp_path):
     iio.imwrite(tmp_path / "mask.png", texture(130, 200).clip(1))
     job = {
         "store": tmp_path / "out",
-        "settings": {"cost.colour": True, "left_mask": str(tmp_path / "mask.png")},
+        "settings": {"planes.enabled": True, "left_mask": str(tmp_path / "mask.png")},
     }
     tilestereo.match(left, right, **job)
     with pytest.raises(InputError, match="the content of LEFT differs"):
         tilestereo.match(other, right, **job)
-    greys = [surveyed(view, right, **{"cost.colour": False}).plan.findings for view in (left, other)]
+    greys = [surveyed(view, right, **{"planes.colour": False}).plan.findings for view in (left, other)]
     assert greys[0] == greys[1]

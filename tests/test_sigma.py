@@ -80,7 +80,7 @@ def test_export_writes_it_in_every_raster_format(store, expected, tmp_path):
 def test_export_says_how_to_get_it(tmp_path):
     without = Path(__file__).parent / "stores" / "format-1"
     line = refusal("export", without, tmp_path / "s.tif", "--layer", "sigma")
-    assert "has no sigma: match with --preset accurate or --inference sum-product" in line
+    assert "has no sigma: match with --inference sum-product or the surface step" in line
     assert not contents(tmp_path)
 
 

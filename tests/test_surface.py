@@ -21,7 +21,7 @@ from tilestereo.stereo import surface
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.units import ABSENT, SUBPIXEL
 
-ON = {"preset": "accurate"}
+ON = {"surface.enabled": True}
 WAYS = [ON, ON | {"inference": "sum-product"}, {"inference": "sum-product"}]
 
 

@@ -59,7 +59,7 @@ def _sample(scene: Scene, preset: str, count: int) -> Sample:
 
 
 def _halo(preset: str) -> int:
-    return -(-reach.of_surface(resolve({"preset": preset})) // BLOCK) * BLOCK
+    return -(-reach.of_area(resolve({"preset": preset})) // BLOCK) * BLOCK
 
 
 def _prior(name: str) -> Array:

@@ -30,7 +30,7 @@ class Export:
         self._choices, self._warn = choices, warn
         self._whole = WholeStore(store)
         if choices.content == "sigma" and "sigma" not in self._whole.layer_names:
-            raise InputError(f"{store} has no sigma: match with --preset accurate or --inference sum-product")
+            raise InputError(f"{store} has no sigma: match with --inference sum-product or the surface step")
         self._shape = self._whole.grid.shape
         self._written = 0
         lefts = [left for left in (choices.left, left_location(self._whole)) if left is not None]

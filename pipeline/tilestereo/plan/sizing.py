@@ -83,7 +83,7 @@ def project(plan: Plan, reading_bytes: int) -> Projection:
     copies, first_chunk = image_grids(plan).values(), chunk_grid(plan).core(0)
     searching = _SEARCH_BYTES * first_chunk.shape[0] * (first_chunk.shape[1] + CHUNK)
     memory, passing = max(reading_bytes, searching), 0
-    kept = sum((9 + 16 * plan.settings.cost.colour) * grid.image.area // 4 for grid in copies)
+    kept = sum((9 + 16 * plan.settings.reads_colour) * grid.image.area // 4 for grid in copies)
     files = 2 * sum(map(len, copies)) + 4 * len(chunk_grid(plan))
     settings = plan.settings
     sums, sigma = settings.inference == "sum-product", settings.has_sigma

@@ -28,6 +28,12 @@ class Mean(Group):
     tolerance: Annotated[float, Field(ge=0, le=4)] = 1.25  # at both limits, the sum just fits int16
 
 
+class Planes(Group):
+    enabled: bool = False
+    rounds: Annotated[int, Field(ge=1, le=256)] = 14
+    colour: bool = True
+
+
 class Surface(Group):
     enabled: bool = False
     cut: Annotated[float, Field(ge=0.125, le=64)] = 2

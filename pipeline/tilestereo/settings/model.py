@@ -43,7 +43,6 @@ class Cost(_Term):
     outliers: Outliers = 0.05
     scale: Annotated[float, Field(gt=0, le=255)] = 4
     unmatched: Byte = 58
-    colour: bool = False
 
     @property
     def highest(self) -> int:

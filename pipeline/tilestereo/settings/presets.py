@@ -13,7 +13,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "fill.least_margin": 25,
         "median.enabled": False,
     },
-    "accurate": {"surface.enabled": True},
+    # The planes would magnify the small differences that rounds leave.
+    "accurate": {"planes.enabled": True, "rounds": "exact"},
     "sun2003": {
         "cost.kind": "birchfield-tomasi",
         "smoothness.kind": "robust",

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ByteSize, Field, model_validator
 
-from tilestereo.settings.filters import Check, Fill, Mean, Median, Surface
+from tilestereo.settings.filters import Check, Fill, Mean, Median, Planes, Surface
 from tilestereo.settings.limits import MAX_SIDE, Group
 from tilestereo.settings.model import Cost, Exchange, Smoothness, Solver
 
@@ -41,6 +41,7 @@ class Settings(Group):
     fill: Fill = Fill()
     median: Median = Median()
     mean: Mean = Mean()
+    planes: Planes = Planes()
     surface: Surface = Surface()
     # Where a run is done is no part of what it is, so these are left out of dumps and so of the store.
     workers: Annotated[int, Field(ge=1, le=1024)] | None = Field(default=None, exclude=True)
@@ -53,6 +54,10 @@ class Settings(Group):
     # What a mask hides shows in the digest of the pixels.
     left_mask: Verbatim = Field(default=None, exclude=True)
     right_mask: Verbatim = Field(default=None, exclude=True)
+
+    @property
+    def reads_colour(self) -> bool:
+        return self.planes.enabled and self.planes.colour
 
     @property
     def has_sigma(self) -> bool:

@@ -34,15 +34,15 @@ _CHANCE_LIKENESS, _CAP = 136, np.searchsorted(_CURVE, 0.3)
 class Features(NamedTuple):
     """Planes of uint8, by name."""
 
-    pixels: dict[str, Array]  # over the frame; at most kernels.PLANES, and "flags" first
+    pixels: dict[str, Array]  # over the frame; "flags" first
     blocks: dict[str, Array]  # without the frame's outer FRAME px
 
 
 def model_of(settings: Settings) -> str:
     """The preset whose coefficients suit these settings best."""
-    if not settings.solver.right_passes:
-        return "fast"
-    return "accurate" if settings.surface.enabled else "balanced"
+    if settings.planes.enabled:
+        return "accurate"
+    return "balanced" if settings.solver.right_passes else "fast"
 
 
 def basis(name: str) -> Array:
@@ -65,16 +65,26 @@ def _tables(model: str) -> dict[str, Array]:
     return tables
 
 
+def _few(pixels: dict[str, Array], tables: dict[str, Array]) -> list[tuple[Array, Array]]:
+    """Planes and their tables for the kernel. The last holds the sum of all for which it has no room."""
+    pairs = [(plane, tables[name]) for name, plane in pixels.items()]
+    first, rest = pairs[: kernels.PLANES - 1], pairs[kernels.PLANES - 1 :]
+    if not rest:
+        return [*first, (pixels["flags"], np.zeros(256, np.int16))]
+    total = functools.reduce(np.add, (table.take(plane) for plane, table in rest))
+    steps = ((total + _STEP // 2) // _STEP + 128).clip(0, 255).astype(np.uint8)
+    return [*first, (steps, np.arange(-128, 128, dtype=np.int16) * _STEP)]
+
+
 def estimate(features: Features, model: str) -> Array:
     """Over the blocks."""
-    tables, spare = _tables(model), kernels.PLANES - len(features.pixels)
+    tables = _tables(model)
     unshared = features.blocks["likeness"] < _CHANCE_LIKENESS
     blocks = np.full(unshared.shape, _STEP * _STEPS // 2, np.int16)
     for name, plane in features.blocks.items():
         blocks += tables[name].take(plane)
     caps = np.where(unshared, np.int16(_CAP), np.int16(_STEPS - 1))
-    planes = (*features.pixels.values(), *[features.pixels["flags"]] * spare)
-    of_planes = np.pad([tables[name] for name in features.pixels], ((0, spare), (0, 0)))
+    planes, of_planes = zip(*_few(features.pixels, tables), strict=True)
     confidence = np.empty(np.multiply(unshared.shape, BLOCK), np.float32)
-    kernels.look_up(planes, of_planes, blocks, caps, _CURVE, confidence)
+    kernels.look_up(planes, np.array(of_planes), blocks, caps, _CURVE, confidence)
     return confidence

@@ -41,7 +41,7 @@ def _roughness(filled: Array) -> Array:
     return _mean(np.minimum(np.abs(bend).view(np.uint32), 255))
 
 
-def of(frame: Frame, texture: Texture, strength: float) -> Features:
+def of(frame: Frame, texture: Texture, strength: float, of_planes: dict[str, Array]) -> Features:
     taps = np.array(sorted(tap * step for tap in MEDIAN_TAPS if tap for step in (1, frame.final.shape[1])))
     dissent = np.empty_like(frame.support)
     smoothing.dissent(frame.final, frame.filled, frame.grey, taps, dissent)
@@ -53,4 +53,5 @@ def of(frame: Frame, texture: Texture, strength: float) -> Features:
         "contrast": inner(texture.contrast, _BORDER - 2 * TEXTURE_RADIUS),
         "strength": np.full_like(likeness, min(max(round(160 * (strength - 1)), 0), 255)),
     }
-    return Features({"flags": frame.flags, "support": frame.support, "dissent": dissent}, blocks)
+    blocks |= {f"{name} around": _mean(_samples(plane)) for name, plane in of_planes.items()}
+    return Features({"flags": frame.flags, "support": frame.support, "dissent": dissent, **of_planes}, blocks)

@@ -1,7 +1,7 @@
 """From the solved views to the public layers.
 
 The check and the fill work on a wide window. All later steps work on the frame: the chunk, grown by the
-surface step's reach and to whole blocks, and then by `reach.FRAME`.
+reach of the planes and the surface step and to whole blocks, and then by `reach.FRAME`.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.kernels import consistency, filters, smoothing
 from tilestereo.stereo.nearer import Nearer
 from tilestereo.stereo.neighbourhoods import inner
-from tilestereo.stereo.units import LANES, SUBPIXEL, Array
+from tilestereo.stereo.units import ABSENT, LANES, SUBPIXEL, Array
 
 Slices = tuple[slice, slice]
 _DISAGREED = np.uint8(Flag.OCCLUDED | Flag.MISMATCH)
@@ -26,8 +26,10 @@ _SURE_MARGIN = 48
 class Solution(NamedTuple):
     views: check.Views  # over the chunk and `reach.of_finish`
     frame: Slices  # in the views
+    corner: tuple[int, int]  # the frame's first row and column in the image
     chunk: Slices  # in the frame
     grey: Array  # over the frame
+    chroma: Array | None  # the same, for the planes
     right_grey: Array  # the frame's rows, and every column that these can meet
     grey_offset: int  # image column of `grey`'s first, less that of `right_grey`'s
     sigma: Array | None  # of sum-product's marginals, over the frame
@@ -86,6 +88,27 @@ def _mean(disparity: Array, mean: Mean, result: Array) -> Array:
     return result
 
 
+def _on_planes(
+    frame: Frame, solution: Solution, settings: Settings, nearer: Nearer
+) -> tuple[Frame, dict[str, Array]]:
+    """The frame with the planes' disparities as `filled`, and what they add to the features of confidence."""
+    from tilestereo.stereo.planes import refine, signs  # with kernels that no other run need compile
+    from tilestereo.stereo.planes.evidence import Pair
+
+    assert solution.chroma is not None
+    holes = frame.flags & _HOLE != 0
+    margin = np.maximum(solution.views.margin[solution.frame], 1) * ~holes
+    pair = Pair(frame.grey, solution.chroma, solution.right_grey, solution.grey_offset, frame.final, margin)
+    way = 1 if nearer == "larger" else -1
+    refined = refine.refine(pair, solution.corner, way, solution.strength, settings.planes.rounds)
+    disparity = refined.disparity.clip(*(end * SUBPIXEL for end in solution.searched))
+    kept = (frame.final == ABSENT) | (holes & (not settings.fill.enabled))
+    disparity[kept] = frame.final[kept]
+    replaced = ~kept & (holes | (np.abs(disparity - frame.final) > settings.check.tolerance * SUBPIXEL))
+    flags = frame.flags | replaced * np.uint8(Flag.FILLED)
+    return frame._replace(filled=disparity, flags=flags), signs.of(refined, frame.final)
+
+
 def _variance(frame: Frame, sigma: Array | None, area: Slices) -> Array:
     """A marginal says too little of a pixel that has a flag, and nothing of a filled one."""
     flags = frame.flags[area]
@@ -129,11 +152,16 @@ def finish(solution: Solution, settings: Settings, labels: int, nearer: Nearer) 
     if settings.median.enabled:
         sharp = _median(frame, solution.views.margin[solution.frame], spare)
     frame = frame._replace(final=_mean(sharp, settings.mean, spare))
+    signs: dict[str, Array] = {}
+    if settings.planes.enabled:
+        frame, signs = _on_planes(frame, solution, settings, nearer)
+        sharp = frame.filled
+        frame = frame._replace(final=_mean(sharp, settings.mean, spare))
     layers = _values(solution, frame, sharp, settings)
 
     # Only the chunk has this flag, so it comes after every step that reads the neighbours' flags.
     frame.flags[solution.chunk] |= solution.at_range_end * np.uint8(Flag.RANGE_END)
-    evidence = features.of(frame, ground, solution.strength)
+    evidence = features.of(frame, ground, solution.strength, signs)
     chances = confidence.estimate(evidence, confidence.model_of(settings))
     in_blocks = tuple(slice(part.start - reach.FRAME, part.stop - reach.FRAME) for part in solution.chunk)
     return {**layers, "flags": frame.flags[solution.chunk].copy(), "confidence": chances[in_blocks]}

@@ -12,6 +12,7 @@ LAG = BLOCK  # columns over which texture is measured
 TEXTURE_RADIUS = 3  # blocks, twice over
 SURROUNDINGS = 4  # blocks, for confidence
 
+PLANES = 48  # with FRAME, the context of a chunk's segments
 FRAME = 32  # all that follows the fill, of which texture looks furthest
 
 
@@ -23,9 +24,14 @@ def of_surface(settings: Settings) -> int:
     return settings.surface.reach if settings.surface.enabled else 0
 
 
+def of_area(settings: Settings) -> int:
+    """How far the frame reaches beyond a chunk, before FRAME is added."""
+    return of_surface(settings) + PLANES * settings.planes.enabled
+
+
 def of_frame(settings: Settings) -> int:
     """The most that the frame reaches beyond a chunk, once it is rounded out to whole blocks."""
-    return of_surface(settings) + FRAME + BLOCK - 1
+    return of_area(settings) + FRAME + BLOCK - 1
 
 
 def of_finish(settings: Settings, labels: int, searched: tuple[int, int]) -> tuple[int, int]:

@@ -64,7 +64,7 @@ class _Masked:
 
 def open_pair(left: Any, right: Any, settings: Settings) -> dict[Literal["left", "right"], Image]:
     def opened(source: Any, view: str, mask: str | None) -> Image:
-        image = as_image(source, view, settings.input, settings.cost.colour)
+        image = as_image(source, view, settings.input, settings.reads_colour)
         return image if mask is None else _Masked(image, as_image(mask, "mask", Input(nodata="nan")))
 
     return {

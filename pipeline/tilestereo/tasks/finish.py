@@ -13,7 +13,7 @@ from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.units import ABSENT, LANES, SUBPIXEL, Array
 from tilestereo.storage.store import Sink
 from tilestereo.tasks import workspace
-from tilestereo.tasks.images import read_grey
+from tilestereo.tasks.images import read_chroma, read_grey
 from tilestereo.tasks.job import Job, tile_key, turn_key
 from tilestereo.tasks.patches import read_patches
 from tilestereo.tasks.windows import windows_over
@@ -58,7 +58,7 @@ def windows(stage: Finish, chunk: int) -> tuple[Box, Box]:
 
 
 def _frame(core: Box, settings: Settings) -> Box:
-    top, left, bottom, right = core.grown(*(reach.of_surface(settings) + reach.FRAME,) * 2)
+    top, left, bottom, right = core.grown(*(reach.of_area(settings) + reach.FRAME,) * 2)
     size = reach.BLOCK
     return Box(top - top % size, left - left % size, bottom + -bottom % size, right + -right % size)
 
@@ -117,8 +117,10 @@ def _solution(job: Job, stage: Finish, request: Request) -> "Solution":
     return Solution(
         views=Views(left, right, window.left - right_start, margin),
         frame=frame.within(window),
+        corner=(frame.top, frame.left),
         chunk=core.within(frame),
         grey=read_grey(job, "left", frame),
+        chroma=read_chroma(job, "left", frame) if plan.settings.planes.enabled else None,
         right_grey=right_grey,
         grey_offset=frame.left - grey_start,
         sigma=_read(job, stage.left, request.left, "sigma", frame) if has_marginals else None,

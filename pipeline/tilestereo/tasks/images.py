@@ -197,7 +197,7 @@ def read_grey(job: Job, view: View, box: Box) -> Array:
 def read_chroma(job: Job, view: View, box: Box) -> Array:
     """The same window of red and of blue less the grey, on its scale: int16 (2, height, width).
 
-    It is zero where there is no data, and throughout unless `cost.colour` is set and both views have colour.
+    It is zero where there is no data, and throughout unless the planes use it and both views have colour.
     """
     if not job.plan.findings[view].colour:
         return np.zeros((len(_CHROMA), *box.shape), np.int16)

@@ -26,6 +26,8 @@ def load(may_compile: bool, settings: Settings | None = None) -> bool:
         modules.append("family")
     if settings and settings.surface.enabled:
         modules.append("membrane")
+    if settings and settings.planes.enabled:
+        modules += ["segments", "particles", "choice"]
     for module in modules:
         importlib.import_module(f"tilestereo.stereo.kernels.{module}")
     return jit.load_all(may_compile)

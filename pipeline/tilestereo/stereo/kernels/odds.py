@@ -8,7 +8,7 @@ from tilestereo.stereo.kernels.jit import kernel
 from tilestereo.stereo.reach import BLOCK, FRAME
 from tilestereo.stereo.units import Array
 
-PLANES = 4  # the most features that pixels can have; a constant, so that the loop over them is unrolled
+PLANES = 4  # a constant, so that the loop over them is unrolled
 FRACTION = 3  # bits of a sum that do not reach the curve
 _NO_TEXTURE = Flag.NO_TEXTURE.value
 

@@ -1,0 +1,70 @@
+"""A plane for each segment, by rounds of BP over proposed planes."""
+
+import numpy as np
+
+from tilestereo.stereo.kernels import particles, slanted
+from tilestereo.stereo.kernels.segments import AFFINITY, AHEAD, NONE
+from tilestereo.stereo.kernels.slanted import Evidence, Weights
+from tilestereo.stereo.planes.evidence import Pair, nearby_mean
+from tilestereo.stereo.planes.proposals import Proposals
+from tilestereo.stereo.planes.segments import Segments
+from tilestereo.stereo.units import LANES, Array
+
+_SHADING = 50, 20
+_TRUST = 30  # for each unit of margin
+_STIFFNESS = 65
+# Stiff borders would keep every segment at its neighbours' first guess, so they tighten over the rounds.
+_FIRST_SHARE, _TIGHTENING = 0.15, 0.7
+_TYPICAL_COST = 50
+# Being hidden costs so much more than the matches around, or noise would choose to hide.
+_HIDING_A_HOLE, _HIDING_A_MATCH = np.int32(10), np.int32(36)
+
+
+def _costs(evidence: Evidence, weights: Weights, segments: Segments, planes: Array) -> Array:
+    sums = np.zeros((len(planes), LANES), np.int32)
+    particles.sum_costs(tuple(evidence), tuple(weights), segments.centres, planes, slanted.new_work(), sums)
+    return sums >> slanted.EXTRA_BITS
+
+
+def _usual_cost(
+    evidence: Evidence, weights: Weights, segments: Segments, planes: Array, matched: Array
+) -> Array:
+    """Of the consistent pixels around each pixel, on the best of these planes."""
+    labels = np.where(matched, segments.labels, np.int32(NONE))
+    evidence.own[..., slanted.HIDDEN] = 255
+    sums = _costs(evidence._replace(labels=labels), weights, segments, planes).min(axis=1).astype(np.int64)
+    counts = np.bincount(labels[matched], minlength=len(sums))
+    return nearby_mean(sums.reshape(segments.grid), counts.reshape(segments.grid), _TYPICAL_COST)
+
+
+def settle(costs: Array, planes: Array, segments: Segments, stiffness: float) -> Array:
+    """The number of the plane that each segment takes."""
+    borders, best = segments.borders.copy(), np.zeros(len(planes), np.int64)
+    borders[..., AFFINITY] *= np.float32(stiffness)
+    messages, work = np.zeros((len(planes), len(AHEAD), LANES), np.float32), np.empty((4, LANES), np.float32)
+    model = costs.astype(np.float32), planes, segments.centres, borders
+    particles.propagate(*model, segments.grid[1], messages, work, best)
+    return best
+
+
+def fit(
+    pair: Pair,
+    evidence: Evidence,
+    segments: Segments,
+    proposals: Proposals,
+    nearer: int,
+    strength: float,
+    rounds: int,
+) -> Array:
+    """float32 (3, cells). It leaves the cost of being hidden in `evidence`."""
+    weights, planes, matched = Weights(nearer, *_SHADING), proposals.first(), pair.matched
+    usual = _usual_cost(evidence, weights, segments, planes, matched)
+    evidence.own[..., slanted.HIDDEN] = usual + np.where(matched, _HIDING_A_MATCH, _HIDING_A_HOLE)
+    evidence.own[..., slanted.TRUST] = pair.margin * np.int32(_TRUST)
+    for number in range(rounds):
+        share = min(1, _FIRST_SHARE + (1 - _FIRST_SHARE) * number / (_TIGHTENING * rounds))
+        stiffness = _STIFFNESS * share * (1 + strength) / 2
+        best = settle(_costs(evidence, weights, segments, planes), planes, segments, stiffness)
+        chosen: Array = planes[np.arange(len(planes)), :, best].T
+        planes = proposals.around(chosen)
+    return chosen
