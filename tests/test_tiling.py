@@ -166,6 +166,15 @@ def test_messages_carry_a_plane_across_a_blank_square_six_tiles_wide(tile, dispa
         assert Tally().add(match(1).disparity, scene.truth).bad(1) > 30
 
 
+@pytest.mark.parametrize("disparity", [-513, -508, 508, 513])
+def test_disparities_on_both_sides_of_what_16_bits_hold(disparity):
+    texture = np.random.default_rng(0).integers(0, 256, (20, 1800), np.uint8)
+    left, right = texture[:, 600:1200], texture[:, 600 + disparity : 1200 + disparity]
+    found = run_stages((left, right), {"range": (disparity - 2, disparity + 2), "geometry.refuse": False})
+    shared = found.disparity[:, 530:590] if disparity > 0 else found.disparity[:, 10:70]
+    assert np.abs(shared - disparity).max() < 0.5
+
+
 def test_later_rounds_redo_only_a_band_and_leave_no_messages_behind(motorcycle):
     scratch = MemoryScratch()
     record = run_stages(

@@ -22,6 +22,17 @@ def without(*modules: str) -> Iterator[None]:
             del sys.modules[name]
 
 
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """Meanwhile no garbage is sought, and what has been made is never searched."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def exit_quickly() -> None:
     """Python would end by searching all the libraries' objects for garbage."""
     atexit.register(gc.freeze)

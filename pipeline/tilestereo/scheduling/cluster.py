@@ -117,12 +117,13 @@ class _Window(Generic[Result]):
         self._workers = workers
 
     def _batches(self) -> Iterator[list[int]]:
-        """They shrink towards the end, so that workers finish together."""
-        ready, window = self._ready, _FUTURES_A_THREAD * self._executor.threads()
-        free = window - len(self._running)
+        """They shrink towards the end, so that workers finish together. Each costs several ms of a core."""
+        ready, threads = self._ready, self._executor.threads()
+        window = _FUTURES_A_THREAD * threads
+        free, parts = window - len(self._running), window if threads > 1 else 1
         for _ in range(free if free > window * _LEAST_REFILL else 0):
             if ready:
-                size = min(self._work.largest_batch, math.ceil(len(ready) / window))
+                size = min(self._work.largest_batch, math.ceil(len(ready) / parts))
                 yield [ready.popleft() for _ in range(size)]
 
     def _submit(self, batches: list[list[int]], alone: bool) -> None:

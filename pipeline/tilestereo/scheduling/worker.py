@@ -12,7 +12,7 @@ class Worker(distributed.Worker):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the driver's
         lean.exit_quickly()
-        with lean.without(lean.BOTO3, lean.BLAS):
+        with lean.importing(), lean.without(lean.BOTO3, lean.BLAS):
             import tilestereo.storage.images  # noqa: F401
             from tilestereo.tasks import kernels
 

@@ -1,6 +1,7 @@
 """Scratch objects: named arrays under a key, written once and atomically, in a folder or in memory."""
 
 import contextlib
+import functools
 import json
 import os
 import struct
@@ -61,6 +62,9 @@ def _bytes_of(array: NDArray[Any]) -> memoryview:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
+_parsed = functools.lru_cache(maxsize=64)(json.loads)  # a task opens many objects that the last one did
+
+
 class _StoredArrays(Arrays):
     """Reads an array, and checks it, only when it is asked for."""
 
@@ -70,7 +74,7 @@ class _StoredArrays(Arrays):
         length, checksum = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
         index = file.read(min(length, size))
         self._check(index, checksum)
-        self._index: dict[str, Any] = json.loads(index)
+        self._index: dict[str, Any] = _parsed(index)
         self._start = file.tell()
 
     def _check(self, content: bytes | memoryview, checksum: int) -> None:
@@ -118,12 +122,13 @@ class FolderScratch:
 
     @contextlib.contextmanager
     def open(self, key: str) -> Iterator[Arrays]:
+        place = self.root / key
         try:
-            file = (self.root / key).open("rb")
+            file = place.open("rb")
         except FileNotFoundError:
-            raise ScratchError(f"the scratch object {self.root / key} is missing") from None
+            raise ScratchError(f"the scratch object {place} is missing") from None
         with file:
-            yield _StoredArrays(file, self.root / key)
+            yield _StoredArrays(file, place)
 
     def exists(self, key: str) -> bool:
         return (self.root / key).is_file()

@@ -1,6 +1,7 @@
 """The survey of the inputs, their copy in scratch, and windows of that copy."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 import xxhash
 
 from tilestereo.plan.frozen import View
-from tilestereo.plan.stages import image_grids
+from tilestereo.plan.stages import CHUNK, image_grids
 from tilestereo.stereo import intensity
 from tilestereo.stereo.survey import border
 from tilestereo.stereo.units import NO_DATA, Array
@@ -21,6 +22,11 @@ from tilestereo.tiling.grid import Box, Grid
 COPY = "copy"
 _CHROMA = "red", "blue"
 _SAMPLES = 2**15  # at most about this many from an image of any size
+
+_Cuts = tuple[Sequence[int], Sequence[int]]  # the rows and the columns of a chunk at which pieces begin
+_DIGESTED: _Cuts = range(0, CHUNK, PIECE[0]), range(0, CHUNK, PIECE[1])
+# A piece is read whole. Most tasks want one chunk and the edges of those around it, so pieces shrink there.
+_STORED: _Cuts = (0, 64, 512, 960), (0, 64, 256, 768, 960)
 
 
 class Reading(NamedTuple):
@@ -68,12 +74,17 @@ def combined(digests: Iterable[int]) -> int:
     return sum(digests) % 2**128
 
 
-def _pieces(layer: str, plane: Array, unit: Box) -> Iterator[tuple[str, Array]]:
+def _spans(start: int, stop: int, cuts: Sequence[int]) -> Iterator[tuple[int, int]]:
+    lines = (chunk + cut for chunk in range(start - start % CHUNK, stop, CHUNK) for cut in cuts)
+    return itertools.pairwise([start, *(line for line in lines if start < line < stop), stop])
+
+
+def _pieces(layer: str, plane: Array, unit: Box, cuts: _Cuts = _DIGESTED) -> Iterator[tuple[str, Array]]:
     """A unit's plane as patches."""
-    for y in range(0, len(plane), PIECE[0]):
-        for x in range(0, plane.shape[1], PIECE[1]):
-            piece, top, left = plane[y : y + PIECE[0], x : x + PIECE[1]], unit.top + y, unit.left + x
-            yield patch_name(layer, Box(top, left, top + len(piece), left + piece.shape[1])), piece
+    for top, bottom in _spans(unit.top, unit.bottom, cuts[0]):
+        for left, right in _spans(unit.left, unit.right, cuts[1]):
+            box = Box(top, left, bottom, right)
+            yield patch_name(layer, box), plane[box.within(unit)]
 
 
 def _digest(pieces: Iterable[tuple[str, Array]]) -> int:
@@ -140,7 +151,7 @@ def _copy_unit(job: Job, reading: Reading, number: int, window: Array) -> None:
     )
     overview = {patch_name("grey", part): small[part.within(place)] for part in parts}
     job.scratch.write(tile_key(f"{COPY}/small-{reading.view}", reading.grid, number), overview)
-    patches = dict(piece for layer, levels in layers.items() for piece in _pieces(layer, levels, unit))
+    patches = dict(piece for layer, levels in layers.items() for piece in _pieces(layer, levels, unit, _STORED))
     patches["digest"] = np.frombuffer(combined([digest]).to_bytes(16), np.uint8)
     job.scratch.write(tile_key(f"{COPY}/{reading.view}", reading.grid, number), patches)
 

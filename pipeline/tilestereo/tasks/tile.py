@@ -104,9 +104,13 @@ class TileSolve:
                 layers = {
                     name: layer[part.within(box)] for name, layer in solved[block].decision._asdict().items()
                 }
-                disparity = layers.pop("position") + self.layout.window(block)[0] * SUBPIXEL
+                first, count = self.layout.window(block)
                 grey = fields.grey(self.stage.view, block)[part.within(box.grown(IMAGE_REACH, IMAGE_REACH))]
-                disparity[grey == NO_DATA] = ABSENT
+                disparity = layers.pop("position") + first * SUBPIXEL
+                if grey.min() == NO_DATA:
+                    disparity[grey == NO_DATA] = ABSENT
+                elif max(-first, first + count) * SUBPIXEL < 2**15:  # half as much to write and to read
+                    disparity = disparity.astype(np.int16)
                 patches[patch_name("disparity", part)] = disparity
                 if self.stage.view == "left":
                     patches |= {patch_name(name, part): layer for name, layer in layers.items()}
