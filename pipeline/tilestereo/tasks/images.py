@@ -151,7 +151,9 @@ def _copy_unit(job: Job, reading: Reading, number: int, window: Array) -> None:
     )
     overview = {patch_name("grey", part): small[part.within(place)] for part in parts}
     job.scratch.write(tile_key(f"{COPY}/small-{reading.view}", reading.grid, number), overview)
-    patches = dict(piece for layer, levels in layers.items() for piece in _pieces(layer, levels, unit, _STORED))
+    patches = dict(
+        piece for layer, levels in layers.items() for piece in _pieces(layer, levels, unit, _STORED)
+    )
     patches["digest"] = np.frombuffer(combined([digest]).to_bytes(16), np.uint8)
     job.scratch.write(tile_key(f"{COPY}/{reading.view}", reading.grid, number), patches)
 
