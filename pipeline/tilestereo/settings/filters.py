@@ -30,7 +30,7 @@ class Mean(Group):
 
 class Planes(Group):
     enabled: bool = False
-    rounds: Annotated[int, Field(ge=1, le=256)] = 14
+    rounds: Annotated[int, Field(ge=1, le=256)] = 12
     colour: bool = True
 
 

@@ -20,6 +20,7 @@ from tilestereo.stereo.units import ABSENT, LANES, SUBPIXEL, Array
 Slices = tuple[slice, slice]
 _DISAGREED = np.uint8(Flag.OCCLUDED | Flag.MISMATCH)
 _HOLE = _DISAGREED | np.uint8(Flag.NO_COUNTERPART | Flag.FILLED)
+_UNSEEN = np.uint8(Flag.OCCLUDED | Flag.NO_COUNTERPART)
 _SURE_MARGIN = 48
 
 
@@ -98,7 +99,8 @@ def _on_planes(
     assert solution.chroma is not None
     holes = frame.flags & _HOLE != 0
     margin = np.maximum(solution.views.margin[solution.frame], 1) * ~holes
-    pair = Pair(frame.grey, solution.chroma, solution.right_grey, solution.grey_offset, frame.final, margin)
+    images = frame.grey, solution.chroma, solution.right_grey, solution.grey_offset
+    pair = Pair(*images, frame.final, margin, frame.flags & _UNSEEN != 0)
     way = 1 if nearer == "larger" else -1
     refined = refine.refine(pair, solution.corner, way, solution.strength, settings.planes.rounds)
     disparity = refined.disparity.clip(*(end * SUBPIXEL for end in solution.searched))
@@ -106,7 +108,10 @@ def _on_planes(
     disparity[kept] = frame.final[kept]
     replaced = ~kept & (holes | (np.abs(disparity - frame.final) > settings.check.tolerance * SUBPIXEL))
     flags = frame.flags | replaced * np.uint8(Flag.FILLED)
-    return frame._replace(filled=disparity, flags=flags), signs.of(refined, frame.final)
+    found, views, (rows, columns) = signs.of(refined, pair, way), solution.views, solution.frame
+    if settings.solver.right_passes:
+        found["disagreement"] = signs.disagreement(disparity, views.right[rows], columns.start + views.offset)
+    return frame._replace(filled=disparity, flags=flags), found
 
 
 def _variance(frame: Frame, sigma: Array | None, area: Slices) -> Array:

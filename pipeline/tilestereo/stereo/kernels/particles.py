@@ -23,9 +23,9 @@ from tilestereo.stereo.kernels.slanted import (
 from tilestereo.stereo.units import CENSUS_REACH, LANES, Array
 
 _FAR = 2**30
-# A border costs its weight times the gap between the two planes, plus _BEND times the difference of their
-# slopes, up to _CUT.
-_BEND, _CUT = np.float32(9), np.float32(14)
+# A border costs its weight times the gap between the two planes, to which _BEND times the difference of their
+# slopes is added. From about 1.5 px it rises more slowly, so that one step is cheaper than a ramp, up to _CUT.
+_BEND, _KNEE, _SLOWER, _CUT = np.float32(11), np.float32(1), np.float32(0.35), np.float32(10)
 _PASSES = 5
 
 
@@ -98,7 +98,8 @@ def _send(own: Array, other: Array, weight: float, work: Array, message: Array) 
             value, across, down = here[lane], own[ACROSS, lane], own[DOWN, lane]
             for to in range(LANES):
                 turn = abs(other[ACROSS, to] - across) + abs(other[DOWN, to] - down)
-                message[to] = min(message[to], offer + weight * (abs(there[to] - value) + _BEND * turn))
+                gap = abs(there[to] - value) + _BEND * turn
+                message[to] = min(message[to], offer + weight * min(gap, _KNEE + _SLOWER * gap))
 
 
 @kernel("void(f4[:,::1], f4[:,:,::1], f4[:,::1], f4[:,:,::1], i8, f4[:,:,::1], f4[:,::1], i8[::1])")

@@ -22,7 +22,8 @@ ALL = -2  # in place of a segment
 UNKNOWN = ABSENT // 2  # a pixel of RIGHT has data, but no sure match
 # A pixel is drawn to two disparities, each with a weight in 256ths of a cost for each pixel of distance.
 SOLVED, TRUST, PLANAR, PULL = range(4)
-# What it costs where RIGHT does not see it, its two shadings, and by how much LEFT is brighter there.
+# What it costs where RIGHT does not see it (0: no other than its match), its two shadings, and by how much
+# LEFT is brighter there.
 HIDDEN, BROAD, BROADER, BRIGHTER, OWN_FIELDS = range(4, 9)
 _APART = 3 * SUBPIXEL // 2
 # In 64ths of a cost: for each census bit, and for each step of intensity up to the cut.
@@ -44,6 +45,7 @@ class Weights(NamedTuple):
     nearer: int  # 1 if nearer things have larger disparities, else -1
     broad: int  # the most that each of the two shadings costs
     broader: int
+    pull_cut: int  # the distance from PLANAR at which its pull stops rising, in SUBPIXEL steps
 
 
 class Work(NamedTuple):
@@ -126,8 +128,8 @@ def _complete(
     solved, trust, planar, pull, hidden = own[SOLVED], own[TRUST], own[PLANAR], own[PULL], own[HIDDEN]
     broad, broader = own[BROAD], own[BROADER]
     # Strong shading comes from an edge nearby, which may be another surface's.
-    of_broad = weights[1] * _FAINT_SHADING // (_FAINT_SHADING + abs(broad))
-    of_broader = weights[2] * _FAINT_SHADING // (_FAINT_SHADING + abs(broader))
+    of_broad = np.uint32(weights[1] * _FAINT_SHADING) // np.uint32(_FAINT_SHADING + abs(broad))
+    of_broader = np.uint32(weights[2] * _FAINT_SHADING) // np.uint32(_FAINT_SHADING + abs(broader))
     for lane in range(LANES):
         disparity, seen, shading = lanes[0, lane], lanes[1, lane], lanes[2, lane]
         unlike = _i4(_gap(shading >> 16, broad, _SHADING_CUT) * _i4(of_broad))
@@ -135,8 +137,8 @@ def _complete(
         cost = _i4(_i4(v.peek(costs, at + lane)) + (_i4(unlike) >> 8))
         behind = _i4(0) if seen == UNKNOWN else _i4(_i4(seen - disparity) * _i4(weights[0]))
         cost = _i4(cost + _i4(_CONFLICT)) if behind < -_APART else cost
-        cost = hidden if (behind > _APART) | (seen == ABSENT) else cost
-        pulls = _i4(_gap(disparity, solved, _APART) * trust) + _i4(_gap(disparity, planar, _APART) * pull)
+        cost = hidden if (hidden > 0) & ((behind > _APART) | (seen == ABSENT)) else cost
+        pulls = _i4(_gap(disparity, solved, _APART) * trust) + _i4(_gap(disparity, planar, weights[3]) * pull)
         v.poke(costs, at + lane, min(_i4(cost + (_i4(pulls) >> 14)), _i4(255)) << EXTRA_BITS)
 
 

@@ -9,7 +9,7 @@ from tilestereo.stereo.kernels.segments import SIDE
 from tilestereo.stereo.neighbourhoods import over_square
 from tilestereo.stereo.units import ABSENT, CENSUS_REACH, NO_DATA, SUBPIXEL, Array
 
-_SURE_MARGIN = 40
+_SURE_MARGIN = 50
 _SHADINGS = (3, 48), (9, 128)  # the blurs' radius, and a gain
 _CUBIC = np.array([[0, 256, 0, 0], [-27, 225, 67, -9], [-24, 152, 152, -24], [-9, 67, 225, -27]])
 _NEARBY = 2  # cells
@@ -25,6 +25,7 @@ class Pair(NamedTuple):
     offset: int
     disparity: Array  # filled and filtered
     margin: Array  # zero unless the pixel is consistent
+    unseen: Array  # where the check found that RIGHT does not show the pixel
 
     @property
     def matched(self) -> Array:

@@ -8,14 +8,15 @@ from tilestereo.stereo.kernels.slanted import Evidence, Weights
 from tilestereo.stereo.planes.evidence import Pair, nearby_mean
 from tilestereo.stereo.planes.proposals import Proposals
 from tilestereo.stereo.planes.segments import Segments
-from tilestereo.stereo.units import LANES, Array
+from tilestereo.stereo.units import LANES, SUBPIXEL, Array
 
 _SHADING = 50, 20
-_TRUST = 30  # for each unit of margin
-_STIFFNESS = 65
+_TRUST = 12  # for each unit of margin
+_STIFFNESS = 85
 # Stiff borders would keep every segment at its neighbours' first guess, so they tighten over the rounds.
 _FIRST_SHARE, _TIGHTENING = 0.15, 0.7
-_TYPICAL_COST = 50
+# Without a slight pull from afar, planes in pure noise would wander, and differently in each chunk.
+_ANCHOR, _ANCHOR_CUT = 32, 32 * SUBPIXEL
 # Being hidden costs so much more than the matches around, or noise would choose to hide.
 _HIDING_A_HOLE, _HIDING_A_MATCH = np.int32(10), np.int32(36)
 
@@ -27,14 +28,14 @@ def _costs(evidence: Evidence, weights: Weights, segments: Segments, planes: Arr
 
 
 def _usual_cost(
-    evidence: Evidence, weights: Weights, segments: Segments, planes: Array, matched: Array
+    evidence: Evidence, weights: Weights, segments: Segments, planes: Array, unseen: Array
 ) -> Array:
-    """Of the consistent pixels around each pixel, on the best of these planes."""
-    labels = np.where(matched, segments.labels, np.int32(NONE))
-    evidence.own[..., slanted.HIDDEN] = 255
+    """Of the pixels around each pixel that RIGHT shows, on the best of these planes."""
+    labels = np.where(unseen, np.int32(NONE), segments.labels)
     sums = _costs(evidence._replace(labels=labels), weights, segments, planes).min(axis=1).astype(np.int64)
-    counts = np.bincount(labels[matched], minlength=len(sums))
-    return nearby_mean(sums.reshape(segments.grid), counts.reshape(segments.grid), _TYPICAL_COST)
+    counts = np.bincount(labels[labels != NONE], minlength=len(sums))
+    overall = int(sums.sum() // max(counts.sum(), 1))
+    return nearby_mean(sums.reshape(segments.grid), counts.reshape(segments.grid), overall)
 
 
 def settle(costs: Array, planes: Array, segments: Segments, stiffness: float) -> Array:
@@ -57,10 +58,11 @@ def fit(
     rounds: int,
 ) -> Array:
     """float32 (3, cells). It leaves the cost of being hidden in `evidence`."""
-    weights, planes, matched = Weights(nearer, *_SHADING), proposals.first(), pair.matched
-    usual = _usual_cost(evidence, weights, segments, planes, matched)
+    weights, planes, matched = Weights(nearer, *_SHADING, _ANCHOR_CUT), proposals.first(), pair.matched
+    usual = _usual_cost(evidence, weights, segments, planes, pair.unseen)
     evidence.own[..., slanted.HIDDEN] = usual + np.where(matched, _HIDING_A_MATCH, _HIDING_A_HOLE)
     evidence.own[..., slanted.TRUST] = pair.margin * np.int32(_TRUST)
+    evidence.own[..., slanted.PLANAR], evidence.own[..., slanted.PULL] = pair.disparity, _ANCHOR
     for number in range(rounds):
         share = min(1, _FIRST_SHARE + (1 - _FIRST_SHARE) * number / (_TIGHTENING * rounds))
         stiffness = _STIFFNESS * share * (1 + strength) / 2

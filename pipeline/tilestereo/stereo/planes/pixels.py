@@ -4,7 +4,6 @@ An array of them is int32 (height, width, 3), in FINE steps.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,17 +19,11 @@ _SLOPE_REACH = 3
 _SHADING = 30, 0
 _TRUST = 20  # for each unit of margin
 _PULL_ON_A_MATCH, _PULL_ON_A_HOLE = np.int32(14 * 256), np.int32(24 * 256)
+_PULL_CUT = 3 * SUBPIXEL // 2
 _CONTRAST = 16  # grey levels at which a neighbour's say has fallen to 1 / e
 _AROUND = range(-choice.RADIUS, choice.RADIUS + 1)
 _PLACES = [(y, x) for y in _AROUND for x in _AROUND if math.hypot(y, x) <= choice.RADIUS + 0.5]
 _TAPS = np.array([(y, x, 2**13 // (32 + y * y + x * x)) for y, x in _PLACES])
-
-
-class Refined(NamedTuple):
-    disparity: Array
-    planar: Array  # that of the pixel's segment
-    cost: Array  # uint8, as is the lead over planes that are more than a pixel away
-    lead: Array
 
 
 def from_disparity(disparity: Array, planes: Array) -> None:
@@ -53,13 +46,18 @@ def from_segments(segments: Segments, chosen: Array, planes: Array) -> None:
     planes[..., VALUE] += planes[..., DOWN] * np.arange(len(planes), dtype=np.int32)[:, None]
 
 
-def choose(pair: Pair, evidence: Evidence, sources: Array, colour: Array, nearer: int) -> Refined:
-    """`sources` has the planes from the segments, and those from the disparity."""
+def choose(
+    pair: Pair, evidence: Evidence, sources: Array, colour: Array, nearer: int
+) -> tuple[Array, Array, Array]:
+    """`sources` has the planes from the segments, and those from the disparity.
+
+    Returns the disparity, its cost and its lead.
+    """
     planar, own = sources[0, ..., VALUE] // _STEP, evidence.own
     own[..., slanted.TRUST], own[..., slanted.PLANAR] = pair.margin * np.int32(_TRUST), planar
     own[..., slanted.PULL] = np.where(pair.matched, _PULL_ON_A_MATCH, _PULL_ON_A_HOLE)
     disparity, (cost, lead) = np.full_like(planar, ABSENT), np.zeros((2, *planar.shape), np.uint8)
     tables = _TAPS, affinities(_CONTRAST), np.empty(len(_TAPS), np.int64)
-    model = tuple(evidence), tuple(Weights(nearer, *_SHADING)), sources, colour, tables
+    model = tuple(evidence), tuple(Weights(nearer, *_SHADING, _PULL_CUT)), sources, colour, tables
     choice.choose(*model, slanted.new_work(), disparity, cost, lead)
-    return Refined(disparity, planar, cost, lead)
+    return disparity, cost, lead

@@ -15,7 +15,7 @@ _WHOLE = 256  # the affinity of equal colours
 # In grey levels, the contrast at which an affinity has fallen to 1 / e: of two pixels, and of two segments.
 _PIXEL_CONTRAST, _SEGMENT_CONTRAST = 8, 12
 _LEAST_AFFINITY = 0.05
-_LONGEST = 14  # a border that is longer is only ragged, as in noise
+_LONGEST = 18  # a border that is longer is only ragged, as in noise
 
 
 class Segments(NamedTuple):
