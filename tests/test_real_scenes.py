@@ -69,6 +69,12 @@ def test_a_wide_border_does_not_widen_the_range(data):
     assert result.record["survey"]["labels"] <= 96
 
 
+def test_accurate_on_the_classic_scenes():
+    group = scenes.middlebury_classic()
+    results = [accuracy.run(scene, {"preset": "accurate"}).disparity for scene in group]
+    assert accuracy.mean_bad(group, results, 1, visible_only=True) <= 2
+
+
 def test_kitti_beside_opencv():
     group = scenes.kitti()
     ours = accuracy.mean_bad(group, [accuracy.run(scene).disparity for scene in group], 3, False)

@@ -43,6 +43,9 @@ def scale() -> str:
             "100 MP, one worker": _match(large, 1),
             "100 MP, exact": _match(large, 2, "--rounds", "exact"),
         }
+        _match(jobs.mosaic(folder, 0.1), 1, "--preset", "accurate")  # compiles
+        for preset in "fast", "accurate":
+            runs[f"10 MP, `{preset}`"] = _match(small, 2, "--preset", preset)
         runs |= {"`evaluate`, 10 MP": _evaluate(small)[1], "`evaluate`, 100 MP": _evaluate(large)[1]}
     base, tenth = runs["100 MP"], runs["10 MP"]
     projected = re.findall(r"memory (\d+)MiB", base.stderr)[0]
@@ -58,6 +61,7 @@ def scale() -> str:
             ("100 MP / 10 MP: time", base.seconds / tenth.seconds, 11),
             ("100 MP / 10 MP: peak memory", base.together / tenth.together, 1.15),
             ("100 MP: all processes, GiB", base.together / 2**30, 2.5),
+            ("the largest worker of any run, MiB", max(run.worker for run in runs.values()) / MIB, 1024),
             ("two workers / one: time", base.seconds / runs["100 MP, one worker"].seconds, 0.6),
             ("striped / tiled: time", runs["100 MP, striped"].seconds / base.seconds, 1.25),
             ("exact / default rounds: time", runs["100 MP, exact"].seconds / base.seconds, 3),

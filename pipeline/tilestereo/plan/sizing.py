@@ -10,7 +10,9 @@ from tilestereo.plan.frozen import Found, Plan, Shape, View
 from tilestereo.plan.stages import CHUNK, Finish, Solve, chunk_grid, image_grids, stages
 from tilestereo.settings import MAX_TILES, Settings
 from tilestereo.stereo.bands import Bands, work_bytes
+from tilestereo.stereo.reach import DRIFT, of_frame
 from tilestereo.stereo.units import LANES, whole_vectors
+from tilestereo.tiling.grid import Grid
 from tilestereo.tiling.labels import CELL
 
 MIB = 2**20
@@ -78,6 +80,13 @@ def _solve_needs(plan: Plan, stage: Solve) -> tuple[int, int]:
     return max(needs)
 
 
+def _planes_need(plan: Plan, chunks: Grid) -> int:
+    """For a chunk's frame, and for all that it may meet in RIGHT."""
+    height, width = (min(side, CHUNK + 2 * of_frame(plan.settings)) for side in chunks.shape)
+    met = plan.searched[1] - plan.searched[0] + 2 * DRIFT
+    return height * (140 * width + 56 * met) * plan.settings.planes.enabled
+
+
 def project(plan: Plan, reading_bytes: int) -> Projection:
     """The peaks of a run. Scratch allows for a second version of everything that rounds rewrite."""
     copies, first_chunk = image_grids(plan).values(), chunk_grid(plan).core(0)
@@ -105,7 +114,7 @@ def project(plan: Plan, reading_bytes: int) -> Projection:
                 window = height * (14 * width + 6 * (plan.searched[1] - plan.searched[0] + 1))
                 surface = math.prod(min(side, CHUNK + 2 * settings.surface.reach) for side in grid.shape)
                 steps = (64 + 8 * sigma) * grid.core(0).area + 48 * surface * settings.surface.enabled
-                memory = max(memory, window + steps + 8 * solved_tile)
+                memory = max(memory, window + steps + _planes_need(plan, grid) + 8 * solved_tile)
                 files += len(grid)
                 store = (9 + 4 * sigma) * grid.image.area, (3 + sigma) * len(grid) + 7 + sigma
     return Projection(memory, kept + passing, files, *store)

@@ -103,7 +103,7 @@ def _on_planes(
     pair = Pair(*images, frame.final, margin, frame.flags & _UNSEEN != 0)
     way = 1 if nearer == "larger" else -1
     refined = refine.refine(pair, solution.corner, way, solution.strength, settings.planes.rounds)
-    disparity = refined.disparity.clip(*(end * SUBPIXEL for end in solution.searched))
+    disparity = refined.disparity.clip(solution.searched[0] * SUBPIXEL, solution.searched[1] * SUBPIXEL)
     kept = (frame.final == ABSENT) | (holes & (not settings.fill.enabled))
     disparity[kept] = frame.final[kept]
     replaced = ~kept & (holes | (np.abs(disparity - frame.final) > settings.check.tolerance * SUBPIXEL))

@@ -9,5 +9,5 @@ class Flag(enum.IntFlag):
     OCCLUDED = 4  # the views disagree, and no pixel of RIGHT leads here
     MISMATCH = 8  # the views disagree otherwise, or the pixel is part of a speckle
     NO_TEXTURE = 16  # the neighbourhood is blank or only noise, so the value comes from further away
-    FILLED = 32  # the value comes from the pixel's surroundings; with no other flag, the match was too faint to trust
+    FILLED = 32  # the value comes from around; with no other flag, the match was faint or overruled
     RANGE_END = 64  # the best label is the first or last one searched

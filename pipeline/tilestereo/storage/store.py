@@ -13,7 +13,7 @@ import numpy as np
 import zarr
 import zarr.abc.store
 from numpy.typing import NDArray
-from zarr.codecs import BloscCodec, ZstdCodec
+from zarr.codecs import ZstdCodec
 from zarr.storage import LocalStore
 
 from tilestereo.errors import InputError, RemoteError
@@ -37,8 +37,6 @@ INTEGRITY = "integrity"  # a subgroup, so that xarray shows only the layers
 _CHECKSUMS = f"{INTEGRITY}/checksums"
 SURVEY = "survey"  # a subgroup for what was measured of the pair
 GEOREFERENCE = ("spatial_ref", "x", "y")
-# Twice as fast as Zstandard alone, and as small. That has the checksum, since GDAL cannot read crc32c.
-_CODECS = BloscCodec(cname="lz4", shuffle="bitshuffle"), ZstdCodec(level=1, checksum=True)
 
 
 @contextlib.contextmanager
@@ -157,7 +155,7 @@ class Store:
                 chunks=tuple(map(min, shape, chunk)),
                 dtype=dtype,
                 fill_value=fill,
-                compressors=_CODECS,
+                compressors=ZstdCodec(level=1, checksum=True),
                 dimension_names=("y", "x"),
                 attributes=notes[name],
             )

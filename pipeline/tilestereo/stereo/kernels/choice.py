@@ -77,7 +77,7 @@ def _pool(colour: Array, labels: Array, y: int, x: int, at: int, tables: Arrays,
 )
 def choose(
     evidence: Arrays,
-    weights: slanted.Weights,
+    weights: tuple[int, ...],
     sources: Array,
     colour: Array,
     tables: Arrays,

@@ -24,7 +24,7 @@ from tilestereo.stereo.units import CENSUS_REACH, LANES, Array
 
 _FAR = 2**30
 # A border costs its weight times the gap between the two planes, to which _BEND times the difference of their
-# slopes is added. From about 1.5 px it rises more slowly, so that one step is cheaper than a ramp, up to _CUT.
+# slopes is added. From 1.5 px up to _CUT it rises more slowly, so that one step is cheaper than a ramp.
 _BEND, _KNEE, _SLOWER, _CUT = np.float32(11), np.float32(1), np.float32(0.35), np.float32(10)
 _PASSES = 5
 
@@ -45,7 +45,7 @@ def _outline(labels: Array, segment: int, top: int, left: int, spans: Array) -> 
 
 @kernel(f"void({EVIDENCE}, {WEIGHTS}, f4[:,::1], f4[:,:,::1], {WORK}, i4[:,::1])")
 def sum_costs(
-    evidence: Arrays, weights: slanted.Weights, centres: Array, planes: Array, work: Arrays, sums: Array
+    evidence: Arrays, weights: tuple[int, ...], centres: Array, planes: Array, work: Arrays, sums: Array
 ) -> None:
     """Adds the cost of each plane over its segment to `sums`."""
     labels, (fixed, spans, _, costs, _) = evidence[4], work

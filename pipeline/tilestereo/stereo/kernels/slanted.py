@@ -3,7 +3,7 @@
 A plane is a disparity and its rise for each column and each row, in FINE steps of a pixel.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Work(NamedTuple):
 EVIDENCE = "Tuple((i2[:,::1], i2[:,::1], i4[:,:,::1], i8[:,::1], i4[:,::1]))"
 WEIGHTS = f"UniTuple(i8, {len(Weights._fields)})"
 WORK = "Tuple((i4[:,::1], i8[:,::1], i2[:,:,::1], i2[:,:,::1], i4[:,::1]))"
-Arrays = tuple[Array, ...]  # kernels take `Evidence` and `Work` as plain tuples
+Arrays = tuple[Array, ...]  # kernels take all three as plain tuples
 
 
 def new_work() -> Arrays:
@@ -106,13 +106,19 @@ def _likeness(grey: Array, here: int, brighter: int, warped: Array, at: int) -> 
 
 
 @inline
-def _gap(a: int, b: int, cut: int) -> int:
+def _gap(a: Any, b: int, cut: int) -> int:
     return min(abs(_i4(a - b)), _i4(cut))  # type: ignore[return-value]
 
 
 @inline
 def _complete(
-    own: Array, other: Array, x: int, place: tuple[int, int], count: int, weights: Weights, work: Arrays
+    own: Array,
+    other: Array,
+    x: int,
+    place: tuple[int, int],
+    count: int,
+    weights: tuple[int, ...],
+    work: Arrays,
 ) -> None:
     """Adds to a pixel's likeness the broad shading, what RIGHT saw at the far end, and the two pulls."""
     planes, _, _, costs, lanes = work
@@ -125,26 +131,32 @@ def _complete(
     for lane in range(count):
         packed = v.peek(other, lanes[1, lane])
         lanes[1, lane], lanes[2, lane] = packed >> 32, packed
+    nearer, most_of_broad, most_of_broader, pull_cut = weights
     solved, trust, planar, pull, hidden = own[SOLVED], own[TRUST], own[PLANAR], own[PULL], own[HIDDEN]
     broad, broader = own[BROAD], own[BROADER]
     # Strong shading comes from an edge nearby, which may be another surface's.
-    of_broad = np.uint32(weights[1] * _FAINT_SHADING) // np.uint32(_FAINT_SHADING + abs(broad))
-    of_broader = np.uint32(weights[2] * _FAINT_SHADING) // np.uint32(_FAINT_SHADING + abs(broader))
+    of_broad = np.uint32(most_of_broad * _FAINT_SHADING) // np.uint32(_FAINT_SHADING + abs(broad))
+    of_broader = np.uint32(most_of_broader * _FAINT_SHADING) // np.uint32(_FAINT_SHADING + abs(broader))
     for lane in range(LANES):
         disparity, seen, shading = lanes[0, lane], lanes[1, lane], lanes[2, lane]
         unlike = _i4(_gap(shading >> 16, broad, _SHADING_CUT) * _i4(of_broad))
-        unlike += _i4(_gap(np.int16(shading), broader, _SHADING_CUT) * _i4(of_broader))
+        unlike += _i4(_gap(_i4(shading << 16) >> 16, broader, _SHADING_CUT) * _i4(of_broader))
         cost = _i4(_i4(v.peek(costs, at + lane)) + (_i4(unlike) >> 8))
-        behind = _i4(0) if seen == UNKNOWN else _i4(_i4(seen - disparity) * _i4(weights[0]))
+        behind = _i4(0) if seen == UNKNOWN else _i4(_i4(seen - disparity) * _i4(nearer))
         cost = _i4(cost + _i4(_CONFLICT)) if behind < -_APART else cost
         cost = hidden if (hidden > 0) & ((behind > _APART) | (seen == ABSENT)) else cost
-        pulls = _i4(_gap(disparity, solved, _APART) * trust) + _i4(_gap(disparity, planar, weights[3]) * pull)
+        pulls = _i4(_gap(disparity, solved, _APART) * trust) + _i4(_gap(disparity, planar, pull_cut) * pull)
         v.poke(costs, at + lane, min(_i4(cost + (_i4(pulls) >> 14)), _i4(255)) << EXTRA_BITS)
 
 
 @routine
 def rate(
-    evidence: Arrays, weights: Weights, segment: int, box: tuple[int, int, int], count: int, work: Arrays
+    evidence: Arrays,
+    weights: tuple[int, ...],
+    segment: int,
+    box: tuple[int, int, int],
+    count: int,
+    work: Arrays,
 ) -> None:
     """Fills `work.costs` of the first `count` planes, for the pixels of `segment`.
 

@@ -1,6 +1,6 @@
 """Lays out the images and the solved disparities as `kernels.slanted` reads them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def _in_phases(grey: Array) -> Array:
     padded, width = np.pad(grey, ((0, 0), (1, 2)), "edge"), grey.shape[1]
     phases = np.empty((*grey.shape, slanted.PHASES), np.int16)
     for phase, taps in enumerate(_CUBIC.tolist()):
-        total = sum(tap * padded[:, shift : shift + width] for shift, tap in enumerate(taps))
+        total: Any = sum(tap * padded[:, shift : shift + width] for shift, tap in enumerate(taps))
         phases[..., phase] = ((total + 128) >> 8).clip(0, 0x7FFF)
     return np.pad(phases.reshape(len(grey), -1), ((CENSUS_REACH,) * 2, (0, 0)), "edge")
 
@@ -75,9 +75,9 @@ def _in_phases(grey: Array) -> Array:
 def _seen_by_right(pair: Pair, nearer: int) -> Array:
     """The nearest sure match that leads to each pixel."""
     seen = np.full(pair.right.shape, ABSENT, np.int32)
-    ys, xs = np.nonzero(pair.margin >= _SURE_MARGIN)
+    ys, xs = np.divmod(np.flatnonzero(pair.margin >= _SURE_MARGIN), pair.margin.shape[1])
     values = pair.disparity[ys, xs]
-    targets = (xs - (values + SUBPIXEL // 2) // SUBPIXEL).clip(0, seen.shape[1] - 1)
+    targets = (xs - (values + SUBPIXEL // 2) // SUBPIXEL).clip(0, pair.right.shape[1] - 1)
     np.maximum.at(seen, (ys, targets), nearer * values)
     seen = np.where(seen == ABSENT, np.int32(slanted.UNKNOWN), nearer * seen)
     seen[pair.right == NO_DATA] = ABSENT

@@ -50,9 +50,9 @@ class Proposals:
         return chance
 
     def _either_way(self, cells: Array) -> Array:
-        return (
-            2 * self._chance(self._rows[cells] + self._corner[0], self._columns[cells] + self._corner[1]) - 1
-        )
+        places = self._rows[cells] + self._corner[0], self._columns[cells] + self._corner[1]
+        signed: Array = 2 * self._chance(*places) - 1
+        return signed
 
     def _cell(self, rows: Array, columns: Array) -> Array:
         cells: Array = rows.clip(0, self._grid[0] - 1) * self._grid[1] + columns.clip(0, self._grid[1] - 1)
@@ -125,7 +125,7 @@ class Proposals:
             self._from(chosen, self._cell(self._rows + down, self._columns + across))
             for down, across in steps
         ]
-        planes += [self._from(chosen, *self._shared(side)) for side in (3, 4, 6, 8, 12, 16)]
+        planes += [self._from(chosen, self._shared(side)[0]) for side in (3, 4, 6, 8, 12, 16)]
         planes += [self._through_centres(chosen, self._shared(side, 3)) for side in (2, 3, 5, 8, 12, 16)]
         planes += [self._from(chosen, self._shared(side)[0], shake) for side, shake in _SHARED_SHAKES]
         return self._offered(planes + [self._from(chosen, self._cells, shake) for shake in _SHAKES])
