@@ -64,7 +64,7 @@ def test_on_a_chain_of_segments_the_choice_is_the_best_of_all(seed):
         return stiffness * weight * np.minimum(np.minimum(gap, 1 + 0.35 * gap), 10)
 
     energy = costs[0, :, None, None] + costs[1, :, None] + costs[2] + penalties(0)[:, :, None] + penalties(1)
-    best = fit.settle(costs, planes, Segments(np.zeros((12, 36), np.int32), centres, borders), stiffness)
+    best = fit.best_planes(costs, planes, Segments(np.zeros((12, 36), np.int32), centres, borders), stiffness)
     assert energy[*best] == pytest.approx(energy.min())
     assert tuple(best) != tuple(costs.argmin(axis=1))
 
@@ -141,13 +141,15 @@ def test_tiles_workers_and_a_store_change_no_bit(pair, tmp_path):
     assert_same_bits(stored(tmp_path / "out"), match(*pair, (0, 69), **{"planes.rounds": 2}))
 
 
-def test_chunks_leave_no_seam(motorcycle, monkeypatch):
-    left, right = (view[130:330] for view in (motorcycle.left, motorcycle.right))
-    whole = match(left, right, motorcycle.range, **{"fill.nearer": "larger"}).disparity
-    monkeypatch.setattr(stages, "CHUNK", 384)
-    parts = match(left, right, motorcycle.range, **{"fill.nearer": "larger"}).disparity
-    steps, steps_in_whole = (np.abs(found[:, 384] - found[:, 383]) for found in (parts, whole))
-    assert np.mean(np.abs(steps - steps_in_whole) > 0.5) <= 0.02
+def test_chunks_leave_no_seam_even_in_noise(monkeypatch):
+    left, right = plane(256, 256, 6)
+    left[24:-24, 24:-24], right[24:-24, 24:-24] = (texture(208, 208, seed) // 8 + 112 for seed in (1, 2))
+    monkeypatch.setattr(stages, "CHUNK", 128)
+    found = match(left, right, (0, 31), **{"geometry.refuse": False}).disparity
+    assert np.std(found[32:-32, 32:-32]) > 0.5, "the noise should mislead the planes"
+    for view in found, found.T:
+        steps = np.abs(np.diff(view[120:136], axis=0)).clip(max=1).mean(axis=1)
+        assert steps[7] < 1.5 * np.delete(steps, 7).mean() + 0.01
 
 
 def test_a_blank_square_keeps_the_plane_around_it():

@@ -115,6 +115,7 @@ def project(plan: Plan, reading_bytes: int) -> Projection:
                 surface = math.prod(min(side, CHUNK + 2 * settings.surface.reach) for side in grid.shape)
                 steps = (64 + 8 * sigma) * grid.core(0).area + 48 * surface * settings.surface.enabled
                 memory = max(memory, window + steps + _planes_need(plan, grid) + 8 * solved_tile)
+                kept += settings.planes.enabled * grid.image.area // 2
                 files += len(grid)
                 store = (9 + 4 * sigma) * grid.image.area, (3 + sigma) * len(grid) + 7 + sigma
     return Projection(memory, kept + passing, files, *store)

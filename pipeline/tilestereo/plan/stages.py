@@ -70,7 +70,19 @@ class Finish:
     reach: tuple[int, int]
     left: Solve
     right: Solve | None  # without it, the check comes from the left view alone
+    in_turns: bool  # whether neighbours hand planes on, and so are never finished at once
     name: str = "finish"
+
+    def turn(self, chunk: int) -> int:
+        row, column = self.grid.place(chunk)
+        return (row % 2 * 2 + column % 2) * self.in_turns
+
+    def before(self, chunk: int) -> list[int]:
+        """The neighbours that are finished in earlier turns."""
+        if not self.turn(chunk):
+            return []
+        around = self.grid.touching(self.grid.core(chunk).grown(1, 1))
+        return [other for other in around if self.turn(other) < self.turn(chunk)]
 
 
 Stage = Solve | Finish
@@ -116,5 +128,6 @@ def stages(plan: Plan, windows: dict[View, LabelWindows] | None = None) -> list[
     windows = windows or dict.fromkeys(VIEWS, LabelWindows.uniform(*plan.searched))
     left = solve_stage(plan, "left", windows["left"])
     right = solve_stage(plan, "right", windows["right"]) if plan.settings.solver.right_passes else None
-    finish = Finish(chunk_grid(plan), reach.of_finish(plan.settings, plan.labels, plan.searched), left, right)
+    around = reach.of_finish(plan.settings, plan.labels, plan.searched)
+    finish = Finish(chunk_grid(plan), around, left, right, in_turns=plan.settings.planes.enabled)
     return [left, right, finish] if right else [left, finish]

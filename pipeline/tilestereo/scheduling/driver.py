@@ -1,6 +1,7 @@
 """Runs any list of stages, once the survey has left the images and their label windows in scratch."""
 
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -71,11 +72,11 @@ class Driver:
         )
         checksums = np.zeros((len(stage.grid), len(layer_names(job.plan.settings.has_sigma))), np.uint32)
         counts = np.zeros(2 + len(Flag), np.int64)
-        for chunk, finished in self.runner.over_chunks(
-            work, stage.grid, range(len(stage.grid)), stage.name, request
-        ):
-            checksums[chunk] = finished.checksums
-            counts += finished.counts
+        for turn, chunks in itertools.groupby(sorted(range(len(stage.grid)), key=stage.turn), stage.turn):
+            title = f"{stage.name}, turn {turn + 1}" if stage.in_turns and len(stage.grid) > 1 else stage.name
+            for chunk, finished in self.runner.over_chunks(work, stage.grid, list(chunks), title, request):
+                checksums[chunk] = finished.checksums
+                counts += finished.counts
         return checksums, counts.tolist()
 
 

@@ -4,40 +4,21 @@ The check and the fill work on a wide window. All later steps work on the frame:
 reach of the planes and the surface step and to whole blocks, and then by `reach.FRAME`.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from tilestereo.settings import Mean, Settings
 from tilestereo.stereo import check, confidence, features, reach, texture, uncertainty
 from tilestereo.stereo.features import Frame
-from tilestereo.stereo.flags import Flag
+from tilestereo.stereo.flags import HOLE, Flag
 from tilestereo.stereo.kernels import consistency, filters, smoothing
 from tilestereo.stereo.nearer import Nearer
 from tilestereo.stereo.neighbourhoods import inner
-from tilestereo.stereo.units import ABSENT, LANES, SUBPIXEL, Array
+from tilestereo.stereo.solution import Slices, Solution
+from tilestereo.stereo.units import LANES, SUBPIXEL, Array
 
-Slices = tuple[slice, slice]
 _DISAGREED = np.uint8(Flag.OCCLUDED | Flag.MISMATCH)
-_HOLE = _DISAGREED | np.uint8(Flag.NO_COUNTERPART | Flag.FILLED)
-_UNSEEN = np.uint8(Flag.OCCLUDED | Flag.NO_COUNTERPART)
+_HOLE = np.uint8(HOLE)
 _SURE_MARGIN = 48
-
-
-class Solution(NamedTuple):
-    views: check.Views  # over the chunk and `reach.of_finish`
-    frame: Slices  # in the views
-    corner: tuple[int, int]  # the frame's first row and column in the image
-    chunk: Slices  # in the frame
-    grey: Array  # over the frame
-    chroma: Array | None  # the same, for the planes
-    right_grey: Array  # the frame's rows, and every column that these can meet
-    grey_offset: int  # image column of `grey`'s first, less that of `right_grey`'s
-    sigma: Array | None  # of sum-product's marginals, over the frame
-    at_range_end: Array  # over the chunk
-    searched: tuple[int, int]
-    strength: float  # of the model
-    faint: float  # of the left image, in grey levels
 
 
 def _grown(slices: Slices, radius: int) -> Slices:
@@ -89,31 +70,6 @@ def _mean(disparity: Array, mean: Mean, result: Array) -> Array:
     return result
 
 
-def _on_planes(
-    frame: Frame, solution: Solution, settings: Settings, nearer: Nearer
-) -> tuple[Frame, dict[str, Array]]:
-    """The frame with the planes' disparities as `filled`, and what they add to the features of confidence."""
-    from tilestereo.stereo.planes import refine, signs  # with kernels that no other run need compile
-    from tilestereo.stereo.planes.evidence import Pair
-
-    assert solution.chroma is not None
-    holes = frame.flags & _HOLE != 0
-    margin = np.maximum(solution.views.margin[solution.frame], 1) * ~holes
-    images = frame.grey, solution.chroma, solution.right_grey, solution.grey_offset
-    pair = Pair(*images, frame.final, margin, frame.flags & _UNSEEN != 0)
-    way = 1 if nearer == "larger" else -1
-    refined = refine.refine(pair, solution.corner, way, solution.strength, settings.planes.rounds)
-    disparity = refined.disparity.clip(solution.searched[0] * SUBPIXEL, solution.searched[1] * SUBPIXEL)
-    kept = (frame.final == ABSENT) | (holes & (not settings.fill.enabled))
-    disparity[kept] = frame.final[kept]
-    replaced = ~kept & (holes | (np.abs(disparity - frame.final) > settings.check.tolerance * SUBPIXEL))
-    flags = frame.flags | replaced * np.uint8(Flag.FILLED)
-    found, views, (rows, columns) = signs.of(refined, pair, way), solution.views, solution.frame
-    if settings.solver.right_passes:
-        found["disagreement"] = signs.disagreement(disparity, views.right[rows], columns.start + views.offset)
-    return frame._replace(filled=disparity, flags=flags), found
-
-
 def _variance(frame: Frame, sigma: Array | None, area: Slices) -> Array:
     """A marginal says too little of a pixel that has a flag, and nothing of a filled one."""
     flags = frame.flags[area]
@@ -150,16 +106,20 @@ def _values(solution: Solution, frame: Frame, sharp: Array, settings: Settings) 
     return {"disparity": disparity, "sigma": uncertainty.as_sigma(variance, has_data)}
 
 
-def finish(solution: Solution, settings: Settings, labels: int, nearer: Nearer) -> dict[str, Array]:
-    """The chunk's layers. The left view is overwritten."""
+def finish(
+    solution: Solution, settings: Settings, labels: int, nearer: Nearer
+) -> tuple[dict[str, Array], Array]:
+    """The chunk's layers, and any planes that it has settled. The left view is overwritten."""
     frame, ground = _with_texture(_filled(solution, settings, labels, nearer), solution)
     spare, sharp = np.empty_like(frame.filled), frame.filled
     if settings.median.enabled:
         sharp = _median(frame, solution.views.margin[solution.frame], spare)
     frame = frame._replace(final=_mean(sharp, settings.mean, spare))
-    signs: dict[str, Array] = {}
+    signs, settled = dict[str, Array](), np.empty(0)
     if settings.planes.enabled:
-        frame, signs = _on_planes(frame, solution, settings, nearer)
+        from tilestereo.stereo.planes.step import on_planes  # with kernels that no other run need compile
+
+        frame, signs, settled = on_planes(frame, solution, settings, 1 if nearer == "larger" else -1)
         sharp = frame.filled
         frame = frame._replace(final=_mean(sharp, settings.mean, spare))
     layers = _values(solution, frame, sharp, settings)
@@ -169,4 +129,4 @@ def finish(solution: Solution, settings: Settings, labels: int, nearer: Nearer) 
     evidence = features.of(frame, ground, solution.strength, signs)
     chances = confidence.estimate(evidence, confidence.model_of(settings))
     in_blocks = tuple(slice(part.start - reach.FRAME, part.stop - reach.FRAME) for part in solution.chunk)
-    return {**layers, "flags": frame.flags[solution.chunk].copy(), "confidence": chances[in_blocks]}
+    return {**layers, "flags": frame.flags[solution.chunk].copy(), "confidence": chances[in_blocks]}, settled

@@ -11,3 +11,6 @@ class Flag(enum.IntFlag):
     NO_TEXTURE = 16  # the neighbourhood is blank or only noise, so the value comes from further away
     FILLED = 32  # the value comes from around; with no other flag, the match was faint or overruled
     RANGE_END = 64  # the best label is the first or last one searched
+
+
+HOLE = Flag.NO_COUNTERPART | Flag.OCCLUDED | Flag.MISMATCH | Flag.FILLED  # where no match is trusted

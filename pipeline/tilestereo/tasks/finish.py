@@ -20,7 +20,7 @@ from tilestereo.tasks.windows import windows_over
 from tilestereo.tiling.grid import Box
 
 if TYPE_CHECKING:
-    from tilestereo.stereo.finish import Solution
+    from tilestereo.stereo.solution import Solution
 
 Versions = Mapping[int, tuple[int, ...]]  # each tile's live turns, newest first
 # Each layer's type, and its value outside the image.
@@ -102,9 +102,14 @@ def _of_right(job: Job, stage: Finish, request: Request, window: Box, frame: Box
     return [(grey, met.left), (grey[seen.within(met)[0]], met.left)]
 
 
+def _planes_of(job: Job, stage: Finish, chunk: int) -> Array:
+    with job.scratch.open(tile_key(stage.name, stage.grid, chunk)) as done:
+        return np.array(done["planes"])
+
+
 def _solution(job: Job, stage: Finish, request: Request) -> "Solution":
     from tilestereo.stereo.check import Views
-    from tilestereo.stereo.finish import Solution
+    from tilestereo.stereo.solution import Solution
 
     plan, core = job.plan, stage.grid.core(request.chunk)
     frame, beyond = _frame(core, plan.settings), reach.of_frame(plan.settings)
@@ -121,6 +126,7 @@ def _solution(job: Job, stage: Finish, request: Request) -> "Solution":
         chunk=core.within(frame),
         grey=read_grey(job, "left", frame),
         chroma=read_chroma(job, "left", frame) if plan.settings.planes.enabled else None,
+        settled=[_planes_of(job, stage, chunk) for chunk in stage.before(request.chunk)],
         right_grey=right_grey,
         grey_offset=frame.left - grey_start,
         sigma=_read(job, stage.left, request.left, "sigma", frame) if has_marginals else None,
@@ -141,13 +147,14 @@ def finish(job: Job, stage: Finish, side: nearer.Nearer, request: Request) -> Fi
             return finished
     from tilestereo.stereo import finish as steps  # with Numba, which the driver can do without
 
-    layers = steps.finish(_solution(job, stage, request), job.plan.settings, job.plan.labels, side)
+    layers, planes = steps.finish(_solution(job, stage, request), job.plan.settings, job.plan.labels, side)
     flags = layers["flags"]
     counts = [flags.size] + [
         int(np.count_nonzero(marked)) for marked in (flags == 0, *(flags & flag.value for flag in Flag))
     ]
     finished = Finished(job.sink.write(core.slices, layers), counts)
-    job.scratch.write(marker, {name: np.array(values) for name, values in finished._asdict().items()})
+    numbers = {name: np.array(values) for name, values in finished._asdict().items()}
+    job.scratch.write(marker, {**numbers, "planes": planes})
     return finished
 
 

@@ -1,5 +1,7 @@
 """A plane for each segment, by rounds of BP over proposed planes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tilestereo.stereo.kernels import particles, slanted
@@ -21,6 +23,12 @@ _ANCHOR, _ANCHOR_CUT = 32, 32 * SUBPIXEL
 _HIDING_A_HOLE, _HIDING_A_MATCH = np.int32(10), np.int32(36)
 
 
+class Options(NamedTuple):
+    nearer: int  # 1 if nearer things have larger disparities, else -1
+    strength: float
+    rounds: int
+
+
 def _costs(evidence: Evidence, weights: Weights, segments: Segments, planes: Array) -> Array:
     sums = np.zeros((len(planes), LANES), np.int32)
     particles.sum_costs(tuple(evidence), tuple(weights), segments.centres, planes, slanted.new_work(), sums)
@@ -38,7 +46,7 @@ def _usual_cost(
     return nearby_mean(sums.reshape(segments.grid), counts.reshape(segments.grid), overall)
 
 
-def settle(costs: Array, planes: Array, segments: Segments, stiffness: float) -> Array:
+def best_planes(costs: Array, planes: Array, segments: Segments, stiffness: float) -> Array:
     """The number of the plane that each segment takes."""
     borders, best = segments.borders.copy(), np.zeros(len(planes), np.int64)
     borders[..., AFFINITY] *= np.float32(stiffness)
@@ -53,11 +61,11 @@ def fit(
     evidence: Evidence,
     segments: Segments,
     proposals: Proposals,
-    nearer: int,
-    strength: float,
-    rounds: int,
+    settled: tuple[Array, Array],
+    options: Options,
 ) -> Array:
-    """float32 (3, cells). It leaves the cost of being hidden in `evidence`."""
+    """float32 (3, cells). Those that are `settled` stay. It leaves the cost of being hidden in `evidence`."""
+    (cells, kept), (nearer, strength, rounds) = settled, options
     weights, planes, matched = Weights(nearer, *_SHADING, _ANCHOR_CUT), proposals.first(), pair.matched
     usual = _usual_cost(evidence, weights, segments, planes, pair.unseen)
     evidence.own[..., slanted.HIDDEN] = usual + np.where(matched, _HIDING_A_MATCH, _HIDING_A_HOLE)
@@ -66,7 +74,8 @@ def fit(
     for number in range(rounds):
         share = min(1, _FIRST_SHARE + (1 - _FIRST_SHARE) * number / (_TIGHTENING * rounds))
         stiffness = _STIFFNESS * share * (1 + strength) / 2
-        best = settle(_costs(evidence, weights, segments, planes), planes, segments, stiffness)
+        planes[cells] = kept.T[..., None]
+        best = best_planes(_costs(evidence, weights, segments, planes), planes, segments, stiffness)
         chosen: Array = planes[np.arange(len(planes)), :, best].T
         planes = proposals.around(chosen)
     return chosen

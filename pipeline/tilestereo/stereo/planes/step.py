@@ -1,0 +1,47 @@
+"""The planes' place in the finish: which pixels they may change, and how those are flagged."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilestereo.settings import Settings
+from tilestereo.stereo.features import Frame
+from tilestereo.stereo.flags import HOLE, Flag
+from tilestereo.stereo.planes import handover, signs
+from tilestereo.stereo.planes.evidence import Pair
+from tilestereo.stereo.planes.fit import Options
+from tilestereo.stereo.planes.refine import refine
+from tilestereo.stereo.solution import Solution
+from tilestereo.stereo.units import ABSENT, SUBPIXEL, Array
+
+_UNSEEN = np.uint8(Flag.OCCLUDED | Flag.NO_COUNTERPART)
+
+
+class Outcome(NamedTuple):
+    frame: Frame  # with the planes' disparities as `filled`
+    signs: dict[str, Array]
+    settled: Array
+
+
+def on_planes(frame: Frame, solution: Solution, settings: Settings, nearer: int) -> Outcome:
+    assert solution.chroma is not None
+    holes, views, (rows, columns) = frame.flags & HOLE.value != 0, solution.views, solution.frame
+    margin = np.maximum(views.margin[rows, columns], 1) * ~holes
+    images = frame.grey, solution.chroma, solution.right_grey, solution.grey_offset
+    pair = Pair(*images, frame.final, margin, frame.flags & _UNSEEN != 0)
+    settled = np.concatenate([handover.NOTHING, *solution.settled])
+    refined = refine(
+        pair, solution.corner, settled, Options(nearer, solution.strength, settings.planes.rounds)
+    )
+
+    disparity = refined.disparity.clip(solution.searched[0] * SUBPIXEL, solution.searched[1] * SUBPIXEL)
+    kept = (frame.final == ABSENT) | (holes & (not settings.fill.enabled))
+    disparity[kept] = frame.final[kept]
+    replaced = ~kept & (holes | (np.abs(disparity - frame.final) > settings.check.tolerance * SUBPIXEL))
+    found = signs.of(refined, pair, nearer)
+    if settings.solver.right_passes:
+        found["disagreement"] = signs.disagreement(disparity, views.right[rows], columns.start + views.offset)
+    (top, left), (down, across) = solution.corner, solution.chunk
+    edges = (top + down.start, left + across.start), (top + down.stop, left + across.stop)
+    frame = frame._replace(filled=disparity, flags=frame.flags | replaced * np.uint8(Flag.FILLED))
+    return Outcome(frame, found, handover.around(refined.settled, *edges))
