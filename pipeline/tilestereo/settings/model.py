@@ -62,13 +62,13 @@ class Cost(_Term):
 class Smoothness(_Term):
     OWN: ClassVar = {"table": ("steps", "cap"), "robust": ("outliers", "scale")}
     kind: Literal["table", "robust"] = "table"
-    steps: Annotated[tuple[Byte, ...], Field(min_length=1, max_length=16)] = (16,)
-    cap: Byte = 140
+    steps: Annotated[tuple[Byte, ...], Field(min_length=1, max_length=16)] = (14,)
+    cap: Byte = 116
     outliers: Outliers = 0.05
     scale: Annotated[float, Field(gt=0)] = 0.6
     flat: Annotated[float, Field(ge=0)] = 1.3
-    edge: Annotated[float, Field(ge=0)] = 0.3
-    edge_contrast: Annotated[float, Field(gt=0)] = 8
+    edge: Annotated[float, Field(ge=0)] = 0.2
+    edge_contrast: Annotated[float, Field(gt=0)] = 10
     strength: Annotated[float, Field(ge=0.25, le=4)] | Literal["auto"] = "auto"
 
     @property

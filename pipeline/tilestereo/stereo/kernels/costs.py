@@ -11,12 +11,12 @@ _PREFETCH_BYTES = 2048
 
 @kernel("void(u2[:,::1], u2[:,::1])")
 def soften(grey: Array, soft: Array) -> None:
-    """Blurs over rows by (3, 10, 3) / 16, which calms noise and slightly misaligned rows at no cost in x."""
+    """Blurs over rows by (1, 6, 1) / 8, which calms noise and slightly misaligned rows at no cost in x."""
     width = grey.shape[1]
     for at in range(soft.size):
         above, centre, below = v.peek(grey, at), v.peek(grey, at + width), v.peek(grey, at + 2 * width)
         around = (centre if above == NO_DATA else above) + (centre if below == NO_DATA else below)
-        v.poke(soft, at, NO_DATA if centre == NO_DATA else (3 * around + 10 * centre + 8) >> 4)
+        v.poke(soft, at, NO_DATA if centre == NO_DATA else (around + 6 * centre + 4) >> 3)
 
 
 @kernel("void(u2[:,::1], i8, u1[:,:,::1])")

@@ -12,7 +12,7 @@ from tilestereo.stereo.kernels import banded, filters, survey, sweep
 from tilestereo.stereo.survey.strips import Strip
 from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, Array
 
-_MODEL = Cost(), Smoothness()  # the thresholds here hold for the default one
+_MODEL = Cost(), Smoothness(steps=(16,), cap=140, edge=0.3, edge_contrast=8)  # the thresholds hold for this
 _CERTAIN_MARGIN = 30
 _SMALLEST_REGION = 16
 _LABELS_A_UNIT = 4  # of cost, from the favourite
