@@ -1,5 +1,6 @@
 """A plane for each segment, by rounds of BP over proposed planes."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ def fit(
     evidence.own[..., slanted.PLANAR], evidence.own[..., slanted.PULL] = pair.disparity, _ANCHOR
     for number in range(rounds):
         share = min(1, _FIRST_SHARE + (1 - _FIRST_SHARE) * number / (_TIGHTENING * rounds))
-        stiffness = _STIFFNESS * share * (1 + strength) / 2
+        stiffness = _STIFFNESS * share * strength * math.sqrt(strength)
         planes[cells] = kept.T[..., None]
         best = best_planes(_costs(evidence, weights, segments, planes), planes, segments, stiffness)
         chosen: Array = planes[np.arange(len(planes)), :, best].T
