@@ -151,8 +151,11 @@ def accuracy() -> str:
         table(["all scenes", *names, "reference"], wholes),
         bars(_verdicts()),
         prose(f"""
-            Constants were chosen on the fitting scenes: {fitted}; and the top half of US3D's pair. The
-            others are held out, though MotorcycleE is Motorcycle with another exposure.
+            The fitting scenes are {fitted}; and the top half of US3D's pair. Confidence was fitted on these
+            alone, and the finish and the planes were tuned on them. The others were checks, which vetoed some
+            choices, so they are not wholly unseen: the default penalties and the strength were settled with
+            all scenes in view, and the planes' borders with Venus and Cones. MotorcycleE is Motorcycle with
+            another exposure.
         """),
         table(
             ["fitting / held out", *names],
