@@ -102,4 +102,6 @@ def test_which_models_fit_bytes():
     ("strength", "flat"), [(0.5, [11, 164]), (1, [21, 182]), (1.5, [31, 200]), (3, [62, 218])]
 )
 def test_steps_follow_the_strength_and_the_cap_a_fifth_as_fast(strength, flat):
-    assert penalty_table(at_strength(Cost(), Smoothness(), strength)[1])[0].tolist() == flat
+    assert (
+        penalty_table(at_strength(Cost(), Smoothness(steps=(16,), cap=140), strength)[1])[0].tolist() == flat
+    )

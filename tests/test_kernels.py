@@ -24,7 +24,7 @@ def grey_with_holes(rng, height, width, brightest):
 def slow_features(grey):
     above, centre, below = (grey[row:][: len(grey) - 2, 1:-1].astype(int) for row in range(3))
     around = np.where(above, above, centre) + np.where(below, below, centre)
-    soft = np.where(centre, (3 * around + 10 * centre + 8) // 16, 0)
+    soft = np.where(centre, (around + 6 * centre + 4) // 8, 0)
     near = sliding_window_view(soft, (5, 5))
     centre, before, after = near[..., 2, 2], near[..., 2, 1], near[..., 2, 3]
     census = (near > 0) & (near < centre[..., None, None] - 8)
@@ -113,5 +113,5 @@ def test_the_soft_minimum_adds_probabilities(temperature):
 
 
 def test_penalties_fall_from_flat_ground_to_edges():
-    table = penalty_table(Smoothness())
+    table = penalty_table(Smoothness(steps=(16,), cap=140, edge=0.3, edge_contrast=8))
     assert table[[0, 8, 255]].tolist() == [[21, 182], [11, 94], [5, 42]]

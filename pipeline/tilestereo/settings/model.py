@@ -42,6 +42,7 @@ class Cost(_Term):
     ceiling: Byte = 72
     outliers: Outliers = 0.05
     scale: Annotated[float, Field(gt=0, le=255)] = 4
+    blur: Annotated[int, Field(ge=0, le=5)] = 2
     unmatched: Byte = 58
 
     @property

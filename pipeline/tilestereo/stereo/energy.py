@@ -31,11 +31,11 @@ def columns_met(left: int, right: int, first: int, labels: int, sign: int) -> tu
     return (left + first, right + last) if sign > 0 else (left - last, right - first)
 
 
-def _softened(grey: Array) -> Array:
+def _softened(grey: Array, blur: int) -> Array:
     spare = IMAGE_REACH - CENSUS_REACH
     grey = np.ascontiguousarray(grey[:, spare:-spare])
     soft = np.empty_like(grey[spare:-spare])
-    kernels.soften(grey, soft)
+    kernels.soften(grey, blur, soft)
     return soft
 
 
@@ -48,9 +48,9 @@ def _features(soft: Array, row_step: int = 1) -> Array:
     return features
 
 
-def features_of(grey: Array, row_step: int = 1) -> Array:
+def features_of(grey: Array, blur: int, row_step: int = 1) -> Array:
     """The planes of `kernels.describe`, for all but IMAGE_REACH of `grey` on each side."""
-    return _features(_softened(grey), row_step)
+    return _features(_softened(grey, blur), row_step)
 
 
 def _edges(soft: Array) -> tuple[Array, Array]:
@@ -76,13 +76,13 @@ def build_field(
     directions: int = 1,
 ) -> Field:
     """`own` is the rectangle's grey and `other` that of `columns_met`, both IMAGE_REACH larger all round."""
-    soft = _softened(own)
+    soft = _softened(own, cost.blur)
     field = Field.inside(memory, *_edges(soft), penalty_table(smoothness), labels, directions)
     if cost.kind == "birchfield-tomasi":
         dissimilarity.fill_costs(own, other, sign, cost, field.costs)
         return field
     # Mirrored if need be, so that rising labels always lie side by side in memory.
-    met = np.ascontiguousarray(features_of(other)[:, :, ::sign])
+    met = np.ascontiguousarray(features_of(other, cost.blur)[:, :, ::sign])
     kernels.fill_costs(_features(soft), met, sign, _weights(cost), field.costs)
     return field
 
@@ -126,8 +126,8 @@ def build_bands(
             slice(first, first + at_once),
             slice(first * BAND, (first + at_once) * BAND + 2 * IMAGE_REACH),
         )
-        soft = _softened(own[rows])
+        soft = _softened(own[rows], cost.blur)
         _skew_edges(soft, parts.own[bands])
         _skew_features(soft, parts.own[bands], 1)
-        _skew_features(_softened(other[rows]), parts.met[bands], sign)
+        _skew_features(_softened(other[rows], cost.blur), parts.met[bands], sign)
     return Bands(parts, size, passes, sign, penalty_table(smoothness, 2).astype(np.uint8), _weights(cost))

@@ -6,13 +6,14 @@ SUPPORT = 3  # a pixel's support is the mean margin this far around it
 SLOPE_SKIP, SLOPE_STEP = 2, 16  # a slope is read from three points, away from the surface's very end,
 DRIFT = 32  # and is followed until the disparity has changed by this much
 MEDIAN_TAPS = (-10, -6, -3, -1, 0, 1, 3, 6, 10)
+FILTERS = MEDIAN_TAPS[-1] + 5  # with the widest mean; so close to a frame's edge, their result means nothing
 
 BLOCK = 4  # texture and a pixel's wider surroundings are judged in blocks that are anchored to the image
 LAG = BLOCK  # columns over which texture is measured
 TEXTURE_RADIUS = 3  # blocks, twice over
 SURROUNDINGS = 4  # blocks, for confidence
 
-PLANES = 48  # with FRAME, the context of a chunk's segments
+PLANES = 64  # with FRAME, the context of a chunk's segments
 FRAME = 32  # all that follows the fill, of which texture looks furthest
 
 

@@ -7,7 +7,7 @@ from tilestereo.stereo.units import ABSENT, SUBPIXEL, Array
 
 REACH = 3
 _OF_MARGIN = (40**2 / (16**2 + np.arange(256) ** 2)).astype(np.float32)
-_HOLE_FLOOR, _SPAN_SHARE, _MOVE_SHARE = 1, 0.7, 0.125
+_HOLE_FLOOR, _SPAN_SHARE, _MOVE_SHARE = 1, 0.5, 0.125
 
 
 def of_margin(mean_margin: Array) -> Array:

@@ -9,14 +9,16 @@ DEAD_ZONE = GREY_LEVEL // 2  # a neighbour must be darker by more than this, or 
 _PREFETCH_BYTES = 2048
 
 
-@kernel("void(u2[:,::1], u2[:,::1])")
-def soften(grey: Array, soft: Array) -> None:
-    """Blurs over rows by (1, 6, 1) / 8, which calms noise and slightly misaligned rows at no cost in x."""
+@kernel("void(u2[:,::1], i8, u2[:,::1])")
+def soften(grey: Array, blur: int, soft: Array) -> None:
+    """Mixes in `blur` 16ths of the rows above and below, which calms noise and slightly misaligned rows."""
     width = grey.shape[1]
     for at in range(soft.size):
         above, centre, below = v.peek(grey, at), v.peek(grey, at + width), v.peek(grey, at + 2 * width)
         around = (centre if above == NO_DATA else above) + (centre if below == NO_DATA else below)
-        v.poke(soft, at, NO_DATA if centre == NO_DATA else (around + 6 * centre + 4) >> 3)
+        v.poke(
+            soft, at, NO_DATA if centre == NO_DATA else (blur * around + (16 - 2 * blur) * centre + 8) >> 4
+        )
 
 
 @kernel("void(u2[:,::1], i8, u1[:,:,::1])")

@@ -7,10 +7,12 @@ import numpy as np
 from tilestereo.settings import Settings
 from tilestereo.stereo.features import Frame
 from tilestereo.stereo.flags import HOLE, Flag
+from tilestereo.stereo.neighbourhoods import inner
 from tilestereo.stereo.planes import handover, signs
 from tilestereo.stereo.planes.evidence import Pair
 from tilestereo.stereo.planes.fit import Options
 from tilestereo.stereo.planes.refine import refine
+from tilestereo.stereo.reach import FILTERS
 from tilestereo.stereo.solution import Solution
 from tilestereo.stereo.units import ABSENT, SUBPIXEL, Array
 
@@ -28,16 +30,17 @@ def on_planes(frame: Frame, solution: Solution, settings: Settings, nearer: int)
     holes, views, (rows, columns) = frame.flags & HOLE.value != 0, solution.views, solution.frame
     margin = np.maximum(views.margin[rows, columns], 1) * ~holes
     images = frame.grey, solution.chroma, solution.right_grey, solution.grey_offset
-    pair = Pair(*images, frame.final, margin, frame.flags & _UNSEEN != 0)
+    solved = np.pad(inner(frame.final, FILTERS), FILTERS, constant_values=ABSENT)
+    pair = Pair(*images, solved, margin, frame.flags & _UNSEEN != 0)
     settled = np.concatenate([handover.NOTHING, *solution.settled])
     refined = refine(
         pair, solution.corner, settled, Options(nearer, solution.strength, settings.planes.rounds)
     )
 
     disparity = refined.disparity.clip(solution.searched[0] * SUBPIXEL, solution.searched[1] * SUBPIXEL)
-    kept = (frame.final == ABSENT) | (holes & (not settings.fill.enabled))
-    disparity[kept] = frame.final[kept]
-    replaced = ~kept & (holes | (np.abs(disparity - frame.final) > settings.check.tolerance * SUBPIXEL))
+    kept = (solved == ABSENT) | (holes & (not settings.fill.enabled))
+    disparity[kept] = solved[kept]
+    replaced = ~kept & (holes | (np.abs(disparity - solved) > settings.check.tolerance * SUBPIXEL))
     found = signs.of(refined, pair, nearer)
     if settings.solver.right_passes:
         found["disagreement"] = signs.disagreement(disparity, views.right[rows], columns.start + views.offset)

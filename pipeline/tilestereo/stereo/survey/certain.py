@@ -10,9 +10,10 @@ from tilestereo.stereo.energy import build_bands, build_field, columns_met
 from tilestereo.stereo.field import Decision, Field, aligned_empty
 from tilestereo.stereo.kernels import banded, filters, survey, sweep
 from tilestereo.stereo.survey.strips import Strip
-from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, Array
+from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, SURVEY_BLUR, Array
 
-_MODEL = Cost(), Smoothness(steps=(16,), cap=140, edge=0.3, edge_contrast=8)  # the thresholds hold for this
+# The thresholds here hold for this model.
+_MODEL = Cost(blur=SURVEY_BLUR), Smoothness(steps=(16,), cap=140, edge=0.3, edge_contrast=8)
 _CERTAIN_MARGIN = 30
 _SMALLEST_REGION = 16
 _LABELS_A_UNIT = 4  # of cost, from the favourite

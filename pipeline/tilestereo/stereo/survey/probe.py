@@ -16,7 +16,7 @@ from tilestereo.stereo.kernels import probe as kernels
 from tilestereo.stereo.kernels.costs import FEATURES, GRADIENT, PRESENT
 from tilestereo.stereo.kernels.probe import BLOCK
 from tilestereo.stereo.neighbourhoods import over_square
-from tilestereo.stereo.units import IMAGE_REACH, LANES, Array
+from tilestereo.stereo.units import IMAGE_REACH, LANES, SURVEY_BLUR, Array
 
 _LABELS = 512
 _ROWS = 64
@@ -45,7 +45,7 @@ def _view(read: Callable[[int, int], Array], first: int, last: int, existing: tu
     features[:, :, :start] = features[:, :, stop:] = 0
     for top in range(0, features.shape[1], _ROWS):  # a few at a time stay in the cache
         rows = grey[2 * top : 2 * (top + _ROWS + IMAGE_REACH)]
-        features[:, top : top + _ROWS, start:stop] = features_of(rows, 2)
+        features[:, top : top + _ROWS, start:stop] = features_of(rows, SURVEY_BLUR, 2)
     return _View(features, features[PRESENT] * np.uint8(_CHANCE), (start, stop))
 
 
