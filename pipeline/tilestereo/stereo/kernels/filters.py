@@ -56,6 +56,17 @@ def flag_speckles(disparity: Array, flags: Array, state: Array, members: Array) 
 
 
 @inline
+def _steadied(values: Array, source: int, way: int) -> int:
+    """The value at a hole's edge is the least sure of its surface, so two from further in have a say."""
+    own: int = v.peek(values, source)
+    if not 0 <= source + 2 * way * SLOPE_SKIP < values.size:
+        return own
+    near, far = v.peek(values, source + way * SLOPE_SKIP), v.peek(values, source + 2 * way * SLOPE_SKIP)
+    median: int = max(min(own, near), min(max(own, near), far))
+    return median if abs(median - own) <= 3 * SUBPIXEL // 2 else own
+
+
+@inline
 def _continued(values: Array, source: int, x: int) -> int:
     """The surface that ends at `source`, at column x: along its slope if that is straight, else level."""
     way = 1 if source > x else -1
@@ -96,13 +107,14 @@ def fill_rows(
             before = after - 1
             while after < width and (v.peek(row, after) or v.peek(margins, after) < least):
                 after += 1
+            ends = _steadied(values, max(before, 0), -1), _steadied(values, min(after, width - 1), 1)
             for x in range(max(before + 1, start), min(after, start + result.size)):
                 has_before = before >= 0 and x - before <= reach
                 has_after = after < width and after - x <= reach
                 if v.peek(row, x) == _NO_DATA or not (has_before or has_after):
                     continue
                 if has_before and has_after:
-                    value = nearer * min(nearer * v.peek(values, before), nearer * v.peek(values, after))
+                    value = nearer * min(nearer * ends[0], nearer * ends[1])
                 else:
                     value = _continued(values, before if has_before else after, x)
                 v.poke(result, x - start, max(bounds[0], min(value, bounds[1])))
