@@ -151,7 +151,7 @@ def test_the_other_layers(export, layers):
     [
         (["--mask-flags", "all"], lambda layers: layers.flags > 0),
         (["--mask-flags", "No-Counterpart, range_end"], lambda layers: layers.flags & 66 > 0),
-        (["--min-confidence", 0.9], lambda layers: layers.confidence < 0.9),
+        (["--min-confidence", 0.995], lambda layers: layers.confidence < 0.995),
     ],
 )
 def test_masks_and_the_other_sign(options, hidden, export, layers):

@@ -62,7 +62,7 @@ def fill(values, flags, support=255, reach=99, nearer=1, bounds=(-999, 999)):
     disparity, flags = in_steps([values]), np.array([flags], np.uint8)
     filled, support = disparity.copy(), np.full(flags.shape, support, np.uint8)
     bounds = tuple(SUBPIXEL * bound for bound in bounds)
-    filters.fill_rows(disparity, flags, support, (15, reach, nearer), bounds, 0, filled)
+    filters.fill_rows(disparity, flags, support, (15, reach, nearer, 0), bounds, 0, filled)
     return filled[0] / SUBPIXEL, flags[0]
 
 

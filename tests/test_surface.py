@@ -140,10 +140,8 @@ def test_chunks_leave_no_seam_in_a_real_scene_with_cloud(motorcycle):
 @pytest.mark.parametrize("name", ["Motorcycle", "KITTI"])
 def test_it_beats_the_row_fill_and_its_sigma_tells_the_errors(name, motorcycle, request):
     scene = motorcycle if name == "Motorcycle" else request.getfixturevalue("data") and scenes.kitti()[1]
-    plain = {"median.enabled": False}  # the median mends the row fill's streaks too
     rows, fitted = (
-        tilestereo.match(scene.left, scene.right, None, scene.range, settings=plain | given)
-        for given in ({}, ON)
+        tilestereo.match(scene.left, scene.right, None, scene.range, settings=given) for given in ({}, ON)
     )
     np.testing.assert_array_equal(fitted.flags, rows.flags)
     filled = (rows.flags & Flag.FILLED.value > 0) & np.isfinite(scene.truth)

@@ -38,8 +38,9 @@ def _filled(solution: Solution, settings: Settings, labels: int, nearer: Nearer)
     filled = solved.copy()
     if settings.fill.enabled:
         rule = settings.fill.least_margin, reach.of_fill(settings, labels), 1 if nearer == "larger" else -1
+        steadying = 0 if settings.median.enabled else reach.SLOPE_SKIP  # the median does as much
         bounds = solution.searched[0] * SUBPIXEL, solution.searched[1] * SUBPIXEL
-        filters.fill_rows(left, flags, support, rule, bounds, columns.start, filled)
+        filters.fill_rows(left, flags, support, (*rule, steadying), bounds, columns.start, filled)
     return Frame(solved, filled, filled, flags[:, columns].copy(), support[:, columns].copy(), solution.grey)
 
 

@@ -56,12 +56,12 @@ def flag_speckles(disparity: Array, flags: Array, state: Array, members: Array) 
 
 
 @inline
-def _steadied(values: Array, source: int, way: int) -> int:
+def _steadied(values: Array, source: int, step: int) -> int:
     """The value at a hole's edge is the least sure of its surface, so two from further in have a say."""
     own: int = v.peek(values, source)
-    if not 0 <= source + 2 * way * SLOPE_SKIP < values.size:
+    if not 0 <= source + 2 * step < values.size:
         return own
-    near, far = v.peek(values, source + way * SLOPE_SKIP), v.peek(values, source + 2 * way * SLOPE_SKIP)
+    near, far = v.peek(values, source + step), v.peek(values, source + 2 * step)
     median: int = max(min(own, near), min(max(own, near), far))
     return median if abs(median - own) <= 3 * SUBPIXEL // 2 else own
 
@@ -82,22 +82,23 @@ def _continued(values: Array, source: int, x: int) -> int:
     return level + max(-DRIFT * SUBPIXEL, min(drift, DRIFT * SUBPIXEL))
 
 
-@kernel("void(i4[:,::1], u1[:,::1], u1[:,::1], UniTuple(i8, 3), UniTuple(i8, 2), i8, i4[:,::1])")
+@kernel("void(i4[:,::1], u1[:,::1], u1[:,::1], UniTuple(i8, 4), UniTuple(i8, 2), i8, i4[:,::1])")
 def fill_rows(
     disparity: Array,
     flags: Array,
     support: Array,
-    rule: tuple[int, int, int],
+    rule: tuple[int, int, int, int],
     bounds: tuple[int, int],
     start: int,
     filled: Array,
 ) -> None:
     """Gives each hole the farther of the two trusted values beside it, or continues the only one in reach.
 
-    `rule` is the least support that is trusted, the reach, and 1 if nearer things have larger disparities,
-    else -1. `filled` begins as a copy of some columns from `start`, and stays within `bounds`.
+    `rule` is the least support that is trusted, the reach, 1 if nearer things have larger disparities or else
+    -1, and the step of `_steadied`. `filled` begins as a copy of some columns from `start`, and stays within
+    `bounds`.
     """
-    (least, reach, nearer), (height, width) = rule, disparity.shape
+    (least, reach, nearer, step), (height, width) = rule, disparity.shape
     for y in range(height):
         values, row, margins, result = disparity[y], flags[y], support[y], filled[y]
         after = 0
@@ -107,7 +108,7 @@ def fill_rows(
             before = after - 1
             while after < width and (v.peek(row, after) or v.peek(margins, after) < least):
                 after += 1
-            ends = _steadied(values, max(before, 0), -1), _steadied(values, min(after, width - 1), 1)
+            ends = _steadied(values, max(before, 0), -step), _steadied(values, min(after, width - 1), step)
             for x in range(max(before + 1, start), min(after, start + result.size)):
                 has_before = before >= 0 and x - before <= reach
                 has_after = after < width and after - x <= reach
