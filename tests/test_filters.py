@@ -58,11 +58,11 @@ def test_the_better_supported_pixel_wins_its_counterpart(nearer_support, losers)
     assert flags[0, -1] == Flag.NO_DATA
 
 
-def fill(values, flags, support=255, reach=99, nearer=1, bounds=(-999, 999)):
+def fill(values, flags, support=255, reach=99, nearer=1, bounds=(-999, 999), step=0):
     disparity, flags = in_steps([values]), np.array([flags], np.uint8)
     filled, support = disparity.copy(), np.full(flags.shape, support, np.uint8)
     bounds = tuple(SUBPIXEL * bound for bound in bounds)
-    filters.fill_rows(disparity, flags, support, (15, reach, nearer, 0), bounds, 0, filled)
+    filters.fill_rows(disparity, flags, support, (15, reach, nearer, step), bounds, 0, filled)
     return filled[0] / SUBPIXEL, flags[0]
 
 
@@ -75,6 +75,11 @@ def test_holes_take_the_background_within_reach(reach, nearer, expected):
     filled, flags = fill([50, 7, 50, 50, 50, 3, 50], holes, reach=reach, nearer=nearer)
     assert filled.tolist() == expected
     np.testing.assert_array_equal(flags, holes + Flag.FILLED * ((holes > 0) & (filled != 50)))
+
+
+@pytest.mark.parametrize(("before", "expected"), [([4, 9, 4, 9, 5], 4), ([1, 9, 1, 9, 5], 5)])
+def test_a_holes_end_is_steadied_by_its_own_surface_alone(before, expected):
+    assert fill([*before, 50, 20], [0, 0, 0, 0, 0, 4, 0], step=2)[0][5] == expected
 
 
 def test_a_faint_match_is_replaced_and_fills_nothing():
