@@ -97,3 +97,8 @@ def test_cgroup_limits_count(membership, files, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert usable_memory(tmp_path / "membership", tmp_path) == 123456789
+
+
+def test_a_refusal_before_the_range_is_found_says_that_its_figure_may_rise():
+    with pytest.raises(InputError, match=r"at least --memory \d+MiB.*narrowest range, so allow more"):
+        tilestereo.match(*plane(100, 200, 5), settings={"memory": "300MiB"})

@@ -57,7 +57,12 @@ class Planner:
         While the range is unknown, this only refuses a job that would not fit with the narrowest.
         """
         least = _at_least(plan)
-        sized = sizing.fitted(least, _reading_bytes(self.images), self._budget())
+        try:
+            sized = sizing.fitted(least, _reading_bytes(self.images), self._budget())
+        except InputError as error:
+            if least is plan:
+                raise
+            raise InputError(f"{error}; that is for the narrowest range, so allow more") from None
         if self.executor:
             self.executor.require_memory(self._needs(sized).memory)
         return sized if least is plan else plan

@@ -43,7 +43,7 @@ def _usual_cost(
     labels = np.where(unseen, np.int32(NONE), segments.labels)
     sums = _costs(evidence._replace(labels=labels), weights, segments, planes).min(axis=1).astype(np.int64)
     counts = np.bincount(labels[labels != NONE], minlength=len(sums))
-    overall = int(sums.sum() // max(counts.sum(), 1))
+    overall = int(sums.sum()) // max(int(counts.sum()), 1)
     return nearby_mean(sums.reshape(segments.grid), counts.reshape(segments.grid), overall)
 
 
