@@ -17,8 +17,10 @@ DEEP = 4  # labels in one vector
 WIDE = DEEP * BAND  # its bytes
 RUN = 64  # steps that the last pass replays at once: three slabs for each should fit the second-level cache
 STRIP = 2**17  # pixels whose features are made at once, so that they stay in the cache
-# The planes after three of census. The gradient is zero where there is no data; the rest are edges' kinds.
-GRADIENT, RIGHT, BELOW, LEFT, ABOVE = range(3, 8)
+# The planes. With census bytes a, b and c, the first three are a ^ b, a ^ c and a ^ b ^ c. The gradient is
+# signed, and NO_GRADIENT where there is no data. The rest are edges' kinds.
+PARITY, GRADIENT, RIGHT, BELOW, LEFT, ABOVE = range(2, 8)
+NO_GRADIENT = -128
 
 
 def slab_size(labels: int) -> int:
@@ -48,7 +50,7 @@ def _shapes(height: int, width: int, labels: int, passes: int) -> list[tuple[int
         (bands, ABOVE + 1, squares * BAND, BAND),
         (bands, GRADIENT + 1, squares * BAND + whole_vectors(labels), BAND),
         (bands, -(-steps // RUN), 2, slab),
-        (bands + 1, width + 2 * BAND, slab // BAND),
+        (bands + 1, width + 2 * BAND, _whole_lines((labels,))),
         (bands * steps if passes > 2 else 0, slab),
         (2, height, labels),
     ]

@@ -95,8 +95,13 @@ def halved(field: Field, smoothness: Smoothness) -> Field:
 
 def _skew_features(soft: Array, bands: Array, way: int) -> None:
     features = _features(soft)
-    features[kernels.GRADIENT] *= features[kernels.PRESENT]
-    for plane, feature in enumerate(features[: kernels.PRESENT]):
+    a, b, c, gradient, present = features
+    c ^= a
+    a ^= b
+    b ^= c
+    gradient *= present
+    gradient ^= 128
+    for plane, feature in enumerate((a, c, b, gradient)):
         banded.skew(feature, (0, len(feature), feature.shape[1]), bands, plane, way)
 
 

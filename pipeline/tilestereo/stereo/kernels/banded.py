@@ -91,8 +91,15 @@ def _offer(
 
 @inline
 def _step(
-    parts: tuple[Array, ...], model: Model, width: int, sign: int, walk: _Walk, t: int, work: steps.Work
+    parts: tuple[Array, ...],
+    model: Model,
+    rules: tuple[int, ...],
+    walk: _Walk,
+    t: int,
+    work: steps.Work,
+    results: tuple[Array, Array],
 ) -> None:
+    _, width, sign, fitted, _, _ = rules
     (own, _, _, between, _, sides), (table, penalties, weights), (slabs, pitch, labels) = parts, model, work
     band, rows, backward, forward = walk.band, walk.rows, walk.number & 1, ~walk.number & 1
     messages = pointer(slabs, (REPLAYED if walk.replays else MESSAGES) * pitch)
@@ -110,21 +117,20 @@ def _step(
             _line(between, band + backward, t - hearing), pointer(messages, pitch + hearing), labels
         )
     floors = _offer(parts, weights, sign, walk, t, work, messages)
+    decides, lowest = walk.number == walk.passes - 1, c.splat(0)
+    beliefs = pointer(slabs, (BELIEFS if walk.number else RECENT + 3 * (t % RUN) + 2) * pitch)
+    top, inside = band * BAND * width + t, (max(0, t - width + 1), min(rows, t + 1))
+    if decides:
+        lowest = steps.choose(work, beliefs, fitted, inside, (pointer(results[0], top), width - 1))
     entering = _line(between, band + backward, t - hearing + forward - backward)
     leaving = pointer(slabs, BELIEFS * pitch) if walk.replays else _line(between, band + forward, t - telling)
     steps.send(work, floors, (pointer(penalties, 0), entering, leaving), messages, walk.number)
+    if decides:  # only now, since a vector cannot be read until single bytes written to it have settled
+        steps.measure_lead(work, beliefs, lowest, inside, (pointer(results[1], top), width - 1))
     if forward and rows < BAND:
         steps.take_row(pointer(messages, pitch + rows), leaving, labels)
     if ending >= 0 and ending < rows and not walk.replays:
         steps.take_row(pointer(messages, ending), _side(sides, forward, band * BAND + ending), labels)
-
-
-@inline
-def _decide(walk: _Walk, t: int, work: steps.Work, fitted: int, results: tuple[Array, Array]) -> None:
-    (position, margin), width = results, results[0].shape[1]
-    beliefs = pointer(work[0], (BELIEFS if walk.number else RECENT + 3 * (t % RUN) + 2) * work[1])
-    top, rows = walk.band * BAND * width + t, (max(0, t - width + 1), min(walk.rows, t + 1))
-    steps.decide(work, beliefs, fitted, rows, (pointer(position, top), pointer(margin, top), width - 1))
 
 
 @inline
@@ -141,7 +147,7 @@ def _copy(source: Pointer, target: Pointer, size: int) -> None:
 def _sweep(
     parts: tuple[Array, ...], model: Model, rules: tuple[int, ...], slabs: Array, results: tuple[Array, Array]
 ) -> None:
-    (_, _, saved, _, _, sides), (height, width, sign, fitted, passes, number) = parts, rules
+    (_, _, saved, _, _, sides), (height, width, _, _, passes, number) = parts, rules
     (bands, runs, _, slab), pitch, replays = saved.shape, slabs.shape[1], number > 0 and number == passes - 1
     work = pointer(slabs, 0), pitch, sides.shape[2]
     for done in range(bands * runs):
@@ -158,9 +164,7 @@ def _sweep(
             walk = _Walk(band, min(BAND, height - band * BAND), due, passes, due < number)
             for index in range(count):
                 t = first + (count - 1 - index if due & 1 else index)
-                _step(parts, model, width, sign, walk, t, work)
-                if due == passes - 1:
-                    _decide(walk, t, work, fitted, results)
+                _step(parts, model, rules, walk, t, work, results)
 
 
 def sweep(bands: Bands, number: int, subpixel: bool = True) -> Decision:

@@ -22,7 +22,7 @@ from tilestereo.stereo.kernels.vectors import (
     operation,
 )
 
-_BYTES, _PAIRS, _COLUMN, _ROW = (ir.VectorType(ir.IntType(8), n) for n in (WIDE, 2 * BAND, BAND, DEEP))
+_BYTES, _PAIRS, _COLUMN = (ir.VectorType(ir.IntType(8), n) for n in (WIDE, 2 * BAND, BAND))
 _WORDS = ir.VectorType(ir.IntType(16), WIDE // 2)
 _vector, _integer = VectorType(_BYTES), types.int64
 
@@ -90,14 +90,18 @@ def _transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, to: An
 load, store = _loader(_BYTES, range(WIDE)), _storer(_BYTES, range(WIDE))
 column = _loader(_COLUMN, [*range(BAND)] * DEEP)  # a byte for each row, the same for each label
 firsts, seconds = (_loader(_PAIRS, [*range(first, 2 * BAND, 2)] * DEEP) for first in (0, 1))  # from pairs
-row = _loader(_ROW, [*range(DEEP)] * BAND)  # a byte for each label, over and over
-store_top, store_bottom = (_storer(_ROW, range(first, WIDE, BAND)) for first in (0, BAND - 1))
 # Of two successive vectors: the labels one before the second's, and those one after the first's.
 labels_before, labels_after = (_shuffle(range(first, first + WIDE)) for first in (WIDE - BAND, BAND))
-# A vector moved by one row, with a `row` in the one that this leaves empty.
-_IN_ROW = [WIDE + lane // BAND * (BAND + 1) for lane in range(WIDE)]
-moved_down = _shuffle(lane - 1 if lane % BAND else _IN_ROW[lane] for lane in range(WIDE))
-moved_up = _shuffle(lane + 1 if (lane + 1) % BAND else _IN_ROW[lane] for lane in range(WIDE))
+# The first vector moved by one row. The row that this leaves empty gets the one that would leave the second.
+moved_down = _shuffle(lane - 1 if lane % BAND else WIDE + lane + BAND - 1 for lane in range(WIDE))
+moved_up = _shuffle(lane + 1 if (lane + 1) % BAND else WIDE + lane - BAND + 1 for lane in range(WIDE))
+# A queue holds WIDE labels of one pixel, each DEEP of them in a row, in the order in which the rows leave.
+_DOWN, _UP = (
+    [rows[lane % BAND] * DEEP + lane // BAND for lane in range(WIDE)]
+    for rows in (range(BAND)[::-1], range(BAND))
+)
+queue_down, queue_up = (_loader(_BYTES, labels) for labels in (_DOWN, _UP))
+unqueue_down, unqueue_up = (_storer(_BYTES, map(labels.index, range(WIDE))) for labels in (_DOWN, _UP))
 transpose = intrinsic(_transpose)  # transpose(source, index, stride, target, index, stride): BAND x BAND
 
 
@@ -128,6 +132,13 @@ def lowest(builder: Any, a: Any) -> Any:
 @operation(_vector, _vector, _vector)
 def distance(builder: Any, a: Any, b: Any) -> Any:
     return builder.sub(*(call(builder, f"llvm.{end}.v{WIDE}i8", _BYTES, a, b) for end in ("umax", "umin")))
+
+
+@operation(_vector, _vector, _vector)
+def signed_distance(builder: Any, a: Any, b: Any) -> Any:
+    """Of signed bytes. It is exact up to 127, and at least that beyond."""
+    difference = call(builder, f"llvm.ssub.sat.v{WIDE}i8", _BYTES, a, b)
+    return call(builder, f"llvm.abs.v{WIDE}i8", _BYTES, difference, ir.IntType(1)(0))
 
 
 @operation(_vector, _vector, _vector)
@@ -162,4 +173,9 @@ def where_below(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.icmp_unsigned("<", a, b), then, otherwise)
 
 
-define_operators(_vector, {operator.add: "add", operator.sub: "sub", operator.or_: "or_"})
+@operation(_vector, _vector, _vector, _vector, _vector)
+def where_signed_below(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", a, b), then, otherwise)
+
+
+define_operators(_vector, {operator.add: "add", operator.sub: "sub", operator.or_: "or_", operator.xor: "xor"})

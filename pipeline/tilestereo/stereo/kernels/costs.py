@@ -1,5 +1,7 @@
 """The matching cost (census 5 x 5 and a truncated difference of x-gradients) and the contrast of edges."""
 
+import numpy as np
+
 from tilestereo.stereo.kernels import vectors as v
 from tilestereo.stereo.kernels.jit import kernel
 from tilestereo.stereo.units import CENSUS_REACH, GREY_LEVEL, LANES, NO_DATA, Array
@@ -12,13 +14,13 @@ _PREFETCH_BYTES = 2048
 @kernel("void(u2[:,::1], i8, u2[:,::1])")
 def soften(grey: Array, blur: int, soft: Array) -> None:
     """Mixes in `blur` 16ths of the rows above and below, which calms noise and slightly misaligned rows."""
-    width = grey.shape[1]
+    width, u2, u4 = grey.shape[1], np.uint16, np.uint32  # narrow types give more lanes
     for at in range(soft.size):
-        above, centre, below = v.peek(grey, at), v.peek(grey, at + width), v.peek(grey, at + 2 * width)
-        around = (centre if above == NO_DATA else above) + (centre if below == NO_DATA else below)
-        v.poke(
-            soft, at, NO_DATA if centre == NO_DATA else (blur * around + (16 - 2 * blur) * centre + 8) >> 4
-        )
+        above, centre = u2(v.peek(grey, at)), u2(v.peek(grey, at + width))
+        below = u2(v.peek(grey, at + 2 * width))
+        around = u4(centre if above == NO_DATA else above) + u4(centre if below == NO_DATA else below)
+        mixed = u4(blur * around + (16 - 2 * blur) * centre + 8) >> u4(4)
+        v.poke(soft, at, NO_DATA if centre == NO_DATA else mixed)
 
 
 @kernel("void(u2[:,::1], i8, u1[:,:,::1])")

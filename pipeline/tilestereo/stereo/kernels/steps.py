@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tilestereo.stereo.bands import BAND, DEEP, GRADIENT, WIDE
+from tilestereo.stereo.bands import BAND, DEEP, GRADIENT, NO_GRADIENT, PARITY, WIDE
 from tilestereo.stereo.kernels import columns as c
 from tilestereo.stereo.kernels.jit import inline, routine
 from tilestereo.stereo.kernels.vectors import Pointer, Vector, keep_apart, peek, pointer, poke, prefetch
@@ -12,6 +12,7 @@ from tilestereo.stereo.units import SUBPIXEL
 # for across and one for down. From RECENT on, each step of a run has three: costs, differences, and sums.
 BELIEFS, OFFERS, MESSAGES, REPLAYED, RECENT = 1, 2, 4, 6, 8
 _SPAN = 256  # labels that a byte can count
+_AHEAD = 16
 
 Work = tuple[Pointer, int, int]  # with its pitch and the labels
 Planes = tuple[Pointer, int]  # a step in the first plane, and the way to the next
@@ -22,6 +23,8 @@ Kept = tuple[Pointer, Pointer, Pointer, int]
 # The penalties, as pairs of a step's and the cap for each row across and then down; what the band behind sent
 # to the next step; and the place for what leaves this band.
 Edges = tuple[Pointer, Pointer, Pointer]
+Rows = tuple[int, int]  # the first and the end of those inside the field
+Column = tuple[Pointer, int]  # the top row's place in a result, and the way to the next row's
 
 
 @routine
@@ -41,15 +44,18 @@ def take_row(row: Pointer, message: Pointer, labels: int) -> None:
 @inline
 def _cost(own: tuple[Vector, ...], met: Planes, lane: int, weights: tuple[int, ...]) -> Vector:
     """Half of what `kernels.costs.fill_costs` gives, rounded up."""
-    bits = c.differing_bits(c.load(met[0], lane), own[0])
-    bits = bits + c.differing_bits(c.load(met[0], met[1] + lane), own[1])
-    bits = bits + c.differing_bits(c.load(met[0], 2 * met[1] + lane), own[2])
-    gradient, other, zero = own[GRADIENT], c.load(met[0], GRADIENT * met[1] + lane), c.splat(0)
-    rise = c.minimum(c.distance(gradient, other), c.splat(weights[2]))
+    # A place in the three census bytes has 0 to 3 differing bits. The parity is the low bit of that number,
+    # and the high bit is the same unless the three are mixed. So two counts do for three.
+    low = c.load(met[0], PARITY * met[1] + lane) ^ own[PARITY]
+    mixed = (c.load(met[0], lane) ^ own[0]) | (c.load(met[0], met[1] + lane) ^ own[1])
+    high = c.differing_bits(low, mixed)
+    bits = c.differing_bits(low, c.splat(0)) + high + high
+    gradient, other, none = own[GRADIENT], c.load(met[0], GRADIENT * met[1] + lane), c.splat(NO_GRADIENT)
+    rise = c.minimum(c.signed_distance(gradient, other), c.splat(weights[2]))
     cost = c.average(c.times(bits, weights[0]), c.times(rise, weights[1]))
     ceiling, unmatched = c.splat(weights[3] + 1 >> 1), c.splat(weights[4] + 1 >> 1)
-    absent = c.where_below(zero, gradient, zero, c.splat(255))
-    return c.where_below(absent, other, c.minimum(cost, ceiling), unmatched)
+    absent = c.where_signed_below(none, gradient, none, c.splat(127))
+    return c.where_signed_below(absent, other, c.minimum(cost, ceiling), unmatched)
 
 
 @inline
@@ -120,26 +126,36 @@ def _message(past: Vector, offers: Vector, coming: Vector, step: Vector, most: V
 
 
 @inline
-def _send(work: Work, floors: Pair, edges: Edges, messages: Pointer, backward: int, first: bool) -> None:
-    (slabs, pitch, _), (penalties, entering, leaving) = work, edges
+def _moved(rows: Vector, entering: Vector, backward: bool) -> Vector:
+    return c.moved_up(rows, entering) if backward else c.moved_down(rows, entering)
+
+
+@inline
+def _send(work: Work, floors: Pair, edges: Edges, messages: Pointer, backward: bool, first: bool) -> None:
+    (slabs, pitch, labels), (penalties, entering, leaving) = work, edges
     across, down = pointer(slabs, OFFERS * pitch), pointer(slabs, (OFFERS if first else OFFERS + 1) * pitch)
     step_across, step_down = c.firsts(penalties, 0), c.firsts(penalties, BAND)
     most_across = c.capped_sum(floors[0], c.seconds(penalties, 0)) - step_across
     most_down = c.capped_sum(floors[1], c.seconds(penalties, BAND)) - step_down
     past = c.splat(255), c.splat(255)
     offers = c.load(across, 0), c.load(down, 0)
-    for vector in range(pitch // WIDE - 1):
-        lane, label = vector * WIDE, vector * DEEP
-        coming = c.load(across, WIDE + lane), c.load(down, WIDE + lane)
-        c.store(messages, lane, _message(past[0], offers[0], coming[0], step_across, most_across) - floors[0])
-        sent = _message(past[1], offers[1], coming[1], step_down, most_down) - floors[1]
+    for label in range(0, labels, WIDE):
+        # As the messages move by a row, the queue trades one that enters the band for one that leaves it.
+        queue = c.queue_up(entering, label) if backward else c.queue_down(entering, label)
+        start, stop = label * BAND, (label + WIDE) * BAND
+        for lane in range(start, min(stop, pitch - WIDE), WIDE):
+            coming = c.load(across, WIDE + lane), c.load(down, WIDE + lane)
+            sent = _message(past[0], offers[0], coming[0], step_across, most_across) - floors[0]
+            c.store(messages, lane, sent)
+            sent = _message(past[1], offers[1], coming[1], step_down, most_down) - floors[1]
+            c.store(messages, pitch + lane, _moved(sent, queue, backward))
+            past, offers, queue = offers, coming, _moved(queue, sent, backward)
+        for _ in range(pitch - WIDE, stop, WIDE):
+            queue = _moved(queue, queue, backward)
         if backward:
-            c.store(messages, pitch + lane, c.moved_up(sent, c.row(entering, label)))
-            c.store_top(leaving, label, sent)
+            c.unqueue_up(leaving, label, queue)
         else:
-            c.store(messages, pitch + lane, c.moved_down(sent, c.row(entering, label)))
-            c.store_bottom(leaving, label, sent)
-        past, offers = offers, coming
+            c.unqueue_down(leaving, label, queue)
 
 
 @routine
@@ -147,9 +163,11 @@ def send(work: Work, floors: Pair, edges: Edges, messages: Pointer, number: int)
     """Writes each label's cheapest offer plus penalty. Messages down or up move to their receivers' rows."""
     keep_apart()
     if number == 0:
-        _send(work, floors, edges, messages, 0, True)
+        _send(work, floors, edges, messages, False, True)
+    elif number & 1:
+        _send(work, floors, edges, messages, True, False)
     else:
-        _send(work, floors, edges, messages, number & 1, False)
+        _send(work, floors, edges, messages, False, False)
 
 
 @inline
@@ -174,17 +192,14 @@ def _winners(beliefs: Pointer, slab: int, notes: Pointer) -> Vector:
 
 
 @routine
-def decide(
-    work: Work,
-    beliefs: Pointer,
-    fitted: int,  # a winner inside so many labels has a V-fit
-    rows: tuple[int, int],  # the first and the end of those inside the field
-    results: tuple[Pointer, Pointer, int],  # the top row's position and margin, and the way to the next row's
-) -> None:
-    """As `twin.decide_in_bytes` does. It uses the beliefs up."""
+def choose(work: Work, beliefs: Pointer, fitted: int, rows: Rows, position: Column) -> Vector:
+    """As `twin.decide_in_bytes` does. A winner inside `fitted` labels has a V-fit.
+
+    It returns the winners' beliefs, and strikes them and those of the labels beside them out.
+    """
     keep_apart()
-    (notes, pitch, labels), (position, margin, stride), rival = work, results, c.splat(255)
-    c.store(beliefs, labels * BAND, rival)
+    notes, pitch, labels = work
+    c.store(beliefs, labels * BAND, c.splat(255))
     lowest = _winners(beliefs, pitch - WIDE, notes)
     for row in range(rows[0], rows[1]):
         best = peek(notes, row) + _SPAN * peek(notes, WIDE + row)
@@ -194,12 +209,22 @@ def decide(
             slope = max(below, above) - peek(beliefs, at)  # positive, since the first of equal labels wins
             found += np.uint32((below - above + slope) * SUBPIXEL + slope) // np.uint32(2 * slope)
             found -= SUBPIXEL // 2
-        poke(position, row * stride, found)
-        for near in max(at - BAND, row), at, at + BAND:
-            poke(beliefs, near, 255)
+        poke(position[0], row * position[1], found)
+        prefetch(position[0], row * position[1] - _AHEAD)
+        poke(beliefs, max(at - BAND, row), 255)
+        poke(beliefs, at, 255)
+        poke(beliefs, at + BAND, 255)
+    return lowest
+
+
+@routine
+def measure_lead(work: Work, beliefs: Pointer, lowest: Vector, rows: Rows, margin: Column) -> None:
+    """Over the beliefs that `choose` has left."""
+    keep_apart()
+    (notes, pitch, _), rival = work, c.splat(255)
     for lane in range(0, pitch - WIDE, WIDE):
         rival = c.minimum(rival, c.load(beliefs, lane))
     lead = c.lowest(rival) - lowest
     c.store(notes, 0, c.capped_sum(lead, lead))
     for row in range(rows[0], rows[1]):
-        poke(margin, row * stride, peek(notes, row))
+        poke(margin[0], row * margin[1], peek(notes, row))
