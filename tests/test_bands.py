@@ -25,6 +25,7 @@ MODELS = [
         Cost(census_weight=0, gradient_weight=1, gradient_cut=2, unmatched=2),
         Smoothness(cap=254, flat=1, edge=1),
     ),
+    (Cost(census_weight=1, gradient_weight=1, gradient_cut=127, ceiling=150), Smoothness(cap=160, flat=1)),
 ]
 
 
@@ -75,7 +76,14 @@ def test_every_sent_message_and_decision(height, width, labels, sign, passes, mo
 
 @pytest.mark.parametrize(
     "size",
-    [(1, 1, 1), (2, 3, MAX_LABELS), (9, 9, 257), (3 * BAND, 2 * RUN - BAND + 1, 8), (BAND + 1, 3 * RUN, 5)],
+    [
+        (1, 1, 1),
+        (2, 3, MAX_LABELS),
+        (9, 9, 257),
+        (2 * BAND + 1, 5, 133),
+        (3 * BAND, 2 * RUN - BAND + 1, 8),
+        (BAND + 1, 3 * RUN, 5),
+    ],
 )
 @pytest.mark.parametrize("passes", [3, 4])
 def test_at_the_limits(size, passes):

@@ -18,7 +18,7 @@ from tilestereo.stereo.units import GREY_LEVEL, IMAGE_REACH, Array
 
 _LABELS, _PASSES, _REPEATS, _LINKS = 128, 4, 7, 2**26
 # Operations on a vector in `stereo.kernels.steps`, without loads and stores: docs/solver.md counts them.
-_PASS, _AFTER_REPLAY = 42, 30
+_PASS, _AFTER_REPLAY, _WITHOUT_BIT_COUNT = 42, 30, 10
 _UNITS = {"avx512bw": (64, 2), "avx2": (32, 3)}  # bytes in a register, and operations on them in a cycle
 
 
@@ -77,10 +77,11 @@ def kernel() -> str:
     features = llvmlite.binding.get_host_cpu_features()
     width, units = next((found for name, found in _UNITS.items() if features.get(name)), (16, 2))
     clock, bandwidth = _clock(), _bandwidth(memory)
-    rows = []
+    counts_bits = features.get("avx512bitalg") or features.get("neon")
+    rows, a_pass = [], _PASS + _WITHOUT_BIT_COUNT * (not counts_bits)
     for name, number, operations, moved in (
-        ("a middle pass", 1, _PASS, 2),
-        ("the last pass, with its replay and the decision", -1, _PASS + _AFTER_REPLAY, 1),
+        ("a middle pass", 1, a_pass, 2),
+        ("the last pass, with its replay and the decision", -1, a_pass + _AFTER_REPLAY, 1),
     ):
         limits, rate = (clock * units * width / operations, bandwidth / moved), in_bytes[number]
         share = f"{100 * rate / min(limits):.0f} %"

@@ -38,7 +38,7 @@ class Cost(_Term):
     kind: Literal["census", "birchfield-tomasi"] = "census"
     census_weight: Byte = 4
     gradient_weight: Byte = 6
-    gradient_cut: Byte = 6
+    gradient_cut: Annotated[int, Field(ge=0, le=127)] = 6
     ceiling: Byte = 72
     outliers: Outliers = 0.05
     scale: Annotated[float, Field(gt=0, le=255)] = 4

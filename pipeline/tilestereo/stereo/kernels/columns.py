@@ -178,4 +178,6 @@ def where_signed_below(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) 
     return builder.select(builder.icmp_signed("<", a, b), then, otherwise)
 
 
-define_operators(_vector, {operator.add: "add", operator.sub: "sub", operator.or_: "or_", operator.xor: "xor"})
+define_operators(
+    _vector, {operator.add: "add", operator.sub: "sub", operator.or_: "or_", operator.xor: "xor"}
+)

@@ -12,7 +12,7 @@ from tilestereo.stereo.units import SUBPIXEL
 # for across and one for down. From RECENT on, each step of a run has three: costs, differences, and sums.
 BELIEFS, OFFERS, MESSAGES, REPLAYED, RECENT = 1, 2, 4, 6, 8
 _SPAN = 256  # labels that a byte can count
-_AHEAD = 16
+_AHEAD = 16  # pixels in a cache line of positions
 
 Work = tuple[Pointer, int, int]  # with its pitch and the labels
 Planes = tuple[Pointer, int]  # a step in the first plane, and the way to the next
