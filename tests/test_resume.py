@@ -20,7 +20,7 @@ import psutil
 import pytest
 
 import tilestereo
-from helpers import COMMAND, assert_same_bits, call, info, refusal, run, stored
+from helpers import COMMAND, assert_same_bits, call, info, plane, refusal, run, stored
 from tilestereo import InputError, RunError
 from tilestereo.errors import ScratchError
 from tilestereo.scheduling.executor import Work
@@ -116,7 +116,9 @@ def test_the_same_command_resumes(sent, whole_group, images, undisturbed, tmp_pa
     assert "unfinished" in refusal("export", store, tmp_path / "d.tif")
     assert "unfinished" in refusal("evaluate", store, images[0], "--divisor", 1)
 
-    call(*arguments(images, store, "--workers", 1, "--overwrite"))
+    assert "resuming" not in said
+    said = call(*arguments(images, store, "--workers", 1, "--overwrite")).stderr
+    assert said.count(f"resuming the unfinished run in {store}\n") == 1
     assert_same_bits(stored(store), undisturbed)
     assert info(store)["tile_solves"] == undisturbed.record["tile_solves"]
     assert info(store)["tile_solves_reused"] >= count - 2  # each worker may have been short of its marker
@@ -224,6 +226,27 @@ def test_an_unfinished_store_keeps_its_identity_and_says_what_memory_it_needs(in
         tilestereo.match(*images, store, settings=SETTINGS | {"memory": "410MiB"})
     replaced = tilestereo.match(*others, store, settings=SETTINGS, overwrite=True)
     assert_same_bits(replaced, tilestereo.match(*others, settings=SETTINGS))
+
+
+def test_only_a_run_that_goes_on_with_earlier_work_says_that_it_resumes(tmp_path, capsys):
+    def resumes(seed, **options):
+        tilestereo.match(*plane(40, 90, 3, seed), tmp_path / "out", (0, 7), progress=True, **options)
+        return "resuming" in capsys.readouterr().err
+
+    def stop_before(step, seed):
+        with (
+            mock.patch(f"tilestereo.{step}", side_effect=KeyboardInterrupt),
+            pytest.raises(KeyboardInterrupt),
+        ):
+            resumes(seed, overwrite=True)
+
+    stop_before("api.lifecycle.take_over", 0)  # the plan is not yet frozen
+    assert resumes(0)
+    assert not resumes(0)  # complete
+    (tmp_path / "out/flags/c/0/0").unlink()
+    assert not resumes(0)  # mended
+    stop_before("tasks.finish.finish", 1)
+    assert not resumes(2, overwrite=True)
 
 
 def test_an_image_that_changes_during_the_run_fails_it(tmp_path):

@@ -153,6 +153,8 @@ class _Attempt:
 
     def into(self, store: Store, plan: Plan) -> Record:
         started, runner = time.monotonic(), self.survey.runner
+        if self._resumes(store, plan):
+            runner.progress.say(f"resuming the unfinished run in {store.path}")
         if is_new := not plan.frozen:
             with lifecycle.on_trial(store, self.elsewhere, plan.key):
                 plan = self.planner.fitted(self._mending(store, plan, self._prepare, self._prepare))
@@ -173,6 +175,13 @@ class _Attempt:
             raise
         return record
 
+    def _scratch(self, store: Store, plan: Plan) -> Location:
+        return claim.scratch_folder(store, self.elsewhere) / plan.key
+
+    def _resumes(self, store: Store, plan: Plan) -> bool:
+        """A run that stopped before its plan was frozen has left only scratch data."""
+        return not self.found["complete"] if plan.frozen else self._scratch(store, plan).exists()
+
     def _prepare(self, job: Job) -> Plan:
         return self.survey.prepare(job, self.read)
 
@@ -185,7 +194,7 @@ class _Attempt:
 
     def _mending(self, store: Store, plan: Plan, work: Callable[[Job], T], afresh: Callable[[Job], T]) -> T:
         """Nothing is synced to disk, so a crash of the machine can have left damaged objects."""
-        folder = claim.scratch_folder(store, self.elsewhere) / plan.key
+        folder = self._scratch(store, plan)
         job = Job(plan, FolderScratch(folder, store.check_owner), store)
         try:
             return work(job)
