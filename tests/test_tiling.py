@@ -166,6 +166,29 @@ def test_messages_carry_a_plane_across_a_blank_square_six_tiles_wide(tile, dispa
         assert Tally().add(match(1).disparity, scene.truth).bad(1) > 30
 
 
+def test_news_that_dies_out_in_the_overlap_wakes_no_tile():
+    pair, model = plane(250, 380, 0), {"range": (-3, 4)}
+    tiled = run_stages(pair, model | {"tile": 128})
+    assert (tiled.record["rounds"], tiled.record["pending_tiles"]) == (1, 0)
+    assert np.abs(tiled.disparity - run_stages(pair, model).disparity).max() < 0.1
+    assert run_stages(pair, model | {"tile": 128, "exchange.threshold": 0}).record["rounds"] > 1
+
+
+@pytest.mark.parametrize("height", [266, 288, 289, 330])
+def test_news_reaches_a_blank_last_tile_however_thin(height):
+    """The last tile is white, so it is first solved without any message."""
+    pair = plane(height, 100, 5)
+    for view in pair:
+        view[216:] = 128
+    model = {"range": (0, 7), "fill.enabled": False, "geometry.refuse": False, "geometry.correct": False}
+    whole, tiled, unaided = (
+        run_stages(pair, model | tiling).disparity[256:]
+        for tiling in ({}, {"tile": 128}, {"tile": 128, "rounds": 1})
+    )
+    assert Tally().add(tiled, whole).bad(1) < 1
+    assert Tally().add(unaided, whole).bad(1) > 10
+
+
 @pytest.mark.parametrize("disparity", [-513, -508, 508, 513])
 def test_disparities_on_both_sides_of_what_16_bits_hold(disparity):
     texture = np.random.default_rng(0).integers(0, 256, (20, 1800), np.uint8)
@@ -180,7 +203,7 @@ def test_later_rounds_redo_only_a_band_and_leave_no_messages_behind(motorcycle):
     record = run_stages(
         (motorcycle.left, motorcycle.right), {"range": (0, 69), "tile": 384}, scratch=scratch
     ).record
-    assert record["stages"]["solve-left"]["tiles_by_round"][:2] == [4, 4]
+    assert record["stages"]["solve-left"]["tiles_by_round"][:2] == [4, 1]
     assert 1.1 < record["stages"]["solve-left"]["relative_work"] < 1.5
     assert {key.split("/")[1] for key in scratch.objects if key.startswith("solve")} == {"pixels", "journal"}
 

@@ -39,7 +39,7 @@ _OPTIONS = [
         "--overlap",
         type=int,
         metavar="N",
-        help="Pixels that a tile reaches into its neighbours. Default: 16.",
+        help="Pixels that a tile reaches into its neighbours. Default: 32.",
     ),
     click.option(
         "--rounds",

@@ -62,7 +62,7 @@ def _solve_needs(plan: Plan, stage: Solve) -> tuple[int, int]:
             ys, xs = (sorted({*cut, *range(cut[0] + -cut[0] % CELL, cut[-1], CELL)}) for cut in (ys, xs))
         height, width = ys[-1] - ys[0], xs[-1] - xs[0]
         borders = (height * (len(xs) - 1) + width * (len(ys) - 1)) * lanes
-        rims = 0 if stage.apart else slots * (height + width) * lanes
+        rims = 0 if stage.apart else (1 + stage.compares) * slots * (height + width) * lanes
         tallest, widest = (max(b - a for a, b in pairwise(lines)) for lines in (ys, xs))
         features = 24 * tallest * (2 * widest + lanes)
         pixels = (12 + 2 * method.sigma) * height * width + 4 * height * (2 * width + span)

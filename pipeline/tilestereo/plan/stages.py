@@ -26,6 +26,7 @@ class Solve:
     rounds: int  # at most
     exact: bool  # round p replays passes 1 to p as a wavefront
     apart: bool = False  # the overlap holds all that can affect the core, so tiles exchange nothing
+    compares: bool = False  # news that dies out inside the overlap makes no tile pending
 
     @property
     def sign(self) -> int:
@@ -103,7 +104,11 @@ def solve_stage(plan: Plan, view: View, windows: LabelWindows) -> Solve:
     else:  # a pass can carry news from corner to corner, and a round carries it one tile
         rounds = passes if exact else passes * (grid.rows + grid.columns)
     overlap = 0 if exact else min(settings.overlap, plan.tile)
-    return Solve(f"solve-{view}", view, grid, overlap, windows, method, passes, rounds, exact)
+    # Only with room between the overlaps is each tile beside ones that take the other turn.
+    compares = rounds > 1 and 0 < 2 * overlap < plan.tile and settings.exchange.threshold > 0
+    return Solve(
+        f"solve-{view}", view, grid, overlap, windows, method, passes, rounds, exact, compares=compares
+    )
 
 
 def image_grids(plan: Plan) -> dict[View, Grid]:

@@ -29,7 +29,7 @@ class Settings(Group):
     preset: Literal["fast", "balanced", "accurate", "sun2003"] = "balanced"
     inference: Literal["max-sum", "sum-product"] = "max-sum"
     tile: Annotated[int, Field(ge=1)] | None = None
-    overlap: Annotated[int, Field(ge=0, le=1024)] = 16
+    overlap: Annotated[int, Field(ge=0, le=1024)] = 32
     rounds: Annotated[int, Field(ge=1)] | Literal["exact"] | None = None
     input: Input = Input()
     geometry: Geometry = Geometry()

@@ -9,6 +9,7 @@ then those that travel across. A message is always expressed in its receiver's l
 """
 
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -86,13 +87,18 @@ def shifted(messages: Array, caps: Array, sender_first: int, first: int, count: 
     return result
 
 
-def differs(old: Array, new: Array, exchange: Exchange) -> bool:
-    """Whether enough messages changed enough for their strength: on blank ground, faint ones decide."""
-    if np.array_equal(old, new):
-        return False
+def count_changed(old: Array, new: Array, exchange: Exchange) -> int:
+    """The messages that changed enough for their strength: on blank ground, faint ones decide."""
     higher = np.maximum(old, new)
     change, strength = (higher - np.minimum(old, new)).max(axis=-1), higher.max(axis=-1)
-    return bool(np.count_nonzero(change > exchange.threshold * strength) > exchange.share * change.size)
+    return int(np.count_nonzero(change > exchange.threshold * strength))
+
+
+def differs(old: Array, new: Array, exchange: Exchange) -> bool:
+    """Whether enough messages changed."""
+    if np.array_equal(old, new):
+        return False
+    return count_changed(old, new, exchange) > exchange.share * math.prod(new.shape[:-1])
 
 
 @dataclass

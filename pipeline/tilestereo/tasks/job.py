@@ -28,7 +28,7 @@ class Request(NamedTuple):
 
 class Report(NamedTuple):
     live: tuple[int, ...]
-    pending: tuple[int, ...]  # the tiles for which this solve has news
+    pending: tuple[int, ...]  # the tiles that this solve's news concerns
     work: int  # pixels times passes
     reused: bool = False
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tilestereo.plan.stages import Solve
 from tilestereo.settings import Exchange
-from tilestereo.stereo.solver import Block, Layout, Solved, differs
+from tilestereo.stereo.solver import Block, Layout, Solved, count_changed, differs
 from tilestereo.stereo.units import Array
 from tilestereo.tiling.links import Link
 
@@ -26,11 +26,22 @@ def _blocks_along(layout: Layout, link: Link, sending: bool) -> Iterator[tuple[B
             )
 
 
+def _slots(inbox: Array, layout: Layout, block: Block, link: Link) -> Array:
+    return inbox[int(link.backward) :: 2, layout.side(block, link.axis)]
+
+
+def _sent(layout: Layout, link: Link, solved: Mapping[Block, Solved]) -> Iterator[tuple[slice, Array]]:
+    """The stretches of a link over which these blocks have sent, and their messages."""
+    for block, in_block, in_link in _blocks_along(layout, link, sending=True):
+        if block in solved and (slots := solved[block].sent[link.axis][int(link.backward) :: 2]):
+            yield in_link, np.stack([messages[in_block] for messages in slots])
+
+
 def receive(layout: Layout, link: Link, messages: Array, inbox: Callable[[Block], Array]) -> set[Block]:
     """Puts a link's messages into the inboxes, and returns the blocks for which they are news."""
     woken = set()
     for block, in_block, in_link in _blocks_along(layout, link, sending=False):
-        slot = inbox(block)[int(link.backward) :: 2, layout.side(block, link.axis)][:, in_block]
+        slot = _slots(inbox(block), layout, block, link)[:, in_block]
         news = messages[:, in_link, : slot.shape[2]]
         if not np.array_equal(slot, news):
             slot[:] = news
@@ -52,11 +63,32 @@ def publish(
     The others stay as the receiver last saw them, so that small changes add up.
     """
     changed = False
-    for block, in_block, in_link in _blocks_along(layout, link, sending=True):
-        if block in solved and len(messages):
-            news = np.stack(solved[block].sent[link.axis][int(link.backward) :: 2])[:, in_block]
-            slot = messages[:, in_link, : news.shape[2]]
-            if exchange is None or differs(slot, news, exchange):
-                slot[:] = news
-                changed = True
+    for stretch, news in _sent(layout, link, solved):
+        slot = messages[:, stretch, : news.shape[2]]
+        if exchange is None or differs(slot, news, exchange):
+            slot[:] = news
+            changed = True
     return changed
+
+
+def note_heard(layout: Layout, link: Link, heard: Array, inboxes: Mapping[Block, Array]) -> None:
+    """Updates `heard` with the messages that these blocks have used from a link inside the window."""
+    for block, in_block, in_link in _blocks_along(layout, link, sending=False):
+        if block in inboxes:
+            used = _slots(inboxes[block], layout, block, link)[:, in_block]
+            heard[:, in_link, : used.shape[2]] = used
+
+
+def disputes(
+    layout: Layout, link: Link, heard: Array, solved: Mapping[Block, Solved], exchange: Exchange
+) -> bool:
+    """Whether these blocks sent enough other messages over a link than its receiver `heard` there.
+
+    The share is of the window's whole side, so that a corner alone counts for little.
+    """
+    changed = sum(
+        count_changed(heard[:, stretch, : sent.shape[2]], sent, exchange)
+        for stretch, sent in _sent(layout, link, solved)
+    )
+    lines = layout.cuts[1 - link.axis]
+    return changed > exchange.share * len(heard) * (lines[-1] - lines[0])

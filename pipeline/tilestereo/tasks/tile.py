@@ -1,7 +1,6 @@
 """The work of `tasks.solve`: gathers a tile's images and messages, solves it, and stores what changed."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -31,6 +30,11 @@ class TileSolve:
         self.resumes = stage.keeps_messages and bool(request.live)
         self.earlier = {turn: self._open("inboxes", turn) for turn in request.live if self.resumes}
         self.inboxes: dict[Block, Array] = {}
+        self.incoming = [link for link in self._links(links.incoming) if link.sender in request.neighbours]
+        self.outgoing = self._links(links.outgoing)
+        self.own_rims = self._open("rims", request.live[0]) if self.resumes else None
+        senders = {link.sender for link in self.incoming}
+        self.rims = {sender: self._open("rims", request.neighbours[sender], sender) for sender in senders}
 
     def _key(self, kind: str, turn: int, tile: int | None = None) -> str:
         return turn_key(
@@ -51,9 +55,14 @@ class TileSolve:
             inboxes = {str(block): self.inboxes[block] for block in sorted(solved)}
             self.job.scratch.write(self._key("inboxes", self.request.turn), inboxes)
         published, pending = self._publish(solved)
+        if self.stage.compares:
+            published |= self._heard(solved)
+            pending = self._concerned(pending, solved)
         holders = {self._holder(block) for block in layout if block not in solved}
         work = self.passes * sum(Box(*layout.bounds(block)).area for block in solved)
-        return published, Report((self.request.turn, *sorted(holders, reverse=True)), pending, work)
+        return published, Report(
+            (self.request.turn, *sorted(holders, reverse=True)), tuple(sorted(pending)), work
+        )
 
     def _solve(self, fields: Fields, awake: set[Block]) -> dict[Block, Solved]:
         settings, sizes = self.job.plan.settings, {block: fields.bytes_needed(block) for block in self.layout}
@@ -89,11 +98,9 @@ class TileSolve:
         return [] if self.stage.apart else find(self.stage.grid, self.stage.overlap, self.request.tile)
 
     def _receive(self) -> set[Block]:
-        rims_of = functools.cache(lambda sender: self._open("rims", self.request.neighbours[sender], sender))
         woken: set[Block] = set()
-        for link in self._links(links.incoming):
-            if link.sender in self.request.neighbours:
-                woken |= rims.receive(self.layout, link, rims_of(link.sender)[link.name], self._inbox)
+        for link in self.incoming:
+            woken |= rims.receive(self.layout, link, self.rims[link.sender][link.name], self._inbox)
         return woken
 
     def _pixels(self, fields: Fields, solved: Mapping[Block, Solved]) -> dict[str, Array]:
@@ -116,14 +123,42 @@ class TileSolve:
                     patches |= {patch_name(name, part): layer for name, layer in layers.items()}
         return patches
 
-    def _publish(self, solved: Mapping[Block, Solved]) -> tuple[dict[str, Array], tuple[int, ...]]:
-        stage = self.stage
-        before = self._open("rims", self.request.live[0]) if self.resumes else None
-        exchange = None if stage.exact else self.job.plan.settings.exchange
-        published, pending = {}, set()
-        for link in self._links(links.outgoing):
-            messages = rims.silence(stage, link, self.slots) if before is None else before[link.name].copy()
-            if rims.publish(self.layout, link, messages, solved, exchange):
-                pending.add(link.receiver)
-            published[link.name] = messages
-        return published, tuple(sorted(pending))
+    def _as_published(self, name: str, link: links.Link) -> Array:
+        if self.own_rims is None:
+            return rims.silence(self.stage, link, self.slots)
+        return self.own_rims[name].copy()
+
+    def _publish(self, solved: Mapping[Block, Solved]) -> tuple[dict[str, Array], set[int]]:
+        """The messages for the neighbours, and the tiles for which there are new ones."""
+        exchange = None if self.stage.exact else self.job.plan.settings.exchange
+        published, told = {}, set()
+        for link in self.outgoing:
+            published[link.name] = self._as_published(link.name, link)
+            if rims.publish(self.layout, link, published[link.name], solved, exchange):
+                told.add(link.receiver)
+        return published, told
+
+    def _heard(self, solved: Mapping[Block, Solved]) -> dict[str, Array]:
+        """The messages that came the other way over the same edges, from this tile's own rim blocks."""
+        inboxes, heard = {block: self.inboxes[block] for block in solved}, {}
+        for link in self.outgoing:
+            name = _heard_name(link)
+            heard[name] = self._as_published(name, link.reverse)
+            rims.note_heard(self.layout, link.reverse, heard[name], inboxes)
+        return heard
+
+    def _concerned(self, told: set[int], solved: Mapping[Block, Solved]) -> set[int]:
+        """The neighbours that the news would reach beyond the overlap, which this tile has just solved too.
+
+        One that lies wholly inside this window has no such part, and takes any news.
+        """
+        concerned = told - {link.sender for link in self._links(links.incoming)}
+        for link in self.incoming:
+            heard = self.rims[link.sender][_heard_name(link)]
+            if rims.disputes(self.layout, link.reverse, heard, solved, self.job.plan.settings.exchange):
+                concerned.add(link.sender)
+        return concerned
+
+
+def _heard_name(link: links.Link) -> str:
+    return f"heard against {link.name}"

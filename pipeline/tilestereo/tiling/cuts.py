@@ -6,8 +6,8 @@ from tilestereo.tiling.grid import Grid
 from tilestereo.tiling.labels import LabelWindows
 from tilestereo.tiling.links import extent
 
-RING = 48  # a cut this far behind the overlap, where most changes have died out
-LARGEST_BLOCK = 480  # two across the inside of a 1024 px tile: more cost more than they let sleep
+# A block's side is at most half a tile's, within these limits: more blocks cost more than they let sleep.
+_BLOCK_LIMITS = 192, 512
 
 
 def cuts(
@@ -22,10 +22,8 @@ def cuts(
     rims = [border + way * overlap for border in borders for way in (-1, 1)]
     lines = {low, high, *windows.changes(window.grown(1, 1), axis), *rims}
     if for_rounds:
-        inner = start + overlap + RING if low > 0 else low, stop - overlap - RING if high < size else high
-        if inner[1] - inner[0] >= RING:
-            lines.update(inner)
+        largest = min(max(side // 2, _BLOCK_LIMITS[0]), _BLOCK_LIMITS[1])
         for before, after in pairwise(sorted(lines)):
-            parts = -(-(after - before) // LARGEST_BLOCK)
+            parts = -(-(after - before) // largest)
             lines.update(before + (after - before) * part // parts for part in range(1, parts))
     return sorted(line for line in lines if low <= line <= high)

@@ -25,6 +25,11 @@ class Link(NamedTuple):
     def receiving_pixels(self) -> Box:
         return _strip(self.axis, self.line - self.backward, self.start, self.stop)
 
+    @property
+    def reverse(self) -> "Link":
+        """The same edges the other way: out of the receiver's window, and into the sender's core."""
+        return self._replace(sender=self.receiver, receiver=self.sender, backward=not self.backward)
+
 
 def extent(box: Box, axis: int) -> tuple[int, int]:
     return box[axis], box[axis + 2]
