@@ -180,7 +180,7 @@ def test_a_pair_waits_a_while_for_a_store_that_is_in_use(done, monkeypatch):
 def test_another_runs_results_are_replaced_only_on_request(done):
     dataset, out = done
     before = contents(out)
-    assert "overlap was 16 and is now 8" in refusal("batch", dataset, out, "--overlap", 8)
+    assert "overlap was 32 and is now 8" in refusal("batch", dataset, out, "--overlap", 8)
     assert contents(out) == before
     shutil.rmtree(dataset / "Pipes")
     scene(dataset / "Pipes", 3)

@@ -7,7 +7,7 @@ from tilestereo.tiling.labels import LabelWindows
 from tilestereo.tiling.links import extent
 
 # A block's side is at most half a tile's, within these limits: more blocks cost more than they let sleep.
-_BLOCK_LIMITS = 192, 512
+_BLOCK_LIMITS = 256, 512
 
 
 def cuts(
