@@ -28,7 +28,7 @@ _AIM = 1000
 
 
 def _no_solve(_job: Job, stage: Solve, request: Request) -> Report:
-    """Reports what a real tile does: all its neighbours are pending after its first solve."""
+    """Reports as a tile of a hard scene does: all its neighbours are pending after its first solve."""
     pending = nearby(stage.grid, stage.overlap, request.tile) if not request.live else []
     return Report((request.turn, *request.live), tuple(pending), 0)
 
