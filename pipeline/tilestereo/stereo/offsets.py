@@ -4,7 +4,6 @@ The grid's nodes are evenly spread from the first row and column to the last, an
 """
 
 import functools
-from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,10 @@ from tilestereo.stereo.units import Array
 STEPS = 32  # in one pixel
 LARGEST = 8  # pixels; tie points are sought no further
 _SPACING, _NODES, _MOST_NODES = 96, 13, 25
-_STIFFNESSES = (1000, 30, 1, 0.1, 0.01)
-_SMALL_MATRIX = 20
+_STIFFNESSES, _TENSION = (100, 3, 0.1, 0.01, 0.001), 0.001
+_BEST_ERROR = 0.05  # pixels, of a point with a weight of 1
+_DOUBTED = 3  # times its expected miss, a point keeps half its weight
+_SOFTER, _CLEARLY = 3, 8  # by which a softer plate must lower the loss, and any plate that of zero
 _AGREEING = 0.7  # pixels from the surface
 _NEGLIGIBLE = 0.1  # at the typical point: moving the rows would blur more than it aligns
 
@@ -48,31 +49,19 @@ def over(grid: Array, shape: tuple[int, int], ys: Array, xs: Array) -> Array:
     return offsets
 
 
-@functools.lru_cache(maxsize=1)
-def _bending(rows: int, columns: int) -> Array:
-    """A thin plate's energy, with a little tension so that it levels off beyond the last points."""
-
-    def squared(nodes: int, order: int) -> Array:
-        differences = np.diff(np.eye(nodes), order, axis=0)
-        return differences.T @ differences
-
-    terms = (2, 0, 1), (0, 2, 1), (1, 1, 2), (1, 0, 0.002), (0, 1, 0.002)
-    energy: Array = sum(weight * np.kron(squared(rows, y), squared(columns, x)) for y, x, weight in terms)  # type: ignore[assignment]
-    return energy
+@functools.lru_cache(maxsize=4)
+def _shapes(nodes: int) -> tuple[Array, list[Array]]:
+    """The smooth shapes along one side, as orthonormal columns, and their energies by order of difference."""
+    count = min(nodes, nodes // 2 + 2)
+    shapes = np.linalg.qr(np.polynomial.chebyshev.chebvander(np.linspace(-1, 1, nodes), count - 1))[0]
+    differences = (np.diff(shapes, order, axis=0) for order in range(3))
+    return shapes, [each.T @ each for each in differences]
 
 
-def _inverse(matrix: Array) -> Array:
-    """Of a positive definite matrix, by halves: products are far faster than LAPACK's solve."""
-    if (half := len(matrix) // 2) < _SMALL_MATRIX:
-        return np.linalg.inv(matrix)
-    upper = _inverse(matrix[:half, :half])
-    carried = upper @ matrix[:half, half:]
-    lower = _inverse(matrix[half:, half:] - matrix[half:, :half] @ carried)
-    corner = carried @ lower
-    inverse = np.empty_like(matrix)
-    inverse[:half, :half], inverse[:half, half:] = upper + corner @ carried.T, -corner
-    inverse[half:, :half], inverse[half:, half:] = -corner.T, lower
-    return inverse
+def _crossed(down: Array, across: Array) -> Array:
+    """The Kronecker product, without the overhead of NumPy's."""
+    product: Array = down[:, None, :, None] * across[None, :, None, :]
+    return product.reshape(len(down) * len(across), -1)
 
 
 class _Surface(NamedTuple):
@@ -82,6 +71,8 @@ class _Surface(NamedTuple):
 
 
 class _Plate:
+    """A thin plate, with a little tension so that it levels off far from the points."""
+
     def __init__(self, ys: Array, xs: Array, offsets: Array, shape: tuple[int, int]) -> None:
         longest = max(shape)
         spacing = max(_SPACING, longest / (min(_MOST_NODES, max(_NODES, longest // 1024)) - 1))
@@ -89,51 +80,54 @@ class _Plate:
         (top, bottom, down), (left, right, across) = map(_between, (ys, xs), shape, self.shape)
         self.nodes = np.stack([row * columns + column for row in (top, bottom) for column in (left, right)])
         self.shares = np.stack([y * x for y in (1 - down, down) for x in (1 - across, across)])
-        self.offsets, self.bending = offsets, _bending(rows, columns)
-        self.pairs = self.nodes[:, None] * len(self.bending) + self.nodes
+        self.offsets, self.pairs = offsets, self.nodes[:, None] * (rows * columns) + self.nodes
+        (tall, y), (wide, x) = _shapes(rows), _shapes(columns)
+        self.basis = _crossed(tall, wide)
+        self.bending = _crossed(y[2], x[0]) + _crossed(y[0], x[2]) + 2 * _crossed(y[1], x[1])
+        self.tension = _TENSION * (_crossed(y[1], x[0]) + _crossed(y[0], x[1])) + 1e-6 * _crossed(y[0], x[0])
 
-    def _at_points(self, values: Array) -> Array:
-        at_points: Array = (values[self.nodes] * self.shares).sum(axis=0)
-        return at_points
-
-    def fits(self, weights: Array, stiffnesses: Iterable[float]) -> Iterator[_Surface]:
-        size, weighted = len(self.bending), self.shares * weights
+    def fit(self, weights: Array, stiffness: float) -> _Surface:
+        size, weighted = len(self.basis), self.shares * weights
         products = weighted[:, None] * self.shares
-        normal: Array = np.bincount(self.pairs.ravel(), products.ravel(), size**2)
-        normal[:: size + 1] += 1e-6
-        pulls = np.bincount(self.nodes.ravel(), (weighted * self.offsets).ravel(), size)
-        for stiffness in stiffnesses:
-            inverse = _inverse(normal.reshape(size, size) + stiffness * self.bending)
-            own_part = (inverse.ravel()[self.pairs] * products).sum(axis=(0, 1))
-            at_points = self._at_points(values := inverse @ pulls)
-            yield _Surface(
-                values, at_points, np.abs(at_points - self.offsets) / np.maximum(1 - own_part, 1e-6)
-            )
+        normal = np.bincount(self.pairs.ravel(), products.ravel(), size**2).reshape(size, size)
+        energy = self.basis.T @ normal @ self.basis + stiffness * self.bending + self.tension
+        inverse = self.basis @ np.linalg.inv(energy) @ self.basis.T
+        values = inverse @ np.bincount(self.nodes.ravel(), (weighted * self.offsets).ravel(), size)
+        own_part = (inverse.ravel()[self.pairs] * products).sum(axis=(0, 1))
+        at_points = (values[self.nodes] * self.shares).sum(axis=0)
+        return _Surface(values, at_points, np.abs(at_points - self.offsets) / np.maximum(1 - own_part, 1e-6))
 
 
 def fit(ys: Array, xs: Array, offsets: Array, weights: Array, shape: tuple[int, int]) -> Fit:
-    """As stiff as the points allow, and zero unless that foretells them clearly better than zero does."""
+    """As stiff as the points allow, and zero unless that foretells them clearly better than zero does.
+
+    From stiff to soft, each plate tells the next which points to doubt, so that no stray pair can bend it.
+    """
     if len(offsets) < 4:
         return Fit(np.zeros((2, 2)), np.zeros(len(offsets), bool))
+    variances = _BEST_ERROR**2 / weights
 
     def loss(misses: Array) -> float:
-        return float((weights * np.minimum(misses, 1.5)).sum())
+        return float(np.log1p(misses**2 / variances).sum())
 
-    plate, trusted = _Plate(ys, xs, offsets, shape), weights
-    for scale in 2, 1:
-        trusted = weights / (1 + (next(plate.fits(trusted, [0.1])).misses / scale) ** 2) ** 2
-    surfaces = plate.fits(trusted, _STIFFNESSES)
-    best = next(surfaces)
-    for softer in surfaces:
-        if loss(softer.misses) < 0.95 * loss(best.misses):
-            best = softer
-        elif loss(softer.misses) > 1.05 * loss(best.misses):
+    def trusted(misses: Array) -> Array:
+        typical = np.sort(misses)[len(misses) // 2]
+        lowered: Array = weights / (1 + (misses / _DOUBTED) ** 2 / (typical**2 + variances))
+        return lowered
+
+    plate = _Plate(ys, xs, offsets, shape)
+    best = surface = plate.fit(trusted(plate.fit(weights, _STIFFNESSES[0]).misses), _STIFFNESSES[0])
+    for stiffness in _STIFFNESSES[1:]:
+        surface = plate.fit(trusted(surface.misses), stiffness)
+        if loss(surface.misses) < loss(best.misses) - _SOFTER:
+            best = surface
+        elif loss(surface.misses) < len(offsets):  # about what the points' own errors leave
             break
     agreeing = np.abs(best.at_points - offsets) < _AGREEING
     if (
         np.count_nonzero(best.misses < _AGREEING) < max(4, len(offsets) / 2)
         or np.percentile(np.abs(best.at_points), 75) < _NEGLIGIBLE
-        or loss(np.abs(offsets)) < (1.1 + 8 / len(offsets)) * loss(best.misses)
+        or loss(np.abs(offsets)) < loss(best.misses) + _CLEARLY
     ):
         return Fit(np.zeros((2, 2)), agreeing & (best.misses < _AGREEING))
     steps = np.rint(best.values.clip(-LARGEST, LARGEST) * STEPS).astype(int)

@@ -12,6 +12,8 @@ from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, Arra
 PATCH = 16
 DETAIL_REACH = 5
 _HIGHEST = 2000  # in a patch, so that no sum over it overflows
+TERMS = 9  # of `refine`
+_CONTRAST = 512  # the deviation to which it brings a patch, so that no sum overflows
 RUN = 16  # columns that move by the same amount
 
 
@@ -163,6 +165,67 @@ def correlate(patches: Array, areas: Array, band: Array, sums: Array, scores: Ar
                 total = both % 2**20
                 spread = float(pixels * own_squares - own**2) * float(pixels * (both >> 20) - total**2)
                 line[x] = (pixels * line[x] - own * total) / math.sqrt(max(spread, 1))
+
+
+@inline
+def _standardise(source: Array, start: int, stride: int, square: Array) -> None:
+    total = squares = 0
+    for y in range(PATCH):
+        for x in range(PATCH):
+            v.poke(square, y * PATCH + x, v.peek(source, start + y * stride + x))
+    for at in range(PATCH**2):
+        total, squares = total + v.peek(square, at), squares + v.peek(square, at) ** 2
+    gain = np.float32(_CONTRAST * PATCH**2 / math.sqrt(max(PATCH**2 * squares - total**2, 1)))
+    mean = np.float32(total / PATCH**2)
+    for at in range(PATCH**2):
+        v.poke(square, at, np.int32((np.float32(v.peek(square, at)) - mean) * gain))
+
+
+@inline
+def _sum_and_steps(square: Array, at: int) -> tuple[int, int, int]:
+    """Of four pixels: down and across."""
+    a, b = v.peek(square, at), v.peek(square, at + 1)
+    c, d = v.peek(square, at + PATCH), v.peek(square, at + PATCH + 1)
+    return np.int32(a + b + c + d), np.int32(c + d - a - b), np.int32(b + d - a - c)
+
+
+@kernel("void(i2[:,:,::1], i2[:,:,::1], i8[::1], i2[:,::1], f8[:,:,::1])")
+def refine(patches: Array, areas: Array, starts: Array, work: Array, products: Array) -> None:
+    """Regresses the difference between each patch and the square at that flat index of its area.
+
+    The terms are a shift, shear and stretch along the rows, gain, a plane of brightness, and a shift down.
+    The last 2 x 2 of `products` are then those of that shift and the difference, less what the rest explains,
+    as means at a contrast of 1. `work` is zero, and (TERMS + 2, PATCH * PATCH).
+    """
+    own, other, side, size = work[TERMS], work[TERMS + 1], PATCH - 1, PATCH**2
+    for n in range(len(patches)):
+        _standardise(patches[n], 0, PATCH, own)
+        _standardise(areas[n], starts[n], areas.shape[2], other)
+        for at in range(side * PATCH - 1):
+            y, x, used = np.int32(at // PATCH - side // 2), np.int32(at % PATCH - side // 2), at % PATCH < side
+            left, right = _sum_and_steps(own, at), _sum_and_steps(other, at)
+            across = np.int32((left[2] + right[2] + 2) >> 2) * used
+            v.poke(work, at, across)
+            v.poke(work, size + at, across * y >> 3)
+            v.poke(work, 2 * size + at, across * x >> 3)
+            v.poke(work, 3 * size + at, ((left[0] + right[0]) >> 3) * used)
+            v.poke(work, 4 * size + at, _CONTRAST * used)
+            v.poke(work, 5 * size + at, _CONTRAST // 8 * y * used)
+            v.poke(work, 6 * size + at, _CONTRAST // 8 * x * used)
+            v.poke(work, 7 * size + at, ((left[1] + right[1] + 2) >> 2) * used)
+            v.poke(work, 8 * size + at, ((left[0] - right[0] + 2) >> 2) * used)
+        matrix = products[n]
+        for i in range(TERMS):
+            for j in range(i, TERMS):
+                total = np.int32(0)
+                for at in range(work.shape[1]):
+                    total = np.int32(total + v.peek(work, i * size + at) * v.peek(work, j * size + at))
+                matrix[i, j] = total / (side * _CONTRAST) ** 2 + 1e-5 * (i == j)
+        for term in range(TERMS - 2):
+            for i in range(term + 1, TERMS):
+                factor = matrix[term, i] / matrix[term, term]
+                for j in range(i, TERMS):
+                    matrix[i, j] -= factor * matrix[term, j]
 
 
 @kernel("void(u2[:,::1], i4[:,::1], i4[:,::1], u2[:,::1])")

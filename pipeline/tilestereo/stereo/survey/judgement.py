@@ -11,6 +11,7 @@ from tilestereo.stereo.units import Array
 MOST_OFFSET = 5  # pixels
 _BEYOND_USUAL = 3.8  # 3 px, and what a tie point can be off by
 _FEW = 4  # points, which chance can give
+_CHANCE = 0.01
 _LEAST_TEXTURED = 400  # reduced pixels
 _UNRELATED = 0.1  # of those, unrelated pairs match up to 0.06 and the hardest real ones 0.3
 
@@ -47,6 +48,19 @@ def _runs_away(grid: Array) -> bool:
     return bool(np.mean(np.abs(grid) > MOST_OFFSET + 1) > 0.25)
 
 
+def _trend(ties: Array) -> tuple[float, float] | None:
+    """The span of a plane through the ties, if it is large and chance would not give it.
+
+    In a turned or rescaled view each tie is too rough to agree with the others, but together they show that.
+    """
+    if len(ties) < 2 * _FEW or not ties[:, 2].std():
+        return None
+    places = np.column_stack([ties[:, :2], np.ones(len(ties))])
+    plane = places @ np.linalg.lstsq(places, ties[:, 2])[0]
+    chance = ((ties[:, 2] - plane).var() / ties[:, 2].var()) ** ((len(ties) - 3) / 2)
+    return (plane.min(), plane.max()) if chance < _CHANCE and np.abs(plane).max() > _BEYOND_USUAL else None
+
+
 def judge(sites: Sequence[Seen], shape: tuple[int, int]) -> Judgement:
     ties = np.concatenate([site.ties for site in sites])
     grid, agreeing = offsets.fit(ties[:, 0], ties[:, 1], ties[:, 2], ties[:, 3], shape)
@@ -74,5 +88,10 @@ def judge(sites: Sequence[Seen], shape: tuple[int, int]) -> Judgement:
         fault = (
             "the views seem unrelated, or far from rectified: both have texture, "
             f"but only {100 * matched / textured:.0f} % of it matches along the rows"
+        )
+    elif not grid.any() and (trend := _trend(ties)):
+        fault = (
+            f"the pair is not rectified: {len(ties)} matched points go from {trend[0]:+.1f} to "
+            f"{trend[1]:+.1f} px out of line, as if one view were turned or rescaled"
         )
     return Judgement(grid, len(close), fault)

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from tilestereo.stereo.kernels import survey as kernels
 from tilestereo.stereo.kernels.survey import PATCH
@@ -27,7 +26,8 @@ class Search(NamedTuple):
 CLOSE = Search(8, 5, 150, 1.5)  # at full size, around a coarse match
 WIDE = Search(32, COARSE_REACH, 40, 2)  # in the reduced images, where the rows may be anywhere
 _LEAST_CORRELATION = 0.6
-_BEST_PRECISION = 4.0
+_LEAST_NOISE, _BEST_PRECISION = 0.002, 32
+_EVEN_MERIT = 64
 
 
 def corners(small: Array, allowed: Array, points: int) -> tuple[Array, Array]:
@@ -54,17 +54,17 @@ def textured(small: Array, faint: float) -> int:
     )
 
 
-def roomy(small: Array) -> Array:
+def roomy(small: Array, reach: int = PATCH // 2 + 1) -> Array:
     """Where a whole patch has data."""
-    room: Array = over_square(np.minimum, np.pad(small, PATCH // 2 + 1), PATCH // 2 + 1) != NO_DATA
+    room: Array = over_square(np.minimum, np.pad(small, reach), reach) != NO_DATA
     return room
 
 
-def even(found: Array) -> Array:
-    """The coarse matches that are not at an edge in depth."""
-    padded = np.pad(found, 1, constant_values=ABSENT)
+def promise(found: Array) -> Array:
+    """Any coarse match can give a tie point, but those away from edges in depth are far better."""
+    padded, known = np.pad(found, 1, constant_values=ABSENT), found != ABSENT
     spread = over_square(np.maximum, padded, 1) - over_square(np.minimum, padded, 1)
-    result: Array = (spread <= 2 * SUBPIXEL) & (found != ABSENT)
+    result: Array = known * np.where(spread <= 2 * SUBPIXEL, np.int32(_EVEN_MERIT), np.int32(1))
     return result
 
 
@@ -77,6 +77,16 @@ def _windows(grey: Array, y: Array, x: Array, reach: tuple[int, int]) -> tuple[A
     return windows, whole
 
 
+def _refined(patches: Array, areas: Array, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """The fraction of a row, and its weight. A slanted surface would bias the peak of the correlation."""
+    work = np.zeros((kernels.TERMS + 2, PATCH**2), np.int16)
+    products = np.empty((len(patches), kernels.TERMS, kernels.TERMS))
+    kernels.refine(patches, areas, (rows * areas.shape[2] + columns).astype(np.int64), work, products)
+    change, shared, difference = products[:, -2, -2], products[:, -2, -1], products[:, -1, -1]
+    precision = change / ((difference - shared**2 / change) / 2 + _LEAST_NOISE)
+    return shared / change, np.minimum(precision / _BEST_PRECISION, 1)
+
+
 def measure(
     left: Array, right: Array, points: tuple[Array, Array], guesses: tuple[Array, Array], search: Search
 ) -> tuple[Array, Array]:
@@ -85,7 +95,7 @@ def measure(
     Both arrays reach `search.reach` beyond every point or guess.
     """
     patches, found = _windows(left, *points, (PATCH // 2 + 1, PATCH // 2 + 1))
-    areas, whole = _windows(right, *guesses, search.reach)
+    areas, _ = _windows(right, *guesses, search.reach)
     scores = np.empty((len(patches), 2 * search.rows + 1, 2 * search.columns + 1))
     band, sums = np.empty((areas.shape[1], PATCH), np.int16), np.zeros(np.add(areas.shape[1:], 1), np.int64)
     kernels.correlate(patches, areas, band, sums, scores)
@@ -95,16 +105,7 @@ def measure(
     column, best = scores[each, row].argmax(axis=1), by_row[each, row]
     inside = (np.abs(row - search.rows) < search.rows) & (np.abs(column - search.columns) < search.columns)
     rival = by_row.max(axis=1, where=np.abs(np.arange(by_row.shape[1]) - row[:, None]) > 2, initial=-1)
-    near = sliding_window_view(scores, (3, 3), (1, 2))[each, (row - 1) * inside, (column - 1) * inside]
-
-    # The top of a quadric through the nine scores. Along a plain edge it has next to no curvature.
-    slope_y, slope_x = (near[:, 2, 1] - near[:, 0, 1]) / 2, (near[:, 1, 2] - near[:, 1, 0]) / 2
-    yy = 2 * best - near[:, 2, 1] - near[:, 0, 1]
-    xx = 2 * best - near[:, 1, 2] - near[:, 1, 0] + 1e-9
-    xy = (near[:, 0, 2] + near[:, 2, 0] - near[:, 0, 0] - near[:, 2, 2]) / 4
-    curvature = np.maximum(yy - xy * xy / xx, 1e-9)
-    fraction = (slope_y - xy * slope_x / xx) / curvature
-    found &= inside & (best > _LEAST_CORRELATION) & (np.abs(fraction) < 1) & (whole | (search == WIDE))
-    found &= 1 - rival > search.rival * (1 - best) + 0.02
-    weight = np.minimum(curvature / (1.005 - best), _BEST_PRECISION) / _BEST_PRECISION
-    return np.where(found, row - search.rows + fraction, 0), weight * found
+    found &= inside & (best > _LEAST_CORRELATION) & (1 - rival > search.rival * (1 - best) + 0.02)
+    fraction, weight = np.zeros((2, len(patches)))
+    fraction[found], weight[found] = _refined(patches[found], areas[found], row[found], column[found])
+    return row - search.rows + fraction, weight * (np.abs(fraction) < 1)
