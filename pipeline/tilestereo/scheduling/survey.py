@@ -126,7 +126,7 @@ class Survey:
             self.runner.over_chunks(functools.partial(search.check, job), grid, chunks, "geometry")
         )
         sites = [by_chunk[chunk] for chunk in chunks]
-        offsets, ties, fault = judge(sites, plan.shapes["right"])
+        offsets, ties, fault = judge(sites, plan.shapes["right"], plan.settings.geometry.tolerance)
         if fault and plan.settings.geometry.refuse:
             raise GeometryError(
                 f"{fault}; --force (in Python, geometry.refuse = False) matches it all the same"

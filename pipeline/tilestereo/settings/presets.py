@@ -6,6 +6,7 @@ from tilestereo.settings.limits import NAT
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
+        "geometry.tolerance": 0.25,
         "solver.passes": 2,
         "solver.right_passes": 0,
         "check.speckle": 0,

@@ -14,6 +14,7 @@ Verbatim = str | None  # a path or an address, whose letter case matters
 
 class Geometry(Group):
     correct: bool = True
+    tolerance: Annotated[float, Field(ge=0, le=1)] = 0.1
     refuse: bool = True
 
 

@@ -12,21 +12,22 @@ import numpy as np
 from tilestereo.stereo.units import SUBPIXEL, Array
 
 Nearer = Literal["larger", "smaller"]
-_ROW_STEP, _ENOUGH_PIXELS = 3, 200_000
+_ROW_STEPS, _ENOUGH_ROWS = (3, 12), 150  # of a square image
 _LEAST_JUMP = 3
 _BESIDE = 2, 7  # the pixels beyond a gap's end that stand for the surface there
 
 
 def row_step(pixels: int) -> int:
     """Of a chunk's rows, one in this many votes."""
-    return max(_ROW_STEP, min(pixels // _ENOUGH_PIXELS, 3 * _ROW_STEP))
+    return max(_ROW_STEPS[0], min(math.isqrt(pixels) // _ENOUGH_ROWS, _ROW_STEPS[1]))
 
 
 def votes(disparity: Array, flags: Array, grey: Array) -> Array:
     """How many gaps speak for "larger" and for "smaller", and how many matches have each sign."""
     width = flags.shape[1]
-    changes = np.diff(flags != 0, axis=1, prepend=False, append=False)
-    rows, edges = np.divmod(np.flatnonzero(changes), width + 1)
+    flagged = np.zeros((len(flags), width + 1), bool)  # a row's last also precedes the next row
+    flagged[:, :-1] = flags != 0
+    rows, edges = np.divmod(np.flatnonzero(np.diff(flagged.ravel(), prepend=False)), width + 1)
     y, start, stop = rows[::2], edges[::2], edges[1::2]
     kept = (start >= _BESIDE[1]) & (stop <= width - _BESIDE[1])
     y, start, stop = y[kept], start[kept], stop[kept]

@@ -18,7 +18,6 @@ _BEST_ERROR = 0.05  # pixels, of a point with a weight of 1
 _DOUBTED = 3  # times its expected miss, a point keeps half its weight
 _SOFTER, _CLEARLY = 3, 8  # by which a softer plate must lower the loss, and any plate that of zero
 _AGREEING = 0.7  # pixels from the surface
-_NEGLIGIBLE = 0.1  # at the typical point: moving the rows would blur more than it aligns
 
 
 class Fit(NamedTuple):
@@ -27,7 +26,7 @@ class Fit(NamedTuple):
 
 
 def _between(places: Array, length: int, nodes: int) -> tuple[Array, Array, Array]:
-    position = np.clip(places, 0, length - 1) * ((nodes - 1) / max(1, length - 1))
+    position = np.minimum(np.maximum(places, 0), length - 1) * ((nodes - 1) / max(1, length - 1))
     before = position.astype(np.intp)
     return before, np.minimum(before + 1, nodes - 1), position - before
 
@@ -98,8 +97,10 @@ class _Plate:
         return _Surface(values, at_points, np.abs(at_points - self.offsets) / np.maximum(1 - own_part, 1e-6))
 
 
-def fit(ys: Array, xs: Array, offsets: Array, weights: Array, shape: tuple[int, int]) -> Fit:
-    """As stiff as the points allow, and zero unless that foretells them clearly better than zero does.
+def fit(
+    ys: Array, xs: Array, offsets: Array, weights: Array, shape: tuple[int, int], tolerance: float
+) -> Fit:
+    """As stiff as the points allow, but zero if that does about as well, or is mostly within `tolerance`.
 
     From stiff to soft, each plate tells the next which points to doubt, so that no stray pair can bend it.
     """
@@ -126,7 +127,7 @@ def fit(ys: Array, xs: Array, offsets: Array, weights: Array, shape: tuple[int, 
     agreeing = np.abs(best.at_points - offsets) < _AGREEING
     if (
         np.count_nonzero(best.misses < _AGREEING) < max(4, len(offsets) / 2)
-        or np.percentile(np.abs(best.at_points), 75) < _NEGLIGIBLE
+        or np.count_nonzero(np.abs(best.at_points) >= tolerance) < len(offsets) / 4
         or loss(np.abs(offsets)) < loss(best.misses) + _CLEARLY
     ):
         return Fit(np.zeros((2, 2)), agreeing & (best.misses < _AGREEING))

@@ -133,7 +133,9 @@ def check(job: Job, chunk: int) -> Seen:
     shift = int(matches[len(matches) // 2]) // across if matches.size else _centre(job)
     left = read_small(job, "left", core)
 
-    rows, columns = ties.corners(left, ties.promise(found) * ties.roomy(left, 1), ties.CLOSE.points)
+    rows, columns = ties.corners(
+        left, ties.promise(found) * ties.roomy(left, 1), _portion(job, core, ties.CLOSE.points)
+    )
     ys, xs = _full_size(job, core, rows, columns)
     right_xs = xs - _whole(found[rows, columns])
     offsets, weights = _tied(job, ys, xs, right_xs, wide=False)

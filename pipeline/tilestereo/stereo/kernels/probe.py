@@ -1,5 +1,7 @@
 """The loops that look for what the coarse search has missed. They work on the features of `costs`."""
 
+import numpy as np
+
 from tilestereo.stereo.bands import WIDE
 from tilestereo.stereo.kernels import columns as c
 from tilestereo.stereo.kernels import vectors as v
@@ -23,11 +25,30 @@ def _costs(own: Array, here: int, other: Array, there: int) -> v.Vector:
     return v.where_positive(v.load(other, there + PRESENT * plane), cost, v.splat(_MISSING))
 
 
-@kernel("void(u1[:,:,::1], u1[:,:,::1], i4[:,::1], i2[:,::1], u1[:,::1], u1[:,::1])")
-def explain(own: Array, other: Array, starts: Array, work: Array, own_cost: Array, other_cost: Array) -> None:
+@inline
+def _pay(own: Array, here: int, other: Array, there: int, paid: Array) -> None:
+    """The same costs for the pixels from `here` on, each at its own column from `there` on."""
+    own_plane, plane = own.shape[1] * own.shape[2], other.shape[1] * other.shape[2]
+    bits = c.splat(0)
+    for byte in range(GRADIENT):
+        bits = bits + c.differing_bits(
+            c.column(own, here + byte * own_plane), c.column(other, there + byte * plane)
+        )
+    rise = c.distance(c.column(own, here + GRADIENT * own_plane), c.column(other, there + GRADIENT * plane))
+    cost = c.times(bits, 4) + c.times(c.minimum(rise, c.splat(6)), 6)
+    c.store(
+        paid, 0, c.where_below(c.splat(0), c.column(other, there + PRESENT * plane), cost, c.splat(_MISSING))
+    )
+
+
+@kernel("void(u1[:,:,::1], u1[:,:,::1], i4[:,::1], i8, u1[::1], u1[:,::1], u1[:,::1])")
+def explain(
+    own: Array, other: Array, starts: Array, colours: int, paid: Array, own_cost: Array, other_cost: Array
+) -> None:
     """Lowers both maps to what each pair of pixels costs at its block's best disparity.
 
-    A block's first column is tried at LANES columns of `other` from `starts`. `work` is (its pixels, LANES).
+    A block's first column is tried at LANES columns of `other` from `starts`. Its pixels on one or both
+    `colours` of a chessboard have a say. `paid` is WIDE bytes for work.
     """
     width, other_width, rows = own.shape[2], other.shape[2], BLOCK // 2
     for row in range(starts.shape[0]):
@@ -35,90 +56,98 @@ def explain(own: Array, other: Array, starts: Array, work: Array, own_cost: Arra
             corner = row * rows * width + column * BLOCK
             start = row * rows * other_width + starts[row, column]
             total = v.splat(0)
-            for y in range(rows):
-                for x in range(BLOCK):
-                    cost = _costs(own, corner + y * width + x, other, start + y * other_width + x)
-                    v.store(work, (y * BLOCK + x) * LANES, cost)
-                    total = total + cost
+            for first in range(colours):
+                for y in range(rows):
+                    for half in range(BLOCK // 2):
+                        x = 2 * half + (y + first) % 2
+                        total = total + _costs(
+                            own, corner + y * width + x, other, start + y * other_width + x
+                        )
             best = v.lowest(
                 v.where_positive(total - v.splat(v.lowest(total)), v.splat(LANES), v.count_from(0))
             )
             for y in range(rows):
+                here, there = corner + y * width, start + y * other_width + best
+                _pay(own, here, other, there, paid)
                 for x in range(BLOCK):
-                    paid = v.peek(work, (y * BLOCK + x) * LANES + best)
-                    here, there = corner + y * width + x, start + y * other_width + x + best
-                    v.poke(own_cost, here, min(paid, v.peek(own_cost, here)))
-                    v.poke(other_cost, there, min(paid, v.peek(other_cost, there)))
+                    cost = v.peek(paid, x)
+                    v.poke(own_cost, here + x, min(cost, v.peek(own_cost, here + x)))
+                    v.poke(other_cost, there + x, min(cost, v.peek(other_cost, there + x)))
 
 
 @inline
 def _add_votes(
     own: Array, here: int, other: Array, there: int, lanes: tuple[int, int], good: int, recent: Array
 ) -> None:
-    """Adds what half of each cost falls short of `good`."""
+    """Adds what half of each cost falls short of `good`. In place of PRESENT, `other` has its gradient.
+
+    That is zero, the steepest fall, at the pixels that are to get no votes.
+    """
     own_plane, plane = own.shape[1] * own.shape[2], other.shape[1] * other.shape[2]
     first, second = c.splat(v.peek(own, here)), c.splat(v.peek(own, here + own_plane))
     third, rise = (
         c.splat(v.peek(own, here + 2 * own_plane)),
         c.splat(v.peek(own, here + GRADIENT * own_plane)),
     )
-    limit, zero = c.splat(good), c.splat(0)
+    limit = c.splat(good)
     for lane in range(lanes[0], lanes[1], WIDE):
         at = there + lane
         bits = c.differing_bits(c.load(other, at), first) + c.differing_bits(
             c.load(other, at + plane), second
         )
         bits = bits + c.differing_bits(c.load(other, at + 2 * plane), third)
-        steps = c.minimum(c.distance(c.load(other, at + GRADIENT * plane), rise), c.splat(6))
+        steps = c.minimum(c.distance(c.load(other, at + PRESENT * plane), rise), c.splat(7))
         short = limit - c.minimum(bits + bits + steps + steps + steps, limit)
-        c.store(
-            recent,
-            lane,
-            c.load(recent, lane) + c.where_below(zero, c.load(other, at + PRESENT * plane), short, zero),
-        )
+        c.store(recent, lane, c.load(recent, lane) + short)
 
 
-@kernel("void(u1[:,:,::1], u1[:,:,::1], u1[:,::1], i4[:,::1], UniTuple(i8, 5), u1[::1], i2[:,:,::1])")
+@kernel(
+    "void(u1[:,:,::1], u1[:,:,::1], u1[:,::1], i4[:,::1], UniTuple(i8, 6), i4[::1], u1[::1], i2[:,:,::1])"
+)
 def vote(
     own: Array,
     other: Array,
-    open_own: Array,
+    own_cost: Array,
     starts: Array,
     rules: tuple[int, ...],
+    voters: Array,
     recent: Array,
     votes: Array,
 ) -> None:
-    """Each open pixel of a cell adds, at every label, half of what its cost falls short of `good`.
+    """Each pixel that costs over `explained` adds, at every label, half of what it falls short of `good` there.
 
     Label l of a cell's first column meets column `starts` + l of `other`, which has data only from `first` to
-    `last`. Of more than `most` open pixels, an even sample votes. `recent` is a zero for each label, and
-    holds as many votes as fit a byte.
+    `last`. Of more than `most` such pixels in a cell, an even sample votes. `voters` has room for a cell's
+    pixels, and `recent` is a zero for each label, and holds as many votes as fit a byte.
     """
-    cell, good, most, first, last = rules
-    (height, width), other_width, fitting = open_own.shape, other.shape[2], 255 // (good // 2)
+    cell, explained, good, most, first, last = rules
+    width, other_width, fitting = own.shape[2], other.shape[2], 255 // (good // 2)
     for row in range(starts.shape[0]):
-        top, bottom = row * cell // 2, min(height, (row + 1) * cell // 2)
         for column in range(starts.shape[1]):
-            left, right = column * cell, min(width, (column + 1) * cell)
-            tally, voters, due, held = votes[row, column], 0, 0, 0
-            for y in range(top, bottom):
-                for x in range(left, right):
-                    voters += v.peek(open_own, y * width + x)
-            remaining, start = min(voters, most), starts[row, column]
+            tally, left, start, count = votes[row, column], column * cell, starts[row, column], 0
+            for y in range(row * cell // 2, (row + 1) * cell // 2):
+                for x in range(cell):
+                    v.poke(voters, count, y << 16 | x)
+                    count += v.peek(own_cost, y * width + left + x) > explained
             lanes = max(0, first - start - cell) // WIDE * WIDE, min(recent.size, last - start)
-            for y in range(top, bottom):
-                for x in range(left, right):
-                    due += most * v.peek(open_own, y * width + x)
-                    if due < max(voters, most):
-                        continue
-                    due, held, remaining = due - max(voters, most), held + 1, remaining - 1
-                    there = y * other_width + start + x - left
-                    _add_votes(own, y * width + x, other, there, lanes, good // 2, recent)
-                    if held == fitting or not remaining:
-                        for lane in range(0, recent.size, LANES):
-                            v.store(tally, lane, v.load(tally, lane) + v.load(recent, lane))
-                            v.store(recent, lane, v.splat(0))
-                        held = 0
+            taken = min(count, most)
+            for some in range(0, taken, fitting):
+                for number in range(some, min(some + fitting, taken)):
+                    voter = v.peek(voters, np.uint32((number + 1) * count - 1) // np.uint32(taken))
+                    y, x = voter >> 16, voter & 0xFFFF
+                    _add_votes(
+                        own,
+                        y * width + left + x,
+                        other,
+                        y * other_width + start + x,
+                        lanes,
+                        good // 2,
+                        recent,
+                    )
+                for lane in range(lanes[0], lanes[1], LANES):
+                    v.store(tally, lane, v.load(tally, lane) + v.load(recent, lane))
+                for lane in range(0, recent.size, WIDE):
+                    c.store(recent, lane, c.splat(0))
 
 
 @kernel("i8(u1[:,:,::1], u1[:,:,::1], u1[:,::1], u1[:,::1], UniTuple(i8, 4), i2[:,:,::1], u1[::1])")

@@ -1,13 +1,17 @@
 """The loops of the survey: quantising and reducing an image, comparing two, and moving rows."""
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from tilestereo.stereo.kernels import vectors as v
 from tilestereo.stereo.kernels.jit import inline, kernel
 from tilestereo.stereo.offsets import STEPS
-from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA, SUBPIXEL, Array
+from tilestereo.stereo.units import ABSENT, IMAGE_REACH, LANES, NO_DATA, SUBPIXEL, Array
 
 PATCH = 16
 DETAIL_REACH = 5
@@ -129,20 +133,47 @@ def cut_out(grey: Array, corners: Array, work: Array, windows: Array, whole: Arr
                 v.poke(windows, (n * height + y) * width + x, v.peek(work, y * columns + x) >> shift)
 
 
-@kernel("void(i2[:,:,::1], i2[:,:,::1], i2[:,::1], i8[:,::1], f8[:,:,::1])")
-def correlate(patches: Array, areas: Array, band: Array, sums: Array, scores: Array) -> None:
+@intrinsic
+def _dot(_: Any, first: Any, start: Any, second: Any, other_start: Any) -> Any:
+    """Of two int16 squares, each contiguous from a flat index. Adding neighbours' products is one operation."""
+    words, sums = ir.VectorType(ir.IntType(16), LANES), ir.VectorType(ir.IntType(32), LANES // 2)
+    wide = ir.VectorType(sums.element, LANES)
+
+    def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        starts = (
+            v.element(context, builder, first, *values[:2]),
+            v.element(context, builder, second, *values[2:]),
+        )
+        total = sums([0] * sums.count)
+        for at in range(0, PATCH**2, LANES):
+            places = (
+                builder.bitcast(builder.gep(each, [sums.element(at)]), words.as_pointer()) for each in starts
+            )
+            products = builder.mul(*(builder.sext(builder.load(place, align=1), wide) for place in places))
+            halves = (
+                builder.shuffle_vector(products, products, sums(list(range(odd, LANES, 2)))) for odd in (0, 1)
+            )
+            total = builder.add(total, builder.add(*halves))
+        return v.call(builder, f"llvm.vector.reduce.add.v{sums.count}i32", sums.element, total)
+
+    return types.int32(first, types.int64, second, types.int64), lower
+
+
+@kernel("void(i2[:,:,::1], i2[:,:,::1], i2[:,::1], i8[:,::1], f4[::1], f4[:,::1])")
+def correlate(patches: Array, areas: Array, band: Array, sums: Array, spreads: Array, scores: Array) -> None:
     """The normalised correlation of each PATCH square at every place in its area.
 
-    For work, `band` is (an area's rows, PATCH), and `sums` is zero and one larger than an area.
+    For work, `band` is (an area's rows, PATCH), `sums` is zero and one larger than an area, and `spreads` is
+    like one row of `scores`, which are flat for each patch.
     """
-    count, height, width = scores.shape
-    stride, pixels = areas.shape[2], PATCH * PATCH
+    (count, rows, stride), pixels = areas.shape, PATCH * PATCH
+    height, width = rows - PATCH + 1, stride - PATCH + 1
     for n in range(count):
         patch, area, score = patches[n], areas[n], scores[n]
-        own = own_squares = 0
+        own = 0
         for at in range(pixels):
             own += v.peek(patch, at)
-            own_squares += v.peek(patch, at) ** 2
+        own_spread = np.float32(pixels * _dot(patch, 0, patch, 0) - own**2)
         for row in range(len(area)):
             running = 0  # values in the low 20 bits, and their squares above
             for column in range(stride):
@@ -154,17 +185,13 @@ def correlate(patches: Array, areas: Array, band: Array, sums: Array, scores: Ar
                 for column in range(PATCH):
                     v.poke(band, row * PATCH + column, v.peek(area, row * stride + x + column))
             for y in range(height):
-                products = np.int32(0)
-                for at in range(patch.size):
-                    products = np.int32(products + v.peek(band, y * PATCH + at) * v.peek(patch, at))
-                score[y, x] = products
-        for y in range(height):
-            line = score[y]
-            for x in range(width):
                 both = _square(sums, y * (stride + 1) + x, PATCH)
                 total = both % 2**20
-                spread = float(pixels * own_squares - own**2) * float(pixels * (both >> 20) - total**2)
-                line[x] = (pixels * line[x] - own * total) / math.sqrt(max(spread, 1))
+                spread = pixels * (both >> 20) - total**2  # zero outside the image
+                score[y * width + x] = pixels * _dot(band, y * PATCH, patch, 0) - own * total if spread else 0
+                spreads[y * width + x] = spread
+        for at in range(score.size):
+            score[at] /= np.sqrt(max(own_spread * spreads[at], np.float32(1)))
 
 
 @inline
@@ -202,7 +229,11 @@ def refine(patches: Array, areas: Array, starts: Array, work: Array, products: A
         _standardise(patches[n], 0, PATCH, own)
         _standardise(areas[n], starts[n], areas.shape[2], other)
         for at in range(side * PATCH - 1):
-            y, x, used = np.int32(at // PATCH - side // 2), np.int32(at % PATCH - side // 2), at % PATCH < side
+            y, x, used = (
+                np.int32(at // PATCH - side // 2),
+                np.int32(at % PATCH - side // 2),
+                at % PATCH < side,
+            )
             left, right = _sum_and_steps(own, at), _sum_and_steps(other, at)
             across = np.int32((left[2] + right[2] + 2) >> 2) * used
             v.poke(work, at, across)
@@ -217,10 +248,9 @@ def refine(patches: Array, areas: Array, starts: Array, work: Array, products: A
         matrix = products[n]
         for i in range(TERMS):
             for j in range(i, TERMS):
-                total = np.int32(0)
-                for at in range(work.shape[1]):
-                    total = np.int32(total + v.peek(work, i * size + at) * v.peek(work, j * size + at))
-                matrix[i, j] = total / (side * _CONTRAST) ** 2 + 1e-5 * (i == j)
+                matrix[i, j] = _dot(work, i * size, work, j * size) / (side * _CONTRAST) ** 2 + 1e-5 * (
+                    i == j
+                )
         for term in range(TERMS - 2):
             for i in range(term + 1, TERMS):
                 factor = matrix[term, i] / matrix[term, term]

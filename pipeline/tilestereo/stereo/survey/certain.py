@@ -1,5 +1,6 @@
 """Solves a strip of a reduced image, and keeps only the matches that chance would not give."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,11 @@ class Labels(NamedTuple):
     low: int
     high: int
     favourite: int | None = None  # of equal matches, the closest to this one wins
+
+
+class Matches(NamedTuple):
+    found: Array
+    plausible: Callable[[], float]  # the share of pixels whose detail agrees, with a lead or without
 
 
 def _favouring(greys: tuple[Array, Array], sign: int, distances: Array, shape: tuple[int, int]) -> Decision:
@@ -69,20 +75,27 @@ def in_regions(disparity: Array, flags: Array) -> Array:
     return np.where(flags == 0, disparity, np.int32(ABSENT))
 
 
-def from_left(left: Strip, right: Strip, window: Labels) -> Array:
-    """The matches that lead by a margin, form regions, and agree in their detail.
-
-    BP finds smooth regions in any noise. There the images bend alike at little more than half the pixels.
-    """
-    disparity, margin = solve(left, right, (left.start, left.stop), -1, window)
-    disparity[margin < _CERTAIN_MARGIN] = ABSENT
+def _deviations(left: Strip, right: Strip, window: Labels, disparity: Array) -> Array:
     first, deviations = left.start - window.high - 1, np.empty(disparity.shape, np.float32)
     greys = left.cut(left.start, left.stop), right.cut(first, left.stop - window.low + 2)
     sums = np.zeros(np.add(disparity.shape, 2 * survey.DETAIL_REACH + 1), np.int64)
     survey.agreement(*greys, disparity, left.start - first, sums, deviations)
     deviations[disparity == ABSENT] = 0
+    return deviations
+
+
+def from_left(left: Strip, right: Strip, window: Labels) -> Matches:
+    """The matches that lead by a margin, form regions, and agree in their detail.
+
+    BP finds smooth regions in any noise. There the images bend alike at little more than half the pixels.
+    """
+    best, margin = solve(left, right, (left.start, left.stop), -1, window)
+    disparity = np.where(margin < _CERTAIN_MARGIN, np.int32(ABSENT), best)
+    deviations = _deviations(left, right, window, disparity)
     found = in_regions(disparity, (deviations < _DEVIATIONS).astype(np.uint8))
-    return found if share(found) > _SCANT else in_regions(disparity, (deviations < _SURE).astype(np.uint8))
+    if share(found) <= _SCANT:
+        found = in_regions(disparity, (deviations < _SURE).astype(np.uint8))
+    return Matches(found, lambda: float(np.mean(_deviations(left, right, window, best) >= _DEVIATIONS)))
 
 
 def share(found: Array) -> float:

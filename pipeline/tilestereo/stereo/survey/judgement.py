@@ -61,9 +61,9 @@ def _trend(ties: Array) -> tuple[float, float] | None:
     return (plane.min(), plane.max()) if chance < _CHANCE and np.abs(plane).max() > _BEYOND_USUAL else None
 
 
-def judge(sites: Sequence[Seen], shape: tuple[int, int]) -> Judgement:
+def judge(sites: Sequence[Seen], shape: tuple[int, int], tolerance: float) -> Judgement:
     ties = np.concatenate([site.ties for site in sites])
-    grid, agreeing = offsets.fit(ties[:, 0], ties[:, 1], ties[:, 2], ties[:, 3], shape)
+    grid, agreeing = offsets.fit(ties[:, 0], ties[:, 1], ties[:, 2], ties[:, 3], shape, tolerance)
     close = ties[agreeing, 2] if 2 * agreeing.sum() >= len(ties) else ties[:0, 2]
     wide = np.concatenate([site.wide_offsets for site in sites])
     close_off, wide_off = (np.count_nonzero(np.abs(found) > MOST_OFFSET) for found in (close, wide))

@@ -22,7 +22,7 @@ _LABELS = 512
 _ROWS = 64
 _CHANCE = 75  # what two unrelated pixels cost
 _EXPLAINED, _GOOD = 36, 40
-_MOST_VOTERS, _STRAY_VOTES = 400, 150
+_MOST_VOTERS, _STRAY_VOTES = 256, 120
 _KNOWN = 10  # a disparity this close to those around it is no news
 _TESTS, _STANDS_OUT = 16, 1.15
 _LEAST_GAIN, _LEAST_SHAPE = 15, 700
@@ -73,45 +73,51 @@ def _repeats(other: _View, rows: slice, columns: slice, shift: int, known: tuple
     return bool(np.abs(elsewhere - there).sum(axis=1).min() < _COPY * np.abs(there).sum())
 
 
-def _explain(own: _View, other: _View, guide: Array, first: int) -> None:
+def _explain(own: _View, other: _View, guide: Array, first: int, colours: int) -> None:
     starts = np.arange(0, own.cost.shape[1], BLOCK) - guide - LANES // 2 - first
-    work = np.empty((BLOCK * BLOCK // 2, LANES), np.int16)
-    kernels.explain(own.features, other.features, starts.astype(np.int32, "C"), work, own.cost, other.cost)
+    starts, work = starts.astype(np.int32, "C"), np.empty(WIDE, np.uint8)
+    kernels.explain(own.features, other.features, starts, colours, work, own.cost, other.cost)
 
 
 def _votes(own: _View, other: _View, guide: Array, tops: Array, first: int, cell: int) -> Array:
     """For each cell, those for each disparity from `tops` down, with half of those beside it."""
     width = own.cost.shape[1]
-    _explain(own, other, guide, first)
+    _explain(own, other, guide, first, colours=1)
     # What has no counterpart is unexplained too, and in a wide border of it chance would find things.
     rows = np.arange(BLOCK // 4, len(own.cost), BLOCK // 2)[:, None]
     has_counterpart = other.features[PRESENT, rows, np.arange(BLOCK // 2, width, BLOCK) - guide - first]
-    own.cost[:] *= has_counterpart.repeat(BLOCK // 2, 0).repeat(BLOCK, 1)
-    other.features[PRESENT] = other.cost > _EXPLAINED
+    own.cost.reshape(len(rows), -1, width)[:] *= has_counterpart.repeat(BLOCK, 1)[:, None]
+    np.multiply(
+        other.features[GRADIENT], (other.cost > _EXPLAINED).view(np.uint8), out=other.features[PRESENT]
+    )
     starts = np.arange(0, width, cell) - tops - first
     votes = np.zeros((*tops.shape, _LABELS), np.int16)
-    voters, rules = (own.cost > _EXPLAINED).view(np.uint8), (cell, _GOOD, _MOST_VOTERS, *other.columns)
+    rules, work = (cell, _EXPLAINED, _GOOD, _MOST_VOTERS, *other.columns), np.empty(cell**2 // 2, np.int32)
     starts, recent = starts.astype(np.int32, "C"), np.zeros(_LABELS, np.uint8)
-    kernels.vote(own.features, other.features, voters, starts, rules, recent, votes)
-    smoothed: Array = votes + votes + np.roll(votes, 1, 2) + np.roll(votes, -1, 2)
+    kernels.vote(own.features, other.features, own.cost, starts, rules, work, recent, votes)
+    smoothed: Array = votes + votes
+    smoothed[:, :, 1:] += votes[:, :, :-1]
+    smoothed[:, :, :-1] += votes[:, :, 1:]
     return smoothed
 
 
 def _within(tops: Array, low: Array | int, high: Array | int) -> Array:
     """Which labels of each cell are such disparities."""
     labels = np.arange(_LABELS, dtype=np.int16)
-    start, stop = ((tops - end).clip(-1, _LABELS).astype(np.int16)[:, :, None] for end in (high, low))
+    start, stop = (
+        np.minimum(np.maximum(tops - end, -1), _LABELS).astype(np.int16)[:, :, None] for end in (high, low)
+    )
     inside: Array = (labels >= start) & (labels <= stop)
     return inside
 
 
 def _peaks(votes: Array, usual: Array) -> Iterator[tuple[int, int, int]]:
     """The cells whose best label stands out most, each with that label."""
-    labels, heights = votes.argmax(axis=2), votes.max(axis=2) / usual
+    heights = votes.max(axis=2) / usual
     for index in np.argsort(-heights, axis=None, kind="stable")[:_TESTS]:
         row, column = divmod(int(index), votes.shape[1])
         if heights[row, column] > _STANDS_OUT:
-            yield row, column, int(labels[row, column])
+            yield row, column, int(votes[row, column].argmax())
 
 
 def block_costs(left: Array, right: Array, guide: Array, first: int) -> Array:
@@ -121,7 +127,7 @@ def block_costs(left: Array, right: Array, guide: Array, first: int) -> Array:
     """
     own, other = _view_of(left), _view_of(right)
     own.cost[:] = 255
-    _explain(own, other, guide, first)
+    _explain(own, other, guide, first, colours=2)
     rows, columns = guide.shape
     costs, present = (
         plane.reshape(rows, -1, columns * BLOCK).sum(axis=1).reshape(rows, columns, -1).mean(axis=2)
@@ -152,7 +158,7 @@ def thin_things(
     last = width - min(int(tops.min()) - _LABELS, int(lows.min()) - LANES)
     own, other = _view_of(left), _view(right, first, last, existing)
     votes = _votes(own, other, guide, tops, first, cell)
-    usual = np.sort(votes, axis=2)[:, :, _LABELS * 9 // 10] + _STRAY_VOTES
+    usual = np.sort(votes[:, :, ::2].astype(np.int32), axis=2)[:, :, _LABELS * 9 // 20] + _STRAY_VOTES
 
     low = over_square(np.minimum, np.pad(lows, 1, "edge"), 1)
     high = over_square(np.maximum, np.pad(highs, 1, "edge"), 1)

@@ -44,9 +44,9 @@ def reduced(grey: Array, factors: tuple[int, int]) -> Array:
 
 def steps(grey: Array, axis: int) -> Array:
     """How much each pixel differs from the one before it; zero where either has no data."""
-    here, before = grey.astype(np.int32), np.roll(grey, 1, axis)
-    result: Array = np.abs(here - before) * ((here != NO_DATA) & (before != NO_DATA))
-    result.swapaxes(0, axis)[:1] = 0
+    result, lines = np.zeros(grey.shape, np.int32), grey.swapaxes(0, axis)
+    low, high = np.minimum(lines[1:], lines[:-1]), np.maximum(lines[1:], lines[:-1])
+    result.swapaxes(0, axis)[1:] = (high - low) * (low != NO_DATA)
     return result
 
 
@@ -57,7 +57,7 @@ def raised(left: Strip, right: Strip) -> tuple[Strip, Strip]:
     def amplified(strip: Strip) -> Strip:
         present = strip.grey != NO_DATA
         mean = int(strip.grey.sum()) // max(1, int(np.count_nonzero(present)))
-        grey = ((strip.grey.astype(np.int32) - mean) * gain + 2**15).clip(NO_DATA + 1, 65535)
+        grey = np.minimum(np.maximum((strip.grey.astype(np.int32) - mean) * gain + 2**15, NO_DATA + 1), 65535)
         return Strip((grey * present).astype(np.uint16), strip.start)
 
     return (amplified(left), amplified(right)) if gain > 1 else (left, right)

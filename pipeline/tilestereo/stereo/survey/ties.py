@@ -96,9 +96,14 @@ def measure(
     """
     patches, found = _windows(left, *points, (PATCH // 2 + 1, PATCH // 2 + 1))
     areas, _ = _windows(right, *guesses, search.reach)
-    scores = np.empty((len(patches), 2 * search.rows + 1, 2 * search.columns + 1))
+    shape = 2 * search.rows + 1, 2 * search.columns + 1
+    flat, spreads = (
+        np.empty((len(patches), math.prod(shape)), np.float32),
+        np.empty(math.prod(shape), np.float32),
+    )
     band, sums = np.empty((areas.shape[1], PATCH), np.int16), np.zeros(np.add(areas.shape[1:], 1), np.int64)
-    kernels.correlate(patches, areas, band, sums, scores)
+    kernels.correlate(patches, areas, band, sums, spreads, flat)
+    scores = flat.reshape(-1, *shape)
 
     each, by_row = np.arange(len(patches)), scores.max(axis=2)
     row = by_row.argmax(axis=1)
