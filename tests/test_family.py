@@ -178,9 +178,9 @@ def test_a_preset_lies_below_the_users_settings_and_a_schedule_brings_its_passes
     [
         (
             {"preset": "sun2003", "smoothness.cap": 90},
-            "cap belongs to the kind table, but the kind is robust",
+            "smoothness.cap would have no effect: it needs smoothness.kind = table",
         ),
-        ({"cost.scale": 8}, "scale belongs to the kind birchfield-tomasi, but the kind is census"),
+        ({"cost.scale": 8}, "cost.scale would have no effect: it needs cost.kind = birchfield-tomasi"),
         ({"preset": "sun2003", "smoothness.scale": 9}, "still rises after 32 steps"),
         ({"preset": "sun2003", "smoothness.flat": 2}, "288, above 255"),
         ({"preset": "sun2003", "cost.outliers": 0}, "bad value 0 for cost.outliers"),

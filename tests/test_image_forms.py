@@ -45,7 +45,15 @@ def through_xarray(zarr_format):
     return write
 
 
+def as_pfm(path, image):
+    """Big-endian, and bottom row first."""
+    header = f"{'PF' if image.ndim == 3 else 'Pf'}\n{image.shape[1]} {len(image)}\n1.0\n"
+    path.write_bytes(header.encode() + image[::-1].astype(">f4").tobytes())
+
+
 FORMS = {
+    "colour.pfm": as_pfm,
+    "grey.pfm": lambda path, image: Image.fromarray(grey(image) / np.float32(255)).save(path),
     "colour.png": iio.imwrite,
     "jpg": lambda path, image: iio.imwrite(path, image, quality=98),
     "pgm": lambda path, image: iio.imwrite(path, grey(image)),

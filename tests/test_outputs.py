@@ -123,6 +123,8 @@ def test_a_photograph_is_no_truth(tmp_path):
     tilestereo.match(tmp_path / "l.png", tmp_path / "r.png", store := tmp_path / "out", (0, 9))
     assert "in colour" in refusal("evaluate", store, tmp_path / "colour.png", "--divisor", 1)
     assert "the right image" in refusal("evaluate", store, tmp_path / "r.png", "--divisor", 1)
+    iio.imwrite(tmp_path / "deep.png", left * np.uint16(257))
+    assert "looks like a photograph" in refusal("evaluate", store, tmp_path / "deep.png")
     assert scores(store, tmp_path / "grey.png", "--divisor", 1)["bad-1"] == 0
 
 

@@ -53,6 +53,19 @@ def test_a_pair_with_real_border_fill_and_rows_out_of_line(data):
     assert -3 < low < -1.7 < high < -0.5
 
 
+@pytest.mark.parametrize("name", ["ArtL", "Playtable"])
+def test_rows_out_of_line_in_clutter_and_on_a_carpet(name):
+    (scene,) = (scene for scene in scenes.middlebury() if scene.name == name)
+    rows, columns = np.indices(scene.truth.shape)
+
+    def bad(offset):
+        right = ndimage.map_coordinates(scene.right.mean(axis=2), [rows - offset, columns], mode="nearest")
+        result = tilestereo.match(scene.left.mean(axis=2), right)
+        return accuracy.mean_bad([scene], [result.disparity], 2, False)
+
+    assert max(bad(-3), bad(5 * rows / len(rows) - 2.5)) < bad(0) + 1.5
+
+
 def test_a_rotation_is_refused_even_where_only_the_middle_matches(data):
     for scene in scenes.middlebury()[:10:3]:
         with pytest.raises(GeometryError, match="not rectified"):

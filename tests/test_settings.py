@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -81,6 +82,36 @@ def test_later_layers_win_and_keep_the_rest_of_a_group():
 def test_bad_values(given, cause):
     with pytest.raises(InputError, match=cause):
         resolve({"range": (0, 1)}, given)
+
+
+IDLE = [
+    ({"planes.rounds": 3}, {"planes.enabled": True}, {"planes.enabled": False}),
+    ({"surface.cut": 4}, {"surface.enabled": True}, {"surface.enabled": False}),
+    ({"solver.temperature": 8}, {"inference": "sum-product"}, {"inference": "max-sum"}),
+    ({"fill.nearer": "larger"}, {}, {"preset": "sun2003"}),
+    ({"fill.reach": 9}, {}, {"fill.enabled": False}),
+    ({"mean.tolerance": 2}, {}, {"mean.radius": 0}),
+    ({"geometry.tolerance": 0}, {}, {"geometry.correct": False}),
+    ({"cost.blur": 4}, {}, {"preset": "sun2003"}),
+    ({"smoothness.edge_contrast": 4}, {}, {"smoothness.edge": 1.3}),
+    ({"cost.ceiling": 60}, {}, {"cost.kind": "birchfield-tomasi"}),
+]
+
+
+@pytest.mark.parametrize(("change", "on", "off"), IDLE)
+def test_a_change_without_effect_is_refused_unless_a_later_layer_turns_its_step_off(change, on, off):
+    for layers in [off | change], [off, change], [resolve(off).model_dump(), change]:
+        with pytest.raises(InputError, match=f"{next(iter(change))} would have no effect: it needs"):
+            resolve(*layers)
+    assert resolve(change, on) != resolve(on)
+    assert resolve(change | on, off) == resolve(off)
+
+
+@pytest.mark.parametrize("preset", ["fast", "balanced", "accurate", "sun2003"])
+def test_a_preset_bears_any_step_turned_off_and_its_record_is_a_config(preset):
+    for _, _, off in IDLE:
+        settings = resolve({"preset": preset} | off)
+        assert resolve(json.loads(settings.model_dump_json())) == settings
 
 
 def test_the_manual_lists_every_setting():

@@ -20,6 +20,7 @@ from tilestereo.errors import GeometryError, RunError
 from tilestereo.metrics import Tally
 from tilestereo.stereo import offsets
 from tilestereo.stereo.survey import border
+from tilestereo.stereo.survey.judgement import Seen, judge
 from tilestereo.tasks import finish
 from tilestereo.tiling import choice
 from tilestereo.tiling.grid import Grid
@@ -164,6 +165,43 @@ def test_a_vertical_offset_is_measured_and_corrected_also_with_a_range(offset):
     assert bad(result, 6, 0.5) < 1
 
 
+def test_the_offset_is_precise_on_a_steep_slope():
+    ground = scenes.slope((250, 400), 80, across=0.1)
+    rows, columns = np.indices(ground.right.shape)
+    offset = 2.4 - 4 * rows / 249
+    right = ndimage.map_coordinates(ground.right / 1, [rows - offset, columns], mode="reflect")
+    measured = tilestereo.match(ground.left, right).record["survey"]["vertical_offset"]
+    assert measured == pytest.approx([-1.6, 2.4], abs=0.15)
+
+
+def test_a_stray_pair_of_points_does_not_bend_the_plate():
+    rng = np.random.default_rng(0)
+    ys, xs = np.append(rng.uniform(0, 300, 40), [400, 405]), np.append(rng.uniform(0, 700, 40), [520, 540])
+    measured = 2.5 - xs / 140 + rng.normal(0, 0.05, 42) + 3 * (ys > 300)
+    grid, agreeing = offsets.fit(ys, xs, measured, np.full(42, 0.5), (480, 701), 0.1)
+    assert np.abs(grid - np.linspace(2.5, -2.5, grid.shape[1])).max() < 0.3
+    np.testing.assert_array_equal(agreeing, ys < 300)
+
+
+def test_ties_too_rough_to_agree_are_refused_by_their_trend():
+    rng = np.random.default_rng(0)
+    ys, xs, scatter = rng.uniform(0, 500, 30), rng.uniform(0, 700, 30), rng.choice([-2, 2], 30)
+
+    def fault(measured):
+        ties, nothing = np.stack([ys, xs, measured, np.ones(30)], axis=1), np.empty(0)
+        return judge([Seen(2000, 1000, nothing, ties, nothing, nothing)], (500, 700), 0.1).fault
+
+    assert "turned or rescaled" in fault(ys / 50 - 5 + scatter)
+    assert fault(rng.uniform(-7, 7, 30)) is None
+
+
+def test_a_tolerated_offset_is_left_alone():
+    left, right = plane(200, 300, 6)
+    right = ndimage.shift(right / 1, (0.18, 0), mode="reflect")
+    records = (tilestereo.match(left, right, preset=preset).record for preset in ("balanced", "fast"))
+    assert [record["survey"]["corrected"] for record in records] == [True, False]
+
+
 def test_an_offset_that_is_left_in_is_named():
     left, right = plane(200, 300, 6)
     settings = {"geometry.correct": False, "smoothness.strength": 1}
@@ -299,6 +337,47 @@ def test_border_fill_is_no_data(scene):
     for nodata in "none", 999:
         kept = tilestereo.match(pair[0][:99, :99], pair[1][:99, :99], settings={"input.nodata": nodata})
         assert np.isfinite(kept.disparity).all()
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "white", "bands"),
+    [
+        (-9999, np.int16, 10000, 1),
+        (-32768, np.int16, 2047, 3),
+        (65535, np.uint16, 2047, 1),
+        (np.finfo(np.float32).min, np.float32, 1, 3),
+        (np.finfo(np.float64).max, np.float64, 1, 1),
+        (-1, np.float32, 1, 5),
+    ],
+)
+def test_an_untagged_sentinel_is_no_data(value, dtype, white, bands):
+    fill = fill_of((100, 260), 0)
+    pair = [
+        np.dstack([(view * (white / 255)).astype(dtype)] * bands).squeeze() for view in plane(100, 260, 4)
+    ]
+    masked = [np.ma.array(view, mask=np.dstack([fill] * bands).squeeze()) for view in pair]
+    filled = [view.filled(value) for view in masked]
+    result = tilestereo.match(*filled)
+    np.testing.assert_array_equal(np.isnan(result.disparity), fill)
+    assert_same_bits(result, tilestereo.match(*masked))
+    kept = tilestereo.match(*filled, settings={"input.nodata": "none", "geometry.refuse": False})
+    assert np.isfinite(kept.disparity).all()
+
+
+@pytest.mark.parametrize(
+    "expose",
+    [
+        lambda view: np.where(fill_of(view.shape, 0), 255, view // 8),
+        lambda view: np.where(fill_of(view.shape, 0), 65535, view * 200),
+        lambda view: ((view / 255) ** 4 * 3e5).clip(0, 65535).round(),
+        lambda view: (view - 90).clip(-1),
+        lambda view: (50 * view - 14000).clip(-9999),
+        lambda view: np.sign(view // 16 - 8) * 127,
+    ],
+)
+def test_an_extreme_value_that_belongs_to_the_picture_is_no_sentinel(expose):
+    pair = (expose(view.astype(int).clip(1)) for view in plane(100, 260, 4))
+    assert np.isfinite(tilestereo.match(*pair).disparity).all()
 
 
 def test_clipped_shadows_and_saturated_sky_are_data(scene):

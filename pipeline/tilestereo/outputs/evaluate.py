@@ -22,6 +22,8 @@ MASKS = {
     "disc": "the pixels near depth edges that are not occluded",
     "masked": "the white pixels of the list's masks",
 }
+_PHOTOGRAPH = 0.35  # of its pixels bend by over 1, as 0.47 to 0.86 do in photographs and up to 0.2 in truth
+_UNLIKE = 80  # percent of the pixels
 
 
 @dataclass
@@ -30,8 +32,13 @@ class _WhiteTally:
 
     white: float = 0
     tally: Tally = field(default_factory=Tally)
+    bends: int = 0  # in some rows of the truth, and how many of them are sharp
+    sharp_bends: int = 0
 
     def add(self, disparity: Array, truth: Array, mask: Array | None) -> None:
+        bends = np.abs(np.diff(np.where(np.isfinite(truth[::8]), truth[::8], np.nan), 2))
+        self.bends += int(np.count_nonzero(bends >= 0))
+        self.sharp_bends += int(np.count_nonzero(bends > 1))
         if mask is not None and (brightest := float(np.nanmax(mask, initial=0))) > self.white:
             self.white, self.tally = brightest, Tally()
         self.tally.add(disparity, truth, None if mask is None else mask == self.white)
@@ -42,6 +49,11 @@ class _WhiteTally:
         if not self.tally.pixels:
             where = " inside the mask" * bool(truth.mask)
             raise InputError(f"{truth.file} has no known disparity{where}, so there is nothing to score")
+        if self.sharp_bends > _PHOTOGRAPH * max(self.bends, 100) and self.tally.bad(4) > _UNLIKE:
+            raise InputError(
+                f"{truth.file} looks like a photograph, or like disparities that need a larger --divisor: "
+                f"it jumps at {100 * self.sharp_bends / self.bends:.0f} % of its pixels"
+            )
         return {**self.tally.scores(), "D1": self.tally.d1()}
 
 

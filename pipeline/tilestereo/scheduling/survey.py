@@ -22,12 +22,14 @@ from tilestereo.stereo.survey import border, strength
 from tilestereo.stereo.survey.judgement import judge
 from tilestereo.stereo.units import Array
 from tilestereo.storage.images import Image
+from tilestereo.storage.sentinel import WithoutSentinel, sentinel_of
 from tilestereo.tasks import images, search
 from tilestereo.tasks.images import Reading, Readings
 from tilestereo.tasks.job import Job
 from tilestereo.tiling.grid import Grid
 
 _LOOSE_SAMPLES = 256
+_DENSER = 4
 _SITES_A_SIDE = 24
 _COST_SITES = 35  # every 17th of them all, which falls in every column
 _BANDS, _ROUGH = (2, 12), 1.5  # rows of blocks a chunk: the first few settle most pairs, within this factor
@@ -35,6 +37,7 @@ _COARSE_ERROR = 4  # pixels
 
 
 class Read(NamedTuple):
+    images: dict[View, Image]  # without any sentinel
     findings: dict[View, Finding]
     fills: dict[View, list[Array] | None]  # of `stereo.survey.border`
 
@@ -52,10 +55,12 @@ class Survey:
         readings = {
             view: Readings(view, image, Grid(image.shape, image.unit)) for view, image in self.images.items()
         }
+        # A cost that compares brightness itself bears far less error in the views' exposures.
+        survey = functools.partial(images.survey, density=1 if settings.cost.kind == "census" else _DENSER)
         digests, chroma_digests = dict.fromkeys(VIEWS, 0), dict.fromkeys(VIEWS, 0)
         parts: dict[View, list[intensity.Sample]] = {view: [] for view in VIEWS}
         outlines = {view: border.Outline(image.shape) for view, image in self.images.items()}
-        for view, surveyed in self._each(images.survey, readings, "survey"):
+        for view, surveyed in self._each(survey, readings, "survey"):
             digests[view] += surveyed.digest
             chroma_digests[view] += surveyed.chroma_digest
             outlines[view].add(surveyed.part, surveyed.runs)
@@ -66,7 +71,9 @@ class Survey:
         for view in VIEWS:
             if not samples[view].extremes.size:
                 raise NoDataError(f"{self.images[view].name} has no data in any pixel")
-        read, colour = Read({}, dict.fromkeys(VIEWS)), all(chroma_digests.values())
+        if settings.input.nodata == "auto" and (cleaned := self._without_sentinels(samples)):
+            return Survey({**self.images, **cleaned}, self.runner).read(settings)
+        read, colour = Read(dict(self.images), {}, dict.fromkeys(VIEWS)), all(chroma_digests.values())
         for view, scale in zip(VIEWS, intensity.scales(samples["left"], samples["right"]), strict=True):
             faint = intensity.faint(samples[view], scale)
             digest = _hex(digests[view] + colour * chroma_digests[view])
@@ -87,6 +94,16 @@ class Survey:
             return plan
         found = find_range(Job(plan, job.scratch, job.sink), self.runner)
         return plan if plan.found else sizing.with_found(plan, found)
+
+    def _without_sentinels(self, samples: Mapping[View, intensity.Sample]) -> dict[View, Image]:
+        cleaned: dict[View, Image] = {}
+        for view, image in self.images.items():
+            if (value := sentinel_of(samples[view].extremes, samples[view].values)) is not None:
+                self.runner.progress.say(
+                    f"{image.name}: {value:g} is far from all other values, so it is no data"
+                )
+                cleaned[view] = WithoutSentinel(image, value)
+        return cleaned
 
     def _each(
         self, function: Callable[[Reading], Result], readings: Mapping[View, Readings], title: str
@@ -111,7 +128,7 @@ class Survey:
 
     def _copy(self, job: Job, read: Read) -> None:
         grids, digests = image_grids(job.plan), dict.fromkeys(VIEWS, 0)
-        readings = {view: Readings(view, self.images[view], grids[view], read.fills[view]) for view in VIEWS}
+        readings = {view: Readings(view, read.images[view], grids[view], read.fills[view]) for view in VIEWS}
         for view, digest in self._each(functools.partial(images.copy, job), readings, images.COPY):
             digests[view] += digest
         for view in VIEWS:

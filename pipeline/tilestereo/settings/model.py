@@ -1,7 +1,7 @@
 """The settings of the energy, and of the solver that lowers it."""
 
 import math
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,31 +10,12 @@ from tilestereo.settings.limits import MAX_PENALTY, MAX_STEPS, NAT, Byte, Group
 Outliers = Annotated[float, Field(ge=0.005, lt=1)]  # any fewer, and the penalty would not fit a byte
 
 
-class _Term(Group):
-    """A term of the energy, of one of several kinds."""
-
-    OWN: ClassVar[dict[str, tuple[str, ...]]]  # the settings that only one kind reads
-    kind: str
-
-    @model_validator(mode="after")
-    def _ignores_nothing(self) -> Self:
-        for kind, names in self.OWN.items():
-            for name in names if kind != self.kind else ():
-                if getattr(self, name) != type(self).model_fields[name].default:
-                    raise ValueError(f"{name} belongs to the kind {kind}, but the kind is {self.kind}")
-        return self
-
-
 def robust(size: float, outliers: float, scale: float) -> int:
     """Sun, Zheng and Shum's penalty. Rounding twice keeps this machine's exp() from deciding a tie."""
     return round(round(-NAT * math.log((1 - outliers) * math.exp(-size / scale) + outliers), 6))
 
 
-class Cost(_Term):
-    OWN: ClassVar = {
-        "census": ("census_weight", "gradient_weight", "gradient_cut", "ceiling"),
-        "birchfield-tomasi": ("outliers", "scale"),
-    }
+class Cost(Group):
     kind: Literal["census", "birchfield-tomasi"] = "census"
     census_weight: Byte = 4
     gradient_weight: Byte = 6
@@ -60,8 +41,7 @@ class Cost(_Term):
         return self
 
 
-class Smoothness(_Term):
-    OWN: ClassVar = {"table": ("steps", "cap"), "robust": ("outliers", "scale")}
+class Smoothness(Group):
     kind: Literal["table", "robust"] = "table"
     steps: Annotated[tuple[Byte, ...], Field(min_length=1, max_length=16)] = (14,)
     cap: Byte = 116

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from tilestereo.errors import InputError
+from tilestereo.settings.needs import NEEDS
 from tilestereo.settings.presets import PRESETS, SCHEDULES
 from tilestereo.settings.whole import Settings, Verbatim
 
@@ -41,12 +42,15 @@ def _spelled(name: str, value: Any) -> Any:
 def resolve(*layers: Mapping[str, Any]) -> Settings:
     """The settings that `layers` give, nested or dotted. Later layers win, and None means not given.
 
-    Below them all lies what their preset and their schedule bring.
+    Below them all lies what their preset and their schedule bring. A change that would have no effect is
+    refused, unless a later layer has taken that effect away: then it is dropped.
     """
     known = setting_names()
-    switches = [name for name, default in flatten(Settings().model_dump()) if isinstance(default, bool)]
+    defaults = dict(flatten(Settings().model_dump()))
+    switches = [name for name, default in defaults.items() if isinstance(default, bool)]
     given: dict[str, Any] = {}
-    for name, value in (item for layer in layers for item in flatten(layer)):
+    ranks: dict[str, int] = {}
+    for rank, name, value in ((rank, *item) for rank, layer in enumerate(layers) for item in flatten(layer)):
         if name not in known:
             leaf = name.rpartition(".")[2]
             close = [other for other in known if leaf in other.split(".")]
@@ -56,13 +60,25 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
         if isinstance(value, bool) and name not in switches:  # it would pass for 0 or 1
             raise InputError(f"bad value {value} for {name}: it is not a switch")
         if value is not None:
-            given[name] = _spelled(name, value)
+            given[name], ranks[name] = _spelled(name, value), rank
     preset = PRESETS.get(str(given.get("preset")), {})
     schedule = SCHEDULES.get(str((preset | given).get("solver.schedule")), {})
     if preset.get("solver.right_passes") == 0:  # a schedule brings back no view that the preset leaves out
         schedule = schedule | {"solver.right_passes": 0}
+    settings = _validated(preset | schedule | given, known)
+    values, usual = dict(flatten(settings.model_dump())), defaults | preset
+    ranks = dict.fromkeys(preset, ranks.get("preset", 0)) | ranks
+    for need in (need for need in NEEDS if not need.is_met(settings)):
+        for name in (name for name in need.names if values[name] not in (usual[name], defaults[name])):
+            if ranks[name] >= max(ranks.get(switch, 0) for switch in need.switches):
+                raise InputError(f"{name} would have no effect: it needs {need.remedy}")
+            del given[name]
+    return _validated(preset | schedule | given, known)
+
+
+def _validated(values: Mapping[str, Any], known: list[str]) -> Settings:
     nested: dict[str, Any] = {}
-    for name, value in (preset | schedule | given).items():
+    for name, value in values.items():
         group, _, leaf = name.rpartition(".")
         (nested.setdefault(group, {}) if group else nested)[leaf] = value
     try:

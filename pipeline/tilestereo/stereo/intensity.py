@@ -12,6 +12,7 @@ _MOST_NOISE = 2  # grey levels; a dark or noisy pair is not stretched past this
 _FAINT = 0.02  # of the brightness
 _GRAIN, _GRAIN_RESTRAINT = 8, 0.125  # so many times that is no noise but a fine texture, such as random dots
 _BLACK = 1024 * GREY_LEVEL  # leaves room on both sides, so that highlights and shadows are not clipped
+_TWELVE_BITS = 4095
 _ROWS = 64  # that are converted at once, in the cache
 _NEUTRAL = 2**15  # chroma is kept unsigned, so that it has a NO_DATA and moves as grey does
 
@@ -21,7 +22,9 @@ class Sample(NamedTuple):
 
     values: Array  # on a lattice, but only where neighbours differ: a fill says nothing of the exposure
     roughness: Array  # on that lattice, the absolute mixed second difference
-    extremes: Array  # the lowest and highest of all values, or nothing
+    extremes: (
+        Array  # the lowest and highest of all values, and the next if one of these may mark missing data
+    )
 
 
 class Scale(NamedTuple):
@@ -35,7 +38,7 @@ def _at(ordered: Array, *percentiles: float) -> list[float]:
 
 def _small_part(sample: Sample, percentile: float) -> float:
     """Of the brightness at this percentile, but two counts at least, unless the image is in fractions."""
-    values = sample.values if sample.values.size else sample.extremes
+    values = sample.values if sample.values.size else sample.extremes[[0, -1]]
     brightness, highest = _at(values if values[0] >= 0 else np.sort(np.abs(values)), percentile, 100)
     return max(_FAINT * brightness, 2 * (highest > 2))
 
@@ -50,22 +53,35 @@ def faint(sample: Sample, scale: Scale) -> float:
     return float(f"{_small_part(sample, 50) * scale.gain:.6g}")
 
 
+def _extremes(grey: Array) -> Array:
+    low, high = np.fmin.reduce(grey, None), np.fmax.reduce(grey, None)
+    found = [low, high]
+    if low < 0:
+        found.append(np.fmin.reduce(np.where(grey == low, high, grey), None))
+    if high > _TWELVE_BITS:
+        found.append(np.fmax.reduce(np.where(grey == high, low, grey), None))
+    return np.array(found, np.float64)
+
+
 def sample(grey: Array, first_row: int, first_column: int, stride: int) -> Sample:
     """`grey` has NaN for no data, and the first lattice point at the given place."""
     corners = [grey[first_row + dy :: stride, first_column + dx :: stride] for dy in (0, 1) for dx in (0, 1)]
     height, width = corners[3].shape
     a, b, c, d = (corner[:height, :width].astype(np.float64) for corner in corners)
-    extremes = np.array([np.fmin.reduce(grey, None), np.fmax.reduce(grey, None)])
     textured = (a != b) & (a != c) & (d != b) & (d != c)
-    middle = np.maximum(np.minimum(a, b), np.minimum(c, d)) + np.minimum(np.maximum(a, b), np.maximum(c, d))
-    parts = (middle / 2)[textured], np.abs(a - b - c + d), extremes.astype(np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        middle = np.maximum(np.minimum(a, b), np.minimum(c, d)) + np.minimum(
+            np.maximum(a, b), np.maximum(c, d)
+        )
+        parts = (middle / 2)[textured], np.abs(a - b - c + d), _extremes(grey)
     return Sample(*(part[np.isfinite(part)] for part in parts))
 
 
 def joined(samples: Sequence[Sample]) -> Sample:
     """Sorted, as the other functions need it. It does not depend on how the image was cut."""
     values, roughness, extremes = (np.sort(np.concatenate(parts)) for parts in zip(*samples, strict=True))
-    return Sample(values, roughness, extremes[[0, -1]] if extremes.size else extremes)
+    distinct = np.array(sorted(set(extremes.tolist())))
+    return Sample(values, roughness, np.delete(distinct, np.s_[2:-2]))
 
 
 def scales(left: Sample, right: Sample) -> tuple[Scale, Scale]:
@@ -75,7 +91,7 @@ def scales(left: Sample, right: Sample) -> tuple[Scale, Scale]:
         values, roughness, extremes = view
         low, high = _at(values, 0.5, 99.5) if values.size else (0, 0)
         if low == high:
-            low, high = extremes
+            low, high = extremes[[0, -1]]
         gain = _SPAN / (high - low) if high > low else 1
         calm = roughness[: len(roughness) * 3 // 4]  # the rest is edges and texture
         noise += gain * calm.mean() / 2 if calm.size else 0

@@ -14,6 +14,7 @@ from tilestereo.settings import Input, Settings
 from tilestereo.storage.arrays import ImageArray
 from tilestereo.storage.files import location
 from tilestereo.storage.images import AS_IT_IS, Array, Image, ImageFile, Reader
+from tilestereo.storage.pfm_images import ImagePfm, is_pfm
 from tilestereo.storage.sights import Sight
 from tilestereo.storage.zarr_images import ImageZarr, is_zarr
 
@@ -24,8 +25,14 @@ def as_image(source: Any, name: str, options: Input = AS_IT_IS, colour: bool = F
         return ImageArray(source, name, options, colour)
     place = location(str(source) if isinstance(source, UPath) else source)
     with remote_as_input():
-        kind = ImageZarr if not place.is_file() and is_zarr(place) else ImageFile
-        return kind(place, options, colour)
+        if not place.is_file() and is_zarr(place):
+            return ImageZarr(place, options, colour)
+        try:
+            return ImageFile(place, options, colour)
+        except InputError:
+            if not is_pfm(place):
+                raise
+        return ImagePfm(place, options, colour)
 
 
 class _Masked:

@@ -15,6 +15,7 @@ from tilestereo.storage.gdal import open_dataset
 from tilestereo.storage.images import AS_IT_IS, Array, Image, ImageFile, Reader
 from tilestereo.storage.inputs import as_image
 from tilestereo.storage.rows import RowFile
+from tilestereo.storage.sentinel import sentinel_of
 
 Levels = tuple[float, float]  # the values of black and of white
 
@@ -60,11 +61,12 @@ class Picture:
                 yield window, colours
 
     def levels(self, sample: Array) -> Levels:
-        """Eight bits are taken as they are. Anything else is stretched, without the fill of zeros."""
+        """Eight bits are taken as they are. Anything else is stretched, without zeros and any sentinel."""
         known = sample[np.isfinite(sample) & (sample != 0)]
         if self._is_bytes or not known.size:
             return 0, 255
-        black, white = np.percentile(known, [0.5, 99.5])
+        distinct = np.unique(known)
+        black, white = np.percentile(known[known != sentinel_of(distinct, distinct)], [0.5, 99.5])
         return (black, white) if black < white else (black - abs(black), white + abs(white))
 
     @staticmethod
@@ -72,7 +74,7 @@ class Picture:
         """RGBA, and clear where there is no data."""
         black, white = levels
         painted = np.empty((*colours.shape[:2], 4), np.uint8)
-        painted[..., :3] = np.nan_to_num((colours - black) / (white - black) * 255).clip(0, 255).round()
+        painted[..., :3] = np.nan_to_num((colours.clip(black, white) - black) / (white - black) * 255).round()
         painted[..., 3] = 255 * ~np.isnan(colours[..., 0])
         return painted
 

@@ -10,7 +10,7 @@ from tilestereo.errors import InputError
 from tilestereo.storage.files import Location
 from tilestereo.storage.images import Array
 
-_PFM_HEADER = re.compile(rb"Pf\s+(\d+)\s+(\d+)\s+([-+]?)[\d.][-+\d.eE]*(?:\r\n|\s)")
+_PFM_HEADER = re.compile(rb"P[fF]\s+(\d+)\s+(\d+)\s+([-+]?)[\d.][-+\d.eE]*(?:\r\n|\s)")
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,19 @@ class RowFile:
     bottom_up: bool = False
 
     @classmethod
-    def open_pfm(cls, file: IO[bytes], path: Location) -> Self:
-        """The scale's sign gives the byte order. Its size is ignored, as Middlebury's own tools do."""
-        if not (header := _PFM_HEADER.match(file.read(256))):
-            raise InputError(f"{path} is not a one-band PFM file")
+    def open_pfm(cls, file: IO[bytes], path: Location, bands: int = 1) -> Self:
+        """With three `bands`, a pixel is three columns.
+
+        The scale's sign gives the byte order. Its size is ignored, as Middlebury's own tools do.
+        """
+        header = _PFM_HEADER.match(file.read(256))
+        if not header or header[0].startswith(b"PF") != (bands == 3):
+            raise InputError(f"{path} is not a {'colour' if bands == 3 else 'one-band'} PFM file")
         height, width = int(header[2]), int(header[1])
-        if path.stat().st_size < header.end() + 4 * height * width:
+        if path.stat().st_size < header.end() + 4 * height * width * bands:
             raise InputError(f"{path} is truncated: it is too short for {width} x {height} px")
-        return cls(file, (height, width), header.end(), "<f4" if header[3] == b"-" else ">f4", bottom_up=True)
+        dtype = "<f4" if header[3] == b"-" else ">f4"
+        return cls(file, (height, width * bands), header.end(), dtype, bottom_up=True)
 
     @classmethod
     def create_pfm(cls, file: IO[bytes], shape: tuple[int, int]) -> Self:

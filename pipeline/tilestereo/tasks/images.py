@@ -112,10 +112,10 @@ def _inside(unit: Box, part: Box) -> Box:
     return Box(unit.top - part.top, unit.left - part.left, unit.bottom - part.top, unit.right - part.left)
 
 
-def survey(reading: Reading) -> Surveyed:
+def survey(reading: Reading, density: int = 1) -> Surveyed:
     """Reads the units through, and writes nothing."""
     # Even, so that a lattice point's neighbours lie in its own unit.
-    stride = 2 * math.ceil(math.sqrt(reading.grid.image.area / _SAMPLES) / 2)
+    stride = 2 * math.ceil(math.sqrt(reading.grid.image.area / _SAMPLES / density) / 2)
     digest, chroma_digest, samples, outline = 0, 0, [], border.Outline(reading.part.shape)
     with reading.image.open() as read:
         for unit in map(reading.grid.core, reading.units):

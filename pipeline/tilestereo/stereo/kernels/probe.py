@@ -114,7 +114,7 @@ def vote(
     recent: Array,
     votes: Array,
 ) -> None:
-    """Each pixel that costs over `explained` adds, at every label, half of what it falls short of `good` there.
+    """Each pixel dearer than `explained` adds, at every label, half of what it falls short of `good` there.
 
     Label l of a cell's first column meets column `starts` + l of `other`, which has data only from `first` to
     `last`. Of more than `most` such pixels in a cell, an even sample votes. `voters` has room for a cell's

@@ -135,7 +135,7 @@ def cut_out(grey: Array, corners: Array, work: Array, windows: Array, whole: Arr
 
 @intrinsic
 def _dot(_: Any, first: Any, start: Any, second: Any, other_start: Any) -> Any:
-    """Of two int16 squares, each contiguous from a flat index. Adding neighbours' products is one operation."""
+    """Of two int16 squares, each contiguous from a flat index. Two products and their sum are one step."""
     words, sums = ir.VectorType(ir.IntType(16), LANES), ir.VectorType(ir.IntType(32), LANES // 2)
     wide = ir.VectorType(sums.element, LANES)
 
