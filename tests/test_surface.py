@@ -120,7 +120,8 @@ def assert_same_run(one, other):
 @given(jobs(), st.integers(20, 90), st.sampled_from([2, 3, 9, 48]), st.integers(0, 30), st.sampled_from(WAYS))
 def test_neither_chunks_nor_exact_tiles_change_a_bit(job, chunk, reach, fill_reach, way):
     pair, windows, model, tiling = job
-    model = model | way | {"surface.reach": reach, "fill.reach": fill_reach}
+    model = model | way | {"fill.reach": fill_reach}
+    model |= {"surface.reach": reach} if "surface.enabled" in way else {}
     model |= {"fill.nearer": "smaller"}  # the vote samples the real chunks
     cut_up = run_stages(pair, model | tiling | {"rounds": "exact"}, windows, chunk)
     assert_same_run(cut_up, run_stages(pair, model, windows))
