@@ -12,7 +12,7 @@ import numpy as np
 from tilestereo.stereo.units import SUBPIXEL, Array
 
 Nearer = Literal["larger", "smaller"]
-_ROW_STEPS, _ENOUGH_ROWS = (3, 12), 150  # of a square image
+_ROW_STEPS, _ENOUGH_ROWS = (3, 12), 125  # of a square image
 _LEAST_JUMP = 3
 _BESIDE = 2, 7  # the pixels beyond a gap's end that stand for the surface there
 

@@ -14,6 +14,7 @@ STEPS = 32  # in one pixel
 LARGEST = 8  # pixels; tie points are sought no further
 _SPACING, _NODES, _MOST_NODES = 96, 13, 25
 _STIFFNESSES, _TENSION = (100, 3, 0.1, 0.01, 0.001), 0.001
+_MOST_POINTS = 4096
 _BEST_ERROR = 0.05  # pixels, of a point with a weight of 1
 _DOUBTED = 3  # times its expected miss, a point keeps half its weight
 _SOFTER, _CLEARLY = 3, 8  # by which a softer plate must lower the loss, and any plate that of zero
@@ -64,8 +65,7 @@ def _crossed(down: Array, across: Array) -> Array:
 
 
 class _Surface(NamedTuple):
-    values: Array  # at the nodes
-    at_points: Array
+    amounts: Array  # of each shape
     misses: Array  # of each point, by the surface through all the others
 
 
@@ -75,26 +75,39 @@ class _Plate:
     def __init__(self, ys: Array, xs: Array, offsets: Array, shape: tuple[int, int]) -> None:
         longest = max(shape)
         spacing = max(_SPACING, longest / (min(_MOST_NODES, max(_NODES, longest // 1024)) - 1))
-        rows, columns = self.shape = tuple(max(2, round(side / spacing) + 1) for side in shape)
-        (top, bottom, down), (left, right, across) = map(_between, (ys, xs), shape, self.shape)
-        self.nodes = np.stack([row * columns + column for row in (top, bottom) for column in (left, right)])
-        self.shares = np.stack([y * x for y in (1 - down, down) for x in (1 - across, across)])
-        self.offsets, self.pairs = offsets, self.nodes[:, None] * (rows * columns) + self.nodes
-        (tall, y), (wide, x) = _shapes(rows), _shapes(columns)
-        self.basis = _crossed(tall, wide)
+        (self.tall, y), (self.wide, x) = (_shapes(max(2, round(side / spacing) + 1)) for side in shape)
+        down, across = map(_at_places, (self.tall, self.wide), (ys, xs), shape)
+        self.offsets, self.terms = offsets, (down[:, :, None] * across[:, None]).reshape(len(offsets), -1)
         self.bending = _crossed(y[2], x[0]) + _crossed(y[0], x[2]) + 2 * _crossed(y[1], x[1])
         self.tension = _TENSION * (_crossed(y[1], x[0]) + _crossed(y[0], x[1])) + 1e-6 * _crossed(y[0], x[0])
 
     def fit(self, weights: Array, stiffness: float) -> _Surface:
-        size, weighted = len(self.basis), self.shares * weights
-        products = weighted[:, None] * self.shares
-        normal = np.bincount(self.pairs.ravel(), products.ravel(), size**2).reshape(size, size)
-        energy = self.basis.T @ normal @ self.basis + stiffness * self.bending + self.tension
-        inverse = self.basis @ np.linalg.inv(energy) @ self.basis.T
-        values = inverse @ np.bincount(self.nodes.ravel(), (weighted * self.offsets).ravel(), size)
-        own_part = (inverse.ravel()[self.pairs] * products).sum(axis=(0, 1))
-        at_points = (values[self.nodes] * self.shares).sum(axis=0)
-        return _Surface(values, at_points, np.abs(at_points - self.offsets) / np.maximum(1 - own_part, 1e-6))
+        weighted = self.terms.T * weights
+        pulls = np.linalg.inv(weighted @ self.terms + stiffness * self.bending + self.tension) @ weighted
+        amounts, own_part = pulls @ self.offsets, np.einsum("ij,ji->i", self.terms, pulls)
+        return _Surface(amounts, np.abs(self.terms @ amounts - self.offsets) / np.maximum(1 - own_part, 1e-6))
+
+    def grid(self, surface: _Surface) -> Array:
+        grid: Array = self.tall @ surface.amounts.reshape(self.tall.shape[1], -1) @ self.wide.T
+        return grid
+
+
+def _at_places(shapes: Array, places: Array, length: int) -> Array:
+    before, after, part = _between(places, length, len(shapes))
+    values: Array = shapes[before] + (shapes[after] - shapes[before]) * part[:, None]
+    return values
+
+
+def fit(self, weights: Array, stiffness: float) -> _Surface:
+    size, weighted = len(self.basis), self.shares * weights
+    products = weighted[:, None] * self.shares
+    normal = np.bincount(self.pairs.ravel(), products.ravel(), size**2).reshape(size, size)
+    energy = self.basis.T @ normal @ self.basis + stiffness * self.bending + self.tension
+    inverse = self.basis @ np.linalg.inv(energy) @ self.basis.T
+    values = inverse @ np.bincount(self.nodes.ravel(), (weighted * self.offsets).ravel(), size)
+    own_part = (inverse.ravel()[self.pairs] * products).sum(axis=(0, 1))
+    at_points = (values[self.nodes] * self.shares).sum(axis=0)
+    return _Surface(values, at_points, np.abs(at_points - self.offsets) / np.maximum(1 - own_part, 1e-6))
 
 
 def fit(
@@ -106,6 +119,8 @@ def fit(
     """
     if len(offsets) < 4:
         return Fit(np.zeros((2, 2)), np.zeros(len(offsets), bool))
+    some = np.s_[:: -(-len(offsets) // _MOST_POINTS)]
+    plate, weights = _Plate(ys[some], xs[some], offsets[some], shape), weights[some]
     variances = _BEST_ERROR**2 / weights
 
     def loss(misses: Array) -> float:
@@ -116,20 +131,20 @@ def fit(
         lowered: Array = weights / (1 + (misses / _DOUBTED) ** 2 / (typical**2 + variances))
         return lowered
 
-    plate = _Plate(ys, xs, offsets, shape)
     best = surface = plate.fit(trusted(plate.fit(weights, _STIFFNESSES[0]).misses), _STIFFNESSES[0])
     for stiffness in _STIFFNESSES[1:]:
         surface = plate.fit(trusted(surface.misses), stiffness)
         if loss(surface.misses) < loss(best.misses) - _SOFTER:
             best = surface
-        elif loss(surface.misses) < len(offsets):  # about what the points' own errors leave
+        elif loss(surface.misses) < len(weights):  # about what the points' own errors leave
             break
-    agreeing = np.abs(best.at_points - offsets) < _AGREEING
+    at_points = at(grid := plate.grid(best), shape, ys, xs)
+    agreeing = np.abs(at_points - offsets) < _AGREEING
     if (
-        np.count_nonzero(best.misses < _AGREEING) < max(4, len(offsets) / 2)
-        or np.count_nonzero(np.abs(best.at_points) >= tolerance) < len(offsets) / 4
-        or loss(np.abs(offsets)) < loss(best.misses) + _CLEARLY
+        np.count_nonzero(best.misses < _AGREEING) < max(4, len(weights) / 2)
+        or np.count_nonzero(np.abs(at_points) >= tolerance) < len(offsets) / 4
+        or loss(np.abs(plate.offsets)) < loss(best.misses) + _CLEARLY
     ):
-        return Fit(np.zeros((2, 2)), agreeing & (best.misses < _AGREEING))
-    steps = np.rint(best.values.clip(-LARGEST, LARGEST) * STEPS).astype(int)
-    return Fit(steps.reshape(plate.shape) / STEPS, agreeing)
+        agreeing[some] &= best.misses < _AGREEING
+        return Fit(np.zeros((2, 2)), agreeing)
+    return Fit(np.rint(grid.clip(-LARGEST, LARGEST) * STEPS).astype(int) / STEPS, agreeing)

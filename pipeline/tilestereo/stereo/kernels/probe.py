@@ -26,8 +26,8 @@ def _costs(own: Array, here: int, other: Array, there: int) -> v.Vector:
 
 
 @inline
-def _pay(own: Array, here: int, other: Array, there: int, paid: Array) -> None:
-    """The same costs for the pixels from `here` on, each at its own column from `there` on."""
+def _pay(own: Array, here: int, other: Array, there: int) -> v.Vector:
+    """The same costs for BAND pixels from `here` on, each at its own column from `there` on."""
     own_plane, plane = own.shape[1] * own.shape[2], other.shape[1] * other.shape[2]
     bits = c.splat(0)
     for byte in range(GRADIENT):
@@ -36,19 +36,18 @@ def _pay(own: Array, here: int, other: Array, there: int, paid: Array) -> None:
         )
     rise = c.distance(c.column(own, here + GRADIENT * own_plane), c.column(other, there + GRADIENT * plane))
     cost = c.times(bits, 4) + c.times(c.minimum(rise, c.splat(6)), 6)
-    c.store(
-        paid, 0, c.where_below(c.splat(0), c.column(other, there + PRESENT * plane), cost, c.splat(_MISSING))
-    )
+    return c.where_below(c.splat(0), c.column(other, there + PRESENT * plane), cost, c.splat(_MISSING))
 
 
 @kernel("void(u1[:,:,::1], u1[:,:,::1], i4[:,::1], i8, u1[::1], u1[:,::1], u1[:,::1])")
 def explain(
-    own: Array, other: Array, starts: Array, colours: int, paid: Array, own_cost: Array, other_cost: Array
+    own: Array, other: Array, starts: Array, colours: int, beyond: Array, own_cost: Array, other_cost: Array
 ) -> None:
     """Lowers both maps to what each pair of pixels costs at its block's best disparity.
 
     A block's first column is tried at LANES columns of `other` from `starts`. Its pixels on one or both
-    `colours` of a chessboard have a say. `paid` is WIDE bytes for work.
+    `colours` of a chessboard have a say. `beyond` is WIDE bytes, 255 but for a block's, and the
+    memory of both maps goes on for as many.
     """
     width, other_width, rows = own.shape[2], other.shape[2], BLOCK // 2
     for row in range(starts.shape[0]):
@@ -68,11 +67,9 @@ def explain(
             )
             for y in range(rows):
                 here, there = corner + y * width, start + y * other_width + best
-                _pay(own, here, other, there, paid)
-                for x in range(BLOCK):
-                    cost = v.peek(paid, x)
-                    v.poke(own_cost, here + x, min(cost, v.peek(own_cost, here + x)))
-                    v.poke(other_cost, there + x, min(cost, v.peek(other_cost, there + x)))
+                paid = _pay(own, here, other, there) | c.load(beyond, 0)
+                c.store(own_cost, here, c.minimum(paid, c.load(own_cost, here)))
+                c.store(other_cost, there, c.minimum(paid, c.load(other_cost, there)))
 
 
 @inline

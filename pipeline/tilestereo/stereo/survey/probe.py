@@ -19,7 +19,7 @@ from tilestereo.stereo.neighbourhoods import over_square
 from tilestereo.stereo.units import IMAGE_REACH, LANES, SURVEY_BLUR, Array
 
 _LABELS = 512
-_ROWS = 64
+_ROWS = 128
 _CHANCE = 75  # what two unrelated pixels cost
 _EXPLAINED, _GOOD = 36, 40
 _MOST_VOTERS, _STRAY_VOTES = 256, 120
@@ -46,7 +46,8 @@ def _view(read: Callable[[int, int], Array], first: int, last: int, existing: tu
     for top in range(0, features.shape[1], _ROWS):  # a few at a time stay in the cache
         rows = grey[2 * top : 2 * (top + _ROWS + IMAGE_REACH)]
         features[:, top : top + _ROWS, start:stop] = features_of(rows, SURVEY_BLUR, 2)
-    return _View(features, features[PRESENT] * np.uint8(_CHANCE), (start, stop))
+    cost = np.empty(features[0].size + WIDE, np.uint8)[:-WIDE].reshape(features[0].shape)
+    return _View(features, np.multiply(features[PRESENT], np.uint8(_CHANCE), out=cost), (start, stop))
 
 
 def _view_of(grey: Array) -> _View:
@@ -75,8 +76,8 @@ def _repeats(other: _View, rows: slice, columns: slice, shift: int, known: tuple
 
 def _explain(own: _View, other: _View, guide: Array, first: int, colours: int) -> None:
     starts = np.arange(0, own.cost.shape[1], BLOCK) - guide - LANES // 2 - first
-    starts, work = starts.astype(np.int32, "C"), np.empty(WIDE, np.uint8)
-    kernels.explain(own.features, other.features, starts, colours, work, own.cost, other.cost)
+    starts, beyond = starts.astype(np.int32, "C"), (np.arange(WIDE) >= BLOCK) * np.uint8(255)
+    kernels.explain(own.features, other.features, starts, colours, beyond, own.cost, other.cost)
 
 
 def _votes(own: _View, other: _View, guide: Array, tops: Array, first: int, cell: int) -> Array:
