@@ -98,18 +98,6 @@ def _at_places(shapes: Array, places: Array, length: int) -> Array:
     return values
 
 
-def fit(self, weights: Array, stiffness: float) -> _Surface:
-    size, weighted = len(self.basis), self.shares * weights
-    products = weighted[:, None] * self.shares
-    normal = np.bincount(self.pairs.ravel(), products.ravel(), size**2).reshape(size, size)
-    energy = self.basis.T @ normal @ self.basis + stiffness * self.bending + self.tension
-    inverse = self.basis @ np.linalg.inv(energy) @ self.basis.T
-    values = inverse @ np.bincount(self.nodes.ravel(), (weighted * self.offsets).ravel(), size)
-    own_part = (inverse.ravel()[self.pairs] * products).sum(axis=(0, 1))
-    at_points = (values[self.nodes] * self.shares).sum(axis=0)
-    return _Surface(values, at_points, np.abs(at_points - self.offsets) / np.maximum(1 - own_part, 1e-6))
-
-
 def fit(
     ys: Array, xs: Array, offsets: Array, weights: Array, shape: tuple[int, int], tolerance: float
 ) -> Fit:

@@ -133,8 +133,7 @@ def cut_out(grey: Array, corners: Array, work: Array, windows: Array, whole: Arr
                 v.poke(windows, (n * height + y) * width + x, v.peek(work, y * columns + x) >> shift)
 
 
-@intrinsic
-def _dot(_: Any, first: Any, start: Any, second: Any, other_start: Any) -> Any:
+def _typed_dot(_: Any, first: Any, start: Any, second: Any, other_start: Any) -> Any:
     """Of two int16 squares, each contiguous from a flat index. Two products and their sum are one step."""
     words, sums = ir.VectorType(ir.IntType(16), LANES), ir.VectorType(ir.IntType(32), LANES // 2)
     wide = ir.VectorType(sums.element, LANES)
@@ -157,6 +156,9 @@ def _dot(_: Any, first: Any, start: Any, second: Any, other_start: Any) -> Any:
         return v.call(builder, f"llvm.vector.reduce.add.v{sums.count}i32", sums.element, total)
 
     return types.int32(first, types.int64, second, types.int64), lower
+
+
+_dot = intrinsic(_typed_dot)  # _dot(array, index, array, index)
 
 
 @kernel("void(i2[:,:,::1], i2[:,:,::1], i2[:,::1], i8[:,::1], f4[::1], f4[:,::1])")
@@ -209,7 +211,7 @@ def _standardise(source: Array, start: int, stride: int, square: Array) -> None:
 
 
 @inline
-def _sum_and_steps(square: Array, at: int) -> tuple[int, int, int]:
+def _sum_and_steps(square: Array, at: int) -> tuple[Any, Any, Any]:
     """Of four pixels: down and across."""
     a, b = v.peek(square, at), v.peek(square, at + 1)
     c, d = v.peek(square, at + PATCH), v.peek(square, at + PATCH + 1)
