@@ -22,9 +22,7 @@ class Sample(NamedTuple):
 
     values: Array  # on a lattice, but only where neighbours differ: a fill says nothing of the exposure
     roughness: Array  # on that lattice, the absolute mixed second difference
-    extremes: (
-        Array  # the lowest and highest of all values, and the next if one of these may mark missing data
-    )
+    extremes: Array  # the lowest and highest of all values, and the next ones if those may be sentinels
 
 
 class Scale(NamedTuple):
@@ -70,9 +68,8 @@ def sample(grey: Array, first_row: int, first_column: int, stride: int) -> Sampl
     a, b, c, d = (corner[:height, :width].astype(np.float64) for corner in corners)
     textured = (a != b) & (a != c) & (d != b) & (d != c)
     with np.errstate(over="ignore", invalid="ignore"):
-        middle = np.maximum(np.minimum(a, b), np.minimum(c, d)) + np.minimum(
-            np.maximum(a, b), np.maximum(c, d)
-        )
+        middle = np.maximum(np.minimum(a, b), np.minimum(c, d))
+        middle += np.minimum(np.maximum(a, b), np.maximum(c, d))
         parts = (middle / 2)[textured], np.abs(a - b - c + d), _extremes(grey)
     return Sample(*(part[np.isfinite(part)] for part in parts))
 

@@ -34,11 +34,8 @@ class WithoutSentinel:
     def __init__(self, image: Image, value: float) -> None:
         self._image, self._value = image, value
         self.name, self.shape, self.unit, self.colour = image.name, image.shape, image.unit, image.colour
-        self.sequential, self.portable, self.reading_bytes = (
-            image.sequential,
-            image.portable,
-            image.reading_bytes,
-        )
+        self.sequential, self.portable = image.sequential, image.portable
+        self.reading_bytes = image.reading_bytes
         self.location, self.georeference = image.location, image.georeference
 
     def sights(self) -> Sequence[Sight]:
