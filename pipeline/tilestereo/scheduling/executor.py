@@ -12,6 +12,7 @@ from tilestereo.errors import RunError, TilestereoError
 from tilestereo.plan.sizing import Budget
 from tilestereo.storage.files import Location
 from tilestereo.storage.images import Image
+from tilestereo.tasks import workspace
 
 Request = TypeVar("Request")
 Result = TypeVar("Result")
@@ -74,6 +75,9 @@ def run_batch(
 
 
 class InThread(Executor):
+    def __init__(self) -> None:
+        workspace.keep_freed_arrays()
+
     def threads(self) -> int:
         return 1
 

@@ -24,5 +24,14 @@ def borrow(size: int) -> Iterator[Array]:
         _idle.append(memory)
 
 
+def keep_freed_arrays() -> None:
+    """Has a process that is not one of our workers reuse its smaller arrays too.
+
+    glibc returns freed memory to the system beyond twice the largest block of up to 32 MiB that it has seen
+    freed. This block is never touched, so it costs nothing.
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
 def release() -> None:
     _idle.clear()
