@@ -108,7 +108,7 @@ def test_the_mean_margin(width, seed):
         rng.choice(np.uint8([0, 0, 1, 4]), (12, width)),
     )
     support = np.zeros_like(margin)
-    smoothing.mean_margin(margin, flags, 15, np.empty(width, np.int16), support)
+    smoothing.mean_margin(margin, flags, 15, np.zeros((2, width), np.int16), support)
     counted = np.select([flags == 0, flags == Flag.NO_DATA], [margin, np.uint8(15)])
     np.testing.assert_allclose(
         support[3:-3, 3:-3], sliding_window_view(counted, (7, 7)).mean((2, 3)), atol=0.99

@@ -20,7 +20,7 @@ class Views(NamedTuple):
 
 def support(margin: Array, flags: Array, settings: Settings) -> Array:
     """The mean margin around each pixel. Missing data speaks neither for trust nor against it."""
-    result, sums = np.zeros_like(margin), np.empty(margin.shape[1], np.int16)
+    result, sums = np.zeros_like(margin), np.zeros((2, margin.shape[1]), np.int16)
     smoothing.mean_margin(margin, flags, settings.fill.least_margin, sums, result)
     return result
 

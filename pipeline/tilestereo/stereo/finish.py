@@ -49,7 +49,7 @@ def _with_texture(frame: Frame, solution: Solution) -> tuple[Frame, texture.Text
     greys = frame.grey, solution.right_grey, solution.grey_offset
     ground = texture.judge(frame.filled, holes, *greys, solution.faint)
     only_noise = np.pad(ground.only_noise.view(np.uint8), 2 * reach.TEXTURE_RADIUS).repeat(reach.BLOCK, 1)
-    flags = np.zeros_like(frame.flags)
+    flags = frame.flags.copy()
     smoothing.flag_no_texture(frame.grey, only_noise, frame.flags, flags)
     return frame._replace(flags=flags), ground
 
@@ -116,18 +116,19 @@ def finish(
     if settings.median.enabled:
         sharp = _median(frame, solution.views.margin[solution.frame], spare)
     frame = frame._replace(final=_mean(sharp, settings.mean, spare))
-    signs, settled = dict[str, Array](), np.empty(0)
+    signs, settled, way = dict[str, Array](), np.empty(0), 1 if nearer == "larger" else -1
     if settings.planes.enabled:
         from tilestereo.stereo.planes.step import on_planes  # with kernels that no other run need compile
 
-        frame, signs, settled = on_planes(frame, solution, settings, 1 if nearer == "larger" else -1)
+        frame, signs, settled = on_planes(frame, solution, settings, way)
         sharp = frame.filled
         frame = frame._replace(final=_mean(sharp, settings.mean, spare))
+    model = confidence.model_of(settings)
+    strips = features.in_strips(frame, solution, ground, signs, model, way)
+    in_area = tuple(slice(part.start - reach.FRAME, part.stop - reach.FRAME) for part in solution.chunk)
+    chances = confidence.estimate(strips, frame.flags, model, solution.strength)[in_area]
     layers = _values(solution, frame, sharp, settings)
 
     # Only the chunk has this flag, so it comes after every step that reads the neighbours' flags.
-    frame.flags[solution.chunk] |= solution.at_range_end * np.uint8(Flag.RANGE_END)
-    evidence = features.of(frame, ground, solution.strength, signs)
-    chances = confidence.estimate(evidence, confidence.model_of(settings))
-    in_blocks = tuple(slice(part.start - reach.FRAME, part.stop - reach.FRAME) for part in solution.chunk)
-    return {**layers, "flags": frame.flags[solution.chunk].copy(), "confidence": chances[in_blocks]}, settled
+    flags = frame.flags[solution.chunk] | solution.at_range_end * np.uint8(Flag.RANGE_END)
+    return {**layers, "flags": flags, "confidence": chances}, settled

@@ -8,13 +8,12 @@ DRIFT = 32  # and is followed until the disparity has changed by this much
 MEDIAN_TAPS = (-10, -6, -3, -1, 0, 1, 3, 6, 10)
 FILTERS = MEDIAN_TAPS[-1] + 5  # with the widest mean; so close to a frame's edge, their result means nothing
 
-BLOCK = 4  # texture and a pixel's wider surroundings are judged in blocks that are anchored to the image
+BLOCK = 4  # texture is judged in blocks that are anchored to the image
 LAG = BLOCK  # columns over which texture is measured
 TEXTURE_RADIUS = 3  # blocks, twice over
-SURROUNDINGS = 4  # blocks, for confidence
 
 PLANES = 64  # with FRAME, the context of a chunk's segments
-FRAME = 32  # all that follows the fill, of which texture looks furthest
+FRAME = 32  # all that follows the fill, of which the features of confidence look furthest
 
 
 def of_fill(settings: Settings, labels: int) -> int:

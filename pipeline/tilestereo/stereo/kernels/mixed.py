@@ -49,3 +49,44 @@ def quotient(builder: Any, dividend: Any, divisor: Any) -> Any:
     """To the nearest, and half to even."""
     exact = builder.fdiv(builder.sitofp(dividend, _FLOATS), builder.sitofp(divisor, _FLOATS))
     return builder.trunc(builder.fptosi(_llvm(builder, f"rint.v{LANES}f32", exact), _WIDE), _WORDS)
+
+
+@operation(_vector, _vector, _vector)
+def fraction(builder: Any, part: Any, whole: Any) -> Any:
+    """In 32767ths, rounded down. Both are unsigned."""
+    part, whole = (builder.sitofp(builder.zext(value, _WIDE), _FLOATS) for value in (part, whole))
+    exact = builder.fdiv(builder.fmul(part, _FLOATS([2.0**15 - 1] * LANES)), whole)
+    return builder.trunc(builder.fptosi(exact, _WIDE), _WORDS)
+
+
+@operation(_vector, _vector, _vector)
+def signed_high_product(builder: Any, a: Any, b: Any) -> Any:
+    """a * b >> 16."""
+    product = builder.mul(builder.sext(a, _WIDE), builder.sext(b, _WIDE))
+    return builder.trunc(builder.lshr(product, _WIDE([16] * LANES)), _WORDS)
+
+
+@operation(_vector, _vector)
+def octaves(builder: Any, a: Any) -> Any:
+    """4096 * log2(a / 4), straight between powers of two, for a from 4 to 1023: the bits of a float."""
+    bits = builder.bitcast(builder.sitofp(builder.zext(a, _WIDE), _FLOATS), _WIDE)
+    scaled = builder.sub(builder.lshr(bits, _WIDE([11] * LANES)), _WIDE([129 << 12] * LANES))
+    return builder.trunc(scaled, _WORDS)
+
+
+@operation(_vector, _vector)
+def doubled(builder: Any, a: Any) -> Any:
+    """Lanes 0, 0, 1, 1, ..."""
+    return builder.shuffle_vector(a, a, _WIDE([lane // 2 for lane in range(LANES)]))
+
+
+@operation(_vector, _vector)
+def doubled_late(builder: Any, a: Any) -> Any:
+    """Lanes 0, 1, 1, 2, 2, ..."""
+    return builder.shuffle_vector(a, a, _WIDE([(lane + 1) // 2 for lane in range(LANES)]))
+
+
+@operation(_vector, _vector, _vector, _vector)
+def where_above(builder: Any, a: Any, b: Any, then: Any) -> Any:
+    """Or else zero."""
+    return builder.select(builder.icmp_signed(">", a, b), then, _WORDS([0] * LANES))

@@ -22,19 +22,31 @@ _JUMP = 3 * SUBPIXEL
 _AMPLE = 64  # support at which a neighbour's say has doubled, and stops rising
 
 
-@kernel("void(u1[:,::1], u1[:,::1], i8, i2[::1], u1[:,::1])")
-def mean_margin(margin: Array, flags: Array, neutral: int, sums: Array, support: Array) -> None:
-    """Over SUPPORT px. A flagged pixel counts as zero, and one without data as `neutral`. `sums` is a row."""
-    height, width = margin.shape
-    share = v.splat(2**16 // (2 * SUPPORT + 1) ** 2 + 1)
-    for y in range(SUPPORT, height - SUPPORT):
+@inline
+def _counted(margin: Array, flags: Array, neutral: int, at: int) -> v.Vector:
+    marks = v.load(flags, at)
+    flagged = v.where_positive(marks - v.splat(_NO_DATA), v.splat(0), v.splat(neutral))
+    return v.where_positive(marks, flagged, v.load(margin, at))
+
+
+@kernel("void(u1[:,::1], u1[:,::1], i8, i2[:,::1], u1[:,::1])")
+def mean_margin(margin: Array, flags: Array, neutral: int, work: Array, support: Array) -> None:
+    """Over SUPPORT px. A flagged pixel counts as zero, and one without data as `neutral`.
+
+    `work` is two rows of zeros, which take turns to hold the running sums down the columns.
+    """
+    (height, width), side = margin.shape, 2 * SUPPORT + 1
+    share = v.splat(2**16 // side**2 + 1)
+    for last in range(height):
+        y, sums, earlier = last - SUPPORT, work[last % 2], work[1 - last % 2]
         for start in range(0, width, LANES):
-            x, total = min(start, width - LANES), v.splat(0)
-            for row in range(y - SUPPORT, y + SUPPORT + 1):
-                marks = v.load(flags, row * width + x)
-                flagged = v.where_positive(marks - v.splat(_NO_DATA), v.splat(0), v.splat(neutral))
-                total = total + v.where_positive(marks, flagged, v.load(margin, row * width + x))
+            x = min(start, width - LANES)
+            total = v.load(earlier, x) + _counted(margin, flags, neutral, last * width + x)
+            if last >= side:
+                total = total - _counted(margin, flags, neutral, (last - side) * width + x)
             v.store(sums, x, total)
+        if y < SUPPORT:
+            continue
         for start in range(SUPPORT, width - SUPPORT, LANES):
             x, total = min(start, width - SUPPORT - LANES), v.splat(0)
             for column in range(-SUPPORT, SUPPORT + 1):
@@ -84,7 +96,7 @@ def weighted_median(
             step, above = v.load(work, tap * LANES), v.splat(0)
             for other in range(_TAPS):
                 weight = v.load(work, (_TAPS + other) * LANES)
-                above = v.where_positive(v.load(work, other * LANES) - step, above + weight, above)
+                above = above + mixed.where_above(v.load(work, other * LANES), step, weight)
             median = v.where_positive(total - above - above, v.minimum(median, step), median)
         refused = v.minimum(v.load(sure, at), v.absolute(median) - v.splat(_JUMP))
         mixed.store_moved(result, disparity, at, v.where_positive(refused, v.splat(0), median))
@@ -103,21 +115,6 @@ def close_mean(disparity: Array, taps: Array, tolerance: int, result: Array) -> 
             total = v.where_positive(beyond, total, total + step)
             count = v.where_positive(beyond, count, count + v.splat(1))
         mixed.store_moved(result, disparity, at, mixed.quotient(total, count))
-
-
-@kernel("void(i4[:,::1], i4[:,::1], u2[:,::1], i8[::1], u1[:,::1])")
-def dissent(final: Array, filled: Array, grey: Array, taps: Array, result: Array) -> None:
-    """The mean distance from `final` to up to 16 `filled` neighbours, weighted by likeness."""
-    reach, byte = taps[taps.size - 1], v.splat(255)
-    for start in range(reach, final.size - reach, LANES):
-        at = min(start, final.size - reach - LANES)
-        own, distances, weights = v.load(grey, at), v.splat(0), v.splat(1)
-        for tap in range(taps.size):
-            near = at + v.peek(taps, tap)
-            step = _step(filled, near, final, at)
-            weight = _likeness(grey, near, own, step) >> v.splat(11)
-            distances, weights = distances + weight * v.minimum(v.absolute(step), byte), weights + weight
-        v.store(result, at, mixed.quotient(distances, weights))
 
 
 @kernel("void(u2[:,::1], u1[:,::1], u1[:,::1], u1[:,::1])")

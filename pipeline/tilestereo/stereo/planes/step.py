@@ -41,10 +41,7 @@ def on_planes(frame: Frame, solution: Solution, settings: Settings, nearer: int)
     kept = (solved == ABSENT) | (holes & (not settings.fill.enabled))
     disparity[kept] = solved[kept]
     replaced = ~kept & (holes | (np.abs(disparity - solved) > settings.check.tolerance * SUBPIXEL))
-    found = signs.of(refined, pair, nearer)
-    if settings.solver.right_passes:
-        found["disagreement"] = signs.disagreement(disparity, views.right[rows], columns.start + views.offset)
     (top, left), (down, across) = solution.corner, solution.chunk
     edges = (top + down.start, left + across.start), (top + down.stop, left + across.stop)
     frame = frame._replace(filled=disparity, flags=frame.flags | replaced * np.uint8(Flag.FILLED))
-    return Outcome(frame, found, handover.around(refined.settled, *edges))
+    return Outcome(frame, signs.of(refined, pair, nearer), handover.around(refined.settled, *edges))
