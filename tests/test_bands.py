@@ -29,11 +29,11 @@ MODELS = [
 ]
 
 
-def assert_kernel_and_twin_agree(height, width, labels, sign, passes, model, brightest, seed):
+def assert_kernel_and_twin_agree(height, width, labels, sign, passes, model, brightest, seed, gaps=0.02):
     rng, method = np.random.default_rng(seed), Method(subpixel=seed % 4 > 0)
     start, stop = columns_met(0, width, 0, labels, sign)
     greys = [
-        (rng.integers(0, brightest, shape) * (rng.random(shape) > 0.02)).astype(np.uint16)
+        (rng.integers(1, brightest, shape) * (rng.random(shape) >= gaps)).astype(np.uint16)
         for shape in ((height + 6, side + 6) for side in (width, stop - start))
     ]
     size, fence = Bands.bytes_needed(height, width, labels, passes), 256
@@ -88,6 +88,13 @@ def test_every_sent_message_and_decision(height, width, labels, sign, passes, mo
 @pytest.mark.parametrize("passes", [3, 4])
 def test_at_the_limits(size, passes):
     assert_kernel_and_twin_agree(*size, (-1) ** passes, passes, MODELS[0], 200, 1)
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+@pytest.mark.parametrize("gaps", [0, 2e-4])
+def test_runs_with_and_without_missing_data(sign, gaps):
+    for seed in range(8):
+        assert_kernel_and_twin_agree(3 * BAND, 4 * RUN, 37, sign, 2 + seed % 3, MODELS[0], 200, seed, gaps)
 
 
 @given(st.sampled_from(MODELS), st.floats(0.25, 4))

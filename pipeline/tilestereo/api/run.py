@@ -48,7 +48,7 @@ class Run:
         return {view: image.shape for view, image in self.images.items()}
 
     def into_memory(self) -> tuple[MemoryStore, Record]:
-        planner = Planner(self.images, Venue.calling_thread(self.settings))
+        planner = Planner(self.images, self.venue or Venue.calling_thread(self.settings))
         plan = planner.fitted_in_memory(planning.draft(self.settings, self.images))
         result, scratch = MemoryStore(self._shapes["left"]), MemoryScratch()
         with planner.venue.open(self.progress) as executor:

@@ -18,10 +18,7 @@ from tilestereo.stereo.reach import FRAME
 from tilestereo.stereo.units import LANES, Array
 
 COEFFICIENTS = Path(__file__).with_name("confidence.json")
-_STEP, _STEPS = (
-    2**kernels.FRACTION / kernels.SUM,
-    kernels.STEPS,
-)  # of the curve, which is centred on even odds
+_STEP, _STEPS = 2**kernels.FRACTION / kernels.SUM, kernels.STEPS  # of the curve, centred on even odds
 _INDOOR_STRENGTH = 1.5  # a change of lighting needs no more
 # Short mantissas compress well. Rounding twice keeps this machine's exp() from deciding a tie.
 _SHARES = (2**12 / (1 + math.exp((_STEPS / 2 - step - 0.5) * _STEP)) for step in range(1, _STEPS))

@@ -29,6 +29,7 @@ class _Walk(NamedTuple):
     number: int
     passes: int
     replays: bool
+    lacks_data: bool  # somewhere in the run, in either view
 
 
 @kernel("void(u1[:,::1], UniTuple(i8, 3), u1[:,:,:,::1], i8, i8)")
@@ -51,6 +52,11 @@ def skew(image: Array, part: tuple[int, int, int], bands: Array, plane: int, way
 def _planes(view: Array, band: int, step: int) -> steps.Planes:
     plane = view.shape[2] * BAND
     return pointer(view, band * view.shape[1] * plane + step * BAND), plane
+
+
+@inline
+def _met(met: Array, band: int, t: int, sign: int, labels: int) -> steps.Planes:
+    return _planes(met, band, t if sign > 0 else met.shape[2] - (labels + LANES - 1 & -LANES) - t)
 
 
 @inline
@@ -82,8 +88,8 @@ def _offer(
         stored = pointer(differences, (walk.band * length + t) * slab)
         new = stored if walk.number < walk.passes - 2 else pointer(slabs, recent + pitch)
         ahead = pointer(stored, -2 * slab if walk.number & 1 else 2 * slab) if walk.passes > 2 else new
-        first = t if sign > 0 else met.shape[2] - (labels + LANES - 1 & -LANES) - t
-        views = _planes(own, walk.band, t), _planes(met, walk.band, first), weights
+        seen = _met(met, walk.band, t, sign, labels)
+        views = _planes(own, walk.band, t), seen, weights, walk.lacks_data
         kept = stored, new, ahead, recent if last or walk.replays else 0
         floors = steps.offer(work, views, messages, kept, walk.number == 0)
     return floors
@@ -147,7 +153,7 @@ def _copy(source: Pointer, target: Pointer, size: int) -> None:
 def _sweep(
     parts: tuple[Array, ...], model: Model, rules: tuple[int, ...], slabs: Array, results: tuple[Array, Array]
 ) -> None:
-    (_, _, saved, _, _, sides), (height, width, _, _, passes, number) = parts, rules
+    (own, met, saved, _, _, sides), (height, width, sign, _, passes, number) = parts, rules
     (bands, runs, _, slab), pitch, replays = saved.shape, slabs.shape[1], number > 0 and number == passes - 1
     work = pointer(slabs, 0), pitch, sides.shape[2]
     for done in range(bands * runs):
@@ -160,8 +166,11 @@ def _sweep(
                 _copy(pointer(slabs, (MESSAGES + axis) * pitch), kept, slab)
         band, first = place // runs, place % runs * RUN
         count = min(RUN, width + BAND - 1 - first)
+        seen = _met(met, band, first if sign > 0 else first + count - 1, sign, work[2])
+        gaps = steps.lacks_data(_planes(own, band, first), count, work[0])
+        gaps |= steps.lacks_data(seen, count + work[2] - 1, work[0])
         for due in range(number - replays, number + 1):
-            walk = _Walk(band, min(BAND, height - band * BAND), due, passes, due < number)
+            walk = _Walk(band, min(BAND, height - band * BAND), due, passes, due < number, gaps)
             for index in range(count):
                 t = first + (count - 1 - index if due & 1 else index)
                 _step(parts, model, rules, walk, t, work, results)

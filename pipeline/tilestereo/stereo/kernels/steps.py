@@ -17,7 +17,7 @@ _AHEAD = 16  # pixels in a cache line of positions
 Work = tuple[Pointer, int, int]  # with its pitch and the labels
 Planes = tuple[Pointer, int]  # a step in the first plane, and the way to the next
 Pair = tuple[Vector, Vector]  # across and down
-Views = tuple[Planes, Planes, tuple[int, ...]]  # the own, the other, and the weights of the cost
+Views = tuple[Planes, Planes, tuple[int, ...], bool]  # own, other, the cost's weights, and `lacks_data`
 # The differences from the pass before, for the next, and to prefetch; and the step's RECENT rows, or 0.
 Kept = tuple[Pointer, Pointer, Pointer, int]
 # The penalties, as pairs of a step's and the cap for each row across and then down; what the band behind sent
@@ -41,8 +41,21 @@ def take_row(row: Pointer, message: Pointer, labels: int) -> None:
         poke(message, label, peek(row, label * BAND))
 
 
+@routine
+def lacks_data(planes: Planes, steps: int, notes: Pointer) -> bool:
+    """Whether any pixel of so many steps has none. It may look at a few more."""
+    lowest = c.splat(255)
+    for lane in range(0, steps * BAND, WIDE):
+        lowest = c.minimum(lowest, c.load(planes[0], GRADIENT * planes[1] + lane) ^ c.splat(NO_GRADIENT))
+    c.store(notes, 0, c.lowest(lowest))
+    least = 1
+    for row in range(BAND):
+        least = min(least, peek(notes, row))
+    return least == 0
+
+
 @inline
-def _cost(own: tuple[Vector, ...], met: Planes, lane: int, weights: tuple[int, ...]) -> Vector:
+def _cost(own: tuple[Vector, ...], met: Planes, lane: int, weights: tuple[int, ...], gaps: bool) -> Vector:
     """Half of what `kernels.costs.fill_costs` gives, rounded up."""
     # A place in the three census bytes has 0 to 3 differing bits. The parity is the low bit of that number,
     # and the high bit is the same unless the three are mixed. So two counts do for three.
@@ -53,9 +66,11 @@ def _cost(own: tuple[Vector, ...], met: Planes, lane: int, weights: tuple[int, .
     gradient, other, none = own[GRADIENT], c.load(met[0], GRADIENT * met[1] + lane), c.splat(NO_GRADIENT)
     rise = c.minimum(c.signed_distance(gradient, other), c.splat(weights[2]))
     cost = c.average(c.times(bits, weights[0]), c.times(rise, weights[1]))
-    ceiling, unmatched = c.splat(weights[3] + 1 >> 1), c.splat(weights[4] + 1 >> 1)
+    cost = c.minimum(cost, c.splat(weights[3] + 1 >> 1))
+    if not gaps:
+        return cost
     absent = c.where_signed_below(none, gradient, none, c.splat(127))
-    return c.where_signed_below(absent, other, c.minimum(cost, ceiling), unmatched)
+    return c.where_signed_below(absent, other, cost, c.splat(weights[4] + 1 >> 1))
 
 
 @inline
@@ -77,14 +92,14 @@ def _floor(work: Work, axis: int, last: Vector, earlier: Vector) -> Vector:
 
 
 @inline
-def _offer_anew(work: Work, views: Views, messages: Pointer, kept: Kept, first: bool) -> Pair:
-    (slabs, pitch, _), ((here, plane), met, weights), (old, new, ahead, recent) = work, views, kept
+def _offer_anew(work: Work, views: Views, messages: Pointer, kept: Kept, first: bool, gaps: bool) -> Pair:
+    (slabs, pitch, _), ((here, plane), met, weights, _), (old, new, ahead, recent) = work, views, kept
     ours = c.column(here, 0), c.column(here, plane), c.column(here, 2 * plane), c.column(here, 3 * plane)
     offers = lows = c.splat(255), c.splat(255)
     for lane in range(0, pitch - WIDE, WIDE):
         prefetch(ahead, lane)
         lows = c.minimum(lows[0], offers[0]), c.minimum(lows[1], offers[1])
-        cost, difference = _cost(ours, met, lane, weights), c.splat(0) if first else c.load(old, lane)
+        cost, difference = _cost(ours, met, lane, weights, gaps), c.splat(0) if first else c.load(old, lane)
         across, down = c.load(messages, lane), c.load(messages, pitch + lane)
         offers = _offer(work, lane, cost + across + down, difference, first)
         c.store(new, lane, across - down)
@@ -99,9 +114,12 @@ def _offer_anew(work: Work, views: Views, messages: Pointer, kept: Kept, first: 
 def offer(work: Work, views: Views, messages: Pointer, kept: Kept, first: bool) -> Pair:
     """Writes the offers, and returns each row's lowest. The `first` pass offers the same across and down."""
     keep_apart()
-    if first:  # as a constant, so that its loop is compiled without what it spares
-        return _offer_anew(work, views, messages, kept, True)
-    return _offer_anew(work, views, messages, kept, False)
+    # With constants, each loop is compiled without what it spares.
+    if views[3]:
+        return _offer_anew(work, views, messages, kept, first, True)
+    if first:
+        return _offer_anew(work, views, messages, kept, True, False)
+    return _offer_anew(work, views, messages, kept, False, False)
 
 
 @routine
