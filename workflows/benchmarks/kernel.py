@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 import llvmlite.binding
 import numba
@@ -14,12 +15,12 @@ from tilestereo.stereo.bands import WIDE, Bands
 from tilestereo.stereo.energy import build_bands, build_field
 from tilestereo.stereo.field import Field, aligned_empty
 from tilestereo.stereo.kernels import banded, columns, sweep
+from tilestereo.stereo.kernels.jit import inline
 from tilestereo.stereo.units import GREY_LEVEL, IMAGE_REACH, Array
 
-_LABELS, _PASSES, _REPEATS, _LINKS = 128, 4, 7, 2**26
+_LABELS, _PASSES, _REPEATS, _LINKS = 128, 4, 7, 2**22
 # Operations on a vector in `stereo.kernels.steps`, without loads and stores: docs/solver.md counts them.
-_PASS, _AFTER_REPLAY, _WITHOUT_BIT_COUNT = 42, 30, 10
-_UNITS = {"avx512bw": (64, 2), "avx2": (32, 3)}  # bytes in a register, and operations on them in a cycle
+_PASS, _AFTER_REPLAY, _WITHOUT_BIT_COUNT = 41, 30, 10
 
 
 def _least_seconds(job: Callable[[], object]) -> float:
@@ -31,21 +32,32 @@ def _least_seconds(job: Callable[[], object]) -> float:
     return min(once() for _ in range(_REPEATS))
 
 
-def _clock() -> float:
-    """Cycles a second under vector load, from a chain of operations that each wait a cycle for the last."""
+def _byte_operations(doubled: bool) -> float:
+    """A second, in six independent chains, or in twelve: some cores need them, and others lack registers."""
 
-    def chain(memory: Array) -> None:
-        link, other, limit = (
-            columns.load(memory, 0),
-            columns.load(memory, WIDE),
-            columns.load(memory, 2 * WIDE),
-        )
-        for _ in range(_LINKS // 2):
-            link = columns.minimum(columns.capped_sum(link, other), limit)
-        columns.store(memory, 0, link)
+    @inline
+    def linked(links: Any, add: Any, flip: Any) -> Any:
+        a, b, c, d, e, f = links
+        return a + add ^ flip, b + add ^ flip, c + add ^ flip, d + add ^ flip, e + add ^ flip, f + add ^ flip
 
-    compiled = numba.njit("void(u1[::1])")(chain)
-    return _LINKS / _least_seconds(lambda: compiled(np.ones(3 * WIDE, np.uint8)))
+    @inline
+    def six(memory: Array, at: int) -> Any:
+        a, b, c = columns.load(memory, at), columns.load(memory, at + 1), columns.load(memory, at + 2)
+        return a, b, c, a + b, a + c, b + c
+
+    def chains(memory: Array) -> None:
+        first, second = six(memory, 0), six(memory, 3)
+        add, flip = columns.splat(np.int64(memory[0])), columns.splat(np.int64(memory[1]))
+        for _ in range(_LINKS):
+            first = linked(first, add, flip)
+            if doubled:
+                second = linked(second, add, flip)
+        for index, link in enumerate(first + second):
+            columns.store(memory, index * WIDE, link)
+
+    compiled = numba.njit("void(u1[::1])")(chains)
+    seconds = _least_seconds(lambda: compiled(np.ones(12 * WIDE, np.uint8)))
+    return 2 * _LINKS * (12 if doubled else 6) * WIDE / seconds
 
 
 def _bandwidth(memory: Array) -> float:
@@ -75,15 +87,14 @@ def kernel() -> str:
     in_bytes = updates / _seconds_by_pass(build_bands(own, other, *model, _PASSES))
     in_words = updates / _seconds_by_pass(build_field(own, other, *model))
     features = llvmlite.binding.get_host_cpu_features()
-    width, units = next((found for name, found in _UNITS.items() if features.get(name)), (16, 2))
-    clock, bandwidth = _clock(), _bandwidth(memory)
+    peak, bandwidth = max(map(_byte_operations, (False, True))), _bandwidth(memory)
     counts_bits = features.get("avx512bitalg") or features.get("neon")
     rows, a_pass = [], _PASS + _WITHOUT_BIT_COUNT * (not counts_bits)
     for name, number, operations, moved in (
         ("a middle pass", 1, a_pass, 2),
         ("the last pass, with its replay and the decision", -1, a_pass + _AFTER_REPLAY, 1),
     ):
-        limits, rate = (clock * units * width / operations, bandwidth / moved), in_bytes[number]
+        limits, rate = (peak / operations, bandwidth / moved), in_bytes[number]
         share = f"{100 * rate / min(limits):.0f} %"
         rows.append((name, rate / 1e9, operations, limits[0] / 1e9, moved, limits[1] / 1e9, share))
     header = ["measured", "vector operations", "their limit", "bytes moved", "their limit", "of the lower"]
@@ -91,8 +102,9 @@ def kernel() -> str:
         prose(f"""
             `make bench`. Billions of label updates a second in the [byte kernel](solver.md), costs included,
             over {_PASSES} passes on the pair of Speed; the best of {_REPEATS} by processor time. The first
-            limit is for {units} operations a cycle on {width} bytes at a measured {clock / 1e9:.2f} GHz, and
-            the second for a measured {bandwidth / 1e9:.1f} GB/s. Operations and bytes are for each label.
+            limit is for a measured {peak / 1e9:.0f} billion additions and exclusive ors of bytes a second, in
+            vectors, and the second for a measured {bandwidth / 1e9:.1f} GB/s. Operations and bytes are for
+            each label.
         """),
         table(["pass", *header], rows),
         prose(f"""
