@@ -183,12 +183,36 @@ def test_other_vector_widths_give_the_same_bits(processor, tmp_path):
     np.save(tmp_path / "pair.npy", plane(60, 90, 7))
     script = (
         "import sys, numpy as np, tilestereo; job = *np.load('pair.npy'), None, (-3, 70);"
-        "np.save('max-sum.npy', tilestereo.match(*job).disparity);"
+        "layers = lambda found: [found.disparity, found.flags, found.confidence];"
+        "np.save('max-sum.npy', layers(tilestereo.match(*job)));"
         "assert 'tilestereo.stereo.kernels.family' not in sys.modules, 'the default compiles too much';"
-        "np.save('sum-product.npy', tilestereo.match(*job, inference='sum-product').disparity)"
+        "np.save('sum-product.npy', layers(tilestereo.match(*job, inference='sum-product')))"
     )
     environment = {**os.environ, "NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": ""}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
     for inference in "max-sum", "sum-product":
         here = tilestereo.match(*plane(60, 90, 7), None, (-3, 70), inference=inference)
-        np.testing.assert_array_equal(np.load(tmp_path / f"{inference}.npy"), here.disparity)
+        layers = [here.disparity, here.flags, here.confidence]
+        np.testing.assert_array_equal(np.load(tmp_path / f"{inference}.npy"), layers)
+
+
+def test_no_kernel_is_left_for_the_tasks_to_compile(tmp_path):
+    np.save(tmp_path / "pair.npy", plane(60, 90, 7))
+    script = """
+import sys, numpy as np, tilestereo
+from tilestereo.tasks import kernels
+
+def imported():
+    return {name for name in sys.modules if name.startswith("tilestereo.stereo.kernels.")}
+
+def load(*arguments, usual=kernels.load, **options):
+    global readied
+    ready, readied = usual(*arguments, **options), imported()
+    return ready
+
+kernels.load = load
+for settings in {}, {"planes.enabled": True}, {"inference": "sum-product"}, {"surface.enabled": True}:
+    tilestereo.match(*np.load("pair.npy"), settings=settings)
+    assert imported() == readied, (settings, imported() - readied)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
