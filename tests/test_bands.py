@@ -29,11 +29,13 @@ MODELS = [
 ]
 
 
-def assert_kernel_and_twin_agree(height, width, labels, sign, passes, model, brightest, seed, gaps=0.02):
+def assert_kernel_and_twin_agree(
+    height, width, labels, sign, passes, model, brightest, seed, darkest=0, gaps=0.02
+):
     rng, method = np.random.default_rng(seed), Method(subpixel=seed % 4 > 0)
     start, stop = columns_met(0, width, 0, labels, sign)
     greys = [
-        (rng.integers(1, brightest, shape) * (rng.random(shape) >= gaps)).astype(np.uint16)
+        (rng.integers(darkest, brightest, shape) * (rng.random(shape) > gaps)).astype(np.uint16)
         for shape in ((height + 6, side + 6) for side in (width, stop - start))
     ]
     size, fence = Bands.bytes_needed(height, width, labels, passes), 256
@@ -94,7 +96,8 @@ def test_at_the_limits(size, passes):
 @pytest.mark.parametrize("gaps", [0, 2e-4])
 def test_runs_with_and_without_missing_data(sign, gaps):
     for seed in range(8):
-        assert_kernel_and_twin_agree(3 * BAND, 4 * RUN, 37, sign, 2 + seed % 3, MODELS[0], 200, seed, gaps)
+        job = 3 * BAND, 4 * RUN, 37, sign, 2 + seed % 3, MODELS[0], 200, seed
+        assert_kernel_and_twin_agree(*job, darkest=1, gaps=gaps)  # a grey of 0 is no data too
 
 
 @given(st.sampled_from(MODELS), st.floats(0.25, 4))
