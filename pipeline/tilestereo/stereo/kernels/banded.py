@@ -29,7 +29,7 @@ class _Walk(NamedTuple):
     number: int
     passes: int
     replays: bool
-    lacks_data: bool  # somewhere in the run, in either view
+    gaps: bool  # either view lacks data somewhere in the run
 
 
 @kernel("void(u1[:,::1], UniTuple(i8, 3), u1[:,:,:,::1], i8, i8)")
@@ -88,10 +88,9 @@ def _offer(
         stored = pointer(differences, (walk.band * length + t) * slab)
         new = stored if walk.number < walk.passes - 2 else pointer(slabs, recent + pitch)
         ahead = pointer(stored, -2 * slab if walk.number & 1 else 2 * slab) if walk.passes > 2 else new
-        seen = _met(met, walk.band, t, sign, labels)
-        views = _planes(own, walk.band, t), seen, weights, walk.lacks_data
+        views = _planes(own, walk.band, t), _met(met, walk.band, t, sign, labels), weights
         kept = stored, new, ahead, recent if last or walk.replays else 0
-        floors = steps.offer(work, views, messages, kept, walk.number == 0)
+        floors = steps.offer(work, views, messages, kept, walk.number == 0, walk.gaps)
     return floors
 
 

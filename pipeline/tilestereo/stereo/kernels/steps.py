@@ -17,7 +17,7 @@ _AHEAD = 16  # pixels in a cache line of positions
 Work = tuple[Pointer, int, int]  # with its pitch and the labels
 Planes = tuple[Pointer, int]  # a step in the first plane, and the way to the next
 Pair = tuple[Vector, Vector]  # across and down
-Views = tuple[Planes, Planes, tuple[int, ...], bool]  # own, other, the cost's weights, and `lacks_data`
+Views = tuple[Planes, Planes, tuple[int, ...]]  # the own, the other, and the weights of the cost
 # The differences from the pass before, for the next, and to prefetch; and the step's RECENT rows, or 0.
 Kept = tuple[Pointer, Pointer, Pointer, int]
 # The penalties, as pairs of a step's and the cap for each row across and then down; what the band behind sent
@@ -93,7 +93,7 @@ def _floor(work: Work, axis: int, last: Vector, earlier: Vector) -> Vector:
 
 @inline
 def _offer_anew(work: Work, views: Views, messages: Pointer, kept: Kept, first: bool, gaps: bool) -> Pair:
-    (slabs, pitch, _), ((here, plane), met, weights, _), (old, new, ahead, recent) = work, views, kept
+    (slabs, pitch, _), ((here, plane), met, weights), (old, new, ahead, recent) = work, views, kept
     ours = c.column(here, 0), c.column(here, plane), c.column(here, 2 * plane), c.column(here, 3 * plane)
     offers = lows = c.splat(255), c.splat(255)
     for lane in range(0, pitch - WIDE, WIDE):
@@ -111,11 +111,11 @@ def _offer_anew(work: Work, views: Views, messages: Pointer, kept: Kept, first: 
 
 
 @routine
-def offer(work: Work, views: Views, messages: Pointer, kept: Kept, first: bool) -> Pair:
+def offer(work: Work, views: Views, messages: Pointer, kept: Kept, first: bool, gaps: bool) -> Pair:
     """Writes the offers, and returns each row's lowest. The `first` pass offers the same across and down."""
     keep_apart()
     # With constants, each loop is compiled without what it spares.
-    if views[3]:
+    if gaps:
         return _offer_anew(work, views, messages, kept, first, True)
     if first:
         return _offer_anew(work, views, messages, kept, True, False)
