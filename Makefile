@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-quick lint bench bench-batch bench-family bench-graphs bench-scale bench-gigapixel cluster-tls cluster-s3 cluster-slurm clean
+.PHONY: demo test test-quick lint bench bench-batch bench-family bench-graphs bench-real bench-empty bench-scale bench-gigapixel cluster-tls cluster-s3 cluster-slurm clean
 
 demo: $(VENV)/.has-demo
 	$(BIN)/python workflows/demo.py build/demo
@@ -30,6 +30,12 @@ bench-family: $(VENV)/.has-test
 
 bench-graphs: $(VENV)/.has-peers
 	$(BIN)/python workflows/bench.py inference energy
+
+bench-real: $(VENV)/.has-test
+	$(BIN)/python workflows/bench.py real-scenes
+
+bench-empty: $(VENV)/.has-test
+	$(BIN)/python workflows/bench.py empty-ground
 
 bench-scale: $(VENV)/.has-test
 	$(BIN)/python workflows/bench.py scale driver outputs

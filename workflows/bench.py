@@ -13,16 +13,19 @@ import tilestereo
 from benchmarks.report import DOCS, Machine, paragraphs, table, this_machine
 
 PAGE = DOCS / "benchmarks.md"
-# In the page's order. Each is a function that returns Markdown, in the module of `benchmarks` of its name.
+# In the page's order. Each is a function that returns Markdown, in the module of `benchmarks` of its name,
+# with "_" for "-".
 SECTIONS = (
     "presets",
     "accuracy",
     "confidence",
     "seams",
+    "real-scenes",
     "speed",
     "kernel",
     "survey",
     "scale",
+    "empty-ground",
     "driver",
     "gigapixel",
     "outputs",
@@ -34,25 +37,36 @@ SECTIONS = (
     "energy",
 )
 _OTHER_MODULES = {"gigapixel": "scale"}  # for the functions that are not in a module of their own name
-_NEED_NO_DATA = {"speed", "kernel", "scale", "driver", "gigapixel", "outputs", "volumes"}
+_NEED_NO_DATA = {"speed", "kernel", "scale", "empty-ground", "driver", "gigapixel", "outputs", "volumes"}
 _MACHINE = "machine"  # the first section, whose table says what each of the others ran on
 
 
 def _benchmark(name: str) -> Callable[[], str]:
     """Imports and returns the function that measures a section."""
-    module = importlib.import_module(f"benchmarks.{_OTHER_MODULES.get(name, name)}")
-    function: Callable[[], str] = getattr(module, name)
+    identifier = name.replace("-", "_")
+    module = importlib.import_module(f"benchmarks.{_OTHER_MODULES.get(name, identifier)}")
+    function: Callable[[], str] = getattr(module, identifier)
     return function
 
 
+def _title(name: str) -> str:
+    """Returns a section's title, such as "Real scenes" for "real-scenes"."""
+    return name.replace("-", " ").capitalize()
+
+
+def _name(title: str) -> str:
+    """Returns the name of the section that has this title."""
+    return title.replace(" ", "-").lower()
+
+
 def _section_name(section: str) -> str:
-    """Returns the first word of a section's heading, in lower case."""
-    return section.split()[1].lower()
+    """Returns the name of a section, from its heading."""
+    return _name(section.splitlines()[0].removeprefix("## "))
 
 
 def _section(name: str, body: str) -> str:
     """Returns a section with its heading."""
-    return paragraphs(f"## {name.capitalize()}", body, "")
+    return paragraphs(f"## {_title(name)}", body, "")
 
 
 def _read_machines(section: str) -> dict[str, Machine]:
@@ -61,7 +75,7 @@ def _read_machines(section: str) -> dict[str, Machine]:
     rows = re.findall(r"(?m)^\| (.+) \| (.+) \| (.+) \|$", section)[1:]  # without the header
     for processor, software, titles in rows:
         for title in titles.split(", "):
-            machines[title.lower()] = Machine(processor, software)
+            machines[_name(title)] = Machine(processor, software)
     return machines
 
 
@@ -69,7 +83,7 @@ def _machine_section(machines: dict[str, Machine]) -> str:
     """Returns the section that lists each machine once, with the benchmarks that ran on it."""
     titles: dict[Machine, list[str]] = {}
     for name, machine in machines.items():
-        titles.setdefault(machine, []).append(name.capitalize())
+        titles.setdefault(machine, []).append(_title(name))
     rows = [[*machine, ", ".join(on_it)] for machine, on_it in titles.items()]
     return _section(_MACHINE, table(["processor", "software", "sections"], rows))
 

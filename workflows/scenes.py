@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import imageio.v3 as iio
 import numpy as np
@@ -13,6 +14,9 @@ from scipy.ndimage import gaussian_filter
 
 from tilestereo.arrays import Array
 from tilestereo.storage.images.gdal import gdal_session
+
+if TYPE_CHECKING:
+    import cv2
 
 DATA = Path(os.environ.get("TILESTEREO_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
 # Constants are chosen on these scenes alone, and on the top half of US3D's one pair. The rest are the check.
@@ -34,6 +38,7 @@ _US3D_PAIR = "JAX_079_006_007_LEFT_DSP"
 _VISIBLE = 255  # in Middlebury's masks of occlusion
 _KITTI_SCALE = 256  # stored steps in one pixel of disparity
 _US3D_UNKNOWN = -999  # in its truth
+_EUROC_SIZE = 752, 480  # width and height, in px
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ def _in_pixels(stored: Array, scale: int) -> Array:
 
 
 def _middlebury_scene(folder: Path) -> Scene:
-    """Reads one scene of Middlebury 2014."""
+    """Reads one scene that is laid out as Middlebury 2014's are."""
     (labels,) = re.findall(r"ndisp=(\d+)", (folder / "calib.txt").read_text())
     return Scene(
         name=folder.name,
@@ -99,6 +104,13 @@ def _middlebury_scene(folder: Path) -> Scene:
 def middlebury() -> list[Scene]:
     """Reads the training scenes of Middlebury 2014 (MiddEval3) at quarter size."""
     return [_middlebury_scene(folder) for folder in sorted((DATA / "middeval3" / "trainingQ").iterdir())]
+
+
+def eth3d() -> list[Scene]:
+    """Reads the grey two-view scenes of ETH3D, which are all held out."""
+    folders = sorted((DATA / "eth3d").iterdir())
+    # They are laid out as Middlebury's, but their `ndisp` is only the width.
+    return [replace(_middlebury_scene(folder), range=(0, 63)) for folder in folders]
 
 
 def _middlebury_classic_scene(folder: Path) -> Scene:
@@ -121,10 +133,11 @@ def middlebury_classic() -> list[Scene]:
 
 def _kitti_scene(truth_path: Path) -> Scene:
     """Reads the frame of KITTI 2015 that a file of truth belongs to."""
+    folder = truth_path.parents[1]
     return Scene(
         name=truth_path.stem,
-        left=iio.imread(DATA / "kitti2015" / "image_2" / truth_path.name),
-        right=iio.imread(DATA / "kitti2015" / "image_3" / truth_path.name),
+        left=iio.imread(folder / "image_2" / truth_path.name),
+        right=iio.imread(folder / "image_3" / truth_path.name),
         range=(0, 127),
         truth=_in_pixels(iio.imread(truth_path), _KITTI_SCALE),
     )
@@ -133,6 +146,11 @@ def _kitti_scene(truth_path: Path) -> Scene:
 def kitti() -> list[Scene]:
     """Reads the frames of KITTI 2015 that have truth."""
     return [_kitti_scene(path) for path in sorted((DATA / "kitti2015").glob("disp_*/*.png"))]
+
+
+def kitti_more() -> list[Scene]:
+    """Reads ten more frames of KITTI 2015, which are all held out. Their truth leaves out occlusions."""
+    return [_kitti_scene(path) for path in sorted((DATA / "kitti2015-more").glob("disp_*/*.png"))]
 
 
 def _read_tiff(path: str) -> Array:
@@ -156,6 +174,45 @@ def _us3d_scene(truth_path: Path) -> Scene:
 def us3d() -> list[Scene]:
     """Reads the satellite pairs of US3D."""
     return [_us3d_scene(path) for path in sorted((DATA / "us3d").glob("*_LEFT_DSP.tif"))]
+
+
+def _numbers(node: "cv2.FileNode") -> Array:
+    """Returns a list of numbers in a file that OpenCV has opened."""
+    return np.array([node.at(index).real() for index in range(node.size())])
+
+
+def euroc() -> list[Scene]:
+    """Reads the raw frames of EuRoC's nearly still rig, and rectifies them with OpenCV.
+
+    They have no truth. Nothing in them is nearer than about 48 px.
+    """
+    import cv2
+
+    folders = [DATA / "euroc" / camera for camera in ("cam0", "cam1")]
+    lenses = []  # each camera's matrix and distortion
+    to_body = []  # each camera's pose, 4 x 4
+    for folder in folders:
+        sensor = cv2.FileStorage(str(folder / "sensor.yaml"), cv2.FILE_STORAGE_READ)
+        fx, fy, cx, cy = _numbers(sensor.getNode("intrinsics"))
+        matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+        lenses.append((matrix, _numbers(sensor.getNode("distortion_coefficients"))))
+        to_body.append(_numbers(sensor.getNode("T_BS").getNode("data")).reshape(4, 4))
+    left_to_right = np.linalg.inv(to_body[1]) @ to_body[0]
+    rectified = cv2.stereoRectify(
+        *lenses[0], *lenses[1], _EUROC_SIZE, left_to_right[:3, :3], left_to_right[:3, 3:], alpha=0
+    )
+    grids = [
+        cv2.initUndistortRectifyMap(*lens, rotation, projection, _EUROC_SIZE, cv2.CV_32FC1)
+        for lens, rotation, projection in zip(lenses, rectified[:2], rectified[2:4], strict=True)
+    ]
+    frames = []
+    for path in sorted((folders[0] / "data").iterdir()):
+        left, right = (
+            cv2.remap(iio.imread(folder / "data" / path.name), *grid, cv2.INTER_LINEAR)
+            for folder, grid in zip(folders, grids, strict=True)
+        )
+        frames.append(Scene(path.stem, left, right, (0, 63), truth=np.full(left.shape, np.nan)))
+    return frames
 
 
 def motorcycle() -> Scene:

@@ -24,6 +24,8 @@ INDOOR = "Middlebury 2014"
 CLASSIC = "Middlebury 2001-2003"
 STREET = "KITTI"
 SATELLITE = "US3D"
+GREY = "ETH3D"
+MORE_STREETS = "KITTI, ten more"
 
 SEAM_TILE = 256  # px: the tile with which seams are measured
 SEAM_MARGIN = 2  # px on each side of a tile's border that count as its seam
@@ -54,6 +56,7 @@ _SCORES = (
     Score(STREET, 3, visible_only=False),
     Score(SATELLITE, 3, visible_only=False),
 )
+_CHECK_SCORES = Score(GREY, 1, visible_only=False), Score(MORE_STREETS, 3, visible_only=False)
 
 
 class TimedResults(NamedTuple):
@@ -72,13 +75,19 @@ class SeamFigures(NamedTuple):
 
 @functools.cache
 def groups() -> dict[str, list[Scene]]:
-    """Returns the scenes of each data set."""
+    """Returns the scenes of each data set that has both fitting and held-out scenes."""
     return {
         INDOOR: scenes.middlebury(),
         CLASSIC: scenes.middlebury_classic(),
         STREET: scenes.kitti(),
         SATELLITE: scenes.us3d(),
     }
+
+
+@functools.cache
+def _all_groups() -> dict[str, list[Scene]]:
+    """Returns `groups`, and the data sets that are wholly held out."""
+    return {**groups(), GREY: scenes.eth3d(), MORE_STREETS: scenes.kitti_more()}
 
 
 def label(matcher: str) -> str:
@@ -145,7 +154,7 @@ def _disparities() -> dict[tuple[str, str], dict[str, Array]]:
     # Pandora is slow, so it gets one data set, and a process of its own.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         from_pandora = pool.map(peer.pandora_disparity, groups()[INDOOR])
-        for data, group in groups().items():
+        for data, group in _all_groups().items():
             for preset in PRESETS:
                 maps[preset, data] = {scene.name: cached_result(scene, preset).disparity for scene in group}
             for mode in peer.MODES:
@@ -158,7 +167,7 @@ def _disparities() -> dict[tuple[str, str], dict[str, Array]]:
 
 def error(matcher: str, score: Score, select: Selection = list) -> float:
     """Returns a matcher's score in percent, on the selected scenes: by default, all of the data set's."""
-    group = select(groups()[score.data])
+    group = select(_all_groups()[score.data])
     maps = _disparities()[matcher, score.data]
     return mean_bad(group, [maps[scene.name] for scene in group], score.threshold, score.visible_only)
 
@@ -184,14 +193,15 @@ def accuracy() -> str:
     """Measures the section "Accuracy"."""
     labels = [label(matcher) for matcher in MATCHERS]
     # The section "Presets" has these two scores for all scenes.
-    whole_rows = [_row(score, list) for score in _SCORES if score not in (FINE, GROSS)]
+    whole_rows = [_row(score, list) for score in _SCORES + _CHECK_SCORES if score not in (FINE, GROSS)]
     split_rows = [_row(score, scenes.fitting, scenes.held_out) for score in _SCORES]
     fitting = "; ".join(_fitting_names(data) for data in (INDOOR, CLASSIC, STREET))
     return paragraphs(
         prose("""
             `make bench`. The matchers and the scores are as under [Presets](#presets). The data are
             Middlebury 2014's 15 scenes, Tsukuba, Venus, Teddy and Cones, four pairs of KITTI 2015 and one of
-            US3D.
+            US3D. ETH3D's 11 grey pairs, with the range 0..63, and ten more pairs of KITTI 2015 are only
+            checks: nothing is fitted on them.
         """),
         table(["all scenes", *labels], whole_rows),
         prose(f"""

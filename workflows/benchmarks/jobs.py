@@ -60,14 +60,15 @@ def timing_pair() -> list[Array]:
     return [cv2.resize(grey, _TIMING_SIZE, interpolation=cv2.INTER_CUBIC) for grey in greys]
 
 
-def _write_repeated(path: Path, view: Array, side: int, tiled: bool) -> None:
-    """Writes a grey view, repeated over a square of `side` px, as deflated TIFF."""
+def write_square(path: Path, view: Array, side: int, tiled: bool = True, nodata: int | None = None) -> None:
+    """Writes a grey view over a square of `side` px, repeated if need be, as deflated TIFF."""
     profile = {
         "driver": "GTiff",
         "height": side,
         "width": side,
         "count": 1,
         "dtype": "uint8",
+        "nodata": nodata,
         "compress": "deflate",
         "tiled": tiled,
         "bigtiff": "if_safer",
@@ -85,7 +86,7 @@ def mosaic(folder: Path, megapixels: float, tiled: bool = True) -> Mosaic:
     layout = "tiled" if tiled else "striped"
     pair = Mosaic(folder / f"left-{side}-{layout}.tif", folder / f"right-{side}-{layout}.tif")
     for path, view in zip(pair, timing_pair(), strict=True):
-        _write_repeated(path, view, side, tiled)
+        write_square(path, view, side, tiled)
     return pair
 
 
