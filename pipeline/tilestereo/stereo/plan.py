@@ -38,6 +38,7 @@ class PairGeometry(BaseModel):
 
     offsets: list[list[float]]  # rows by which RIGHT lies lower, on the nodes of `ingest.offset_grid`
     ties: int  # how many tie points they rest on
+    misfit: float | None = None  # the median share of their variance that the views do not share
     refusal: str | None  # why the pair would be refused
     seen_range: tuple[int, int] | None  # of nearly all coarse matches
     outside: float  # the share of them that lie outside a given range

@@ -23,6 +23,7 @@ class RefineInputs(NamedTuple):
             None under max-sum.
         at_range_end: bool, over the chunk: whether the best label is the first or last one searched.
         searched: The lowest and highest disparity searched, in px.
+        misfit: That of the pair's tie points, as `PairGeometry` has it.
         strength: The model's strength, which grows as the views differ.
         faint: A contrast that is no sign of texture in the left image, in grey levels.
     """
@@ -39,5 +40,6 @@ class RefineInputs(NamedTuple):
     sigma: Array | None
     at_range_end: Array
     searched: tuple[int, int]
+    misfit: float | None
     strength: float
     faint: float

@@ -16,7 +16,7 @@ from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.flags import HOLE, Flag
 from tilestereo.stereo.matching.kernels.cross_check import average_views
 from tilestereo.stereo.neighbourhoods import inner
-from tilestereo.stereo.refine import cross_check, halo, texture, tuning, variance
+from tilestereo.stereo.refine import cross_check, halo, photo_check, texture, tuning, variance
 from tilestereo.stereo.refine.confidence import features, network
 from tilestereo.stereo.refine.depth_order import Nearer
 from tilestereo.stereo.refine.frame import Frame
@@ -226,6 +226,7 @@ def refine(inputs: RefineInputs, settings: Settings, labels: int, nearer: Nearer
     model = network.model_of(settings)
     strips = features.in_strips(frame, inputs, blocks, plane_features, model, nearer_sign)
     confidence = network.estimate(strips, frame.flags, model, inputs.strength)
+    photo_check.flag_differences(frame, inputs, confidence)
 
     layers = _disparity_and_sigma(inputs, frame, before_mean, settings)
     layers["flags"] = _chunk_flags(frame, inputs)

@@ -142,6 +142,7 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest) -> "RefineInput
         sigma=request.left.read(job.scratch, "sigma", frame) if has_marginals else None,
         at_range_end=(solved == first * SUBPIXEL) | (solved == (first + count - 1) * SUBPIXEL),
         searched=plan.searched,
+        misfit=plan.geometry.misfit if plan.geometry else None,
         strength=plan.strength,
         faint=plan.image_stats["left"].faint,
     )

@@ -25,6 +25,13 @@ VOTE_ONE_SIGN_FACTOR = 9  # disparities have one sign if it is more than this ma
 VOTE_CLEAR_DEVIATIONS = 3  # a clear majority leads by this many standard deviations of a random vote
 VOTE_CLEAR_SHARE = 0.05  # plus this share of all votes
 
+# The check of photo-consistency (photo_check.py). Unrelated ground has 50 % of its gradients opposed.
+PHOTO_OPPOSED_PERCENT = 10  # more than this is a mismatch, in a pair whose tie points fit perfectly
+PHOTO_PERCENT_PER_ROOT = 220  # that limit rises by so much times the root of their misfit
+PHOTO_MOST_OPPOSED_PERCENT = 31  # a pair with a higher limit is not checked
+PHOTO_NOISE = 3 * GREY_LEVEL // 2  # each gradient counts as if so much more of it agreed
+PHOTO_CONFIDENCE_CAP = 0.5
+
 # The fill (kernels/fill.py).
 FILL_SAME_SURFACE = 3 * SUBPIXEL // 2  # the most that a median may move the value at a hole's edge
 FILL_MAX_BEND = 3 * SUBPIXEL // 2  # the most that the three points of a slope may bend

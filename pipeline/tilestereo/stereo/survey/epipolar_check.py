@@ -21,6 +21,7 @@ class ChunkEvidence(NamedTuple):
     matched: int  # reduced pixels with a coarse match
     disparities: Array  # an even sample of those matches, in whole pixels
     ties: Array  # a row (y, x in RIGHT, offset, weight) for each tie point
+    misfits: Array  # of those points, as `tie_points.TieOffsets` has them
     wide_offsets: Array  # of the points that were sought far up and down, if there were few ties or matches
     slopes: Array  # from `strength.slope_sums`
 
@@ -32,6 +33,7 @@ class ChunkEvidence(NamedTuple):
             matched=0,
             disparities=np.empty(0, np.int32),
             ties=np.empty((0, 4)),
+            misfits=np.empty(0),
             wide_offsets=np.empty(0),
             slopes=np.zeros(strength.SLOPE_SUMS_SHAPE),
         )
@@ -127,6 +129,14 @@ def _trend_error(ys: Array, xs: Array, offsets: Array) -> str | None:
             f"{plane.max():+.1f} px out of line, as if one view were turned or rescaled"
         )
     return None
+
+
+def misfit_of(chunks: Sequence[ChunkEvidence]) -> float | None:
+    """Returns the median misfit of the tie points, or None if they are too few."""
+    misfits = np.sort(np.concatenate([chunk.misfits for chunk in chunks]))
+    if len(misfits) <= tuning.CHANCE_POINTS:
+        return None
+    return round(max(0.0, float(misfits[len(misfits) // 2])), 5)
 
 
 def judge(chunks: Sequence[ChunkEvidence], shape: tuple[int, int], tolerance: float) -> EpipolarCheck:

@@ -12,7 +12,7 @@ from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.neighbourhoods import nearest_known
 from tilestereo.stereo.plan import USUAL_RANGE, VIEWS, MatchPlan, PairGeometry, RangeEstimate, possible_part
 from tilestereo.stereo.survey import label_windows, strength, tuning
-from tilestereo.stereo.survey.epipolar_check import ChunkEvidence, judge
+from tilestereo.stereo.survey.epipolar_check import ChunkEvidence, judge, misfit_of
 from tilestereo.stereo.survey.stage import GeometryStage, RangeStage, StrengthStage, WindowsStage
 
 
@@ -72,6 +72,7 @@ def _geometry_from(plan: MatchPlan, evidence: Sequence[ChunkEvidence]) -> PairGe
     return PairGeometry(
         offsets=offsets.tolist(),
         ties=ties,
+        misfit=misfit_of(evidence),
         refusal=refusal,
         seen_range=seen_range,
         outside=round(outside / max(tuning.LEAST_MATCHES_FOR_SHARE, len(matches)), 4),

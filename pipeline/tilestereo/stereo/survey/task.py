@@ -49,7 +49,8 @@ def _close_ties(job: Job, core: Box, small_left: Array, coarse: Array) -> Array:
     """Seeks tie points at full size, around coarse matches.
 
     Returns:
-        A row (y, x in RIGHT, offset, weight) for each point that was tried. Its weight is 0 if it failed.
+        A row (y, x in RIGHT, offset, weight, misfit) for each point that was tried. Its weight is 0 if
+        it failed.
     """
     from tilestereo.stereo.survey import tie_points
 
@@ -59,8 +60,8 @@ def _close_ties(job: Job, core: Box, small_left: Array, coarse: Array) -> Array:
     ys, xs = full_size_centres(job, core, rows, columns)
     right_xs = xs - whole_pixels(coarse[rows, columns])
     read = functools.partial(read_copy, job)
-    offsets, weights = tie_points.measure(read, ys, xs, right_xs, tuning.CLOSE_SEARCH)
-    return np.stack([ys, right_xs, offsets, weights], axis=1)
+    measured = tie_points.measure(read, ys, xs, right_xs, tuning.CLOSE_SEARCH)
+    return np.stack([ys, right_xs, *measured], axis=1)
 
 
 def _wide_offsets(job: Job, core: Box, small_left: Array, shift: int) -> Array:
@@ -77,7 +78,7 @@ def _wide_offsets(job: Job, core: Box, small_left: Array, shift: int) -> Array:
     ys = core.top + rows
     xs = core.left + columns
     read = functools.partial(read_small, job)
-    offsets, weights = tie_points.measure(read, ys, xs, xs - shift, tuning.WIDE_SEARCH)
+    offsets, weights, _ = tie_points.measure(read, ys, xs, xs - shift, tuning.WIDE_SEARCH)
     return np.asarray(offsets[weights > 0] * job.plan.factors[0])
 
 
@@ -109,7 +110,7 @@ def check(job: Job, chunk: int) -> ChunkEvidence:
 
     small_left = read_small(job, "left", core)
     tried = _close_ties(job, core, small_left, coarse)
-    weights = tried[:, -1]
+    weights = tried[:, 3]
     ties = tried[weights > 0]
     has_few_ties = len(ties) <= tuning.ENOUGH_TIES_SHARE * len(tried)
 
@@ -124,7 +125,8 @@ def check(job: Job, chunk: int) -> ChunkEvidence:
         textured=textured,
         matched=matched,
         disparities=disparities[:: max(1, coarse.size // tuning.DISPARITY_SAMPLES)],
-        ties=ties,
+        ties=ties[:, :4],
+        misfits=ties[:, 4],
         wide_offsets=wide_offsets,
         slopes=strength.slope_sums(coarse, job.plan.factors),
     )

@@ -29,6 +29,7 @@ class TieOffsets(NamedTuple):
 
     offsets: Array  # rows by which each lies lower in RIGHT
     weights: Array  # up to 1, and 0 for a point that was not found
+    misfits: Array  # the share of each patch's variance that the other view does not explain
 
 
 class _Windows(NamedTuple):
@@ -122,7 +123,7 @@ def _correlations(patches: Array, areas: Array) -> Array:
 
 
 def _row_fractions(patches: Array, areas: Array, rows: Array, columns: Array) -> TieOffsets:
-    """Returns the fraction of a row by which each patch lies below this position in its area, and its weight.
+    """Returns the fraction of a row by which each patch lies below this position in its area.
 
     A regression is used because a slanted surface would bias the peak of the correlation.
     """
@@ -134,9 +135,10 @@ def _row_fractions(patches: Array, areas: Array, rows: Array, columns: Array) ->
     covariance = products[:, least_squares.SHIFT_DOWN, least_squares.DIFFERENCE]
     difference_square = products[:, least_squares.DIFFERENCE, least_squares.DIFFERENCE]
     residual_square = difference_square - covariance**2 / gradient_square
-    noise = residual_square / 2 + tuning.MIN_PATCH_NOISE  # of one view
-    precision = gradient_square / noise
-    return TieOffsets(covariance / gradient_square, np.minimum(precision / tuning.FULL_WEIGHT_PRECISION, 1))
+    misfits = residual_square / 2  # of one view
+    precision = gradient_square / (misfits + tuning.MIN_PATCH_NOISE)
+    weights = np.minimum(precision / tuning.FULL_WEIGHT_PRECISION, 1)
+    return TieOffsets(covariance / gradient_square, weights, misfits)
 
 
 def measure(
@@ -152,7 +154,7 @@ def measure(
         search: How far to look, and how clearly the best match must lead.
     """
     if not ys.size:
-        return TieOffsets(np.empty(0), np.empty(0))
+        return TieOffsets(np.empty(0), np.empty(0), np.empty(0))
     patches, complete = _read_windows(lambda box: read("left", box), ys, xs, 0, 0)
     areas = _read_windows(lambda box: read("right", box), ys, right_xs, search.rows, search.columns).grey
     scores = _correlations(patches, areas)
@@ -170,9 +172,8 @@ def measure(
     leads = 1 - rival > search.rival_ratio * (1 - best) + tuning.RIVAL_MARGIN
     found = complete & is_inside & (best > tuning.MIN_CORRELATION) & leads
 
-    refined = _row_fractions(patches[found], areas[found], row[found], column[found])
-    fractions = np.zeros(len(ys))
-    fractions[found] = refined.offsets
-    weights = np.zeros(len(ys))
-    weights[found] = np.where(np.abs(refined.offsets) < 1, refined.weights, 0)
-    return TieOffsets(row - search.rows + fractions, weights)
+    refined = np.zeros((len(TieOffsets._fields), len(ys)))
+    refined[:, found] = _row_fractions(patches[found], areas[found], row[found], column[found])
+    fractions, weights, misfits = refined
+    weights[np.abs(fractions) >= 1] = 0
+    return TieOffsets(row - search.rows + fractions, weights, misfits)

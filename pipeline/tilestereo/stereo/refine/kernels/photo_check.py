@@ -1,0 +1,100 @@
+"""Computes the sums over blocks from which `stereo.refine.photo_check` tells whether the views match.
+
+Every second row is sampled, and each pixel of it has a gradient across and one down.
+"""
+
+import numpy as np
+
+from tilestereo.arrays import Array
+from tilestereo.mrf.units import SUBPIXEL
+from tilestereo.simd import int16 as v
+from tilestereo.simd.jit import inline, kernel
+from tilestereo.simd.lanes import LANES
+from tilestereo.stereo.flags import HOLE, Flag
+from tilestereo.stereo.refine.halo import BLOCK
+from tilestereo.stereo.units import GREY_LEVEL
+
+ROW_STEP = 2
+STEEPEST = 10 * GREY_LEVEL  # a gradient is clipped here, so that no one edge decides
+
+# The sums over a block's gradients. Each weighs as much as it does in the view in which it is weaker.
+WEIGHT = 0  # of all of them
+OPPOSED = 1  # of those that rise in one view and fall in the other
+SUMS = 2
+
+# The work array has a row of terms for each sum, and then these.
+_RIGHT = SUMS  # RIGHT's gradients across, and in the next row down
+_WARPED = SUMS + 2  # the same, at the counterpart of each column of LEFT
+WORK_ROWS = SUMS + 4
+
+_UNMATCHED = (HOLE | Flag.NO_DATA).value
+
+
+@inline
+def _gradient(grey: Array, at: int, step: int) -> v.Vector:
+    """Returns the clipped central differences from a flat index on, or zero next to missing data."""
+    before = v.load(grey, at - step)
+    after = v.load(grey, at + step)
+    zero = v.splat(0)
+    steepest = v.splat(STEEPEST)
+    # Grey takes all 16 bits, so rises and falls are clipped apart, as unsigned numbers.
+    up = v.excess(after, before)
+    down = v.excess(before, after)
+    rise = v.where_below(up, steepest, up, steepest) - v.where_below(down, steepest, down, steepest)
+    return v.where_below(zero, before, v.where_below(zero, after, rise, zero), zero)
+
+
+@kernel("void(u2[:,::1], u2[:,::1], i4[:,::1], u1[:,::1], i8, i2[:,::1], i2[:,:,::1])")
+def sum_blocks(
+    left: Array, right: Array, disparity: Array, flags: Array, offset: int, work: Array, sums: Array
+) -> None:
+    """Fills `sums` from the pixels that are no holes, except in the outermost blocks.
+
+    Args:
+        left: uint16 (height, width), of whole blocks.
+        right: uint16 (height, any width), with a column to spare beyond those that are matched.
+        disparity: int32 (height, width), in SUBPIXEL steps.
+        flags: uint8 (height, width).
+        offset: Column x of `left` is column x + offset of `right`.
+        work: int16 (WORK_ROWS, the width of the wider image), zero at first.
+        sums: int16 (SUMS, height / BLOCK, width / BLOCK), zero at first.
+    """
+    height, width = left.shape
+    right_width = right.shape[1]
+    stride = work.shape[1]
+    zero = v.splat(0)
+    for y in range(BLOCK, height - BLOCK, ROW_STEP):
+        for start in range(1, right_width - 1, LANES):
+            x = min(start, right_width - 1 - LANES)
+            v.store(work, _RIGHT * stride + x, _gradient(right, y * right_width + x, 1))
+            v.store(work, (_RIGHT + 1) * stride + x, _gradient(right, y * right_width + x, right_width))
+
+        # A hole reads column 0, whose gradients stay zero.
+        for x in range(width):
+            column = x + offset - (v.peek(disparity, y * width + x) + SUBPIXEL // 2) // SUBPIXEL
+            is_matched = v.peek(flags, y * width + x) & _UNMATCHED == 0
+            counterpart = min(np.uint32(column if is_matched else 0), np.uint32(right_width - 1))
+            for axis in range(2):
+                gradient = v.peek(work, (_RIGHT + axis) * stride + counterpart)
+                v.poke(work, (_WARPED + axis) * stride + x, gradient)
+
+        for start in range(1, width - 1, LANES):
+            x = min(start, width - 1 - LANES)
+            weights = zero
+            opposed = zero
+            for axis in range(2):
+                own = _gradient(left, y * width + x, width if axis else 1)
+                other = v.load(work, (_WARPED + axis) * stride + x)
+                weight = v.minimum(v.absolute(own), v.absolute(other))
+                weights = weights + weight
+                opposed = v.where_positive(own * other, opposed, opposed + weight)
+            v.store(work, WEIGHT * stride + x, weights)
+            v.store(work, OPPOSED * stride + x, opposed)
+
+        for kind in range(SUMS):
+            blocks = sums[kind, y // BLOCK]
+            for block in range(1, blocks.size - 1):
+                total = v.peek(blocks, block)
+                for x in range(BLOCK):
+                    total += v.peek(work, kind * stride + block * BLOCK + x)
+                v.poke(blocks, block, total)

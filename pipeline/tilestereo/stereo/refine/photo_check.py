@@ -1,0 +1,72 @@
+"""The check of photo-consistency: pixels whose two views plainly differ are no measurement.
+
+A small thing whose disparity was not searched takes that of the ground around it. It does so in both views,
+so the left-right check passes it. But there the views' gradients point opposite ways as often as not.
+
+How much of that is plain depends on the pair. Between two dates, or under another light, good ground differs
+as much, so such pairs are not checked.
+"""
+
+import math
+
+import numpy as np
+
+from tilestereo.arrays import Array
+from tilestereo.stereo.flags import HOLE, Flag
+from tilestereo.stereo.neighbourhoods import over_square
+from tilestereo.stereo.refine import tuning
+from tilestereo.stereo.refine.frame import Frame
+from tilestereo.stereo.refine.halo import BLOCK, FRAME
+from tilestereo.stereo.refine.inputs import RefineInputs
+from tilestereo.stereo.refine.kernels import photo_check as kernels
+
+_UNMATCHED = np.uint8(HOLE | Flag.NO_DATA)
+_GRADIENTS = 2 * (3 * BLOCK) ** 2 // kernels.ROW_STEP  # in a square of 3 x 3 blocks
+
+
+def _opposed_percent(misfit: float) -> int:
+    """Returns the share of opposed gradients that good ground hardly reaches, in a pair with such ties."""
+    return round(tuning.PHOTO_OPPOSED_PERCENT + tuning.PHOTO_PERCENT_PER_ROOT * math.sqrt(misfit))
+
+
+def _differing_blocks(frame: Frame, inputs: RefineInputs, percent: int) -> Array:
+    """Returns which blocks lie in a square of 3 x 3 with over `percent` of its gradients opposed.
+
+    The result lacks the frame's outer two blocks on each side.
+    """
+    height, width = frame.grey.shape
+    sums = np.zeros((kernels.SUMS, height // BLOCK, width // BLOCK), np.int16)
+    work = np.zeros((kernels.WORK_ROWS, max(width, inputs.right_grey.shape[1])), np.int16)
+    kernels.sum_blocks(
+        frame.grey, inputs.right_grey, frame.final, frame.flags, inputs.grey_offset, work, sums
+    )
+    weight = over_square(np.add, sums[kernels.WEIGHT], 1).astype(np.int32)
+    opposed = over_square(np.add, sums[kernels.OPPOSED], 1).astype(np.int32)
+    differs = 100 * opposed > percent * (weight + _GRADIENTS * tuning.PHOTO_NOISE)
+    return over_square(np.logical_or, differs, 1)
+
+
+def flag_differences(frame: Frame, inputs: RefineInputs, confidence: Array) -> None:
+    """Flags as MISMATCH the matches around which the views plainly differ, and caps the confidence there.
+
+    Args:
+        frame: The frame after the filters. Its flags are changed in place.
+        inputs: What was read for the chunk.
+        confidence: float32, over the frame without its outer FRAME px. It is changed in place.
+    """
+    if inputs.misfit is None:
+        return
+    percent = _opposed_percent(inputs.misfit)
+    if percent > tuning.PHOTO_MOST_OPPOSED_PERCENT:
+        return
+    border = FRAME // BLOCK - 2
+    blocks = _differing_blocks(frame, inputs, percent)[border:-border, border:-border]
+    block_rows, block_columns = np.nonzero(blocks)
+    ys = block_rows[:, None, None] * BLOCK + np.arange(BLOCK)[:, None]
+    xs = block_columns[:, None, None] * BLOCK + np.arange(BLOCK)
+
+    flags = frame.flags[FRAME:-FRAME, FRAME:-FRAME]
+    before = flags[ys, xs]
+    is_match = before & _UNMATCHED == 0
+    flags[ys, xs] = np.where(is_match, before | np.uint8(Flag.MISMATCH), before)
+    confidence[ys, xs] = np.minimum(confidence[ys, xs], tuning.PHOTO_CONFIDENCE_CAP)
