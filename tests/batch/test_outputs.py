@@ -72,6 +72,17 @@ def test_each_pair_is_exported_with_its_own_cameras_and_a_bad_one_is_named(batch
         assert points["red"].std() > 10
 
 
+def test_a_typed_value_replaces_only_itself_in_each_pairs_cameras(batch, tmp_path):
+    entry = next(entry for entry in Manifest(batch).entries() if entry.matched)
+    (tmp_path / "rig.txt").write_text("cam0=[60 0 30; 0 60 20; 0 0 1]\nbaseline=1\ndoffs=10")
+    pair = dataclasses.replace(entry.pair, calibration=str(tmp_path / "rig.txt"))
+    rewrite(batch, [dataclasses.replace(entry, pair=pair)])
+    call("export", batch, tmp_path / "z", "--layer", "depth", "--focal", 70, "--baseline", 2)
+    depth = tifffile.imread(tmp_path / f"z/{pair.name}.tif")
+    disparity = stored(pair.store(batch)).disparity
+    assert np.nanmedian(depth * (disparity + 10)) == pytest.approx(140)
+
+
 def test_a_whole_batch_and_its_refusals(batch, tmp_path):
     rewrite(batch, [entry for entry in Manifest(batch).entries() if entry.matched])
     files = tmp_path / "files"

@@ -1,6 +1,5 @@
 """Exporting every pair of a batch, each as one file."""
 
-import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
@@ -76,13 +75,16 @@ def _file_for(entry: Entry, folder: Path, options: ExportOptions) -> Path:
 def _export_pair(
     manifest: Manifest, entry: Entry, file: Path, options: ExportOptions, say: Callable[[str], None]
 ) -> None:
-    """Exports one pair to `file`, with the pair's own calibration if the options give no cameras."""
+    """Exports one pair to `file`, with the pair's own calibration unless the options name another."""
     pair = entry.pair
     if not entry.matched:
         raise InputError(entry.error or "it is not matched yet")
-    if options.needs_calibration and pair.calibration:
-        options = dataclasses.replace(options, calibration=location(pair.calibration))
-    export = Export(pair.store(manifest.folder), options, lambda text: say(f"{pair.name}: warning: {text}"))
+    export = Export(
+        pair.store(manifest.folder),
+        options,
+        lambda text: say(f"{pair.name}: warning: {text}"),
+        own_calibration=location(pair.calibration) if pair.calibration else None,
+    )
     file.parent.mkdir(parents=True, exist_ok=True)
     description = export.write(file)
     say(f"wrote {file}: {description}")

@@ -17,7 +17,7 @@ from tilestereo.runtime.pipeline import Record
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.run import Run
 from tilestereo.settings import Settings, resolve
-from tilestereo.stereo.geometry.calibration import read_calibration
+from tilestereo.stereo.geometry.calibration import read_range
 from tilestereo.stereo.plan import MatchPlan, View
 from tilestereo.storage.images.opening import open_pair
 from tilestereo.storage.images.raster import Image
@@ -39,7 +39,7 @@ def settings_for(pair: Pair, shared: Settings) -> Settings:
     if shared.range is None:
         known = pair.range
         if known is None and pair.calibration and pair.has_range_in_calibration:
-            known = read_calibration(location(pair.calibration)).range
+            known = read_range(location(pair.calibration))
         own["range"] = resolve({"range": known}).range if known else None
     return shared.model_copy(update=own)
 

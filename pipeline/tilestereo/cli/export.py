@@ -40,14 +40,17 @@ _one_of = partial(click.Choice, case_sensitive=False)
     "--calib",
     type=LOCATION,
     metavar="FILE",
-    help="Middlebury, ETH3D or KITTI calibration. Default: the data set's own, beside the left image.",
+    help="OpenCV's P1 and P2, or Q; or a Middlebury, ETH3D or KITTI calibration. Default: the data set's "
+    "own, beside the left image. Each of the next four options replaces only its own value.",
 )
 @click.option("--focal", type=float, metavar="PX", help="Focal length in pixels.")
 @click.option("--baseline", type=float, metavar="LENGTH", help="Depth and points come in its unit.")
 @click.option(
-    "--doffs", type=float, metavar="PX", help="Principal x of RIGHT, less that of LEFT. Default: 0."
+    "--doffs", type=float, metavar="PX", help="Principal x of RIGHT, less that of LEFT. If not known: 0."
 )
-@click.option("--centre", nargs=2, type=float, metavar="X Y", help="Principal point. Default: the middle.")
+@click.option(
+    "--centre", nargs=2, type=float, metavar="X Y", help="Principal point. If not known: the middle."
+)
 @click.option("--max-depth", type=float, metavar="LENGTH", help="Leave out what is further away.")
 @click.option(
     "--left", type=LOCATION, metavar="IMAGE", help="Colours for a .ply. Default: the matched image."

@@ -124,16 +124,32 @@ def test_pfm_and_kitti_png(export, layers):
 
 
 def test_the_codes_of_a_kitti_png():
-    def codes(*values):
-        chunks = list(png_codes(iter([(None, np.float32(values))]), "disparity"))
-        assert len(chunks) == 1
-        _, encoded = chunks[0]
+    left_out = []
+
+    def codes(*values, flags=0):
+        chunk = None, np.float32(values), np.broadcast_to(flags, len(values))
+        ((_, encoded),) = png_codes(iter([chunk]), "disparity", lambda count, _: left_out.append(count))
         return encoded.tolist()
 
     assert codes(np.nan, -1, -0.3, 0, 0.001, 1 / 64, 17.5, 255.99) == [0, 1, 1, 1, 1, 4, 4480, 65533]
+    assert not left_out
     for value in -1.02, 256:
         with pytest.raises(tilestereo.InputError, match=f"{value}.* with 1 pixels outside"):
             codes(value, 3, np.nan)
+    assert codes(-7, 300, 3, flags=[Flag.NO_TEXTURE, Flag.FILLED, 0]) == [0, 0, 768]
+    assert codes(-7, *[3] * 30) == [0, *[768] * 30]
+    assert left_out == [2, 1]
+
+
+@pytest.mark.slow
+def test_a_street_matched_with_no_options_is_a_kitti_png(data, tmp_path):
+    views = [data / f"kitti2015/image_{camera}/000046_10.png" for camera in (2, 3)]
+    disparity = tilestereo.match(*views, tmp_path / "out.zarr").disparity[:]
+    stderr = call("export", tmp_path / "out.zarr", tmp_path / "d.png").stderr
+    stray = (disparity < -1) | (disparity > 255.99)
+    assert stray.any() == (f"{stray.sum():,} pixels outside, which are written as no data" in stderr)
+    expected = np.where(stray, 0, np.maximum(disparity, 1 / 256))
+    np.testing.assert_allclose(iio.imread(tmp_path / "d.png") / 256, expected, atol=1 / 500)
 
 
 def test_a_png_refuses_negative_disparities_but_takes_their_other_sign(tmp_path):

@@ -1,10 +1,13 @@
 """Calibration files, clean and as people save them."""
 
+from dataclasses import replace
+
 import pytest
 from PIL import Image
 
 from tilestereo import InputError
-from tilestereo.stereo.geometry.calibration import Calibration, read_calibration
+from tilestereo.stereo.geometry.calibration import Calibration, read_calibration, read_range
+from tilestereo.stereo.geometry.misfit import misfit
 
 MIDDLEBURY = """cam0=[1000.5 0 300.25; 0 1001.5 250; 0 0 1]
 cam1=[1000.5 0 332.75; 0 1001.5 250; 0 0 1]
@@ -101,6 +104,12 @@ def test_kitti_in_both_forms(read):
     assert read(raw) == Calibration(700, 700, (600, 180), 0, 0.5, 1242, 375)
 
 
+def test_the_range_needs_no_cameras(tmp_path):
+    for text, expected in (MIDDLEBURY, (0, 69)), ("baseline=-1\nndisp=5", (0, 4)), ("M1: 1 2 3", None):
+        (tmp_path / "calib.txt").write_text(text)
+        assert read_range(tmp_path / "calib.txt") == expected
+
+
 def test_middleburys_own_files(data):
     files = sorted(data.rglob("calib.txt"))
     assert len(files) >= 15
@@ -108,6 +117,8 @@ def test_middleburys_own_files(data):
         found = read_calibration(file)
         with Image.open(file.with_name("im0.png")) as image:
             assert (found.width, found.height) == image.size
+        unsized = replace(found, width=None, height=None)
+        assert misfit(unsized, (found.height, found.width), found.width) is None
         if "eth3d" in file.parts:  # which gives no range, and the width as `ndisp`
             assert (found.vmin, found.vmax, found.ndisp) == (None, None, found.width)
         else:

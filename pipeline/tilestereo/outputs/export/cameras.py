@@ -1,10 +1,17 @@
 """Finding a store's cameras: from the export's options, a calibration file, or both."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from tilestereo.errors import InputError
 from tilestereo.outputs.export.options import ExportOptions
+from tilestereo.outputs.left_image import left_location
+from tilestereo.outputs.reader import StoreReader
 from tilestereo.stereo.geometry.calibration import Calibration, read_calibration
+from tilestereo.stereo.geometry.misfit import focal_misfit, misfit
 from tilestereo.stereo.geometry.pinhole import Cameras
 from tilestereo.storage.paths import Location
 
@@ -14,10 +21,11 @@ _KITTI_GREY_FOLDERS = ("image_0", "image_00")  # those of the left grey camera
 
 def _calibration_candidates(left_file: Location) -> list[Location]:
     """Returns the paths where Middlebury, ETH3D or KITTI would keep a left image's calibration."""
-    if left_file.stem == "im0":
-        return [left_file.with_name("calib.txt")]
+    if left_file.stem == "im1":  # Middlebury's right view, so its calib.txt is for the other order
+        return []
     frame = left_file.stem.partition("_")[0]
-    return [left_file.parent.parent / folder / f"{frame}.txt" for folder in _KITTI_CALIBRATION_FOLDERS]
+    of_frame = [left_file.parent.parent / folder / f"{frame}.txt" for folder in _KITTI_CALIBRATION_FOLDERS]
+    return [*of_frame, left_file.with_name("calib.txt")]
 
 
 def _is_from_kitti_grey_camera(left_file: Location) -> bool:
@@ -25,46 +33,90 @@ def _is_from_kitti_grey_camera(left_file: Location) -> bool:
     return any(folder in _KITTI_GREY_FOLDERS for folder in left_file.parts[-3:-1])
 
 
-def find_calibration_file(options: ExportOptions, left_files: Sequence[Location]) -> Location | None:
-    """Returns the calibration file that the options name or, if they need one, the data set's own.
-
-    Args:
-        options: The export's options.
-        left_files: The known locations of the left image, the preferred one first.
-    """
-    if not options.needs_calibration:
-        return options.calibration
-    for left_file in left_files:
-        for candidate in _calibration_candidates(left_file):
-            if candidate.is_file():
-                return candidate
-    return None
-
-
 def resolve_cameras(
-    options: ExportOptions, file: Location | None, shape: tuple[int, int], left_files: Sequence[Location]
-) -> Cameras:
-    """Returns the cameras that the options and a calibration file give. The options win.
+    options: ExportOptions, reader: StoreReader, own_file: Location | None, warn: Callable[[str], None]
+) -> tuple[Cameras, Location | None]:
+    """Returns a store's cameras, and the calibration file that any of their values came from.
 
     Args:
-        options: The export's options.
-        file: The calibration file, if there is one.
-        shape: The store's height and width.
-        left_files: The known locations of the left image, which tell KITTI's grey pair from its colour pair.
+        options: The export's options. Each value in them replaces that one value of the file.
+        reader: The store.
+        own_file: The pair's calibration file, if it is known. Else one is sought beside the left image.
+        warn: Called with the text of each warning.
 
     Raises:
-        InputError: The file is unreadable or for another image size, or the focal length or the baseline
-            is not given anywhere.
+        InputError: The file is unreadable or cannot belong to the images, or the focal length or the
+            baseline is not given anywhere.
     """
-    grey_cameras = any(_is_from_kitti_grey_camera(left_file) for left_file in left_files)
-    calibration = Calibration() if file is None else read_calibration(file, grey_cameras)
-    height, width = shape
-    if calibration.width not in (None, width) or calibration.height not in (None, height):
-        raise InputError(
-            f"{file} is for images of {calibration.width or width} x {calibration.height or height} px, "
-            f"but the store is {width} x {height}: "
-            "give the calibration for this size, or --focal and --baseline"
-        )
+    left_files = [file for file in (options.left, left_location(reader)) if file is not None]
+    file = options.calibration or own_file or _file_beside(left_files)
+    calibration = Calibration()
+    if file is not None:
+        grey_cameras = any(_is_from_kitti_grey_camera(left_file) for left_file in left_files)
+        calibration = _needed_calibration(file, options, reader, grey_cameras)
+    if calibration == Calibration():
+        file = None
+    cameras = _with_typed_values(calibration, options, reader.grid.shape, file)
+    if cause := focal_misfit(cameras.focal, reader.grid.shape):
+        raise InputError(f"--focal cannot be right: {cause}")
+    if calibration.vertical or cameras.baseline < 0:
+        exchanged = _with_typed_values(_in_other_order(calibration), options, reader.grid.shape, file)
+        cameras = _facing_the_scene([cameras, exchanged], reader, warn)
+    if calibration.vertical and "--centre" in _not_typed(options):
+        warn(f"{file} is of a vertical rig, whose images are taken as transposed: if turned, give --centre")
+    return cameras, file
+
+
+def is_inside_out(cameras: Cameras, reader: StoreReader) -> bool:
+    """Returns whether what the match found to be nearer is further away by these cameras."""
+    nearer: str | None = reader.attributes["run"].get("survey", {}).get("nearer")
+    return nearer == ("smaller" if cameras.baseline > 0 else "larger")
+
+
+def _file_beside(left_files: Sequence[Location]) -> Location | None:
+    """Returns the data set's own calibration file, by the first location of the left image that has one."""
+    candidates = (candidate for file in left_files for candidate in _calibration_candidates(file))
+    return next((candidate for candidate in candidates if candidate.is_file()), None)
+
+
+def _not_typed(options: ExportOptions) -> list[str]:
+    """Returns the options for those values of the cameras that the export needs, and that were not given."""
+    needed = ["focal", "baseline", "doffs"]
+    if options.content == "points":
+        needed.append("centre")
+    return [f"--{name}" for name in needed if getattr(options, name) is None]
+
+
+def _needed_calibration(
+    file: Location, options: ExportOptions, reader: StoreReader, grey_cameras: bool
+) -> Calibration:
+    """Reads and checks a file. One that was not asked for and has nothing to add counts as empty."""
+    not_typed = _not_typed(options)
+    was_found = options.calibration is None
+    if was_found and not not_typed:
+        return Calibration()
+    if was_found:
+        remedy = f"give --calibration FILE, or {' and '.join(not_typed)} to do without it"
+    else:
+        remedy = "give the calibration of these images, or its values in place of the file"
+    try:
+        calibration = read_calibration(file, grey_cameras)
+    except InputError as error:
+        if was_found:
+            raise InputError(f"{error}; {remedy}") from None
+        raise
+    if was_found and not_typed == ["--doffs"] and not calibration.doffs:
+        return Calibration()
+    right_width = reader.attributes["inputs"]["right"]["shape"][1]
+    if cause := misfit(calibration, reader.grid.shape, right_width):
+        raise InputError(f"{file} {cause}: {remedy}")
+    return calibration
+
+
+def _with_typed_values(
+    calibration: Calibration, options: ExportOptions, shape: tuple[int, int], file: Location | None
+) -> Cameras:
+    """Returns the cameras of a calibration, with the values that the options replace or add."""
     focal = options.focal or calibration.focal
     baseline = options.baseline or calibration.baseline
     if not focal or not baseline:
@@ -72,11 +124,40 @@ def resolve_cameras(
         lacking = " and ".join(name for name, value in required.items() if not value)
         remedy = f"--calibration FILE, or {lacking}" if file is None else f"{lacking}, which {file} lacks"
         raise InputError(f"depth needs the cameras: give {remedy}")
+    # The shape of a pixel and the side that the second camera is on are the file's in any case.
+    aspect = calibration.focal_y / calibration.focal if calibration.focal and calibration.focal_y else 1
+    height, width = shape
     image_middle = ((width - 1) / 2, (height - 1) / 2)
     return Cameras(
         focal=focal,
-        focal_y=options.focal or calibration.focal_y or focal,
+        focal_y=focal * aspect,
         centre=options.centre or calibration.centre or image_middle,
-        baseline=baseline,
+        baseline=math.copysign(baseline, calibration.baseline or 1),
         doffs=(calibration.doffs or 0) if options.doffs is None else options.doffs,
     )
+
+
+def _in_other_order(calibration: Calibration) -> Calibration:
+    """Returns the calibration of a whole pair of cameras, with the second as the left view's."""
+    assert calibration.centre and calibration.baseline and calibration.doffs is not None
+    x, y = calibration.centre
+    doffs = calibration.doffs
+    return replace(calibration, centre=(x + doffs, y), doffs=-doffs, baseline=-calibration.baseline)
+
+
+def _facing_the_scene(orders: Sequence[Cameras], reader: StoreReader, warn: Callable[[str], None]) -> Cameras:
+    """Returns that order of the cameras in which most of a store's points lie in front of them.
+
+    It reads the whole store. It is for rigs whose first camera is not the left one, so that either may
+    have been given as LEFT.
+    """
+    surplus = np.zeros(len(orders))  # of points in front over those behind
+    for _, layers in reader.chunks():
+        measured = layers["disparity"][layers["flags"] == 0]
+        surplus += [np.sign(cameras.parallax(measured)).sum() for cameras in orders]
+    if surplus.min() <= 0:
+        return orders[int(surplus.argmax())]
+    warn(
+        "the points lie in front of the cameras in either order: the match's nearer side decides which holds"
+    )
+    return min(orders, key=lambda cameras: is_inside_out(cameras, reader))

@@ -8,10 +8,10 @@ import numpy as np
 
 from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError
-from tilestereo.outputs.export.cameras import find_calibration_file, resolve_cameras
+from tilestereo.outputs.export.cameras import is_inside_out, resolve_cameras
 from tilestereo.outputs.export.options import ExportOptions
 from tilestereo.outputs.export.png import png_codes
-from tilestereo.outputs.left_image import left_location, open_left_image
+from tilestereo.outputs.left_image import open_left_image
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.target import writing
 from tilestereo.stereo.flags import Flag
@@ -23,6 +23,7 @@ from tilestereo.storage.images.rgb import RgbImage
 from tilestereo.storage.paths import Location
 
 Chunks = Iterator[tuple[Slices, Array]]  # each chunk's window, with its values
+FlaggedChunks = Iterator[tuple[Slices, Array, Array]]  # the same, with its flags too
 
 # The text of a TIFF's tag `sign_convention`, for each value of --sign.
 _SIGN_CONVENTIONS = {"x-d": SIGN_CONVENTION, "x+d": SIGN_CONVENTION.replace("x -", "x +")}
@@ -37,9 +38,16 @@ class Export:
         store: A complete store.
         options: What to export.
         warn: Called with the text of each warning.
+        own_calibration: The pair's calibration file, if a batch knows it. Else it is sought beside the image.
     """
 
-    def __init__(self, store: Location, options: ExportOptions, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        store: Location,
+        options: ExportOptions,
+        warn: Callable[[str], None],
+        own_calibration: Location | None = None,
+    ) -> None:
         self._options = options
         self._warn = warn
         self._reader = StoreReader(store)
@@ -50,10 +58,10 @@ class Export:
 
         self._calibration_file: Location | None = None
         self._cameras: Cameras | None = None
-        left_files = [file for file in (options.left, left_location(self._reader)) if file is not None]
         if options.needs_cameras:
-            self._calibration_file = find_calibration_file(options, left_files)
-            self._cameras = resolve_cameras(options, self._calibration_file, self._shape, left_files)
+            self._cameras, self._calibration_file = resolve_cameras(
+                options, self._reader, own_calibration, warn
+            )
 
         self._left_image: RgbImage | None = None
         if options.content == "points":
@@ -80,10 +88,8 @@ class Export:
                 self._write_tiff(partial)
         if not self._pixels_written:
             self._warn(f"{file} is empty: every pixel is masked or has no data")
-        if self._cameras and self._reader.attributes["run"].get("survey", {}).get("nearer") == "smaller":
-            self._warn(
-                "nearer things have smaller disparities here, so depth is inside out: are the views swapped?"
-            )
+        if self._cameras and is_inside_out(self._cameras, self._reader):
+            self._warn("the occlusions show that this depth is inside out: are the views swapped?")
         percent = 100 * self._pixels_written / self._reader.grid.image.area
         description = f"{self._options.content} for {percent:.1f} % of the pixels"
         if self._calibration_file:
@@ -102,8 +108,13 @@ class Export:
             chunks = self._chunks()
         else:
             dtype = "uint16"
-            chunks = png_codes(self._chunks(), content)
+            chunks = png_codes(self._flagged_chunks(), content, self._leave_out)
         writers.write_png(path, writers.Raster(self._shape, (content,), dtype), chunks)
+
+    def _leave_out(self, pixels: int, reason: str) -> None:
+        """Notes that the format could not hold some pixels that were counted as written."""
+        self._pixels_written -= pixels
+        self._warn(reason)
 
     def _write_tiff(self, path: Path) -> None:
         """Writes a plain tiled TIFF for Ames Stereo Pipeline, or else a cloud-optimised GeoTIFF."""
@@ -142,7 +153,7 @@ class Export:
             if self._left_image is not None:
                 vertex_type = writers.COLOURED_VERTEX
                 read_colours = files.enter_context(self._left_image.by_window(path.parent))
-            batches = (self._vertices(window, depth, read_colours) for window, depth in self._depth_chunks())
+            batches = (self._vertices(window, depth, read_colours) for window, depth in self._chunks())
             writers.write_ply(path, vertex_type, batches)
 
     def _vertices(self, window: Slices, depth: Array, read_colours: Reader | None) -> Array:
@@ -159,9 +170,16 @@ class Export:
 
     def _chunks(self) -> Chunks:
         """Returns an iterator over the chunks of the raster that is exported."""
-        if self._options.content == "depth":
+        return ((window, values) for window, values, _ in self._flagged_chunks())
+
+    def _flagged_chunks(self) -> FlaggedChunks:
+        """Returns `_chunks` with the store's flags. The raster of a point cloud is its depth."""
+        if self._options.needs_cameras:
             return self._depth_chunks()
-        return ((window, self._chunk_values(window, layers)) for window, layers in self._reader.chunks())
+        return (
+            (window, self._chunk_values(window, layers), layers["flags"])
+            for window, layers in self._reader.chunks()
+        )
 
     def _chunk_values(self, window: Slices, layers: dict[str, Array]) -> Array:
         """Returns one chunk of any raster but depth, and counts the pixels that are kept.
@@ -191,7 +209,7 @@ class Export:
         """Returns one chunk's vertical offsets, as (y, x) float32 in pixels."""
         return self._reader.vertical_offset(window, layers["disparity"]).astype(np.float32)
 
-    def _depth_chunks(self) -> Chunks:
+    def _depth_chunks(self) -> FlaggedChunks:
         """Yields each chunk's depth as (y, x) float32, NaN where left out, and counts the pixels kept.
 
         Raises:
@@ -205,14 +223,15 @@ class Export:
             kept = self._options.kept(layers)
             depth = self._cameras.depth(np.where(kept, layers["disparity"], np.nan))
             in_front += int(np.count_nonzero(depth > 0))
-            behind += int(np.count_nonzero(kept & (layers["disparity"] < -self._cameras.doffs)))
+            behind += int(np.count_nonzero(kept & (self._cameras.parallax(layers["disparity"]) < 0)))
             depth[depth > max_depth] = np.nan
             self._pixels_written += int(np.count_nonzero(depth > 0))
-            yield window, depth.astype(np.float32)
+            yield window, depth.astype(np.float32), layers["flags"]
         if behind > in_front:
+            sign = "negative" if self._cameras.baseline > 0 else "positive"
             raise InputError(
                 f"{100 * behind / (in_front + behind):.0f} % of the points lie behind the cameras, since "
-                "disparity + doffs is negative: LEFT and RIGHT may be swapped, or --doffs is needed"
+                f"disparity + doffs is {sign}: LEFT and RIGHT may be swapped, or --doffs is needed"
             )
 
 

@@ -45,7 +45,7 @@ class ExportOptions:
         sign: "x-d" (the default) or "x+d": where column x of LEFT is in RIGHT.
         mask_flags: "all", "none", or the names of the flags whose pixels are left out.
         min_confidence: Pixels of a lower confidence are left out.
-        calibration: A calibration file. The next four options win over it.
+        calibration: A calibration file. Each of the next four options replaces one of its values.
         focal: The focal length in pixels.
         baseline: The distance between the cameras, in the unit that depth and points are to have.
         doffs: The x of RIGHT's principal point less that of LEFT's, in pixels.
@@ -110,12 +110,6 @@ class ExportOptions:
     def needs_cameras(self) -> bool:
         """Whether the content is computed from the disparity and the cameras."""
         return self.content in _NEED_CAMERAS
-
-    @property
-    def needs_calibration(self) -> bool:
-        """Whether a calibration file must be found, since cameras are needed and the options give none."""
-        gives_cameras = self.calibration or (self.focal and self.baseline)
-        return self.needs_cameras and not gives_cameras
 
     def _masked_flags(self) -> int:
         """Returns the flag bits whose pixels are left out: by default all if triangulated, else none."""

@@ -1,33 +1,22 @@
-"""Calibration files of a rectified pair: Middlebury's and ETH3D's calib.txt, and KITTI's two forms."""
+"""The calibration of a rectified pair, in the forms of Middlebury and ETH3D, of KITTI, and of OpenCV."""
 
-import re
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from tilestereo.errors import InputError
+from tilestereo.stereo.geometry.entries import RAW_CAMERA, Entries, read_entries
 from tilestereo.storage.paths import Location
 
-_LARGEST_FILE = 2**20  # bytes
 _KITTI_CAMERAS = range(4)  # the grey pair, then the colour pair; each left, then right
 _KITTI_GREY_LEFT = 0
 _KITTI_COLOUR_LEFT = 2
+_KITTI_KEYS = {"p0", "p3", *(f"p_rect_0{camera}" for camera in _KITTI_CAMERAS)}  # P1 and P2 are OpenCV's too
+_OPENCV_KEYS = {"p1", "p2", "q"}
+_MIDDLEBURY_KEYS = {"cam0", "cam1", "doffs", "baseline", "ndisp", "vmin", "vmax"}
 _FOCAL_TOLERANCE = 1e-4  # the relative difference up to which two focal lengths are equal
-
-_WHOLE_NUMBER_KEYS = ("width", "height", "ndisp")
-# A 3 x 4 projection matrix: P0 in KITTI 2012's form, and P_rect_00 in that of 2015 and the raw data.
-_PROJECTION_KEYS = [f"{prefix}{camera}" for prefix in ("p", "p_rect_0") for camera in _KITTI_CAMERAS]
-# The keys that are read, in lower case, and how many numbers each has.
-_COUNTS = {
-    **dict.fromkeys(["cam0", "cam1"], 9),
-    **dict.fromkeys(["doffs", "baseline", "vmin", "vmax", *_WHOLE_NUMBER_KEYS], 1),
-    **dict.fromkeys(_PROJECTION_KEYS, 12),
-    **{f"s_rect_0{camera}": 2 for camera in _KITTI_CAMERAS},
-}
-_COMMENT = re.compile(r"(#|%|//|--).*")
-_TOKEN = re.compile(r"""[^\s=:,;|\[\](){}"']+""")
-_NUMBER = re.compile(r"[-+]?(\d{1,20}(\.\d*)?|\.\d+)(e[-+]?\d\d?)?")
-
-Entries = dict[str, list[float]]  # the numbers of each key in a file; a matrix row by row
+_SCALE_TOLERANCE = 0.01  # the same for the scales of depth that Q and P2 give
+_OPENCV_REMEDY = "save P1 and P2, or Q, from OpenCV's stereoRectify, and match the rectified images"
 
 
 @dataclass(frozen=True)
@@ -42,11 +31,14 @@ class Calibration:
         centre: The left view's principal point, as (x, y) in pixels.
         doffs: The x of the right view's principal point less the left view's, in pixels.
         baseline: The distance between the cameras: millimetres in Middlebury and ETH3D, metres in KITTI.
+            It is negative if the second camera is to the left of the first. The first is then called left.
         width: The images' width in pixels.
         height: The images' height in pixels.
         ndisp: The number of disparities to search, from 0.
         vmin: The lowest disparity in the scene, in pixels.
         vmax: The highest disparity in the scene, in pixels.
+        vertical: Whether one camera is above the other. Everything is then given for transposed images,
+            whose rows can be matched.
     """
 
     focal: float | None = None
@@ -59,6 +51,7 @@ class Calibration:
     ndisp: int | None = None
     vmin: float | None = None
     vmax: float | None = None
+    vertical: bool = False
 
     @property
     def range(self) -> tuple[int, int] | None:
@@ -82,13 +75,17 @@ class _Intrinsics(NamedTuple):
         second_row = matrix[columns : 2 * columns]
         return cls(fx=first_row[0], fy=second_row[1], cx=first_row[2], cy=second_row[2])
 
+    def transposed(self) -> Self:
+        """Returns the intrinsics with x and y exchanged."""
+        return self._replace(fx=self.fy, fy=self.fx, cx=self.cy, cy=self.cx)
 
-class _RawEntry(NamedTuple):
-    """A known key as it stands in a file, with the tokens that should be its numbers."""
 
-    line_number: int
-    key: str
-    tokens: list[str]
+def read_range(path: Location) -> tuple[int, int] | None:
+    """Returns the lowest and the highest disparity to search, if a calibration file gives `ndisp`.
+
+    What the file says of the cameras is not judged, since a match needs none.
+    """
+    return Calibration(ndisp=_whole_number(path, read_entries(path), "ndisp")).range
 
 
 def read_calibration(path: Location, grey_cameras: bool = False) -> Calibration:
@@ -102,92 +99,53 @@ def read_calibration(path: Location, grey_cameras: bool = False) -> Calibration:
     Raises:
         InputError: If the file cannot be read, is no calibration file, or has a doubtful value.
     """
-    entries = _entries(path, _read_text(path))
-    if not entries:
-        raise InputError(f"{path} is no calibration file: it has no cam0, baseline, ndisp, P2 or P_rect_02")
-    is_kitti = any(key in _PROJECTION_KEYS for key in entries)
-    calibration = _kitti(path, entries, grey_cameras) if is_kitti else _middlebury(path, entries)
-    for name in ("focal", "focal_y", "baseline", *_WHOLE_NUMBER_KEYS):
-        value = getattr(calibration, name)
-        if value is not None and value <= 0:
-            raise InputError(f"{path} gives a {name} of {value:g}, which must be positive")
-    return calibration
+    entries = read_entries(path)
+    if _KITTI_KEYS & entries.keys():
+        calibration = _kitti(path, entries, grey_cameras)
+    elif _OPENCV_KEYS & entries.keys():
+        calibration = _opencv(path, entries)
+    elif _MIDDLEBURY_KEYS & entries.keys():
+        calibration = _middlebury(path, entries)
+    elif RAW_CAMERA in entries:
+        raise InputError(f"{path} describes raw or single cameras, not a rectified pair: {_OPENCV_REMEDY}")
+    else:
+        raise InputError(
+            f"{path} is no calibration file: it has no cam0, baseline, ndisp, P2, Q or P_rect_02"
+        )
+    _check_positive(path, "focal", calibration.focal)
+    _check_positive(path, "focal_y", calibration.focal_y)
+    return calibration if calibration.width else _with_size(calibration, *_stated_size(path, entries))
 
 
-def _read_text(path: Location) -> str:
-    """Returns a file's text. Bytes that are not UTF-8, as in a comment, are replaced; UTF-16 is refused."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or 'no such file'}") from None
-    if len(content) > _LARGEST_FILE:
-        raise InputError(f"{path} is no calibration file: it is larger than 1 MiB")
-    if b"\0" in content:
-        raise InputError(f"{path} is not UTF-8 text: save the calibration as UTF-8")
-    return content.decode("utf-8-sig", errors="replace")
+def _stated_size(path: Location, entries: Entries) -> list[int | None]:
+    """Returns the images' width and height, as far as a file gives them."""
+    if "image_size" in entries:
+        width, height = entries["image_size"]
+        entries = {"width": [width], "height": [height], **entries}
+    return [_whole_number(path, entries, name) for name in ("width", "height")]
 
 
-def _is_prose(tokens: list[str]) -> bool:
-    """Returns whether a line is a title or a note: it starts with two words, and the first is no key."""
-    return len(tokens) > 1 and tokens[0] not in _COUNTS and tokens[0].isalpha() and tokens[1].isalpha()
+def _check_positive(path: Location, name: str, value: float | None) -> None:
+    """Raises InputError if a value is given and is not positive."""
+    if value is not None and value <= 0:
+        raise InputError(f"{path} gives a {name} of {value:g}, which must be positive")
 
 
-def _raw_entries(text: str) -> list[_RawEntry]:
-    """Returns each known key with the tokens up to the next word, whatever separates them, even line ends."""
-    entries: list[_RawEntry] = []
-    current: _RawEntry | None = None  # the entry to which the next numbers belong
-    lines = text.lower().replace("\N{MINUS SIGN}", "-").splitlines()
-    for line_number, line in enumerate(lines, 1):
-        tokens = _TOKEN.findall(_COMMENT.sub("", line))
-        if _is_prose(tokens):
-            current = None
-            continue
-        for token in tokens:
-            if token in _COUNTS:
-                current = _RawEntry(line_number, token, [])
-                entries.append(current)
-            elif token[0].isalpha():  # an unknown key, or a unit
-                current = None
-            elif current is not None:
-                current.tokens.append(token)
-    return entries
-
-
-def _entries(path: Location, text: str) -> Entries:
-    """Returns the numbers of each known key, or raises InputError if they are bad or contradict others."""
-    entries: Entries = {}
-    for entry in _raw_entries(text):
-        place = f"{path}, line {entry.line_number}: {entry.key}"
-        numbers = _numbers(place, entry.tokens, _COUNTS[entry.key])
-        if entries.setdefault(entry.key, numbers) != numbers:
-            raise InputError(f"{place} is given twice, with different values")
-    return entries
-
-
-def _numbers(place: str, tokens: list[str], count: int) -> list[float]:
-    """Returns the tokens as exactly `count` numbers, or raises an InputError that starts with `place`."""
-    for token in tokens:
-        if not _NUMBER.fullmatch(token):
-            raise InputError(f"{place} has {token[:30]!r}, which is not a number")
-    if len(tokens) != count:
-        noun = "numbers" if count > 1 else "number"
-        message = f"{place} needs {count} {noun} but has {len(tokens)}"
-        if len(tokens) > count:
-            message += ": write decimals with a point, and no thousands separator"
-        raise InputError(message)
-    return [float(token) for token in tokens]
+def _whole_number(path: Location, entries: Entries, name: str) -> int | None:
+    """Returns the one number of an entry, if there is one. It must be whole and positive."""
+    if name not in entries:
+        return None
+    (value,) = entries[name]
+    if not value.is_integer():
+        raise InputError(f"{path} gives a {name} of {value:g}, which must be a whole number")
+    _check_positive(path, name, value)
+    return int(value)
 
 
 def _middlebury(path: Location, entries: Entries) -> Calibration:
     """Returns the calibration in the entries of a calib.txt from Middlebury or ETH3D."""
     scalars = {key: values[0] for key, values in entries.items() if len(values) == 1}
-    whole_numbers: dict[str, int] = {}
-    for key in _WHOLE_NUMBER_KEYS:
-        if key in scalars:
-            if not scalars[key].is_integer():
-                raise InputError(f"{path} gives a {key} of {scalars[key]:g}, which must be a whole number")
-            whole_numbers[key] = int(scalars[key])
+    _check_positive(path, "baseline", scalars.get("baseline"))
     if "cam0" in entries and entries["cam0"][-3:] != [0, 0, 1]:
         raise InputError(f"{path} has a cam0 that is not of the form [f 0 cx; 0 f cy; 0 0 1]")
     left = _Intrinsics.of_matrix(entries["cam0"]) if "cam0" in entries else None
@@ -199,9 +157,7 @@ def _middlebury(path: Location, entries: Entries) -> Calibration:
         centre=(left.cx, left.cy) if left else None,
         doffs=scalars.get("doffs", doffs_of_matrices),
         baseline=scalars.get("baseline"),
-        width=whole_numbers.get("width"),
-        height=whole_numbers.get("height"),
-        ndisp=whole_numbers.get("ndisp"),
+        ndisp=_whole_number(path, entries, "ndisp"),
         vmin=scalars.get("vmin"),
         vmax=scalars.get("vmax"),
     )
@@ -220,20 +176,87 @@ def _kitti(path: Location, entries: Entries, grey_cameras: bool) -> Calibration:
     if not left_matrix or not right_matrix:
         lacking = right_camera if left_matrix else left_camera
         raise InputError(f"{path} lacks the matrix of camera {lacking}: P{lacking} or P_rect_0{lacking}")
+    calibration = _of_projections(path, left_matrix, right_matrix)
+    size = entries.get(f"s_rect_0{left_camera}")
+    return _with_size(calibration, round(size[0]), round(size[1])) if size else calibration
 
-    left = _Intrinsics.of_matrix(left_matrix)
-    right = _Intrinsics.of_matrix(right_matrix)
+
+def _opencv(path: Location, entries: Entries) -> Calibration:
+    """Returns the calibration in what OpenCV's stereoRectify gives: from P1 and P2, or else from Q."""
+    of_q = _of_reprojection(path, entries["q"]) if "q" in entries else None
+    if "p1" in entries and "p2" in entries:
+        calibration = _of_projections(path, entries["p1"], entries["p2"])
+    elif of_q:
+        calibration = of_q
+    else:
+        lacking = "P2" if "p1" in entries else "P1"
+        raise InputError(f"{path} has one camera's matrix: it needs {lacking} too, or Q (KITTI's needs P3)")
+    if of_q and not math.isclose(_scale(of_q), _scale(calibration), rel_tol=_SCALE_TOLERANCE):
+        raise InputError(
+            f"{path} contradicts itself: the focal length times the baseline is {_scale(calibration):g} "
+            f"by P1 and P2, but {_scale(of_q):g} by Q"
+        )
+    return calibration
+
+
+def _scale(calibration: Calibration) -> float:
+    """Returns the depth at which disparity + doffs is 1 px."""
+    assert calibration.focal is not None and calibration.baseline is not None
+    return abs(calibration.focal * calibration.baseline)
+
+
+def _with_size(calibration: Calibration, width: int | None, height: int | None) -> Calibration:
+    """Adds the image size that a file states, transposed for a vertical rig."""
+    if calibration.vertical:
+        width, height = height, width
+    return replace(calibration, width=width, height=height)
+
+
+def _of_projections(path: Location, first: list[float], second: list[float]) -> Calibration:
+    """Returns the calibration in two 3 x 4 projection matrices, each given row by row."""
+    for matrix in first, second:
+        if matrix[8:11] != [0, 0, 1]:
+            raise InputError(
+                f"{path} has a projection matrix whose last row does not start with 0 0 1: no rectified pair"
+            )
+    left = _Intrinsics.of_matrix(first)
+    right = _Intrinsics.of_matrix(second)
+    # The last column starts with minus the focal length times the camera's position, along x and along y.
+    shift = first[3] - second[3]
+    shift_y = first[7] - second[7]
+    vertical = abs(shift_y) > abs(shift)
+    if vertical:
+        left = left.transposed()
+        right = right.transposed()
+        shift = shift_y
     if left.fx == 0 or abs(right.fx / left.fx - 1) > _FOCAL_TOLERANCE:
         raise InputError(f"{path} gives the focal lengths {left.fx:g} and {right.fx:g}: no rectified pair")
-    # The first row of a projection matrix ends with -fx times the camera's position along x.
-    baseline = (left_matrix[3] - right_matrix[3]) / left.fx
-    size = entries.get(f"s_rect_0{left_camera}")
+    if shift == 0:
+        raise InputError(f"{path} gives no baseline: the last columns of its projection matrices are alike")
     return Calibration(
         focal=left.fx,
         focal_y=left.fy,
         centre=(left.cx, left.cy),
         doffs=right.cx - left.cx,
-        baseline=baseline,
-        width=round(size[0]) if size else None,
-        height=round(size[1]) if size else None,
+        baseline=shift / left.fx,
+        vertical=vertical,
+    )
+
+
+def _of_reprojection(path: Location, q: list[float]) -> Calibration:
+    """Returns the calibration in a 4 x 4 matrix, given row by row, that takes (x, y, disparity, 1) to 3D.
+
+    Its rows are [1 0 0 -cx], [0 1 0 -cy], [0 0 0 f] and [0 0 1 doffs] / baseline. The whole may be scaled,
+    as ROS does it, and the axes y and z may be reversed, as for OpenGL.
+    """
+    x_row, y_row, z_row, w_row = (q[start : start + 4] for start in range(0, 16, 4))
+    must_be_zero = x_row[1], x_row[2], y_row[0], y_row[2], *z_row[:3], *w_row[:2]
+    if any(must_be_zero) or not all((x_row[0], y_row[1], z_row[3], w_row[2])):
+        raise InputError(f"{path} has a Q that is not of the form [1 0 0 -cx; 0 1 0 -cy; 0 0 0 f; 0 0 a b]")
+    return Calibration(
+        focal=abs(z_row[3] / x_row[0]),
+        focal_y=abs(z_row[3] / y_row[1]),
+        centre=(-x_row[3] / x_row[0], -y_row[3] / y_row[1]),
+        doffs=w_row[3] / w_row[2],
+        baseline=x_row[0] / w_row[2],
     )

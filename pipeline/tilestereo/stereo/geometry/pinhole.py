@@ -15,7 +15,8 @@ class Cameras:
         focal: The focal length along x, in pixels.
         focal_y: The focal length along y, in pixels.
         centre: The left camera's principal point (x, y), in pixels. The first pixel's centre is (0, 0).
-        baseline: The distance between the cameras. Depth and points come in its unit.
+        baseline: The distance between the cameras. Depth and points come in its unit. It is negative if
+            the right view's camera is to the left of the left view's.
         doffs: The x of the right camera's principal point less that of the left, in pixels.
     """
 
@@ -24,6 +25,11 @@ class Cameras:
     centre: tuple[float, float]
     baseline: float
     doffs: float
+
+    def parallax(self, disparity: Array) -> Array:
+        """Returns disparity + doffs in float64, with the sign that is positive in front of the cameras."""
+        shifted = disparity.astype(np.float64) + self.doffs
+        return shifted if self.baseline > 0 else -shifted
 
     def depth(self, disparity: Array) -> Array:
         """Returns the depth along the optical axis: focal * baseline / (disparity + doffs).
@@ -35,8 +41,8 @@ class Cameras:
             float64 of the same shape, in the baseline's unit. It is NaN where the disparity is, and where
             the rays do not meet in front of the cameras.
         """
-        shifted = disparity.astype(np.float64) + self.doffs
-        return self.focal * self.baseline / np.where(shifted > 0, shifted, np.nan)
+        parallax = self.parallax(disparity)
+        return self.focal * abs(self.baseline) / np.where(parallax > 0, parallax, np.nan)
 
     def points(self, rows: Array, columns: Array, depth: Array) -> Array:
         """Returns the 3D points that some pixels of the left image show.

@@ -1,0 +1,159 @@
+"""The keys of a calibration file and their numbers, whatever its syntax."""
+
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+
+from tilestereo.errors import InputError
+from tilestereo.stereo.geometry import file_storage
+from tilestereo.storage.paths import Location
+
+_LARGEST_FILE = 2**20  # bytes
+
+# The keys that are read, in lower case, and how many numbers each has.
+_COUNTS = {
+    **dict.fromkeys(["cam0", "cam1"], 9),
+    **dict.fromkeys(["doffs", "baseline", "vmin", "vmax", "width", "height", "ndisp"], 1),
+    # KITTI has P0 to P3, or P_rect_00 to P_rect_03. OpenCV has P1 and P2.
+    **{f"{prefix}{camera}": 12 for prefix in ("p", "p_rect_0") for camera in range(4)},
+    **{f"s_rect_0{camera}": 2 for camera in range(4)},
+    "q": 16,
+    "image_size": 2,
+}
+_SYNONYMS = {
+    **dict.fromkeys(["image_width", "imagewidth"], "width"),
+    **dict.fromkeys(["image_height", "imageheight"], "height"),
+    **dict.fromkeys(["imagesize", "img_size", "imgsize"], "image_size"),
+}
+# With so many numbers these keys mean something else: SGM's penalties or a lens's tangential distortion,
+# and a mere letter or a quaternion.
+_NAMESAKES = {("p1", 1), ("p2", 1), ("q", 0), ("q", 4)}
+# What OpenCV, its samples, ROS and Kalibr call a camera's matrix before rectification.
+_RAW_CAMERA_KEY = re.compile(r"k|[km]_?0?\d|.*(camera_?mat|intrinsic|mtx).*")
+RAW_CAMERA = "raw camera"  # stands for any such key, and has no numbers
+
+_COMMENT = re.compile(r"(#|%|//|--).*")
+_TOKEN = re.compile(r"""[^\s=:,;|\[\](){}"']+""")
+_NUMBER = re.compile(r"[-+]?(\d{1,20}(\.\d*)?|\.\d+)(e[-+]?0?\d\d?)?")
+
+Entries = dict[str, list[float]]  # the numbers of each key in a file; a matrix row by row
+
+
+class _RawEntry(NamedTuple):
+    """A key as it stands in a file, with the tokens that should be its numbers."""
+
+    line_number: int | None
+    name: str
+    tokens: list[str]
+
+
+def read_entries(path: Location) -> Entries:
+    """Returns the numbers of each known key in a text file, a file of OpenCV's FileStorage, or an .npz.
+
+    Raises:
+        InputError: If the file cannot be read, or its numbers are bad or contradict others.
+    """
+    entries: Entries = {}
+    for line_number, name, tokens in _raw_entries(path):
+        key = _SYNONYMS.get(name, name)
+        if _RAW_CAMERA_KEY.fullmatch(key):
+            entries[RAW_CAMERA] = []
+        if key not in _COUNTS or (key, len(tokens)) in _NAMESAKES:
+            continue
+        place = f"{path}, line {line_number}: {name}" if line_number else f"{path}: {name}"
+        numbers = _numbers(place, tokens, _COUNTS[key])
+        if entries.setdefault(key, numbers) != numbers:
+            raise InputError(f"{place} is given twice, with different values")
+    return entries
+
+
+def _raw_entries(path: Location) -> list[_RawEntry]:
+    """Returns every key of a file in lower case, known or not."""
+    content = _read_bytes(path)
+    suffix = path.name.lower().removesuffix(".gz").rpartition(".")[2]
+    if suffix == "npz":
+        return _npz_entries(path, content)
+    if b"\0" in content:
+        raise InputError(f"{path} is not UTF-8 text: save the calibration as UTF-8")
+    # Bytes that are not UTF-8 may well be in a comment.
+    text = content.decode("utf-8-sig", errors="replace").replace("\N{MINUS SIGN}", "-")
+    if suffix in ("yml", "yaml", "xml") or "opencv-matrix" in text:
+        return [
+            _RawEntry(line_number, name.lower(), _TOKEN.findall(values.lower()))
+            for line_number, name, values in file_storage.read_values(path, text)
+        ]
+    return _text_entries(text)
+
+
+def _read_bytes(path: Location) -> bytes:
+    """Returns a small file's content, which is unpacked if its name ends with .gz, as OpenCV does."""
+    try:
+        with path.open("rb") as file:
+            content = (gzip.GzipFile(fileobj=file) if path.suffix == ".gz" else file).read(_LARGEST_FILE + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"cannot unpack {path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or 'no such file'}") from None
+    if len(content) > _LARGEST_FILE:
+        raise InputError(f"{path} is no calibration file: it is larger than 1 MiB")
+    return content
+
+
+def _npz_entries(path: Location, content: bytes) -> list[_RawEntry]:
+    """Returns the arrays that `numpy.savez` has written. Only those of known keys are loaded."""
+    entries: list[_RawEntry] = []
+    try:
+        with np.lib.npyio.NpzFile(io.BytesIO(content)) as arrays:
+            for name in arrays:
+                values = arrays[name].ravel().tolist() if _is_known(name.lower()) else []
+                entries.append(_RawEntry(None, name.lower(), [str(value) for value in values]))
+    except (ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"cannot read {path} as NumPy's arrays: {error}") from None
+    return entries
+
+
+def _is_known(name: str) -> bool:
+    """Returns whether a name in lower case is that of a key that is read."""
+    return name in _COUNTS or name in _SYNONYMS
+
+
+def _is_prose(tokens: list[str]) -> bool:
+    """Returns whether a line is a title or a note: it starts with two words, and the first is no key."""
+    return len(tokens) > 1 and not _is_known(tokens[0]) and tokens[0].isalpha() and tokens[1].isalpha()
+
+
+def _text_entries(text: str) -> list[_RawEntry]:
+    """Returns each word with the tokens up to the next word, whatever separates them, even line ends."""
+    entries: list[_RawEntry] = []
+    current: _RawEntry | None = None  # the entry to which the next numbers belong
+    for line_number, line in enumerate(text.lower().splitlines(), 1):
+        tokens = _TOKEN.findall(_COMMENT.sub("", line))
+        if _is_prose(tokens):
+            current = None
+            continue
+        for token in tokens:
+            if token[0].isalpha():  # a key, or a unit
+                current = _RawEntry(line_number, token, [])
+                entries.append(current)
+            elif current is not None:
+                current.tokens.append(token)
+    return entries
+
+
+def _numbers(place: str, tokens: list[str], count: int) -> list[float]:
+    """Returns the tokens as exactly `count` numbers, or raises an InputError that starts with `place`."""
+    for token in tokens:
+        if not _NUMBER.fullmatch(token):
+            raise InputError(f"{place} has {token[:30]!r}, which is not a number")
+    if len(tokens) != count:
+        noun = "numbers" if count > 1 else "number"
+        message = f"{place} needs {count} {noun} but has {len(tokens)}"
+        if len(tokens) > count:
+            message += ": write decimals with a point, and no thousands separator"
+        raise InputError(message)
+    return [float(token) for token in tokens]
