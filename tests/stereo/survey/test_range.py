@@ -1,5 +1,7 @@
 """The search for the range: the coarse match, thin structures and local label windows."""
 
+import warnings
+
 import numpy as np
 import pytest
 import tifffile
@@ -18,6 +20,8 @@ from tilestereo.grid import Box
 from tilestereo.metrics import Tally
 from tilestereo.stereo.refine import task
 from tilestereo.stereo.survey import label_windows
+from tilestereo.stereo.survey import task as survey_task
+from tilestereo.stereo.survey.coarse import CoarseMatcher
 
 
 def test_the_range_found_is_close_to_the_truth_and_as_good_as_one_given(scene, clean):
@@ -70,6 +74,51 @@ def test_thin_near_things_survive(thing, disparity, scene):
     right = scene.right.copy()
     right[np.roll(mask, -disparity, 1)] = surface
     assert np.mean(np.abs(tilestereo.match(left, right).disparity[mask] - disparity) < 1) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("ground", "disparity", "thing"),
+    [
+        (10, 700, np.s_[60:310, 1100:1350]),
+        (-30, 1203, np.s_[100:220, 1300:1420]),
+        (10, -900, np.s_[40:200, 300:460]),
+        (10, 804, np.s_[100:260, 950:1110]),  # across two chunks
+    ],
+)
+@pytest.mark.slow
+def test_a_thing_far_beyond_the_first_search_is_found(ground, disparity, thing):
+    left, right = plane(400, 1500, ground)
+    rows, columns = thing
+    surface = texture(*left.shape, seed=1)[thing]
+    left[thing] = surface
+    right[rows, columns.start - disparity : columns.stop - disparity] = surface
+    result = tilestereo.match(left, right, preset="fast")
+    assert np.mean(np.abs(result.disparity[thing] - disparity) < 1) > 0.9
+
+
+def test_glare_that_each_view_has_in_its_own_place_invents_no_range():
+    left, right = plane(300, 700, 10)
+    rows, columns = np.indices(left.shape)
+    left[(np.abs(rows - 150 - columns / 30) < 20) & (columns > 450)] = 255
+    right[(np.abs(rows - 170 + columns / 20) < 20) & (columns < 400)] = 255
+    assert tilestereo.match(left, right, preset="fast").record["range"][1] < 64
+
+
+@pytest.mark.parametrize("kind", ["water", "no data"])
+def test_featureless_ground_sets_off_no_further_search(kind, monkeypatch):
+    left, right = (view.astype(float) for view in plane(200, 2200, 10))
+    for seed, view in enumerate([left[:, 900:], right[:, 890:]]):
+        view[:] = np.random.default_rng(seed).normal(60, 2, view.shape) if kind == "water" else np.nan
+    chunks = []
+    thin_structures = survey_task._thin_structures
+    monkeypatch.setattr(
+        survey_task, "_thin_structures", lambda *job: chunks.append(job[1]) or thin_structures(*job)
+    )
+    monkeypatch.setattr(CoarseMatcher, "_filled_from_afar", lambda *_: pytest.fail("a far search"))
+    monkeypatch.setattr(CoarseMatcher, "may_improve_on", lambda *_: pytest.fail("a search in other rows"))
+    with warnings.catch_warnings(action="ignore"):
+        assert tilestereo.match(left, right, preset="fast").record["survey"]["labels"] <= 64
+    assert chunks == [0]
 
 
 def test_a_thin_pole_in_random_greys():

@@ -14,7 +14,7 @@ from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.stereo.ingest.windows import read_small
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import chunk_grid
-from tilestereo.stereo.survey import tuning
+from tilestereo.stereo.survey import gaps, tuning
 from tilestereo.stereo.units import ABSENT, IMAGE_REACH
 from tilestereo.storage.patches import tile_key
 
@@ -29,6 +29,11 @@ def reduced_core(job: Job, chunk: int) -> Box:
 def scaled_count(job: Job, core: Box, count: int) -> int:
     """Returns a reduced chunk's share of a `count` that is meant for a whole chunk, rounded up."""
     return -(-count * core.area // reduced_core(job, 0).area)
+
+
+def shows_nothing(small_left: Array, coarse: Array) -> bool:
+    """Returns whether a reduced chunk has neither a match nor any feature, as on water or without data."""
+    return bool((coarse == ABSENT).all() and gaps.is_featureless(small_left))
 
 
 def full_size_centres(job: Job, core: Box, rows: Array, columns: Array) -> tuple[Array, Array]:
@@ -76,10 +81,13 @@ def match_chunk(job: Job, chunk: int, offsets: Array | None, rival: Array | None
         box = with_halo._replace(left=max(0, start), right=min(right_width, stop))
         return Strip(read_small(job, "right", box, offsets), box.left)
 
-    matcher = CoarseMatcher(Strip(read_small(job, "left", with_halo), piece.left), read_right, right_width)
+    left = read_small(job, "left", with_halo)
+    if not left.any():  # no data
+        return np.full(core.shape, ABSENT, np.int32)
+    matcher = CoarseMatcher(Strip(left, piece.left), read_right, right_width)
     if rival is not None and not matcher.may_improve_on(np.where(rival == ABSENT, rival, rival // across)):
         return rival
-    disparity = matcher.match(search_centre(job))[core.within(piece)]
+    disparity = matcher.match(search_centre(job), thorough=not job.plan.settings.range)[core.within(piece)]
     return np.where(disparity == ABSENT, disparity, disparity * across)
 
 

@@ -5,14 +5,16 @@ piece, in SUBPIXEL steps, with ABSENT where no match is reliable. A single dispa
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tilestereo.arrays import Array
+from tilestereo.grid import Box
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.stereo.matching.kernels.cross_check import cross_check
-from tilestereo.stereo.survey import tuning
+from tilestereo.stereo.neighbourhoods import over_square
+from tilestereo.stereo.survey import gaps, tuning
 from tilestereo.stereo.survey.reliable_matches import (
     LabelRange,
     ReliableMatches,
@@ -64,6 +66,25 @@ def _cross_checked(left: Strip, right: Strip, disparity: Array, searched: LabelR
     return keep_regions(disparity, flags)
 
 
+def _is_new(found: Array, known: Array) -> Array:
+    """Returns which matches of one map another lacks or contradicts."""
+    is_new: Array = (found != ABSENT) & (np.abs(found - known) > tuning.CONFLICT_DISTANCE * SUBPIXEL)
+    return is_new
+
+
+def _merged(known: Array, far: Array, far_centre: int) -> Array:
+    """Returns a map with the matches of a far search added, unless they are few or aliases.
+
+    In a pattern that repeats, the disparity that fills a gap also fits much that had a match already.
+    """
+    at_centre = _is_new(far, known) & (np.abs(far - far_centre * SUBPIXEL) <= tuning.SPAN_MARGIN * SUBPIXEL)
+    new = np.count_nonzero(at_centre)
+    added = np.count_nonzero(at_centre & (known == ABSENT))
+    if new < tuning.MIN_FAR_MATCHES or new - added > tuning.CONFLICT_RATIO * added:
+        return known
+    return np.where(known == ABSENT, far, known)
+
+
 @dataclass(frozen=True)
 class CoarseMatcher:
     """Matches one piece of LEFT, and reads as much of RIGHT as that needs.
@@ -78,21 +99,22 @@ class CoarseMatcher:
     read_right: Callable[[int, int], Strip]
     right_width: int
 
-    def match(self, centre: int) -> Array:
-        """Returns the piece's map of disparities, from a search that starts at the disparity `centre`."""
-        near = self._match_around(centre)
-        if matched_share(near) >= tuning.MOSTLY_MATCHED_SHARE:
-            return near
-        far_centre = self._far_centre(centre, near)
-        if far_centre is None:
-            return near
-        far = self._match_around(far_centre)
-        added = (far != ABSENT) & (near == ABSENT)
-        differing = (far != ABSENT) & (np.abs(far - near) > tuning.CONFLICT_DISTANCE * SUBPIXEL)
-        is_alias = np.count_nonzero(differing) > tuning.CONFLICT_RATIO * np.count_nonzero(added)
-        if is_alias or added.mean() < tuning.MIN_FAR_SHARE:
-            return near
-        return np.where(far == ABSENT, near, far)
+    def match(self, centre: int, *, thorough: bool) -> Array:
+        """Returns the piece's map of disparities, from a search that starts at the disparity `centre`.
+
+        Gaps are then sought far away: always if `thorough`, and else only if much is unmatched.
+        """
+        disparity = self._match_around(centre)
+        if not thorough and matched_share(disparity) >= tuning.MOSTLY_MATCHED_SHARE:
+            return disparity
+        places = list(gaps.centres(self._open_gaps(disparity, centre), tuning.FAR_PROBES))
+        if not places:
+            return disparity
+        right = self._right_strip(self._far_range(centre))
+        for place in places:
+            if disparity[place] == ABSENT:  # unless an earlier gap's search has filled this one too
+                disparity = self._filled_from_afar(disparity, place, right, centre)
+        return disparity
 
     def may_improve_on(self, other: Array) -> bool:
         """Returns whether `match` promises clearly more matches than a map that was made with other rows.
@@ -185,21 +207,44 @@ class CoarseMatcher:
             radius //= 2
         return replaced
 
-    def _far_centre(self, centre: int, near: Array) -> int | None:
-        """Returns the median disparity within FAR_REACH of the pixels that `near` lacks, if enough match.
+    def _far_range(self, centre: int) -> LabelRange:
+        """Returns the possible disparities within FAR_REACH of `centre`."""
+        return self._possible(LabelRange(centre - FAR_REACH, centre + FAR_REACH - 1))
 
-        It solves only LEFT, at half the size.
+    def _open_gaps(self, known: Array, centre: int) -> Array:
+        """Returns which pixels have contrast and no match, and could have one beyond COARSE_REACH.
+
+        The margin that RIGHT does not show is left out, since only an alias would match there.
         """
-        searched = self._possible(LabelRange(centre - FAR_REACH, centre + FAR_REACH - 1))
-        is_too_small = len(near) < 2 * IMAGE_REACH or near.shape[1] < 2
-        if is_too_small or max(centre - searched.low, searched.high - centre) <= COARSE_REACH:
-            return None
-        left, right = raise_contrast(self.left.halved(), self._right_strip(searched).halved())
-        halved = match_left(left, right, LabelRange(searched.low // 2, searched.high // 2)).disparity
-        height, width = halved.shape
-        lacking = near[::2, ::2][:height, :width] == ABSENT
-        added = np.sort(halved[lacking & (halved != ABSENT)]) // (SUBPIXEL // 2)  # at twice the size again
-        distant = added[np.abs(added - centre) >= COARSE_REACH]
-        if distant.size <= tuning.MIN_FAR_SHARE * halved.size / 2:
-            return None
-        return int(distant[len(distant) // 2])
+        columns = np.arange(self.left.start, self.left.stop)
+        is_open = (columns - centre >= COARSE_REACH) | (columns - centre < self.right_width - COARSE_REACH)
+        if matched_share(known):
+            lowest, highest = _span(known)
+            is_open &= (columns >= highest) & (columns < self.right_width + lowest)
+        is_gap = over_square(np.logical_and, np.pad(known == ABSENT, tuning.GAP_INSET), tuning.GAP_INSET)
+        wanted: Array = is_gap & is_open & gaps.stands_out(self.left.grey[IMAGE_REACH:-IMAGE_REACH])
+        return wanted
+
+    def _filled_from_afar(self, known: Array, place: tuple[int, int], right: Strip, centre: int) -> Array:
+        """Returns a map with the distant surface added that lies at one of its gaps, if there is one.
+
+        Only the pixels around the gap's `place` are sought throughout the far range, which `right` covers.
+        """
+        row, column = place
+        radius = tuning.FAR_PROBE_RADIUS
+        box = Box(row, column, row + 1, column + 1).grown(radius, radius).clipped(Box(0, 0, *known.shape))
+        same_rows = right.part(box._replace(left=0, right=right.grey.shape[1]))
+        probe = replace(self, left=self.left.part(box), read_right=lambda _start, _stop: same_rows)
+        found = probe._match_within(self._far_range(centre), check_right=False).disparity
+        new = np.sort(found[_is_new(found, known[box.slices])]) // SUBPIXEL
+        distant = new[np.abs(new - centre) >= COARSE_REACH - tuning.SPAN_MARGIN]
+        if distant.size < tuning.MIN_REGION:
+            return known
+
+        far_centre = int(distant[len(distant) // 2])
+        far = self._match_around(far_centre)
+        # So few matches may not count in the whole piece, where chance has more room.
+        narrow = LabelRange(far_centre - tuning.SPAN_MARGIN, far_centre + tuning.SPAN_MARGIN)
+        in_box = far[box.slices]
+        np.copyto(in_box, probe._match_within(narrow).disparity, where=in_box == ABSENT)
+        return _merged(known, far, far_centre)

@@ -130,7 +130,8 @@ def match_left(left: Strip, right: Strip, searched: LabelRange) -> ReliableMatch
     leading = np.where(margin < tuning.MIN_MARGIN, np.int32(ABSENT), best)
     scores = _agreement(left, right, searched, leading)
     reliable = keep_regions(leading, (scores < tuning.MIN_AGREEMENT).astype(np.uint8))
-    if matched_share(reliable) <= tuning.SCANT_SHARE:
+    is_far_reaching = searched.high - searched.low >= tuning.MANY_LABELS
+    if is_far_reaching or matched_share(reliable) <= tuning.SCANT_SHARE:
         reliable = keep_regions(leading, (scores < tuning.SCANT_MIN_AGREEMENT).astype(np.uint8))
 
     def agreeing_share() -> float:

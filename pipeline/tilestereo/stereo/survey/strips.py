@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilestereo.arrays import Array
-from tilestereo.stereo.ingest.resample import reduced
+from tilestereo.grid import Box
 from tilestereo.stereo.survey import tuning
 from tilestereo.stereo.units import IMAGE_REACH, NO_DATA
 
@@ -35,10 +35,11 @@ class Strip(NamedTuple):
             result[:, first - left : last - left] = self.grey[:, first - self.start : last - self.start]
         return result
 
-    def halved(self) -> "Strip":
-        """Returns the strip at half the size, with no data in its halo."""
-        inner = reduced(self.grey[IMAGE_REACH:-IMAGE_REACH], (2, 2))
-        return Strip(np.pad(inner, ((IMAGE_REACH, IMAGE_REACH), (0, 0))), self.start // 2)
+    def part(self, box: Box) -> "Strip":
+        """Returns a box of the strip, with the rows of its halo. The box counts from the strip's top left."""
+        return Strip(
+            self.grey[box.top : box.bottom + 2 * IMAGE_REACH, box.left : box.right], self.start + box.left
+        )
 
 
 def absolute_steps(grey: Array, axis: int) -> Array:

@@ -26,6 +26,7 @@ from tilestereo.stereo.survey.chunk_match import (
     reduced_core,
     scaled_count,
     search_centre,
+    shows_nothing,
     whole_pixels,
 )
 from tilestereo.stereo.survey.epipolar_check import ChunkEvidence
@@ -101,14 +102,14 @@ def check(job: Job, chunk: int) -> ChunkEvidence:
     """Returns what one chunk shows of the pair's geometry."""
     core = reduced_core(job, chunk)
     coarse = coarse_map(job, chunk)
-    if not core.area:
+    small_left = read_small(job, "left", core)
+    if not core.area or shows_nothing(small_left, coarse):
         return ChunkEvidence.empty()
     coarse = _best_coarse_map(job, chunk, coarse)
     disparities = np.sort(whole_pixels(coarse[coarse != ABSENT]))
     matched = len(disparities)
     shift = int(disparities[matched // 2]) // job.plan.factors[1] if matched else search_centre(job)
 
-    small_left = read_small(job, "left", core)
     tried = _close_ties(job, core, small_left, coarse)
     weights = tried[:, 3]
     ties = tried[weights > 0]
@@ -219,12 +220,14 @@ def _cell_spans(job: Job, chunk: int) -> dict[str, Array]:
     """Returns for each view the spans, as `label_windows` defines them, of a chunk's matches."""
     coarse = coarse_map(job, chunk)
     rows, columns = np.nonzero(coarse != ABSENT)
-    ys, xs = full_size_centres(job, reduced_core(job, chunk), rows, columns)
+    core = reduced_core(job, chunk)
+    ys, xs = full_size_centres(job, core, rows, columns)
     disparities = whole_pixels(coarse[rows, columns])
     # Within the coarse match's error of zero: what is far away must not seem to lie past it.
     disparities[np.abs(disparities) <= job.plan.factors[1] // 2] = 0
     matches = np.stack([ys, xs, disparities])
-    ys, xs, disparities = np.concatenate([matches, _thin_structures(job, chunk, coarse).T], axis=1)
+    if rows.size or not core.area or not shows_nothing(read_small(job, "left", core), coarse):
+        ys, xs, disparities = np.concatenate([matches, _thin_structures(job, chunk, coarse).T], axis=1)
     return {
         "left": label_windows.cell_spans(ys // CELL, xs // CELL, disparities),
         "right": label_windows.cell_spans(ys // CELL, (xs - disparities) // CELL, disparities),

@@ -138,6 +138,19 @@ def _shape_score(left: CostMap, right: CostMap, area: Box, disparity: int) -> in
     return total // kernels.STROKE_PIXELS
 
 
+def _is_distinct_shape(left: CostMap, right: CostMap, area: Box, disparity: int, needed: int) -> bool:
+    """Returns whether an area's shape scores `needed` at this disparity, beyond what it does to either side.
+
+    Blank patches and long, nearly level edges resemble each other at any disparity, and so tell none.
+    """
+    score = _shape_score(left, right, area, disparity)
+    if score < needed:
+        return False
+    beside = (disparity - tuning.RIVAL_SHIFT, disparity + tuning.RIVAL_SHIFT)
+    rival = max(_shape_score(left, right, area, other) for other in beside)
+    return score >= needed + tuning.RIVAL_WEIGHT * rival
+
+
 def _is_repeat(right: CostMap, area: Box, disparity: int, lowest: int, highest: int) -> bool:
     """Returns whether what an area meets at `disparity` is a copy of RIGHT at a known one, as in a mosaic.
 
@@ -179,8 +192,8 @@ def find(
     sign = _common_sign(guide)
     tops = _top_disparities(by_cell[:, _BLOCKS_A_CELL // 2, :, _BLOCKS_A_CELL // 2], sign)
 
-    highest_met = max(int(tops.max()), int(highs.max()) + LANES)
-    lowest_met = min(int(tops.min()) - THIN_LABELS, int(lows.min()) - LANES)
+    highest_met = max(int(tops.max()) + tuning.RIVAL_SHIFT, int(highs.max()) + LANES)
+    lowest_met = min(int(tops.min()) - THIN_LABELS - tuning.RIVAL_SHIFT, int(lows.min()) - LANES)
     left = cost_map_of(left_grey)
     right = read_cost_map(read_right, range(-highest_met, width - lowest_met), right_columns)
     lower_costs(left, right, guide, every_pixel=False)
@@ -210,7 +223,7 @@ def find(
         area = Box((y - CELL) // 2, x - CELL, (y + CELL) // 2, x + CELL).clipped(Box(0, 0, *left.cost.shape))
         distance = max(local_lows[row, column] - disparity, disparity - local_highs[row, column])
         needed = tuning.MIN_SHAPE_SCORE + tuning.SHAPE_SCORE_PER_LABEL * distance
-        if _shape_score(left, right, area, disparity) < needed:
+        if not _is_distinct_shape(left, right, area, disparity, needed):
             continue
         if known_in_piece[row, column, label] or not _is_repeat(right, area, disparity, lowest, highest):
             structures.append((y, x, disparity))

@@ -25,6 +25,7 @@ MIN_REGION = 16  # reduced pixels; a match must belong to a region of this size
 AGREEMENT_RADIUS = 5  # reduced pixels around a match in which the views' detail is compared
 MIN_AGREEMENT = 4.4  # standard deviations above chance
 SCANT_SHARE = 0.05  # of the pixels; if no more have matched,
+MANY_LABELS = 4 * COARSE_REACH  # or if more labels than this were tried,
 SCANT_MIN_AGREEMENT = 6.5  # they need this many standard deviations
 LABELS_PER_COST = 4  # where a disparity is preferred, each so many labels from it add 1 to the cost
 
@@ -35,8 +36,11 @@ HARMLESS_OFFSET = 0.25  # reduced rows; a smaller vertical offset is not worth m
 WELL_MATCHED_SHARE = 0.3  # so many matches show the span of disparities
 REPEATING_SHARE = 0.15  # if so many more pixels agree in detail than lead, the pattern may repeat
 PREFERENCE_GAIN = 0.3  # by which preferring a disparity must raise the share of matches
-MOSTLY_MATCHED_SHARE = 0.75  # with so many matches, no far search is made
-MIN_FAR_SHARE = 0.07  # that a far search must add; half of it is enough to try one
+MOSTLY_MATCHED_SHARE = 0.75  # with so many matches, the check of a given range makes no far search
+FAR_PROBES = 4  # gaps in a chunk that are sought within FAR_REACH
+FAR_PROBE_RADIUS = 11  # reduced pixels around a gap's centre that are sought
+GAP_INSET = 1  # reduced pixels; a gap starts so far from the nearest match
+MIN_FAR_MATCHES = 48  # reduced pixels that the search around a probe's disparity must find
 SPAN_MARGIN = 4  # labels to each side of the matches' span, when that alone is searched again
 CROSS_CHECK_MARGIN = 2  # columns of RIGHT that are solved beyond those that the matches meet
 EDGE_OF_RANGE = COARSE_REACH // 2  # labels; matches this close to an end extend the range there
@@ -50,6 +54,14 @@ POORLY_MATCHED_SHARE = 0.2  # with fewer matches, a chunk is tried again with it
 TRIAL_OFFSETS = (-2.5, 2.5)  # full-size pixels by which they are moved
 MIN_SPAN_SHARE = 0.1  # with so many matches, such a trial is first made within their span,
 TRIAL_GAIN = 1.2  # and must give so many times as many there
+
+# Gaps: places with texture but no match. Distances are in reduced pixels.
+
+FEATURE_CONTRAST = 3 * GREY_LEVEL  # a mixed second difference that reduced noise hardly reaches
+MIN_GAP_FEATURES = 16  # pixels with that contrast that a gap needs,
+GAP_RADIUS = 7  # within this distance of its centre
+GAP_SPACING = 24  # between two centres
+FEATURE_RARITY = 256  # in a small image, one such pixel in this many is enough to be worth a search
 
 # Tie points.
 
@@ -139,6 +151,8 @@ MAX_PEAKS = 16  # that are tested in a chunk, both within its span of coarse dis
 MIN_STROKE_GAIN = 15  # mean cost that a stroke's pixels must save before it adds to a shape's score
 MIN_SHAPE_SCORE = 700  # that a peak needs,
 SHAPE_SCORE_PER_LABEL = 4  # plus this for each label from the known ones: a distant false find costs more
+RIVAL_SHIFT = 8  # pixels; what a shape scores so far to either side of its peak is needed too,
+RIVAL_WEIGHT = 2  # so many times
 REPEAT_DIFFERENCE = 0.2  # two profiles of gradients that differ by less than this share are copies
 
 # Label windows.
