@@ -27,8 +27,7 @@ class ImageStats(BaseModel):
     """What ingest has learnt about one image."""
 
     digest: str  # of the pixels, whatever file held them
-    black: float  # the input value that becomes the model's black
-    gain: float  # from input values to the model's intensity scale
+    knots: list[float]  # of the tone curve from input values to grey levels, as in `ingest.tone_curve`
     faint: float  # a contrast, in grey levels, that is no sign of texture
     colour: bool = False  # whether the copy holds chroma, as it does of both views or of neither
 

@@ -12,6 +12,7 @@ from support import runs
 from support.pairs import plane, texture
 from tilestereo import InputError
 from tilestereo.grid import Box
+from tilestereo.stereo.ingest.tone_curve import KNOT_SPACING
 from tilestereo.stereo.ingest.windows import read_chroma, read_grey
 from tilestereo.stereo.units import GREY_LEVEL
 
@@ -32,13 +33,15 @@ def test_chroma_is_on_the_scale_of_grey_and_zero_without_data():
     left[50:60, 1000:1050] = np.ma.masked
     left[:, :20] = 0  # border fill
     job = surveyed(left)
-    expected = LEFT[:, :, ::2].transpose(2, 0, 1) - LEFT @ [77, 150, 29] / 256
-    expected *= job.plan.image_stats["left"].gain * GREY_LEVEL
+    knots = job.plan.image_stats["left"].knots
+    levels = KNOT_SPACING * GREY_LEVEL * np.arange(len(knots))
+    bands = np.interp(LEFT[:, :, ::2].transpose(2, 0, 1), knots, levels)
+    expected = bands - np.interp(LEFT @ [77, 150, 29] / 256, knots, levels)
     expected[:, 50:60, 1000:1050] = 0
     expected[:, :, :20] = 0
     chroma = read_chroma(job, "left", WHOLE.grown(2, 2))
     assert chroma.dtype == np.int16
-    np.testing.assert_allclose(chroma, np.pad(expected, [(0, 0), (2, 2), (2, 2)]), atol=0.51)
+    np.testing.assert_allclose(chroma, np.pad(expected, [(0, 0), (2, 2), (2, 2)]), atol=1.01)
 
 
 def test_the_chroma_of_right_moves_with_its_grey():

@@ -12,11 +12,11 @@ from tilestereo.runtime.resources import Resources
 from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.stage import Stage, Storage
 from tilestereo.settings import Settings
-from tilestereo.stereo.ingest import border, radiometry, task, tuning
+from tilestereo.stereo.ingest import border, sample, task, tone_curve, tuning
 from tilestereo.stereo.ingest.task import PartStats, ReadRequest, ReadRequests
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import VIEWS, ImageStats, MatchPlan, View, image_grids
-from tilestereo.storage.images.nodata import WithoutSentinel, sentinel_of
+from tilestereo.storage.images.nodata import WithoutSentinel, find_sentinel
 from tilestereo.storage.images.raster import Image
 
 _LOOSE_SAMPLES = 256  # that the driver keeps before it joins them
@@ -63,7 +63,7 @@ class ScanStage(_ReadingStage[PartStats]):
         self._density = 1 if settings.cost.kind == "census" else tuning.DENSITY_WITHOUT_CENSUS
         self.digest = 0
         self.chroma_digest = 0
-        self.samples: list[radiometry.Sample] = []
+        self.samples: list[sample.Sample] = []
 
     @functools.cached_property
     def outline(self) -> border.Outline:
@@ -79,9 +79,9 @@ class ScanStage(_ReadingStage[PartStats]):
         self.digest += result.digest
         self.chroma_digest += result.chroma_digest
         self.outline.add(result.part, result.runs)
-        self.samples.append(result.sample)
+        self.samples.append(result.points)
         if len(self.samples) > _LOOSE_SAMPLES:
-            self.samples = [radiometry.joined(self.samples)]
+            self.samples = [sample.joined(self.samples)]
 
     def resources(self) -> Resources:
         """Returns the memory to read one unit."""
@@ -125,7 +125,7 @@ def scan_pair(images: Mapping[View, Image], settings: Settings, scheduler: Sched
     """
     scans = {view: ScanStage(view, images[view], settings) for view in VIEWS}
     scheduler.run(list(scans.values()))
-    samples = {view: radiometry.joined(scans[view].samples) for view in VIEWS}
+    samples = {view: sample.joined(scans[view].samples) for view in VIEWS}
     for view in VIEWS:
         if not samples[view].extremes.size:
             raise NoDataError(f"{images[view].name} has no data in any pixel")
@@ -135,17 +135,17 @@ def scan_pair(images: Mapping[View, Image], settings: Settings, scheduler: Sched
 
     pair = PairStats(dict(images), {}, dict.fromkeys(VIEWS))
     has_colour = all(scan.chroma_digest for scan in scans.values())
-    for view, scale in zip(VIEWS, radiometry.scales(samples["left"], samples["right"]), strict=True):
+    varied = {view: sample.varied(samples[view]) for view in VIEWS}
+    for view, knots in zip(VIEWS, tone_curve.of_pair(varied["left"], varied["right"]), strict=True):
         scan = scans[view]
         pair.image_stats[view] = ImageStats(
             digest=_as_text(scan.digest + scan.chroma_digest if has_colour else scan.digest),
-            black=scale.black,
-            gain=scale.gain,
-            faint=radiometry.faint(samples[view], scale),
+            knots=knots,
+            faint=tone_curve.faint(varied[view], knots),
             colour=has_colour,
         )
         if finds_no_data:
-            pair.fills[view] = scan.outline.fill(radiometry.dim(samples[view]))
+            pair.fills[view] = scan.outline.fill(tone_curve.dim(varied[view]))
     return pair
 
 
@@ -164,15 +164,15 @@ def copy_pair(pair: PairStats, plan: MatchPlan, scheduler: Scheduler, storage: S
 
 
 def _without_sentinels(
-    images: Mapping[View, Image], samples: Mapping[View, radiometry.Sample], say: Callable[[str], None]
+    images: Mapping[View, Image], samples: Mapping[View, sample.Sample], say: Callable[[str], None]
 ) -> dict[View, Image]:
     """Returns those images that use a value far from all others for no data, with that value masked."""
     cleaned: dict[View, Image] = {}
     for view, image in images.items():
-        value = sentinel_of(samples[view].extremes, samples[view].values)
-        if value is not None:
-            say(f"{image.name}: {value:g} is far from all other values, so it is no data")
-            cleaned[view] = WithoutSentinel(image, value)
+        points = samples[view]
+        if sentinel := find_sentinel(points.extremes, points.values, points.contrast):
+            say(f"{image.name}: {sentinel.value:g} is far from all other values, so it is no data")
+            cleaned[view] = WithoutSentinel(image, sentinel)
     return cleaned
 
 

@@ -6,7 +6,6 @@ depend on the file's layout.
 """
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import xxhash
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid
-from tilestereo.stereo.ingest import border, radiometry, tuning
+from tilestereo.stereo.ingest import border, radiometry, sample, tuning
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import View
 from tilestereo.stereo.units import NO_DATA
@@ -84,7 +83,7 @@ class PartStats(NamedTuple):
 
     digest: int  # of the grey
     chroma_digest: int  # zero if the bands are all equal
-    sample: radiometry.Sample
+    points: sample.Sample
     part: Box
     runs: list[border.ZeroRuns]  # from each side of the part
 
@@ -163,8 +162,7 @@ def survey(request: ReadRequest, density: int = 1) -> PartStats:
         request: The units.
         density: How many times the usual number of radiometric samples to take.
     """
-    spacing = math.sqrt(request.grid.image.area / tuning.SAMPLES_PER_IMAGE / density)
-    stride = 2 * math.ceil(spacing / 2)  # even, so that a lattice point's neighbours lie in its own unit
+    stride = sample.spacing(request.grid.image.area, density * tuning.SAMPLES_PER_IMAGE)
     digest = 0
     chroma_digest = 0
     samples = []
@@ -175,11 +173,10 @@ def survey(request: ReadRequest, density: int = 1) -> PartStats:
             grey, chroma = _grey_and_chroma(read(*unit.slices))
             digest += _grey_digest(grey, unit)
             chroma_digest += _chroma_digest(chroma, unit)
-            samples.append(radiometry.sample(grey, -unit.top % stride, -unit.left % stride, stride))
+            samples.append(sample.of_unit(grey, unit, stride))
             outline.add(_relative_to(unit, request.part), border.zero_runs(grey))
             del grey, chroma  # frees them before the next unit is read
-    sample = radiometry.joined(samples) if len(samples) > 1 else samples[0]
-    return PartStats(digest, chroma_digest, sample, request.part, outline.sides)
+    return PartStats(digest, chroma_digest, sample.joined(samples), request.part, outline.sides)
 
 
 def _reduced_patches(grey: Array, unit: Box, factors: tuple[int, int]) -> dict[str, Array]:
@@ -198,16 +195,15 @@ def _reduced_patches(grey: Array, unit: Box, factors: tuple[int, int]) -> dict[s
 def _copy_unit(job: Job, request: ReadRequest, number: int, window: Array) -> None:
     """Writes one unit to scratch, with its digest. `window` is the unit as the image's reader returns it."""
     stats = job.plan.image_stats[request.view]
-    scale = radiometry.Scale(stats.black, stats.gain)
     unit = request.grid.core(number)
     grey, chroma = _grey_and_chroma(window)
 
     digests = [_grey_digest(grey, unit)]
-    layers = {"grey": radiometry.quantise(grey, scale)}
+    layers = {"grey": radiometry.quantise(grey, stats.knots)}
     if stats.colour:
         digests.append(_chroma_digest(chroma, unit))
         for layer, plane in zip(CHROMA_LAYERS, chroma, strict=True):
-            layers[layer] = radiometry.quantise_chroma(plane, scale)
+            layers[layer] = radiometry.quantise_chroma(plane, grey, layers["grey"], stats.knots)
     if request.fill:
         fill = border.crop_fill(request.fill, _relative_to(unit, request.part), request.part.shape)
         is_fill = border.fill_mask(fill, unit.shape)

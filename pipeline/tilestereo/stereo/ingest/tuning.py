@@ -4,20 +4,44 @@ The project chooses its constants on the scenes in `FITTING` of `workflows/scene
 a check. docs/design/survey.md describes the border fill and the vertical offset.
 """
 
-# Radiometry: the stretch to the model's grey scale.
+# The sample, from which the exposure and the tone curve are found.
 
-SAMPLES_PER_IMAGE = 2**15  # at most about this many lattice points, from an image of any size
+SAMPLES_PER_IMAGE = 2**14  # at most about this many lattice points, from an image of any size
 # A cost that compares brightness itself bears far less error in the views' exposures than the census does.
-DENSITY_WITHOUT_CENSUS = 4  # the factor by which the lattice is then denser
+DENSITY_WITHOUT_CENSUS = 8  # the factor by which the lattice is then denser
+
+# The exposure of RIGHT against LEFT.
+
+UNSHARED_PERCENTS = (2, 5, 10, 15, 20, 27, 35, 42, 50)  # of one view, that trials leave out
+EXPOSURE_PERCENTILES = (10, 90)  # of the rest, which a trial lines up
+EXPOSURE_EDGES = (1, 99, 25)  # of the histogram's bins: the first and last percentile of LEFT, and how many
+EQUAL_EXPOSURE_LEAD = 0.01  # the share of the histograms by which a trial must beat equal exposures
+
+# The tone curve.
+
+MAX_BANDS = 48  # groups of points of like brightness
+LEAST_BAND_POINTS = 256
+CONTRAST_PERCENT = 90  # this much of a band's lowest contrasts is its texture; the rest is edges
+NOISE_PERCENT = 75  # this much of its lowest second differences is noise; the rest is edges and texture
+CONTRAST = 12  # grey levels to which a band's contrast is brought,
+MAX_NOISE = 2  # unless its noise would pass so many,
+MAX_BRIGHTNESS = 500  # or its distance from black so many, were the gain the same all the way,
+MAX_COUNT = 4  # or one count of the sensor so many
 BLACK_PERCENTILE = 0.5  # of the sampled values
-WHITE_PERCENTILE = 99.5
-STRETCHED_SPAN = 220  # grey levels between those two percentiles
-NOISE_PERCENT = 75  # this much of the lowest second differences is noise; the rest is edges and texture
-MAX_NOISE = 2  # grey levels; a dark or noisy pair is not stretched past this
-FAINT_SHARE = 0.02  # of the brightness; a smaller contrast may be the sensor's own
-MIN_FAINT_COUNTS = 2  # input units; the floor of that contrast, unless the image is in fractions
+BLACK_DEPTH = 30  # the most by which black lies below the median, in units of the usual contrast
 FINE_TEXTURE_RATIO = 8  # "noise" of so many times the faint contrast is a fine texture, such as random dots
-FINE_TEXTURE_MIN_STRETCH = 0.125  # the share of its full stretch that such a pair always keeps
+SMOOTHING_LEVELS = 48  # grey levels to each side over which the bands' gains are averaged
+SMOOTHING_PASSES = 2
+# How a band's gain fades where no other band is near: the grey levels that it would give, and those it does.
+FADING = ((0, 0), (64, 64), (128, 112), (256, 160), (512, 208), (1024, 256), (4096, 320), (32768, 384))
+
+# Contrasts and values that are next to nothing.
+
+FAINT_SHARE = 0.02  # of the brightness; a smaller contrast may be the sensor's own
+MIN_FAINT_COUNTS = 2  # the floor of that contrast
+LARGEST_FRACTION = 2  # an image with no larger median is in fractions, and not in counts of the sensor
+WHITE_PERCENTILE = 99.5  # "nearly black" is the faint contrast at this percentile,
+WHITE_RATIO = 4  # or at so many times the median, if that is less
 
 # Border fill: whether a stretch of lines that start with zeros is fill or a clipped shadow.
 

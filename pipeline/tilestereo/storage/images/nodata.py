@@ -1,10 +1,13 @@
 """Sentinels: values such as -9999 that mark missing data, in an image that has no tag to say so.
 
-A sentinel is recognised by the gap between it and all other values. docs/design/survey.md has the rules.
+A sentinel is recognised by the gap between it and the picture. Resampling makes it inexact, and mixes it
+into a thin rim around the fill. docs/design/survey.md has the rules.
 """
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +29,19 @@ _HIGH_GAP_OF_SPAN = 3
 
 _FEWEST_LEVELS = 16  # of grey in an image; with fewer, any of them stands apart
 
+# A sentinel that has been resampled.
+_INEXACTNESS = 1e-4  # the share of its value by which it may vary inside the fill
+_RIM_CONTRASTS = 8  # a point of the rim lies within so many times its contrast of the fill or the picture
+_NEGATIVE_SHARE = 0.1  # a picture with fewer negative values than this has none of its own
+
+
+class Sentinel(NamedTuple):
+    """A value that marks missing data. With it, all that is below `lowest` or above `highest` is missing."""
+
+    value: float
+    lowest: float = -math.inf
+    highest: float = math.inf
+
 
 def _is_low_sentinel(value: float, others_min: float, others_max: float) -> bool:
     """Returns whether the lowest value is negative and lies far below all others."""
@@ -40,6 +56,41 @@ def _is_high_sentinel(value: float, others_min: float, others_max: float) -> boo
     return value >= _HIGH_AT_LEAST and value - others_max >= least_gap
 
 
+def _exact_sentinel(ends: Array) -> Sentinel | None:
+    """Returns the lowest or highest of some ascending values, if it lies far from the others."""
+    lowest, second_lowest, second_highest, highest = ends[[0, 1, -2, -1]].tolist()
+    if _is_low_sentinel(lowest, second_lowest, highest):
+        return Sentinel(lowest, lowest=second_lowest)
+    if _is_high_sentinel(highest, lowest, second_highest):
+        return Sentinel(highest, highest=second_highest)
+    return None
+
+
+def _resampled_sentinel(extreme: float, values: Array, contrast: Array) -> Sentinel | None:
+    """Returns the sentinel near an image's lowest or highest value, if only a rim joins it to the picture."""
+    is_flat = contrast <= _INEXACTNESS * np.abs(values)
+    flat_values = np.sort(values[is_flat & (np.abs(values - extreme) < abs(extreme) / 2)])
+    fill = float(flat_values[len(flat_values) // 2]) if flat_values.size else extreme
+    reach = _RIM_CONTRASTS * contrast
+    in_picture = np.abs(values - fill) > reach + _INEXACTNESS * abs(fill)
+    if not in_picture.any():
+        return None
+    # A tag may hide the fill and leave its rim. That stands out if it is negative and the picture is not.
+    if not (flat_values.size or (extreme < 0 and np.mean(values[in_picture] < 0) < _NEGATIVE_SHARE)):
+        return None
+
+    # The values that the picture surely has, since no rim could vary so little there.
+    median = float(np.median(values[in_picture]))
+    low = min(float((values + reach)[in_picture].min()), median)
+    high = max(float((values - reach)[in_picture].max()), median)
+    if not (_is_low_sentinel(fill, low, high) or _is_high_sentinel(fill, low, high)):
+        return None
+    margin = max(high - low, _RIM_CONTRASTS * float(np.median(reach[in_picture])))
+    if fill < low:
+        return Sentinel(fill, max(low - margin, (low + fill) / 2), high + margin)
+    return Sentinel(fill, low - margin, min(high + margin, (high + fill) / 2))
+
+
 def sentinel_of(ends: Array, typical: Array) -> float | None:
     """Returns an image's lowest or highest value if it lies far from all others, and else None.
 
@@ -49,25 +100,34 @@ def sentinel_of(ends: Array, typical: Array) -> float | None:
         ends: Distinct values in ascending order, among them the image's two lowest and two highest.
         typical: Any sample of the image's values.
     """
+    sentinel = _exact_sentinel(ends) if len(ends) >= 3 else None
+    return sentinel.value if sentinel and len(np.unique(typical)) >= _FEWEST_LEVELS else None
+
+
+def find_sentinel(ends: Array, values: Array, contrast: Array) -> Sentinel | None:
+    """Returns an image's sentinel, whether exact or resampled, or None if it has none.
+
+    Args:
+        ends: As for `sentinel_of`.
+        values: Those of any sample of the image's points.
+        contrast: By how much each of these points differs from pixels a few rows and columns away.
+    """
     if len(ends) < 3:
         return None
-    lowest, second_lowest, second_highest, highest = ends[[0, 1, -2, -1]].tolist()
-    sentinel: float
-    if _is_low_sentinel(lowest, second_lowest, highest):
-        sentinel = lowest
-    elif _is_high_sentinel(highest, lowest, second_highest):
-        sentinel = highest
-    else:
-        return None
-    return sentinel if len(np.unique(typical)) >= _FEWEST_LEVELS else None
+    sentinel = _exact_sentinel(ends)
+    if not sentinel and ends[0] <= _LOW_AT_MOST:
+        sentinel = _resampled_sentinel(float(ends[0]), values, contrast)
+    if not sentinel and ends[-1] >= _HIGH_AT_LEAST:
+        sentinel = _resampled_sentinel(float(ends[-1]), values, contrast)
+    return sentinel if sentinel and len(np.unique(values)) >= _FEWEST_LEVELS else None
 
 
 class WithoutSentinel:
-    """An `Image` that wraps another, and has no data wherever that one's grey equals `value`."""
+    """An `Image` that wraps another, and has no data wherever that one's grey is a sentinel."""
 
-    def __init__(self, image: Image, value: float) -> None:
+    def __init__(self, image: Image, sentinel: Sentinel) -> None:
         self._image = image
-        self._value = value
+        self._sentinel = sentinel
         self.name = image.name
         self.shape = image.shape
         self.unit = image.unit
@@ -91,7 +151,9 @@ class WithoutSentinel:
                 window = read_image(rows, columns)
                 window = window.astype(np.result_type(window, np.float32), copy=False)
                 grey = window[0] if self.colour else window
-                np.copyto(window, np.nan, where=grey == self._value)
+                with np.errstate(over="ignore"):  # a bound may lie beyond float32
+                    is_missing = (grey < self._sentinel.lowest) | (grey > self._sentinel.highest)
+                np.copyto(window, np.nan, where=is_missing)
                 return window
 
             yield read

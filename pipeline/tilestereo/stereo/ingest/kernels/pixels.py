@@ -15,21 +15,45 @@ _TAP_BITS = 8
 TAP_SUM = 1 << _TAP_BITS  # of the four weights with which it interpolates
 _DARKEST = NO_DATA + 1
 _BRIGHTEST = 65535
+_CURVE_RUN = 2048  # values that stay in the first cache while each piece of a curve passes over them
 
 
-@kernel("void(f4[::1], f4, f4, f4, u2[::1])")
-def quantise(values: Array, black: float, gain: float, offset: float, levels: Array) -> None:
-    """Fills uint16 `levels` with (values - black) * gain + offset, rounded down and clipped.
+@kernel("void(f4[::1], f4[::1], f4[::1], i8, i8, i8, u2[::1])")
+def apply_curve(
+    values: Array, knots: Array, gains: Array, first: int, last: int, rise: int, levels: Array
+) -> None:
+    """Fills `levels` with a piecewise linear function of `values`, rounded. Only NaN becomes NO_DATA.
 
-    Only NaN becomes NO_DATA. Both arrays are flat, and `values` is float32.
+    Args:
+        values: float32, flat.
+        knots: float32, rising: where each piece starts. Up to the first, all gets the darkest level.
+        gains: float32: each piece's slope. The last is 0.
+        first: The first piece in which any value lies.
+        last: The last such piece.
+        rise: The difference in level from one knot to the next.
+        levels: uint16, flat.
     """
-    darkest = np.float32(_DARKEST)
-    brightest = np.float32(_BRIGHTEST)
+    for start in range(0, values.size, _CURVE_RUN):
+        run = values[start : start + _CURVE_RUN]
+        out = levels[start : start + _CURVE_RUN]
+        for at in range(run.size):
+            out[at] = NO_DATA if math.isnan(run[at]) else _DARKEST + first * rise
+        # Each piece adds its part of the rise. That makes vector code, which a search would not.
+        for piece in range(first, last + 1):
+            knot = knots[piece]
+            gain = gains[piece]
+            for at in range(run.size):
+                risen = (run[at] - knot) * gain + np.float32(0.5)
+                risen = risen if risen > np.float32(0) else np.float32(0)  # which is also what NaN adds
+                risen = risen if risen < np.float32(rise) else np.float32(rise)
+                out[at] = np.uint16(out[at] + np.uint16(np.int32(risen)))
+
+
+@kernel("void(u2[::1], u2[::1], u2[::1])")
+def look_up(table: Array, values: Array, levels: Array) -> None:
+    """Fills `levels` with the entry of `table` for each of `values`. All are flat uint16."""
     for at in range(values.size):
-        level = (values[at] - black) * gain + offset
-        clipped = darkest if level < darkest else level
-        clipped = brightest if clipped > brightest else clipped
-        levels[at] = np.int32(np.float32(NO_DATA) if math.isnan(level) else clipped)
+        levels[at] = table[values[at]]
 
 
 @kernel("void(u2[:,::1], i8, i8, i4[:,::1], u2[:,::1])")

@@ -1,0 +1,188 @@
+"""Chooses the curve that takes a pair's values to the grey levels that the model's settings assume.
+
+Each brightness gets the gain that suits the ground of that brightness. So a cloud takes no contrast from the
+land, nor sunlit ground from a shadow. The curve knows no places, so the same ground gets the same gain in
+both views, however far the disparity moves it. docs/design/radiometry.md has the method.
+
+A curve is given by its knots: the input values at which the grey has risen by another KNOT_SPACING levels.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tilestereo.arrays import Array
+from tilestereo.stereo.ingest import exposure, sample, tuning
+from tilestereo.stereo.ingest.sample import Sample, percentiles
+
+KNOT_SPACING = 32  # grey levels
+MAX_KNOTS = 64  # so that intensities stay below 2**15
+_LUMA_STEPS = 256  # the grey of three bands of whole numbers has so many steps in a count
+_SMOOTHING_POINTS = 24
+_KNOT_BITS = 12  # kept of the least distance between knots, so that a machine's last bits cannot matter
+
+
+class _Bands(NamedTuple):
+    """A sample's points in groups of like brightness, darkest first. All is in the input's units."""
+
+    value: Array  # the median
+    noise: Array  # the mean roughness away from edges and texture
+    contrast: Array  # the mean contrast without the strongest edges
+
+
+def _low_mean(values: Array, percent: int) -> float:
+    """Returns the mean of the lowest `percent` of the values, whatever their order."""
+    count = -(-len(values) * percent // 100)
+    return float(np.sort(values)[:count].sum()) / count
+
+
+def _bands(points: Sample) -> _Bands:
+    """Cuts a sample, which is in order of value, into bands with about equally many points."""
+    values = points.values
+    count = min(max(len(values) // tuning.LEAST_BAND_POINTS, 1), tuning.MAX_BANDS)
+    # Equal values share a band, so the order among them cannot matter.
+    starts = sorted(set(np.searchsorted(values, values[np.arange(count) * len(values) // count]).tolist()))
+    bands = list(map(slice, starts, [*starts[1:], len(values)]))
+    return _Bands(
+        value=values[[(band.start + band.stop) // 2 for band in bands]],
+        noise=np.array([_low_mean(points.roughness[band], tuning.NOISE_PERCENT) for band in bands]),
+        contrast=np.array([_low_mean(points.contrast[band], tuning.CONTRAST_PERCENT) for band in bands]),
+    )
+
+
+def _middle(values: Array) -> float:
+    """Returns the median of a few values, or the upper of the middle two."""
+    return float(np.sort(values)[len(values) // 2])
+
+
+def _gains(points: Sample, count: float) -> tuple[Array, Array]:
+    """Returns each band's value and the gain that it asks for, in grey levels for each unit of the input.
+
+    That gain brings the band's contrast to the model's, unless it would make texture of what is none.
+
+    Args:
+        points: In order of value.
+        count: One count of the sensor in the input's units, or 0 if that is not known.
+    """
+    bands = _bands(points)
+    median = _middle(bands.value)
+    is_fine_texture = _middle(bands.noise) > tuning.FINE_TEXTURE_RATIO * _faint(
+        float(_magnitudes(points, 50)), count
+    )
+
+    # Brightness is counted from black. Something far darker than most of the picture has a black of its own.
+    darkest = float(percentiles(points.values, tuning.BLACK_PERCENTILE))
+    black = max(darkest, median - tuning.BLACK_DEPTH * _middle(bands.contrast))
+    brightness = bands.value - np.where(bands.value > black, black, darkest)
+
+    units_per_level = np.maximum.reduce(
+        [
+            bands.contrast / tuning.CONTRAST,
+            bands.noise / (tuning.CONTRAST if is_fine_texture else tuning.MAX_NOISE),
+            brightness / tuning.MAX_BRIGHTNESS,
+            np.full(len(brightness), count / tuning.MAX_COUNT),
+        ]
+    )
+    return bands.value, 1 / units_per_level
+
+
+def _polyline(values: Array, gains: Array) -> tuple[Array, Array]:
+    """Returns the corners of the curve that has these gains at these rising values.
+
+    Away from its value a gain fades, so that a wide gap between two of them takes few levels.
+
+    Returns:
+        The input values and the grey levels, each (gains, corners). A row has its own value in the middle.
+    """
+    distances, rises = np.array(tuning.FADING, float).T
+    half_gaps = np.diff(values) / 2
+    below = np.minimum(np.append(np.inf, half_gaps) * gains, distances[-1])
+    above = np.minimum(np.append(half_gaps, np.inf) * gains, distances[-1])
+    reached = np.clip(np.append(-distances[:0:-1], distances), -below[:, None], above[:, None])
+    risen = np.sign(reached) * np.interp(np.abs(reached), distances, rises)
+    middles = np.cumsum(np.append(0, risen[:-1, -1]) - risen[:, 0])
+    return values[:, None] + reached / gains[:, None], middles[:, None] + risen
+
+
+def _smoothed(values: Array, gains: Array) -> Array:
+    """Returns the interquartile mean of the gains over the grey levels around each value.
+
+    Every level counts alike. So a sea, which has many points in few levels, has little say.
+    """
+    smoothed = gains
+    for _ in range(tuning.SMOOTHING_PASSES):  # each on the levels that the last one gives
+        _, corners = _polyline(values, smoothed)
+        levels = corners[:, corners.shape[1] // 2]
+        lowest = np.maximum(levels - tuning.SMOOTHING_LEVELS, levels[0])
+        highest = np.minimum(levels + tuning.SMOOTHING_LEVELS, levels[-1])
+        around = np.linspace(lowest, highest, _SMOOTHING_POINTS, axis=1)
+        ordered = np.sort(np.interp(around, levels, gains))
+        smoothed = ordered[:, _SMOOTHING_POINTS // 4 : -_SMOOTHING_POINTS // 4].mean(axis=1)
+    return smoothed
+
+
+def _knots(values: Array, gains: Array) -> Array:
+    """Returns the knots of the `_polyline`. If they would be too many, all gains are lowered alike."""
+    inputs, levels = (corners.ravel() for corners in _polyline(values, gains))
+    spacing = max(KNOT_SPACING, levels[-1] / (MAX_KNOTS - 1))
+    wanted = spacing * np.arange(min(math.ceil(levels[-1] / spacing) + 1, MAX_KNOTS))
+    return np.asarray(np.interp(wanted, np.maximum.accumulate(levels), inputs))
+
+
+def _rounded(knots: Array) -> list[float]:
+    """Rounds knots to a small power of two."""
+    distances = np.diff(knots)
+    _, exponent = math.frexp(min(distances[distances > 0], default=1))
+    step = 2.0 ** (exponent - _KNOT_BITS)
+    return list((np.rint(knots / step) * step).tolist())
+
+
+def _magnitudes(points: Sample, percents: ArrayLike) -> Array:
+    """Returns percentiles of the absolute values of a sample that is in order of value."""
+    return percentiles(points.values if points.values[0] >= 0 else np.sort(np.abs(points.values)), percents)
+
+
+def _count(points: Sample) -> float:
+    """Returns one count of the sensor in the input's units: 1 for whole numbers, and else 0 for unknown."""
+    steps = points.roughness * _LUMA_STEPS
+    return float(_magnitudes(points, 50) > tuning.LARGEST_FRACTION and np.array_equal(steps, np.rint(steps)))
+
+
+def _faint(value: float, count: float) -> float:
+    """Returns the contrast that may be the sensor's own at a value, in the input's units."""
+    return max(tuning.FAINT_SHARE * value, tuning.MIN_FAINT_COUNTS * count)
+
+
+def of_pair(left: Sample, right: Sample) -> tuple[list[float], list[float]]:
+    """Returns the knots of LEFT and of RIGHT, from their `sample.varied` samples.
+
+    RIGHT's points are brought to LEFT's exposure, and one curve is made for both.
+    """
+    gain, offset = exposure.between(left.values, right.values)
+    exposed = Sample(
+        gain * right.values + offset, gain * right.roughness, gain * right.contrast, right.extremes
+    )
+    points = sample.in_order(sample.joined([left, exposed]))
+    values, gains = _gains(points, max(_count(left), gain * _count(right)))
+    knots = _knots(values, _smoothed(values, gains))
+    return _rounded(knots), _rounded((knots - offset) / gain)
+
+
+def faint(points: Sample, knots: list[float]) -> float:
+    """Returns the contrast, in grey levels, that may be the sensor's own at an image's median brightness.
+
+    The curve can make that contrast large, although it is no sign of texture.
+    """
+    median = float(percentiles(points.values, 50))
+    above = min(max(int(np.searchsorted(knots, median)), 1), len(knots) - 1)
+    span = knots[above] - knots[above - 1]
+    contrast = _faint(float(_magnitudes(points, 50)), _count(points))
+    return float(f"{contrast * KNOT_SPACING / (span or math.inf):.6g}")
+
+
+def dim(points: Sample) -> float:
+    """Returns the highest input value that is nearly black, from an image's `sample.varied` sample."""
+    median, white = _magnitudes(points, [50, tuning.WHITE_PERCENTILE]).tolist()
+    return _faint(min(white, tuning.WHITE_RATIO * median), _count(points))
