@@ -12,9 +12,10 @@ from tilestereo.limits import MAX_LABELS, MAX_STEPS
 from tilestereo.mrf import reference
 from tilestereo.mrf.blocks import Layout, TileSolver
 from tilestereo.mrf.messages import Tolerance, shifted
-from tilestereo.mrf.schedule import DEFAULT, Schedule
+from tilestereo.mrf.schedule import ACROSS, DEFAULT, DOWN, Schedule
 from tilestereo.mrf.units import SUBPIXEL
 
+CORNERS = (1, 1), (-1, -1), (1, -1), (-1, 1)  # the steps down and across of the passes in turn
 block_sides = st.lists(st.integers(1, 3), min_size=1, max_size=3)
 seeds = st.integers(0, 2**32)
 temperatures = st.sampled_from([1, 64]) | st.floats(1, 64)
@@ -24,7 +25,7 @@ schedules = {
     "sum-product": st.builds(
         Schedule, st.booleans(), temperatures, st.booleans(), st.just(True), st.booleans()
     ),
-    "backtracking": st.builds(Schedule, chain=st.booleans(), backtrack=st.just(3)),
+    "backtracking": st.builds(Schedule, chain=st.booleans(), backtrack=st.sampled_from([3, 4])),
 }
 
 
@@ -46,11 +47,12 @@ def assert_kernel_and_reference_agree(schedule, height, width, labels, steps, ex
         edges = random_bytes(rng, (height, width + 1), False), random_bytes(rng, (height + 1, width), False)
         costs = random_bytes(rng, (height, width, labels), extreme)
         field = dirty_field(costs, *edges, random_penalties(rng, steps, extreme), schedule.directions)
-        for number in range(4):
-            for slot in schedule.slots_read(number):
-                for border in field.border(slot % 2, number):
+        for number in range(5):
+            for axis in DOWN, ACROSS:
+                for slot in schedule.slots_read(number, axis):
+                    border = field.border(slot % 2, number)[axis]
                     border[:] = random_bytes(rng, border.shape, extreme)
-            decide = number == 3 or not schedule.synchronous
+            decide = number == 4 or not schedule.synchronous
             decision = sweep(field, number, decide, schedule)
             yield from decision if decide else ()
             yield from (held[:, :, :labels].copy() for held in (field.across, field.down, *field.second))
@@ -93,10 +95,10 @@ def pixel_by_pixel(costs, first, edges, penalties, passes, synchronous):
     beliefs = {}
     sweeps = passes + 1 if synchronous else passes  # a last one gathers the final messages
     for number in range(sweeps):
-        way = -1 if number % 2 else 1
+        down, across = CORNERS[number % 4]
         incoming = dict(messages) if synchronous else messages
-        for y, x in pixels[::way]:
-            around = (y + way, x), (y, x + way), (y - way, x), (y, x - way)
+        for y, x in sorted(pixels, key=lambda pixel: (down * pixel[0], across * pixel[1])):
+            around = (y + down, x), (y, x + across), (y - down, x), (y, x - across)
             beliefs[y, x] = costs[y, x].astype(int) + sum(
                 incoming.get((other, (y, x)), 0) for other in around
             )
@@ -113,7 +115,7 @@ def pixel_by_pixel(costs, first, edges, penalties, passes, synchronous):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@given(block_sides, block_sides, st.integers(1, 5), st.booleans(), st.booleans(), seeds)
+@given(block_sides, block_sides, st.integers(1, 7), st.booleans(), st.booleans(), seeds)
 def test_blocks_with_their_own_label_windows_equal_plain_bp(
     backend, heights, widths, passes, synchronous, extreme, seed
 ):
@@ -140,7 +142,7 @@ def test_blocks_with_their_own_label_windows_equal_plain_bp(
             penalties,
             schedule.directions,
         )
-        inboxes[block] = np.zeros((passes * schedule.directions, height + width, labels), np.uint8)
+        inboxes[block] = np.zeros((schedule.slots(passes), height + width, labels), np.uint8)
         for y, x in np.ndindex(height, width):
             costs[top + y, left + x] = volume[y, x]
             first[top + y, left + x] = layout.window(block)[0]

@@ -90,7 +90,7 @@ def solved(
         passes += 1
     # The label windows are those of the block, and of the frame around it.
     layout = Layout(cuts=([0, height], [0, width]), first=[[0] * 3] * 3, count=[[field.labels] * 3] * 3)
-    inbox = np.zeros((passes * schedule.directions, height + width, field.labels), np.uint8)
+    inbox = np.zeros((schedule.slots(passes), height + width, field.labels), np.uint8)
     solver = TileSolver(layout, passes, sweep, Tolerance(), lambda _: field, lambda _: inbox, schedule)
     block = 0, 0
     return solver.solve({block})[block].decision

@@ -1,7 +1,7 @@
 """BP over one tile, as a grid of blocks that each have one label window.
 
 A block's result depends only on its inbox: the messages that enter it in each pass. Visiting the blocks in
-raster order is therefore the same as visiting the pixels so, and a block whose inbox has hardly changed
+a pass's order is therefore the same as visiting the pixels so, and a block whose inbox has hardly changed
 since it was last solved can be left asleep.
 
 An inbox is uint8 (the schedule's slots, width + height, labels): first the messages that travel down or up,
@@ -9,6 +9,7 @@ then those that travel across. A message is always expressed in its receiver's l
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -17,11 +18,9 @@ from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.mrf.field import Decision, Posterior
 from tilestereo.mrf.messages import Tolerance, shifted
-from tilestereo.mrf.schedule import DEFAULT, Schedule
+from tilestereo.mrf.schedule import ACROSS, DEFAULT, DOWN, Schedule
 
 Block = tuple[int, int]  # row and column
-DOWN = 0  # the axes along which a message travels
-ACROSS = 1
 
 
 class BlockField(Protocol):
@@ -80,7 +79,8 @@ class Layout:
         return slice(width, None) if axis == ACROSS else slice(0, width)
 
 
-Outgoing = tuple[list[Array], list[Array]]  # by axis, then by slot: uint8 (length, the receiver's labels)
+# By axis, then by slot: uint8 (length, the receiver's labels).
+Outgoing = tuple[dict[int, Array], dict[int, Array]]
 
 
 class SolvedBlock(NamedTuple):
@@ -107,46 +107,53 @@ class TileSolver:
         awake = set(awake)
         fields: dict[Block, BlockField] = {}
         solved: dict[Block, SolvedBlock] = {}
-        blocks = list(self.layout)
+        sweeps_done: Counter[Block] = Counter()
         for number in range(self.schedule.sweeps(self.passes)):
-            for block in reversed(blocks) if number % 2 else blocks:
+            for block in self._in_order(number):
                 if block not in awake:
                     continue
                 if block not in fields:
                     fields[block] = self.field(block)
-                outgoing = solved[block].outgoing if block in solved else ([], [])
-                passes_done = len(outgoing[DOWN]) // self.schedule.directions
-                for due in range(passes_done, number + 1):  # a block that wakes late first catches up
+                outgoing = solved[block].outgoing if block in solved else ({}, {})
+                for due in range(sweeps_done[block], number + 1):  # a block that wakes late first catches up
                     solved[block] = SolvedBlock(self._sweep(block, fields[block], due, outgoing), outgoing)
+                sweeps_done[block] = number + 1
                 for slot, axis in self._written(number):
                     self._deliver(outgoing[axis][slot], _receiver(block, axis, slot), axis, slot, awake)
         return solved
 
-    def _written(self, number: int) -> Iterator[tuple[int, int]]:
-        """Yields the slot and the axis of each border's messages that a sweep sends."""
-        slots = self.schedule.slots_written(number) if number < self.passes else ()
-        return itertools.product(slots, (DOWN, ACROSS))
+    def _in_order(self, number: int) -> list[Block]:
+        """Returns the blocks in the order in which a sweep visits them."""
+        down, across = (-1 if self.schedule.is_backward(number, axis) else 1 for axis in (DOWN, ACROSS))
+        return sorted(self.layout, key=lambda block: (down * block[0], across * block[1]))
+
+    def _written(self, number: int) -> list[tuple[int, int]]:
+        """Returns the slot and the axis of each border's messages that a sweep sends."""
+        if number >= self.passes:
+            return []
+        return [(slot, axis) for axis in (DOWN, ACROSS) for slot in self.schedule.slots_written(number, axis)]
 
     def _sweep(
         self, block: Block, field: BlockField, number: int, outgoing: Outgoing
     ) -> Decision | Posterior:
-        """Runs one sweep of a block from its inbox, and appends the messages that leave it to `outgoing`."""
-        for slot in self.schedule.slots_read(number):
-            is_backward = slot % 2 == 1
-            for axis, border in enumerate(field.border(is_backward, number)):
+        """Runs one sweep of a block from its inbox, and adds the messages that leave it to `outgoing`."""
+        for axis in DOWN, ACROSS:
+            for slot in self.schedule.slots_read(number, axis):
+                is_backward = slot % 2 == 1
+                border = field.border(is_backward, number)[axis]
                 border[:] = self.inbox(block)[slot, self.layout.side(block, axis)]
         is_last = number == self.schedule.sweeps(self.passes) - 1
         decision = self.sweep(field, number, is_last, self.schedule)
         own_window = self.layout.window(block)
         for slot, axis in self._written(number):
             is_forward = slot % 2 == 0
-            border = field.border(is_forward, number)[axis]
+            border = field.border(self.schedule.leaves_from_far(number, axis, slot), number)[axis]
             window = self.layout.window(_receiver(block, axis, slot))
             if window == own_window:
-                outgoing[axis].append(border.copy())
+                outgoing[axis][slot] = border.copy()
             else:
                 caps = field.border_caps(is_forward)[axis]
-                outgoing[axis].append(shifted(border, caps, own_window.first, *window))
+                outgoing[axis][slot] = shifted(border, caps, own_window.first, *window)
         return decision
 
     def _deliver(self, messages: Array, receiver: Block, axis: int, slot: int, awake: set[Block]) -> None:

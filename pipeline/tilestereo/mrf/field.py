@@ -48,9 +48,9 @@ class Posterior(NamedTuple):
 class Field:
     """The costs, penalties and messages of a rectangle whose pixels all have the same labels.
 
-    Each edge holds one message: the last one that was sent along it, in either direction. Under the
-    synchronous schedule it holds two, and each end writes over the one that it has just read. The edges
-    around the rectangle are included.
+    Each edge holds one message: the reverse of that which the next pass sends along it (see
+    `Schedule.keeps_across`). Under the synchronous schedule it holds two, and each end writes over the one
+    that it has just read. The edges around the rectangle are included.
 
     The last axis of the costs and messages is `labels` rounded up to whole vectors. The lanes past `labels`
     hold nothing of meaning.

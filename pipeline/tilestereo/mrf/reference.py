@@ -5,10 +5,10 @@ A message is made in two steps. The first gives h: the sender's belief, or its s
 receiver last sent back. The second is the min-convolution of h with the edge's penalties. The name h is from
 Felzenszwalb and Huttenlocher, "Efficient Belief Propagation for Early Vision", IJCV 2006.
 
-A reweighted pass visits the pixels in raster order, forward and backward in turn. Each pixel sends to the two
+A reweighted pass visits the pixels in raster order, from each corner in turn. Each pixel sends to the two
 neighbours ahead of it, from half its belief. This is TRW-S: Kolmogorov, "Convergent Tree-Reweighted Message
 Passing for Energy Minimization", PAMI 2006. A pixel waits only for the two behind it, so a whole
-anti-diagonal can be done at once.
+diagonal can be done at once.
 
 In a synchronous pass every pixel sends to all four neighbours, from its whole belief and the messages of
 the pass before. No pixel waits for another, so the same order serves.
@@ -25,7 +25,7 @@ from tilestereo.arrays import Array
 from tilestereo.mrf import logsumexp
 from tilestereo.mrf.field import MAX_MARGIN, MAX_SIGMA, Decision, Field, Posterior
 from tilestereo.mrf.logsumexp import FINE_BITS, FINE_INFINITY
-from tilestereo.mrf.schedule import DEFAULT, Schedule
+from tilestereo.mrf.schedule import ACROSS, DEFAULT, DOWN, Schedule
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.simd.lanes import LANES, whole_vectors
 
@@ -149,11 +149,23 @@ def spread_of(beliefs: Array, temperature: float) -> Array:
     return steps.astype(np.uint16)
 
 
-class _SideEdges(NamedTuple):
-    """The edges on one of the four sides of every pixel, indexed by the pixel."""
+class _Edges(NamedTuple):
+    """One edge of each of some pixels."""
 
-    messages: Array  # uint8 (height, width, lanes)
-    kinds: Array  # uint8 (height, width): rows of `Field.penalties`
+    volume: Array  # uint8 (rows, columns, lanes): the field's messages along the edges' axis
+    all_kinds: Array  # uint8 (rows, columns): rows of `Field.penalties`
+    y: Array
+    x: Array
+
+
+def _edges_beside(field: Field, number: int, y: Array, x: Array, below: bool, right: bool) -> list[_Edges]:
+    """Returns the edges above or `below` some pixels, and those left or `right` of them."""
+    _, down = field.messages(number, far=below)
+    across, _ = field.messages(number, far=right)
+    return [
+        _Edges(down, field.edges_down, y + 1 if below else y, x),
+        _Edges(across, field.edges_across, y, x + 1 if right else x),
+    ]
 
 
 def _outgoing(beliefs: Array, incoming: Array, penalties: Array, kinds: Array, schedule: Schedule) -> Array:
@@ -176,7 +188,7 @@ def sweep(field: Field, number: int, decide: bool, schedule: Schedule = DEFAULT)
 
     Args:
         field: Its `border` must hold the messages that enter it in this sweep.
-        number: The sweep, from 0. Even ones run forward from the top left, and odd ones backward.
+        number: The sweep, from 0. The schedule gives its direction.
         decide: Whether to choose the labels. A synchronous sweep that decides is the last, and sends nothing.
         schedule: The kind of BP.
 
@@ -191,37 +203,33 @@ def sweep(field: Field, number: int, decide: bool, schedule: Schedule = DEFAULT)
     if number == 0:
         field.zero_messages()
 
-    right, below = field.messages(number, far=True)
-    left, above = field.messages(number, far=False)
-    far_sides = [
-        _SideEdges(right[:, 1:], field.edges_across[:, 1:]),
-        _SideEdges(below[1:], field.edges_down[1:]),
-    ]
-    near_sides = [
-        _SideEdges(left[:, :-1], field.edges_across[:, :-1]),
-        _SideEdges(above[:-1], field.edges_down[:-1]),
-    ]
-    all_sides = far_sides + near_sides
-    backward = number % 2 == 1
-    if schedule.synchronous:
-        sending = [] if decide else all_sides
-    elif backward:
-        sending = near_sides
-    else:
-        sending = far_sides
+    up = schedule.is_backward(number, DOWN)
+    left = schedule.is_backward(number, ACROSS)
+    labels = np.s_[: field.labels]
+    for diagonal in range(height + width - 1):
+        rows_done = np.arange(max(0, diagonal - width + 1), min(height, diagonal + 1))
+        columns_done = diagonal - rows_done
+        y = height - 1 - rows_done if up else rows_done
+        x = width - 1 - columns_done if left else columns_done
+        behind = _edges_beside(field, number, y, x, below=up, right=left)
+        ahead = _edges_beside(field, number, y, x, below=not up, right=not left)
+        targets = list(ahead)  # where the messages for the neighbours ahead are written
+        if not schedule.keeps_across(number):
+            entry = behind[ACROSS]._replace(x=np.full_like(x, width if left else 0))
+            behind[ACROSS] = entry
+            targets[ACROSS] = entry
+        incoming = [edges.volume[edges.y, edges.x, labels] for edges in ahead + behind]
+        beliefs = field.costs[y, x, labels] + np.sum(incoming, axis=0, dtype=np.int32)
 
-    diagonals = range(height + width - 1)
-    for diagonal in reversed(diagonals) if backward else diagonals:
-        y = np.arange(max(0, diagonal - width + 1), min(height, diagonal + 1))
-        x = diagonal - y
-        entries = np.s_[y, x, : field.labels]
-        beliefs = field.costs[entries] + sum(side.messages[entries].astype(np.int32) for side in all_sides)
-        for messages, kinds in sending:
+        if schedule.synchronous:
+            targets = [] if decide else ahead + behind
+        for target, edges, reverse in zip(targets, ahead + behind, incoming, strict=False):
+            kinds = edges.all_kinds[edges.y, edges.x]
             if number == schedule.backtrack:
-                outgoing = _outgoing_from_best(beliefs, field.penalties[kinds[y, x]])
+                outgoing = _outgoing_from_best(beliefs, field.penalties[kinds])
             else:
-                outgoing = _outgoing(beliefs, messages[entries], field.penalties, kinds[y, x], schedule)
-            messages[entries] = outgoing
+                outgoing = _outgoing(beliefs, reverse, field.penalties, kinds, schedule)
+            target.volume[target.y, target.x, labels] = outgoing
         if decide:
             decision.position[y, x], decision.margin[y, x] = choose(beliefs, schedule.subpixel)
             if schedule.sigma:

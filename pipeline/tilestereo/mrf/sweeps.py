@@ -20,7 +20,7 @@ def compiled_sweep(
     if schedule.is_trws_pass(number):
         from tilestereo.mrf.kernels import trws
 
-        return trws.sweep(field, number, decide, schedule.subpixel)
+        return trws.sweep(field, number, decide, schedule)
     from tilestereo.mrf.kernels import general
 
     return general.sweep(field, number, decide, schedule)

@@ -1,7 +1,8 @@
 """Explicit vectors of WIDE bytes: the BAND rows of a column, for each of DEEP successive labels.
 
 Lane `label * BAND + row` of a vector `a` is written `a[label, row]` below. Operations work lane by lane, and
-take the bytes as unsigned, unless they say otherwise. The operators are `+` and `-`, which wrap, `|` and `^`.
+take the bytes as unsigned, unless they say otherwise. The operators are `+` and `-`, which wrap, and
+`&`, `|` and `^`.
 
 As in `simd.int16`, only LLVM's portable operations are used, arrays are addressed by flat index, and a
 kernel calls each function without its first argument.
@@ -40,6 +41,7 @@ _QUEUE_UP = [row * DEEP + label for label in range(DEEP) for row in range(BAND)]
 
 define_operator(VECTOR, operator.add, "add")
 define_operator(VECTOR, operator.sub, "sub")
+define_operator(VECTOR, operator.and_, "and_")
 define_operator(VECTOR, operator.or_, "or_")
 define_operator(VECTOR, operator.xor, "xor")
 
@@ -205,6 +207,12 @@ def splat(builder: Any, scalar: Any) -> Any:
 def labels_from(builder: Any, first: Any) -> Any:
     """Returns the low byte of `first + label`, the same for each row."""
     return builder.add(broadcast(builder, first, _BYTES), _BYTES([lane // BAND for lane in range(WIDE)]))
+
+
+@operation(VECTOR, types.int64)
+def rows_from(builder: Any, first: Any) -> Any:
+    """Returns the low byte of `first + row`, the same for each label."""
+    return builder.add(broadcast(builder, first, _BYTES), _BYTES([lane % BAND for lane in range(WIDE)]))
 
 
 @operation(VECTOR, VECTOR, VECTOR)

@@ -9,7 +9,7 @@ from tilestereo.arrays import aligned_empty
 from tilestereo.limits import MAX_LABELS
 from tilestereo.mrf import reference
 from tilestereo.mrf.field import Field
-from tilestereo.mrf.schedule import Schedule
+from tilestereo.mrf.schedule import ACROSS, DOWN, Schedule
 from tilestereo.settings import Cost, Smoothness
 from tilestereo.settings.model import at_strength, fits_bytes
 from tilestereo.simd.lanes import BAND
@@ -50,10 +50,13 @@ def random_grey(rng, height, width, darkest, brightest, gaps):
 
 def results_of_pass(sweep, field, number, passes, schedule):
     """Runs one pass, and returns its decision, its outgoing messages, and the caps where messages entered."""
-    backward = number % 2 == 1
     decision = sweep(field, number, number == passes - 1, schedule)
-    caps = [caps.astype(int) for caps in field.border_caps(backward)]
-    return [*decision, *field.border(not backward), *caps]
+    results = list(decision)
+    for axis in DOWN, ACROSS:
+        (slot,) = schedule.slots_written(number, axis)
+        results.append(field.border(schedule.leaves_from_far(number, axis, slot), number)[axis])
+        results.append(field.border_caps(schedule.is_backward(number, axis))[axis].astype(int))
+    return results
 
 
 def assert_kernel_and_reference_agree(
@@ -76,8 +79,9 @@ def assert_kernel_and_reference_agree(
 
     cap = int(plain.penalties.max())
     for number in range(passes):
-        backward = number % 2 == 1
-        for skewed_border, plain_border in zip(skewed.border(backward), plain.border(backward), strict=True):
+        for axis in DOWN, ACROSS:
+            skewed_border = skewed.border(schedule.is_backward(number, axis), number)[axis]
+            plain_border = plain.border(schedule.is_backward(number, axis), number)[axis]
             incoming = rng.integers(-cap, 3 * cap, skewed_border.shape).clip(0, cap)
             skewed_border[:] = incoming
             plain_border[:] = incoming
@@ -94,7 +98,7 @@ def assert_kernel_and_reference_agree(
     st.integers(1, RUN + 5),
     st.integers(1, 40),
     st.sampled_from([-1, 1]),
-    st.integers(1, 5),
+    st.sampled_from([2, 4, 6, 8]),
     st.sampled_from(MODELS),
     st.sampled_from([12, 200, 65536]),
     st.integers(0, 2**32),
@@ -114,9 +118,9 @@ def test_every_outgoing_message_and_decision(height, width, labels, sign, passes
         (BAND + 1, 3 * RUN, 5),
     ],
 )
-@pytest.mark.parametrize("passes", [3, 4])
-def test_at_the_limits(size, passes):
-    assert_kernel_and_reference_agree(*size, (-1) ** passes, passes, MODELS[0], 200, 1)
+@pytest.mark.parametrize(("passes", "sign"), [(6, -1), (4, 1)])
+def test_at_the_limits(size, passes, sign):
+    assert_kernel_and_reference_agree(*size, sign, passes, MODELS[0], 200, 1)
 
 
 @pytest.mark.slow
@@ -124,7 +128,7 @@ def test_at_the_limits(size, passes):
 @pytest.mark.parametrize("gaps", [0, 2e-4])
 def test_runs_with_and_without_missing_data(sign, gaps):
     for seed in range(8):
-        passes = 2 + seed % 3
+        passes = 2 + 2 * (seed % 3)
         # A grey of 0 is no data too, so the darkest is 1.
         assert_kernel_and_reference_agree(
             3 * BAND, 4 * RUN, 37, sign, passes, MODELS[0], 200, seed, darkest=1, gaps=gaps

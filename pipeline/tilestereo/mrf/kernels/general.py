@@ -14,7 +14,7 @@ from tilestereo.mrf import logsumexp
 from tilestereo.mrf.field import MAX_SIGMA, Decision, Field, Posterior
 from tilestereo.mrf.kernels.trws import INFINITY, PREFETCH_BYTES, decide_pixel
 from tilestereo.mrf.logsumexp import FINE_BITS, FINE_INFINITY, SoftMinimumCurve
-from tilestereo.mrf.schedule import Schedule
+from tilestereo.mrf.schedule import ACROSS, DOWN, Schedule
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.simd import int16 as v
 from tilestereo.simd.jit import inline, kernel
@@ -23,7 +23,7 @@ from tilestereo.simd.lanes import LANES
 _FINE = 2**FINE_BITS  # fine energies in a whole one
 _HALVINGS = LANES.bit_length() - 1  # that reduce a vector to one lane
 
-# The sides of a pixel. `side % 2` is 0 for the edges across, and 1 for the edges down.
+# The sides of a pixel.
 _RIGHT = 0
 _BELOW = 1
 _LEFT = 2
@@ -56,17 +56,16 @@ def _soft_minimum(a: v.Vector, b: v.Vector, curve: _VectorCurve) -> v.Vector:
 
 
 @inline
-def _totals(h: Array, start: int, lanes: int, curve: _VectorCurve) -> tuple[v.Vector, v.Vector]:
-    """Returns the soft minimum over all labels, in every lane, of the h at `start` and of the next row's.
+def _totals(h: Array, starts: tuple[int, int], lanes: int, curve: _VectorCurve) -> tuple[v.Vector, v.Vector]:
+    """Returns the soft minimum over all labels, in every lane, of the two rows of h at `starts`.
 
     Two rows are done side by side so that the processor need not wait for either.
     """
-    stride = h.shape[1]
-    one = v.load(h, start)
-    other = v.load(h, start + stride)
-    for lane in range(start + LANES, start + lanes, LANES):
-        one = _soft_minimum(one, v.load(h, lane), curve)
-        other = _soft_minimum(other, v.load(h, lane + stride), curve)
+    one = v.load(h, starts[0])
+    other = v.load(h, starts[1])
+    for lane in range(LANES, lanes, LANES):
+        one = _soft_minimum(one, v.load(h, starts[0] + lane), curve)
+        other = _soft_minimum(other, v.load(h, starts[1] + lane), curve)
     # From the first halving on, one vector holds both rows. In the end their totals alternate in it.
     for _ in range(_HALVINGS):
         one = _soft_minimum(v.evens(one, other), v.odds(one, other), curve)
@@ -167,8 +166,8 @@ def _spread(beliefs: Array, labels: int, lowest: int, weights: Array) -> int:
 
 
 @kernel(
-    "void(u1[:,:,::1], UniTuple(u1[:,:,::1], 4), UniTuple(u1[:,::1], 2), i2[:,::1], i8, i8, i8, i8, i8, b1,"
-    " i8, i8, i8, i8, i4[::1], i2[:,::1], i4[:,::1], u1[:,::1], u2[:,::1])"
+    "void(u1[:,:,::1], UniTuple(u1[:,:,::1], 4), UniTuple(u1[:,::1], 2), i2[:,::1], i8, i8, i8,"
+    " b1, b1, b1, i8, b1, i8, i8, i8, i8, i4[::1], i2[:,::1], i4[:,::1], u1[:,::1], u2[:,::1])"
 )
 def _sweep(
     costs: Array,
@@ -177,8 +176,10 @@ def _sweep(
     penalties: Array,
     labels: int,
     fitted: int,
-    first_side: int,
-    last_side: int,
+    pairs: int,
+    up: bool,
+    left: bool,
+    keeps_across: bool,
     shares: int,
     backtracks: bool,
     cutoff: int,
@@ -200,8 +201,10 @@ def _sweep(
         penalties: `Field.penalties`, or for sum-product their `logsumexp.fine_penalties`.
         labels: The number of labels.
         fitted: The number of labels, or 0 for no sub-pixel fit.
-        first_side: The first side to which pixels send. If it is _LEFT, the sweep runs backward.
-        last_side: The last side to which pixels send.
+        pairs: 1 if pixels send to the two sides ahead, 2 if also to those behind, and 0 if to none.
+        up: Whether the sweep starts at the bottom.
+        left: Whether it starts each row on the right.
+        keeps_across: See `Schedule.keeps_across`.
         shares: 2 if pixels send from half their beliefs, or 1 if from the whole.
         backtracks: Whether pixels send from their best label alone. It needs a `position`.
         cutoff: With the next three, a `SoftMinimumCurve`. Max-sum does not use it.
@@ -217,28 +220,35 @@ def _sweep(
     h = work[_H:]
     stride = work.shape[1]
     halves = shares == 2
-    backward = first_side == _LEFT
     sums = weights.size > 0
-    prefetched = -PREFETCH_BYTES if backward else PREFETCH_BYTES
+    prefetched = -PREFETCH_BYTES if left else PREFETCH_BYTES
     curve = _VectorCurve(v.splat(cutoff), v.splat(stretch), v.splat(first_shift), v.splat(second_shift))
     for row in range(height):
-        y = height - 1 - row if backward else row
+        y = height - 1 - row if up else row
+        entry = y * (width + 1) + (width if left else 0)
         for column in range(width):
-            x = width - 1 - column if backward else column
+            x = width - 1 - column if left else column
             pixel = y * width + x
             # The edge on each side, as a flat index. A row has one more edge across than it has pixels.
             edge_at = pixel + y + 1, pixel + width, pixel + y, pixel
+            read_at = edge_at
+            written_at = edge_at
+            if not keeps_across:
+                from_right = entry if left else edge_at[_RIGHT]
+                from_left = edge_at[_LEFT] if left else entry
+                read_at = from_right, edge_at[_BELOW], from_left, edge_at[_ABOVE]
+                written_at = entry, edge_at[_BELOW], entry, edge_at[_ABOVE]
 
             for lane in range(0, lanes, LANES):
                 v.prefetch(costs, pixel * lanes + lane + prefetched)
                 pad = v.load(padding, lane)
                 belief = v.load(costs, pixel * lanes + lane) + pad
                 for side in range(_SIDES):
-                    v.prefetch(messages[side], edge_at[side] * lanes + lane + prefetched)
-                    belief = belief + v.load(messages[side], edge_at[side] * lanes + lane)
+                    v.prefetch(messages[side], read_at[side] * lanes + lane + prefetched)
+                    belief = belief + v.load(messages[side], read_at[side] * lanes + lane)
                 v.store(beliefs, lane, belief)
                 for side in range(_SIDES):
-                    incoming = v.load(messages[side], edge_at[side] * lanes + lane)
+                    incoming = v.load(messages[side], read_at[side] * lanes + lane)
                     v.store(h, side * stride + LANES + lane, _h_from(belief, incoming, pad, halves, sums))
 
             if position.size:
@@ -250,25 +260,20 @@ def _sweep(
                 if backtracks:
                     _fix_label(decided.label, h, lanes)
 
-            totals = v.splat(0), v.splat(0)  # across and down: a side across finds the next side's too
-            for side in range(_SIDES):
-                if first_side <= side <= last_side:
-                    start = side * stride + LANES
-                    at = edge_at[side] * lanes
-                    kind = v.peek(edges[side % 2], edge_at[side])
-                    if sums and side % 2 == 0:
-                        totals = _totals(h, start, lanes, curve)
+            for pair in range(pairs):
+                is_ahead = pair == 0
+                sides = _LEFT if left == is_ahead else _RIGHT, _ABOVE if up == is_ahead else _BELOW
+                starts = sides[0] * stride + LANES, sides[1] * stride + LANES
+                totals = _totals(h, starts, lanes, curve) if sums else (v.splat(0), v.splat(0))
+                for index in range(2):
+                    side = sides[index]
+                    start = starts[index]
+                    at = written_at[side] * lanes
+                    kind = v.peek(edges[index], edge_at[side])
                     if sums:
-                        _send_sum(h, start, totals[side % 2], penalties, kind, messages[side], at, curve)
+                        _send_sum(h, start, totals[index], penalties, kind, messages[side], at, curve)
                     else:
                         _send_best(h, start, penalties, kind, messages[side], at)
-
-
-def _sending_sides(number: int, decide: bool, schedule: Schedule) -> range:
-    """Returns the sides to which the pixels send in sweep `number`."""
-    if schedule.synchronous:
-        return range(0) if decide else range(_SIDES)
-    return range(_LEFT, _ABOVE + 1) if number % 2 else range(_RIGHT, _BELOW + 1)
 
 
 def _work_array(lanes: int, labels: int, sums: bool) -> Array:
@@ -300,7 +305,7 @@ def sweep(field: Field, number: int, decide: bool, schedule: Schedule) -> Decisi
     backtracks = number == schedule.backtrack
     decision = Decision.empty(height if decide or backtracks else 0, width)
     sigma = np.empty(decision.margin.shape if schedule.sigma else (0, 0), np.uint16)
-    sending = _sending_sides(number, decide, schedule)
+    pairs = 0 if schedule.synchronous and decide else schedule.directions
     fitted = field.labels if schedule.subpixel else 0
     _sweep(
         field.costs,
@@ -309,8 +314,10 @@ def sweep(field: Field, number: int, decide: bool, schedule: Schedule) -> Decisi
         penalties,
         field.labels,
         fitted,
-        sending.start,
-        sending.stop - 1,
+        pairs,
+        schedule.is_backward(number, DOWN),
+        schedule.is_backward(number, ACROSS),
+        schedule.keeps_across(number),
         schedule.shares,
         backtracks,
         *curve,

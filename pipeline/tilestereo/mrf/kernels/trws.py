@@ -15,6 +15,7 @@ import numpy as np
 
 from tilestereo.arrays import Array, aligned_empty
 from tilestereo.mrf.field import MAX_MARGIN, Decision, Field
+from tilestereo.mrf.schedule import ACROSS, DEFAULT, DOWN, Schedule
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.simd import int16 as v
 from tilestereo.simd.jit import inline, kernel
@@ -111,7 +112,7 @@ def decide_pixel(beliefs: Array, lanes: int, fitted: int) -> PixelDecision:
 
 
 @kernel(
-    "void(u1[:,:,::1], u1[:,:,::1], u1[:,:,::1], u1[:,::1], u1[:,::1], i2[:,::1], i8, i8,"
+    "void(u1[:,:,::1], u1[:,:,::1], u1[:,:,::1], u1[:,::1], u1[:,::1], i2[:,::1], i8, b1, b1, b1, b1,"
     " u1[:,:,::1], i2[:,::1], i4[:,::1], u1[:,::1])"
 )
 def _sweep(
@@ -122,7 +123,10 @@ def _sweep(
     edges_down: Array,
     penalties: Array,
     fitted: int,
-    number: int,
+    is_first: bool,
+    up: bool,
+    left: bool,
+    keeps_across: bool,
     zero_message: Array,
     work: Array,
     position: Array,
@@ -132,7 +136,10 @@ def _sweep(
 
     Args:
         fitted: The number of labels, or 0 for no sub-pixel fit.
-        number: The pass, from 0. Odd ones run backward.
+        is_first: Whether this is pass 0.
+        up: Whether the pass starts at the bottom.
+        left: Whether it starts each row on the right.
+        keeps_across: See `Schedule.keeps_across`.
         zero_message: uint8 (1, 1, lanes) of zeros.
         work: int16 (_WORK_ROWS, lanes + 2 * LANES), from `_work_array`.
         position: Receives `Decision.position`. If it is empty, nothing is decided.
@@ -143,36 +150,40 @@ def _sweep(
     beliefs = work[_BELIEFS]
     h_across = work[_H_ACROSS]
     h_down = work[_H_DOWN]
-    backward = number % 2 == 1
-    way = -1 if backward else 1
-    edge_ahead = 0 if backward else 1  # a pixel's index is that of its edges left and above
-    prefetched = way * PREFETCH_BYTES
+    way_across = -1 if left else 1
+    way_down = -1 if up else 1
+    # A pixel's index is that of its edges left and above.
+    ahead_across = 0 if left else 1
+    ahead_down = 0 if up else 1
+    prefetched = way_across * PREFETCH_BYTES
     # Before the first pass the edges ahead hold anything, so it reads the one zero message for them all.
-    reverse_stride = 1 if number else 0
-    reverses_across = across if number else zero_message
-    reverses_down = down if number else zero_message
+    reverse_stride = 0 if is_first else 1
+    reverses_across = zero_message if is_first else across
+    reverses_down = zero_message if is_first else down
     for row in range(height):
-        y = height - 1 - row if backward else row
+        y = height - 1 - row if up else row
+        entry = (y * (width + 1) + (width if left else 0)) * lanes
         for column in range(width):
-            x = width - 1 - column if backward else column
+            x = width - 1 - column if left else column
             pixel = y * width + x
-            edge_across = pixel + y + edge_ahead  # each row has one more edge than pixels
-            edge_down = pixel + edge_ahead * width
+            edge_across = pixel + y + ahead_across  # each row has one more edge than pixels
+            edge_down = pixel + ahead_down * width
             # Flat indices of the pixel's costs, of the messages ahead of it, and of those behind it.
             own = pixel * lanes
-            across_out = edge_across * lanes
+            across_ahead = edge_across * lanes
+            across_out = across_ahead if keeps_across else entry
+            across_in = across_ahead - way_across * lanes if keeps_across else entry
             down_out = edge_down * lanes
-            across_in = across_out - way * lanes
-            down_in = down_out - way * width * lanes
+            down_in = down_out - way_down * width * lanes
 
             low_across = v.splat(INFINITY)
             low_down = v.splat(INFINITY)
             lane = 0
             while lane < lanes:
                 v.prefetch(costs, own + lane + prefetched)
-                v.prefetch(across, across_out + lane + prefetched)
+                v.prefetch(across, across_ahead + lane + prefetched)
                 v.prefetch(down, down_out + lane + prefetched)
-                reverse_across = v.load(reverses_across, across_out * reverse_stride + lane)
+                reverse_across = v.load(reverses_across, across_ahead * reverse_stride + lane)
                 reverse_down = v.load(reverses_down, down_out * reverse_stride + lane)
                 belief = v.load(costs, own + lane) + v.load(padding, lane) + reverse_across + reverse_down
                 belief = belief + v.load(down, down_in + lane) + v.load(across, across_in + lane)
@@ -210,18 +221,18 @@ def _zero_message(lanes: int) -> Array:
     return np.zeros((1, 1, lanes), np.uint8)
 
 
-def sweep(field: Field, number: int, decide: bool, subpixel: bool = True) -> Decision:
+def sweep(field: Field, number: int, decide: bool, schedule: Schedule = DEFAULT) -> Decision:
     """Runs one pass of TRW-S, and updates the field's messages in place, as `mrf.reference.sweep` does.
 
     Args:
         field: Its `border` must hold the messages that enter it in this pass.
-        number: The pass, from 0. Even ones run forward from the top left, and odd ones backward.
+        number: The pass, from 0.
         decide: Whether to choose the labels. If not, the decision's arrays are empty.
-        subpixel: Whether the best label gets its sub-pixel fit.
+        schedule: Gives its direction, and whether the best label gets its sub-pixel fit.
     """
     height, width, lanes = field.costs.shape
     decision = Decision.empty(height, width) if decide else _NO_DECISION
-    fitted = field.labels if subpixel else 0
+    fitted = field.labels if schedule.subpixel else 0
     _sweep(
         field.costs,
         field.across,
@@ -230,7 +241,10 @@ def sweep(field: Field, number: int, decide: bool, subpixel: bool = True) -> Dec
         field.edges_down,
         field.penalties,
         fitted,
-        number,
+        number == 0,
+        schedule.is_backward(number, DOWN),
+        schedule.is_backward(number, ACROSS),
+        schedule.keeps_across(number),
         _zero_message(lanes),
         _work_array(lanes, field.labels, threading.get_ident()),
         decision.position,

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tilestereo.arrays import Array
-from tilestereo.mrf.blocks import ACROSS, Block, Layout, SolvedBlock
+from tilestereo.mrf.blocks import Block, Layout, SolvedBlock
 from tilestereo.mrf.label_windows import LabelWindows
 from tilestereo.mrf.messages import Tolerance
+from tilestereo.mrf.schedule import ACROSS
 from tilestereo.mrf.tiled.links import Link
 
 
@@ -48,25 +49,26 @@ def _in_inbox(inbox: Array, layout: Layout, link: Link, stretch: _Stretch) -> Ar
 def _outgoing(
     layout: Layout, link: Link, solved: Mapping[Block, SolvedBlock]
 ) -> Iterator[tuple[slice, Array]]:
-    """Yields each part of a link over which these blocks have sent, with its messages."""
+    """Yields each part of a link over which these blocks have sent, with its slots that they have filled."""
     for stretch in _stretches(layout, link, sending=True):
         if stretch.block in solved:
-            slots = solved[stretch.block].outgoing[link.axis][link.slots]
+            by_slot = solved[stretch.block].outgoing[link.axis]
+            slots = [by_slot[slot] for slot in sorted(by_slot) if slot % 2 == link.slots.start]
             if slots:
                 yield stretch.in_link, np.stack([messages[stretch.in_block] for messages in slots])
 
 
 def uniform(link: Link, windows: LabelWindows, slots: int) -> Array:
     """Returns a link's messages before any is sent, for inboxes with so many slots: all zero."""
-    own_slots = len(range(slots)[link.slots])
-    return np.zeros((own_slots, link.stop - link.start, windows.widest(link.receiving_pixels)), np.uint8)
+    return np.zeros((slots // 2, link.stop - link.start, windows.widest(link.receiving_pixels)), np.uint8)
 
 
 def receive(layout: Layout, link: Link, messages: Array, inbox: Callable[[Block], Array]) -> set[Block]:
     """Puts a link's messages into the inboxes, and returns the blocks whose inbox has changed."""
     changed = set()
     for stretch in _stretches(layout, link, sending=False):
-        held = _in_inbox(inbox(stretch.block), layout, link, stretch)
+        # In a wavefront, a neighbour may be a pass behind.
+        held = _in_inbox(inbox(stretch.block), layout, link, stretch)[: len(messages)]
         arriving = messages[:, stretch.in_link, : held.shape[2]]
         if not np.array_equal(held, arriving):
             held[:] = arriving
@@ -88,7 +90,7 @@ def publish(
     """
     updated = False
     for in_link, outgoing in _outgoing(layout, link, solved):
-        held = messages[:, in_link, : outgoing.shape[2]]
+        held = messages[: len(outgoing), in_link, : outgoing.shape[2]]
         if tolerance is None or tolerance.is_exceeded(held, outgoing):
             held[:] = outgoing
             updated = True
@@ -111,7 +113,7 @@ def disagrees(
     The tolerated share is of the window's whole side, so that a corner alone counts for little.
     """
     changed = sum(
-        tolerance.count_changed(used[:, in_link, : outgoing.shape[2]], outgoing)
+        tolerance.count_changed(used[: len(outgoing), in_link, : outgoing.shape[2]], outgoing)
         for in_link, outgoing in _outgoing(layout, link, solved)
     )
     lines = layout.cuts[1 - link.axis]

@@ -8,7 +8,7 @@ import functools
 from typing import NamedTuple
 
 from tilestereo.grid import Box, Grid
-from tilestereo.mrf.blocks import ACROSS, DOWN
+from tilestereo.mrf.schedule import ACROSS, DOWN
 
 
 class Link(NamedTuple):

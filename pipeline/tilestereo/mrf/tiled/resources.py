@@ -63,7 +63,7 @@ def _tile_needs(problem: Problem, tiling: Tiling, tile: int) -> _TileNeeds:
         ys = _cut_at_every_cell(ys)
         xs = _cut_at_every_cell(xs)
     height, width = tiling.window(tile).shape
-    slots = tiling.passes * tiling.schedule.directions
+    slots = tiling.schedule.slots(tiling.passes)
     lanes = whole_vectors(problem.labels)
 
     inboxes = slots * border_length(ys, xs) * lanes

@@ -11,6 +11,7 @@ import numpy as np
 
 from tilestereo.grid import Box
 from tilestereo.mrf.problem import Problem
+from tilestereo.mrf.schedule import ACROSS, DOWN
 from tilestereo.mrf.tiled import links, resources, task
 from tilestereo.mrf.tiled.objects import (
     BOUNDARY,
@@ -117,8 +118,9 @@ class SolveStage(Stage[TileRequest, TileReport]):
             return []
         grid = self.grid
         row, column = grid.place(tile)
-        back = -1 if self._turn % 2 else 1
-        places = (row + back, column), (row, column + back)
+        last_pass = self._turn - 1
+        up, left = (self.tiling.schedule.is_backward(last_pass, axis) for axis in (DOWN, ACROSS))
+        places = (row + 1 if up else row - 1, column), (row, column + 1 if left else column - 1)
         return [y * grid.columns + x for y, x in places if 0 <= y < grid.rows and 0 <= x < grid.columns]
 
     def _solves(self, storage: Storage, tiles: list[int]) -> Generator[Phase, None, dict[int, TileReport]]:

@@ -69,7 +69,7 @@ class _TileSolve:
         first, count = self.windows.at([ys[0] - 1, *ys], [xs[0] - 1, *xs])
         self.layout = Layout((ys, xs), first.tolist(), count.tolist())
         self.passes = request.turn if tiling.is_wavefront else tiling.passes
-        self.slots = self.passes * tiling.schedule.directions
+        self.slots = tiling.schedule.slots(self.passes)
 
         self.has_been_solved = tiling.keeps_inboxes and bool(request.live)
         self.inboxes: dict[Block, Array] = {}

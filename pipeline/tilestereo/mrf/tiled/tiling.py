@@ -40,7 +40,7 @@ class Tiling:
     passes: int
     rounds: int  # at most
     tolerance: Tolerance
-    is_wavefront: bool = False  # exact rounds: round p replays passes 1 to p, tile by tile in raster order
+    is_wavefront: bool = False  # exact rounds: round p replays passes 1 to p, tile by tile in pass p's order
     is_independent: bool = False  # the overlap holds all that can affect the core, so tiles exchange nothing
     damps_in_overlap: bool = False  # a change that dies out inside the overlap makes no tile pending
 

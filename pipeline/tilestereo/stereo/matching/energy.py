@@ -16,7 +16,8 @@ from tilestereo.mrf.field import Field
 from tilestereo.settings import Cost, Smoothness
 from tilestereo.simd.lanes import BAND, LANES, whole_vectors
 from tilestereo.stereo.matching import birchfield_tomasi
-from tilestereo.stereo.matching.kernels import census, fused_trws
+from tilestereo.stereo.matching.kernels import census
+from tilestereo.stereo.matching.kernels.skew import skew
 from tilestereo.stereo.matching.skewed_field import (
     ABOVE,
     BELOW,
@@ -169,8 +170,11 @@ def halved(field: Field, smoothness: Smoothness) -> Field:
     return dataclasses.replace(field, penalties=penalty_table(smoothness, 2), halved=True)
 
 
-def _skew_features(soft: Array, bands: Array, way: int) -> None:
-    """Fills the first VIEW_PLANES of `bands` from softened grey, last step first if `way` is -1."""
+def _skew_features(soft: Array, images: Array, way: int, mirrored_way: int) -> None:
+    """Fills the first VIEW_PLANES of a view and of any mirror image from softened grey.
+
+    `images` is a part of `SkewedParts.own` or `SkewedParts.other`. A way is -1 to store the last step first.
+    """
     a, b, c, gradient, present = _features(soft)
     height, width = gradient.shape
     # In place, to stay in the cache.
@@ -181,17 +185,20 @@ def _skew_features(soft: Array, bands: Array, way: int) -> None:
     gradient *= present
     gradient ^= census.FLAT_GRADIENT
     for plane, feature in enumerate((a_xor_b, a_xor_c, parity, gradient)):
-        fused_trws.skew(feature, 0, height, width, bands, plane, way)
+        for mirrored, bands in zip((False, True), images, strict=False):
+            skew(feature, 0, height, width, bands, plane, mirrored_way if mirrored else way, mirrored)
 
 
-def _skew_edges(soft: Array, bands: Array) -> None:
-    """Fills the planes of `bands` that hold the kinds of each pixel's four edges, from softened grey."""
+def _skew_edges(soft: Array, images: Array) -> None:
+    """Fills the planes that hold the kinds of each pixel's four edges, in a part of `SkewedParts.own`."""
     height, width = _inner_shape(soft)
     across, down = _edge_kinds(soft)
-    fused_trws.skew(across, 0, height, width, bands, LEFT, 1)
-    fused_trws.skew(across, 1, height, width, bands, RIGHT, 1)  # from the second column
-    fused_trws.skew(down, 0, height, width, bands, ABOVE, 1)
-    fused_trws.skew(down, width, height, width, bands, BELOW, 1)  # from the second row
+    for mirrored, bands in zip((False, True), images, strict=False):
+        left, right = (RIGHT, LEFT) if mirrored else (LEFT, RIGHT)
+        skew(across, 0, height, width, bands, left, 1, mirrored)
+        skew(across, 1, height, width, bands, right, 1, mirrored)  # from the second column
+        skew(down, 0, height, width, bands, ABOVE, 1, mirrored)
+        skew(down, width, height, width, bands, BELOW, 1, mirrored)  # from the second row
 
 
 def build_skewed_field(
@@ -210,18 +217,18 @@ def build_skewed_field(
 
     Args:
         memory: uint8, flat, of at least `SkewedField.bytes_needed`. The field lies in it.
-        passes: The number of passes that will be run.
+        passes: The number of passes that will be run, which must be even.
     """
     height = own.shape[0] - 2 * IMAGE_REACH
     width = own.shape[1] - 2 * IMAGE_REACH
     parts = parts_inside(memory, height, width, labels, passes)
     bands_at_once = max(1, STRIP // (BAND * other.shape[1]))
-    for first in range(0, len(parts.own), bands_at_once):
+    for first in range(0, parts.own.shape[1], bands_at_once):
         bands = slice(first, first + bands_at_once)
         rows = slice(bands.start * BAND, bands.stop * BAND + 2 * IMAGE_REACH)
         soft = _softened(own[rows], cost.blur)
-        _skew_edges(soft, parts.own[bands])
-        _skew_features(soft, parts.own[bands], 1)
-        _skew_features(_softened(other[rows], cost.blur), parts.other[bands], sign)
+        _skew_edges(soft, parts.own[:, bands])
+        _skew_features(soft, parts.own[:, bands], 1, 1)
+        _skew_features(_softened(other[rows], cost.blur), parts.other[:, bands], sign, -sign)
     penalties = penalty_table(smoothness, 2).astype(np.uint8)
     return SkewedField(parts, height, width, labels, passes, sign, penalties, _cost_weights(cost))

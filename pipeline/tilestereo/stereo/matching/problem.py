@@ -42,7 +42,8 @@ class MatchingProblem(Problem):
         passes = settings.solver.passes if view == "left" else settings.solver.right_passes
         self.schedule = _schedule(plan, view, passes)
         self.passes = passes if self.schedule.backtrack is None else passes + 1
-        self.is_halved = self.schedule.is_trws and fits_bytes(settings.cost, settings.smoothness)
+        has_whole_pairs = self.schedule.is_trws and passes % 2 == 0
+        self.is_halved = has_whole_pairs and fits_bytes(settings.cost, settings.smoothness)
         self.is_fused = self.is_halved and settings.solver.backend == "numba"
         self.kernels = ("tilestereo.stereo.matching.kernels", *sweeps.kernel_modules(self.schedule))
 

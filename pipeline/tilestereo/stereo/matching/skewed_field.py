@@ -2,7 +2,10 @@
 
 The rows go in *bands* of BAND. At *step* t of a band, its row i is at column t - i, so that no pixel of a
 step waits for another. A *slab* holds one step: a byte for each label and, within a label, for each row. A
-*run* is RUN successive steps of a band. docs/design/solver.md has more, under "The byte kernel".
+*run* is RUN successive steps of a band.
+
+Passes go in pairs, forward and back. Every second pair runs along the other diagonal, which the kernel does
+by working on the field's mirror image. docs/design/solver.md has more, under "The byte kernel".
 """
 
 import math
@@ -14,7 +17,7 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.simd.lanes import BAND, DEEP, WIDE, whole_vectors
 
-RUN = 64  # steps that the last pass replays at once: three slabs for each should fit the second-level cache
+RUN = 64  # steps that a pass back replays at once: three slabs for each should fit the second-level cache
 STRIP = 2**17  # pixels whose features are made at once, so that they stay in the cache
 
 # The skewed planes of a view. For census bytes a, b and c, plane 0 is a ^ b and plane 1 is a ^ c.
@@ -45,15 +48,19 @@ class SkewedParts(NamedTuple):
     """The arrays of a `SkewedField`. All are uint8, and `steps` is the width plus BAND - 1.
 
     Attributes:
-        own: (bands, OWN_PLANES, steps rounded up to BAND, BAND). The view that is solved.
-        other: (bands, VIEW_PLANES, those steps + lanes, BAND). The other view, in the order of rising labels.
-        saved: (bands, runs, 2, slab). The messages across and down with which the last pass but one began
-            each run, so that the last pass can replay it.
+        own: (1 or 2, bands, OWN_PLANES, steps rounded up to BAND, BAND). The view that is solved, and with
+            more than two passes its mirror image.
+        other: (1 or 2, bands, VIEW_PLANES, those steps + lanes, BAND). Likewise the other view, in the order
+            of rising labels.
+        saved: (bands, runs, 2, slab). The messages across and down with which a forward pass began each
+            run, so that the pass back can replay it.
         between: (bands + 1, BAND + width + BAND, labels rounded up to WIDE). The messages on the line of
             edges above each band, and on the one below the last.
-        differences: (bands * steps, slab). Each pixel's incoming message across, less the one down, from
-            the pass before. It is empty for two passes or fewer.
-        sides: (2, height, labels). The messages on the left border and on the right one.
+        differences: (bands, steps, slab). For a forward pass, each pixel's message from ahead across, less
+            the one down. With two passes it has no bands. With over four it has a spare one, so that a pair
+            can write the next pair's while it reads its own.
+        sides: (2, height, labels). The messages on the border at which a forward pass starts its rows, and
+            on the one at which it ends them.
     """
 
     own: Array
@@ -62,6 +69,11 @@ class SkewedParts(NamedTuple):
     between: Array
     differences: Array
     sides: Array
+
+
+def is_mirrored(number: int) -> bool:
+    """Returns whether a pass, counted from 0, works on the mirror image."""
+    return number // 2 % 2 == 1
 
 
 def slab_size(labels: int) -> int:
@@ -89,12 +101,15 @@ def _shapes(height: int, width: int, labels: int, passes: int) -> list[tuple[int
     runs = -(-steps // RUN)
     slab = slab_size(labels)
     padded_steps = _rounded_up(steps, BAND)  # skewing writes whole squares
+    pairs = passes // 2
+    images = min(pairs, 2)
+    bands_of_differences = {1: 0, 2: bands}.get(pairs, bands + 1)
     return [
-        (bands, OWN_PLANES, padded_steps, BAND),
-        (bands, VIEW_PLANES, padded_steps + whole_vectors(labels), BAND),
+        (images, bands, OWN_PLANES, padded_steps, BAND),
+        (images, bands, VIEW_PLANES, padded_steps + whole_vectors(labels), BAND),
         (bands, runs, 2, slab),
         (bands + 1, width + 2 * BAND, _rounded_up(labels, WIDE)),
-        (bands * steps if passes > 2 else 0, slab),
+        (bands_of_differences, steps, slab),
         (2, height, labels),
     ]
 
@@ -125,7 +140,7 @@ class SkewedField:
         height: In pixels.
         width: In pixels.
         labels: The number of labels.
-        passes: The number of passes that will be run.
+        passes: The number of passes that will be run, which is even.
         sign: 1 if a higher label meets the other view further right, and -1 if further left.
         penalties: uint8 (256 kinds of edge, 2), at half scale: for a step of one label, and the cap.
         weights: Those of the cost, at the whole scale.
@@ -150,21 +165,25 @@ class SkewedField:
 
         Args:
             far: True for the bottom and right borders, and False for the top and left ones.
-            number: The pass. It makes no difference here.
+            number: The pass that is about to read them, or that has just written them.
 
         Returns:
             uint8 (width, labels) for the top or bottom, and uint8 (height, labels) for the left or right.
         """
         end = -1 if far else 0
-        return self.parts.between[end, BAND:-BAND, : self.labels], self.parts.sides[end]
+        along_row = self.parts.between[end, BAND:-BAND, : self.labels]
+        if is_mirrored(number):
+            return along_row[::-1], self.parts.sides[::-1][end]
+        return along_row, self.parts.sides[end]
 
     def border_caps(self, far: bool) -> tuple[Array, Array]:
         """Returns the cap on the penalty of each edge that `border` gives: uint8 (width,) and (height,)."""
         # The pixel at column x of a band's row i lies at step x + i.
+        own = self.parts.own[0]
         band, row = divmod(self.height - 1 if far else 0, BAND)
-        kinds_down = self.parts.own[band, BELOW if far else ABOVE, row : row + self.width, row]
+        kinds_down = own[band, BELOW if far else ABOVE, row : row + self.width, row]
         column = self.width - 1 if far else 0
         bands, rows = np.divmod(np.arange(self.height), BAND)
-        kinds_across = self.parts.own[bands, RIGHT if far else LEFT, rows + column, rows]
+        kinds_across = own[bands, RIGHT if far else LEFT, rows + column, rows]
         caps = self.penalties[:, -1]
         return caps[kinds_down], caps[kinds_across]

@@ -19,7 +19,7 @@ INFINITY = 255  # the highest byte, for lanes that must never win
 
 # The rows of the work array. Each is a slab and then one more vector, which in the rows before MESSAGES is a
 # guard of INFINITY. Row 0 is scratch space, through which vectors are read byte by byte.
-BELIEFS = 1
+BELIEFS = 1  # or, in a pass back that does not decide, the differences for the next pass
 H = 2  # two rows: across and down
 MESSAGES = 4  # two rows: across and down
 REPLAYED = 6  # two rows: the messages of the pass that is replayed
@@ -57,12 +57,11 @@ class CostInputs(NamedTuple):
 
 
 class StepStorage(NamedTuple):
-    """Where a step finds the differences of the pass before, and keeps what later passes need."""
+    """Where a step finds the differences that the pair before has left, and keeps what a pass back needs."""
 
-    old_differences: Pointer
-    new_differences: Pointer
+    differences: Pointer
     prefetched: Pointer  # the differences of a step that is soon to come
-    recent: int  # the offset of the step's RECENT rows in the work array, or 0 to keep no costs and sums
+    recent: int  # the offset of the step's RECENT rows in the work array, or 0 to keep nothing
 
 
 class StepEdges(NamedTuple):
@@ -85,6 +84,7 @@ class StepResults(NamedTuple):
 
     top: Pointer  # the place of the band's row 0
     stride: int  # elements from one row's place to the next
+    onward: int  # and from this step's place to the next step's: 1 or -1
     first_row: int  # the first row that is inside the field at this step
     end_row: int  # and the one after the last
 
@@ -182,16 +182,17 @@ def _make_h(
     h = AxisVectors(c.splat(INFINITY), c.splat(INFINITY))
     lows = h  # they lag a vector behind, since `_floor` must mask the last one
     for lane in range(0, pitch - WIDE, WIDE):
-        prefetch(storage.prefetched, lane)
+        if not first:
+            prefetch(storage.prefetched, lane)
         lows = AxisVectors(c.minimum(lows.across, h.across), c.minimum(lows.down, h.down))
         cost = _cost(own, inputs.other, lane, inputs.weights, gaps)
-        difference = c.splat(0) if first else c.load(storage.old_differences, lane)
+        difference = c.splat(0) if first else c.load(storage.differences, lane)
         across = c.load(messages, lane)
         down = c.load(messages, pitch + lane)
         behind = cost + across + down
         h = _store_h(work, lane, behind, difference, first)
-        c.store(storage.new_differences, lane, across - down)
         if storage.recent:
+            c.store(slabs, storage.recent + RECENT_DIFFERENCES * pitch + lane, across - down)
             c.store(slabs, storage.recent + RECENT_COSTS * pitch + lane, cost)
             c.store(slabs, storage.recent + RECENT_SUMS * pitch + lane, behind)
     floor_across = _floor(work, 0, h.across, lows.across)
@@ -203,13 +204,13 @@ def _make_h(
 def make_h(
     work: StepWork, inputs: CostInputs, messages: Pointer, storage: StepStorage, first: bool, gaps: bool
 ) -> AxisVectors:
-    """Makes a step's costs, fills the H rows from them, and returns each row's lowest h.
+    """Makes a forward step's costs, fills the H rows from them, and returns each row's lowest h.
 
     Args:
         work: The work array.
         inputs: The views at this step.
         messages: The two rows of `work` that hold the incoming messages, across and down.
-        storage: Where the differences are read and written.
+        storage: Where the differences are read, and the results kept.
         first: Whether this is pass 0. It has no messages from ahead, so h is the same across and down.
         gaps: Whether either view may lack data at this step.
     """
@@ -222,21 +223,36 @@ def make_h(
     return _make_h(work, inputs, messages, storage, False, False)
 
 
-@routine
-def make_h_after_replay(work: StepWork, recent: Pointer) -> AxisVectors:
-    """Fills the H rows and BELIEFS from a replayed step's `recent` rows, and returns each row's lowest h."""
-    keep_apart()
+@inline
+def _make_h_after_replay(work: StepWork, recent: Pointer, decides: bool) -> AxisVectors:
+    """Does the work of `make_h_after_replay`. It is inlined, so a constant `decides` removes its branch."""
     slabs, pitch, _ = work
     h = AxisVectors(c.splat(INFINITY), c.splat(INFINITY))
     lows = h  # they lag a vector behind, since `_floor` must mask the last one
     for lane in range(0, pitch - WIDE, WIDE):
         lows = AxisVectors(c.minimum(lows.across, h.across), c.minimum(lows.down, h.down))
-        incoming = c.load(slabs, MESSAGES * pitch + lane) + c.load(slabs, (MESSAGES + 1) * pitch + lane)
-        belief = c.capped_sum(incoming, c.load(recent, RECENT_SUMS * pitch + lane))
-        behind = c.load(recent, RECENT_COSTS * pitch + lane) + incoming
-        h = _store_h(work, lane, behind, c.load(recent, RECENT_DIFFERENCES * pitch + lane), False)
-        c.store(slabs, BELIEFS * pitch + lane, belief)
+        from_below = c.load(slabs, (MESSAGES + 1) * pitch + lane)
+        incoming = c.load(slabs, MESSAGES * pitch + lane) + from_below
+        cost = c.load(recent, RECENT_COSTS * pitch + lane)
+        forward_sum = c.load(recent, RECENT_SUMS * pitch + lane)
+        forward_difference = c.load(recent, RECENT_DIFFERENCES * pitch + lane)
+        h = _store_h(work, lane, cost + incoming, forward_difference, False)
+        if decides:
+            c.store(slabs, BELIEFS * pitch + lane, c.capped_sum(incoming, forward_sum))
+        else:
+            # The next pass goes down, but crosses the rows as this one does.
+            forward_across = c.average(forward_sum - cost + forward_difference, c.splat(0))
+            c.store(slabs, BELIEFS * pitch + lane, forward_across - from_below)
     return AxisVectors(_floor(work, 0, h.across, lows.across), _floor(work, 1, h.down, lows.down))
+
+
+@routine
+def make_h_after_replay(work: StepWork, recent: Pointer, decides: bool) -> AxisVectors:
+    """Fills the H rows and BELIEFS from a replayed step's `recent` rows, and returns each row's lowest h."""
+    keep_apart()
+    if decides:
+        return _make_h_after_replay(work, recent, True)
+    return _make_h_after_replay(work, recent, False)
 
 
 @inline
@@ -369,7 +385,7 @@ def choose(work: StepWork, beliefs: Pointer, fitted: int, position: StepResults)
             fine += np.uint32((below - above + slope) * SUBPIXEL + slope) // np.uint32(2 * slope)
             fine -= SUBPIXEL // 2
         poke(position.top, row * position.stride, fine)
-        prefetch(position.top, row * position.stride - _POSITIONS_A_LINE)
+        prefetch(position.top, row * position.stride + position.onward * _POSITIONS_A_LINE)
         poke(beliefs, max(at - BAND, row), INFINITY)
         poke(beliefs, at, INFINITY)
         poke(beliefs, at + BAND, INFINITY)

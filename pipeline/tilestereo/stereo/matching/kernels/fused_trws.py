@@ -5,9 +5,9 @@ The method is that of Kolmogorov, "Convergent Tree-Reweighted Message Passing fo
 steps, and `fused_step` has the inner loops.
 
 A message before its min-convolution, h, is half of a belief less the reverse message. That is half of: the
-cost, the messages from behind, and the difference of the two from ahead. So a pass leaves the next one only
-that difference. The last pass needs their sum as well, for the beliefs, and gets both by replaying the pass
-before it, a run of steps at a time.
+cost, the messages from behind, and the difference of the two from ahead. So a pair of passes leaves the next
+pair only that difference. A pass back gets it, and the sum for the beliefs, by replaying its forward pass, a
+run of steps at a time.
 """
 
 from typing import NamedTuple
@@ -26,9 +26,7 @@ from tilestereo.stereo.matching.kernels.fused_step import (
     INFINITY,
     MESSAGES,
     RECENT,
-    RECENT_DIFFERENCES,
     RECENT_ROWS,
-    RECENT_SUMS,
     REPLAYED,
     AxisVectors,
     CostInputs,
@@ -38,6 +36,7 @@ from tilestereo.stereo.matching.kernels.fused_step import (
     StepStorage,
     StepWork,
 )
+from tilestereo.stereo.matching.kernels.skew import DELAYED_SLABS, MIRROR_LAG, mirror_step
 from tilestereo.stereo.matching.skewed_field import (
     LEFT,
     RIGHT,
@@ -45,10 +44,12 @@ from tilestereo.stereo.matching.skewed_field import (
     CostWeights,
     SkewedField,
     SkewedParts,
+    is_mirrored,
     slab_size,
 )
 
 _PREFETCH_STEPS = 2  # how far ahead the stored differences are fetched
+_QUEUES = RECENT + RECENT_ROWS * RUN  # the work array's first row for `mirror_step`
 
 
 class _FusedModel(NamedTuple):
@@ -61,46 +62,19 @@ class _FusedModel(NamedTuple):
     sign: int
     fitted: int  # the number of labels, or 0 for no sub-pixel fit
     passes: int
+    mirrored: bool  # whether the pass works on the mirror image, and so writes the decision from the right
 
 
 class _Run(NamedTuple):
-    """A run of steps in one pass: the pass under way, or the one before it, which the last pass replays."""
+    """A run of steps in one pass: the pass under way, or the forward one that a pass back replays."""
 
     band: int
     rows: int  # those of the band that lie inside the field
     number: int  # the pass
     is_replay: bool
     gaps: bool  # whether either view lacks data somewhere in the run
-
-
-@kernel("void(u1[:,::1], i8, i8, i8, u1[:,:,:,::1], i8, i8)")
-def skew(image: Array, start: int, height: int, width: int, bands: Array, plane: int, way: int) -> None:
-    """Copies a rectangle of `image` into one plane of `bands`, with column x of a band's row i at step x + i.
-
-    Args:
-        image: uint8, two-dimensional.
-        start: The flat index of the rectangle's first pixel.
-        height: The rectangle's.
-        width: The rectangle's.
-        bands: uint8 (bands, planes, steps, BAND). Places that no pixel goes to may get anything.
-        plane: The plane to fill.
-        way: 1, or -1 to store the steps from the end backward.
-    """
-    _, planes, length, _ = bands.shape
-    stride = image.shape[1] - 1  # one row down and one column back
-    step_zero = length - 1 if way < 0 else 0
-    for top in range(0, height, BAND):
-        first = ((top // BAND * planes + plane) * length + step_zero) * BAND
-        for step in range(0, width + BAND - 1, BAND):
-            at = start + top * image.shape[1] + step
-            to = first + way * step * BAND
-            if at + (BAND - 1) * stride + BAND <= image.size:  # what lies outside the rectangle does no harm
-                c.transpose(image, at, stride, bands, to, way * BAND)
-                continue
-            # A whole square would read past the image's end.
-            for row in range(min(BAND, height - top)):
-                for later in range(min(BAND, width + row - step)):
-                    poke(bands, to + way * later * BAND + row, peek(image, at + row * stride + later))
+    differences_read: Pointer  # the band's first slab of those that the pair before has left
+    differences_left: Pointer  # and of those for the next pair
 
 
 @inline
@@ -136,33 +110,47 @@ def _recent_row(step: int) -> int:
 
 
 @inline
+def _differences_of(differences: Array, pair: int, band: int) -> Pointer:
+    """Returns the first slab of the differences that a pair of passes leaves for a band."""
+    bands, steps, slab = differences.shape
+    # A pass back goes up, so the place of the band below is free by the time that a band is written.
+    place = (band + pair) % max(bands, 1)
+    return pointer(differences, place * steps * slab)
+
+
+@inline
 def _make_h(
     parts: SkewedParts, model: _FusedModel, run: _Run, step: int, work: StepWork, messages: Pointer
 ) -> AxisVectors:
     """Fills the work array's H rows for one step, and returns each row's lowest h."""
     slabs, pitch, labels = work
-    slab = pitch - WIDE
-    is_last = run.number == model.passes - 1
-    keeps_recent = is_last or run.is_replay
-    recent = (_recent_row(step) if keeps_recent else RECENT) * pitch
-    if is_last and run.number > 0:
-        floors = fused_step.make_h_after_replay(work, pointer(slabs, recent))
+    recent = _recent_row(step) * pitch
+    if run.number & 1:
+        floors = fused_step.make_h_after_replay(work, pointer(slabs, recent), run.number == model.passes - 1)
     else:
-        steps = model.width + BAND - 1
-        old = pointer(parts.differences, (run.band * steps + step) * slab)
-        # The last pass but one must leave the stored differences as they are, for its own replay.
-        overwrites = run.number < model.passes - 2
-        new = old if overwrites else pointer(slabs, recent + RECENT_DIFFERENCES * pitch)
-        ahead = -_PREFETCH_STEPS * slab if run.number & 1 else _PREFETCH_STEPS * slab
-        prefetched = pointer(old, ahead) if model.passes > 2 else new
         inputs = CostInputs(
             _planes_at(parts.own, run.band, step),
             _other_planes_at(parts.other, run.band, step, model.sign, labels),
             model.weights,
         )
-        storage = StepStorage(old, new, prefetched, recent if keeps_recent else 0)
+        differences = pointer(run.differences_read, step * (pitch - WIDE))
+        prefetched = pointer(differences, _PREFETCH_STEPS * (pitch - WIDE))
+        storage = StepStorage(differences, prefetched, recent if run.is_replay else 0)
         floors = fused_step.make_h(work, inputs, messages, storage, run.number == 0, run.gaps)
     return floors
+
+
+@inline
+def _leave_differences(width: int, run: _Run, step: int, work: StepWork) -> None:
+    """Stores the differences that a step of a pass back has made, where the next pair will read them."""
+    slabs, pitch, _ = work
+    made = pointer(slabs, BELIEFS * pitch)
+    count = width + BAND - 2 - step
+    # After the band's last step, the queues must still be emptied.
+    for later in range(count, count + 1 + (MIRROR_LAG if step == 0 else 0)):
+        mirrored_step = later - MIRROR_LAG
+        target = pointer(run.differences_left, mirrored_step * (pitch - WIDE)) if mirrored_step >= 0 else made
+        mirror_step(made, later, pointer(slabs, _QUEUES * pitch), pitch, target)
 
 
 @inline
@@ -208,15 +196,18 @@ def _step(
     floors = _make_h(parts, model, run, step, work, messages)
 
     decides = run.number == model.passes - 1
-    # A single pass has no messages from ahead, so its sums are its beliefs.
-    beliefs = pointer(slabs, (BELIEFS if run.number else _recent_row(step) + RECENT_SUMS) * pitch)
-    pixel = top * width + step  # of the band's row 0
+    beliefs = pointer(slabs, BELIEFS * pitch)
+    pixel = top * width + (width - 1 - step if model.mirrored else step)  # of the band's row 0
+    onward = 1 if model.mirrored else -1  # only a pass back decides
+    stride = width + onward
     first_row = max(0, step - width + 1)
     end_row = min(rows, step + 1)
     lowest = c.splat(0)
     if decides:
-        position = StepResults(pointer(decision.position, pixel), width - 1, first_row, end_row)
+        position = StepResults(pointer(decision.position, pixel), stride, onward, first_row, end_row)
         lowest = fused_step.choose(work, beliefs, model.fitted, position)
+    elif backward:
+        _leave_differences(width, run, step, work)
 
     entering = _message_between(parts.between, run.band + behind, step + way - entry_row)
     if run.is_replay:  # the band ahead has answered by now, so what leaves goes to a row that is not in use
@@ -227,12 +218,13 @@ def _step(
     fused_step.send(work, floors, edges, messages, run.number)
 
     if decides:  # after sending, since a vector cannot be read until single bytes written to it have settled
-        margin = StepResults(pointer(decision.margin, pixel), width - 1, first_row, end_row)
+        margin = StepResults(pointer(decision.margin, pixel), stride, onward, first_row, end_row)
         fused_step.measure_margin(work, beliefs, lowest, margin)
     if not backward and rows < BAND:  # the bottom row's message has moved down, but not out of the vector
         fused_step.take_row(pointer(messages, pitch + rows), leaving, labels)
     if ending_row >= 0 and ending_row < rows and not run.is_replay:
-        to_side = _message_beside(parts.sides, ahead, top + ending_row)
+        # A pass back leaves its messages where it entered: see `Schedule.keeps_across`.
+        to_side = _message_beside(parts.sides, 1, top + ending_row)
         fused_step.take_row(pointer(messages, ending_row), to_side, labels)
 
 
@@ -254,8 +246,8 @@ def _has_gaps(parts: SkewedParts, sign: int, band: int, first: int, count: int, 
 
 
 @kernel(
-    "void(u1[:,:,:,::1], u1[:,:,:,::1], u1[:,:,:,::1], u1[:,:,::1], u1[:,::1], u1[:,:,::1],"
-    " i8, i8, i8, i8, i8, u2[:,::1], u2[::1], i8, i8, i8, i8, i8, u1[:,::1], i4[:,::1], u1[:,::1])"
+    "void(u1[:,:,:,::1], u1[:,:,:,::1], u1[:,:,:,::1], u1[:,:,::1], u1[:,:,::1], u1[:,:,::1],"
+    " i8, i8, i8, i8, i8, u2[:,::1], u2[::1], i8, i8, i8, i8, b1, i8, u1[:,::1], i4[:,::1], u1[:,::1])"
 )
 def _sweep(
     own: Array,
@@ -275,6 +267,7 @@ def _sweep(
     sign: int,
     fitted: int,
     passes: int,
+    mirrored: bool,
     number: int,
     slabs: Array,
     position: Array,
@@ -282,18 +275,19 @@ def _sweep(
 ) -> None:
     """Runs pass `number` in place, a run at a time.
 
-    A kernel's signature cannot name a record, so the arguments are the members of a `SkewedParts`, a
-    `CostWeights`, the rest of a `_FusedModel`, the pass, the work array, and the members of a `Decision`.
+    A kernel's signature cannot name a record, so the arguments are the members of a `SkewedParts` with
+    one image of each view, a `CostWeights`, the rest of a `_FusedModel`, the pass, the work array, and the
+    members of a `Decision`.
     """
     parts = SkewedParts(own, other, saved, between, differences, sides)
     weights = CostWeights(census_weight, gradient_weight, gradient_cut, ceiling, unmatched)
-    model = _FusedModel(penalties, step_penalties, weights, width, sign, fitted, passes)
+    model = _FusedModel(penalties, step_penalties, weights, width, sign, fitted, passes, mirrored)
     decision = Decision(position, margin)
     _, height, labels = sides.shape
     bands, runs, _, slab = saved.shape
     pitch = slabs.shape[1]
     work = StepWork(pointer(slabs, 0), pitch, labels)
-    replays = number > 0 and number == passes - 1
+    replays = (number & 1) == 1
     first_pass = number - 1 if replays else number
     for done in range(bands * runs):
         place = bands * runs - 1 - done if number & 1 else done
@@ -301,15 +295,17 @@ def _sweep(
             checkpoint = pointer(saved, (2 * place + axis) * slab)
             if replays:
                 _copy(checkpoint, pointer(slabs, (REPLAYED + axis) * pitch), slab)
-            elif number == passes - 2:
+            else:
                 _copy(pointer(slabs, (MESSAGES + axis) * pitch), checkpoint, slab)
         band = place // runs
         rows = min(BAND, height - band * BAND)
         first = place % runs * RUN
         count = min(RUN, width + BAND - 1 - first)
         gaps = _has_gaps(parts, sign, band, first, count, work)
+        read = _differences_of(differences, max(number // 2 - 1, 0), band)
+        left = _differences_of(differences, number // 2, band)
         for current in range(first_pass, number + 1):
-            run = _Run(band, rows, current, current < number, gaps)
+            run = _Run(band, rows, current, current < number, gaps, read, left)
             for index in range(count):
                 step = first + (count - 1 - index if current & 1 else index)
                 _step(parts, model, run, step, work, decision)
@@ -320,7 +316,7 @@ def sweep(field: SkewedField, number: int, subpixel: bool = True) -> Decision:
 
     Args:
         field: Its `border` must hold the messages that enter it in this pass.
-        number: The pass, from 0, in order. Even ones run forward from the top left, and odd ones backward.
+        number: The pass, from 0, in order. Its direction is that of the default `Schedule`.
         subpixel: Whether the best label gets its sub-pixel fit.
 
     Returns:
@@ -328,20 +324,21 @@ def sweep(field: SkewedField, number: int, subpixel: bool = True) -> Decision:
     """
     is_last = number == field.passes - 1
     decision = Decision.empty(field.height if is_last else 0, field.width)
-    recent_steps = RUN if is_last else 1
-    slabs = aligned_empty((RECENT + RECENT_ROWS * recent_steps, slab_size(field.labels) + WIDE), np.uint8)
+    slabs = aligned_empty((_QUEUES + DELAYED_SLABS, slab_size(field.labels) + WIDE), np.uint8)
     slabs[:MESSAGES, -WIDE:] = INFINITY
     step_penalties = np.empty(2 * BAND, np.uint16)
     fitted = field.labels if subpixel else 0
+    image = 1 if is_mirrored(number) else 0
     _sweep(
-        *field.parts,
+        *field.parts._replace(own=field.parts.own[image], other=field.parts.other[image]),
         *field.weights,
         field.penalties.view(np.uint16),
         step_penalties,
         field.width,
-        field.sign,
+        -field.sign if is_mirrored(number) else field.sign,
         fitted,
         field.passes,
+        is_mirrored(number),
         number,
         slabs,
         *decision,
