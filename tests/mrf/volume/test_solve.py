@@ -38,15 +38,15 @@ def test_exact_rounds_equal_one_tile(seed, penalties, passes, tile, is_weighted,
 
 
 def test_default_rounds_leave_no_seam_where_one_round_does():
-    """Only the first column has evidence, so messages must carry it from tile to tile."""
+    """Only the last column has evidence, so messages must carry it from tile to tile."""
     costs = np.zeros((96, 160, 8), np.uint8)
-    costs[:, 0] = 200
-    costs[:, 0, 5] = 0
+    costs[:, -1] = 200
+    costs[:, -1, 5] = 0
     whole = mrf.solve(costs, [40]).labels
-    assert whole[-1, 70] == 5
+    assert whole[-1, -71] == 5
     assert (mrf.solve(costs, [40], tile=32, overlap=0).labels == whole).all()
     with pytest.warns(TilestereoWarning, match="tiles still pending"):
-        assert mrf.solve(costs, [40], tile=32, overlap=0, rounds=1).labels[-1, 70] != 5
+        assert mrf.solve(costs, [40], tile=32, overlap=0, rounds=1).labels[-1, -71] != 5
 
 
 @pytest.mark.parametrize("highest", [1, 255])
