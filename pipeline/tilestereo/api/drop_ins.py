@@ -19,7 +19,7 @@ from tilestereo.runtime import kernels
 from tilestereo.settings import resolve
 from tilestereo.stereo.flags import Flag
 from tilestereo.storage.images import writers
-from tilestereo.storage.images.raster import ImageFile
+from tilestereo.storage.images.opening import as_image
 
 Say = Callable[[str], None]
 
@@ -90,7 +90,7 @@ def for_asp(
         result = _match(left, right, settings, say)
     except (GeometryError, NoDataError) as error:
         say(f"warning: no pixel is matched: {error}")
-        disparity = np.full(ImageFile(left).shape, np.nan, np.float32)
+        disparity = np.full(as_image(left, "left", resolve(settings).input, view=0).shape, np.nan, np.float32)
     else:
         kept = masks.kept(dict(result.layers)) & _supported(result, support)
         disparity = np.where(kept, 0 - result.disparity, np.nan)

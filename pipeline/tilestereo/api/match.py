@@ -48,6 +48,7 @@ def match(
     workers: int | None = None,
     *,
     inference: str | None = None,
+    split: str | None = None,
     settings: Mapping[str, Any] | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,
@@ -62,6 +63,7 @@ def match(
         preset: "fast", "balanced" (the default), "accurate" or "sun2003".
         workers: local worker processes. With one, the default, the calling thread does the work.
         inference: "max-sum", the default, or "sum-product", which also gives `sigma`.
+        split: "side-by-side" or "top-bottom", if `left` and `right` are one frame that holds both views.
         settings: any setting, nested or dotted. The arguments above win.
         client: a running Dask cluster to use instead, whose workers see the images and the store.
         overwrite: whether another run's store may be replaced.
@@ -77,8 +79,11 @@ def match(
     if not isinstance(settings, Mapping | None):
         raise InputError(f"settings must be a dict, not {type(settings).__name__}")
     named = {"range": disparity_range, "preset": preset, "inference": inference, "workers": workers}
-    resolved = resolve(settings or {}, named)
-    pipeline = MatchPipeline(open_pair(left, right, resolved), resolved)
+    resolved = resolve(settings or {}, named, {"input.split": split})
+    messages: list[str] = []
+    pipeline = MatchPipeline(open_pair(left, right, resolved, messages.append), resolved)
+    for message in messages:  # before the run, whose refusal they may explain
+        warnings.warn(message, TilestereoWarning, stacklevel=2)
     layers, record = run_pipeline(pipeline, run_options(resolved), store, client, overwrite, progress)
     for message in warnings_of(record):
         warnings.warn(message, TilestereoWarning, stacklevel=2)

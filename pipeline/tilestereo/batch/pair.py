@@ -61,33 +61,36 @@ class PairRunner:
         """Does a pair in the calling thread, within `memory` bytes, or returns None if it is too large."""
         started = time.perf_counter()
         pair = earlier.pair
+        warnings: list[str] = []
         try:
             settings = settings_for(pair, self.settings).model_copy(update={"memory": memory})
-            images = open_pair(pair.left, pair.right, settings)
+            images = open_pair(pair.left, pair.right, settings, warnings.append)
             if is_large(images, most_pixels):
                 return None
             backend = Backend.calling_thread(run_options(settings))
             run = match_run(images, settings, Progress(shown=False), backend)
-            return self._carry_out(run, earlier, started)
+            return self._carry_out(run, earlier, warnings, started)
         except InputError as error:  # any other error is worth Dask's retries
-            return Entry(pair, "failed", str(error))
+            return Entry(pair, "failed", str(error), tuple(warnings))
 
     def in_tiles(self, backend: Backend, progress: Progress, earlier: Entry) -> Entry:
         """Does a pair tile by tile, on the backend's workers."""
         pair = earlier.pair
         settings = settings_for(pair, self.settings)
         progress.say(f"{pair.name}, tile by tile:")
-        return self._carry_out(
-            match_run(open_pair(pair.left, pair.right, settings), settings, progress, backend), earlier
-        )
+        warnings: list[str] = []
+        images = open_pair(pair.left, pair.right, settings, warnings.append)
+        return self._carry_out(match_run(images, settings, progress, backend), earlier, warnings)
 
-    def _carry_out(self, run: Run[MatchPlan], earlier: Entry, started: float | None = None) -> Entry:
+    def _carry_out(
+        self, run: Run[MatchPlan], earlier: Entry, warnings: list[str], started: float | None = None
+    ) -> Entry:
         """Matches and scores a pair. With `started`, this thread is the worker, and all its time counts."""
         pair = earlier.pair
         store = pair.store(self.folder)
         before = (Store(store).attributes() or {}).get("run")
         record = self._match(run, store)
-        entry = Entry(pair, "done", warnings=tuple(warnings_of(record)))
+        entry = Entry(pair, "done", warnings=(*warnings, *warnings_of(record)))
         try:
             entry = dataclasses.replace(entry, scores=score(store, pair.truths) if pair.truths else {})
         except InputError as error:

@@ -65,9 +65,9 @@ def batch(
         "dataset": str(dataset.absolute()),
         "settings": {**code_identity(), **dict(flatten(settings.model_dump(mode="json")))},
     }
-    state = BatchState(
-        folder, header, [_with_divisor(pair, divisor) for pair in find_pairs(dataset, progress.say)]
-    )
+    found = find_pairs(dataset, progress.say, are_frames=settings.input.split is not None)
+    state = BatchState(folder, header, [_with_divisor(pair, divisor) for pair in found])
+    del found  # the state keeps them in a fifth of the memory
     samples = list(itertools.islice(_openable(state, settings), usable_cores()))
     tasks = sys.maxsize if any(is_large(images, _SMALL_PIXELS) for images in samples) else len(state)
     options = run_options(settings)

@@ -19,6 +19,8 @@ def match(left: Location, right: Location, store: Location, overwrite: bool, **o
 
     The pixel at column x of LEFT is at column x - disparity of RIGHT. If a run is interrupted, the same
     command goes on with it.
+
+    Give a file that holds both views as LEFT and as RIGHT: an MPO, a TIFF of two pages, or with --split.
     """
     from tilestereo.settings import resolve
 
@@ -30,7 +32,8 @@ def match(left: Location, right: Location, store: Location, overwrite: bool, **o
     from tilestereo.storage.images.opening import open_pair
 
     progress = Progress(shown=True)
-    record = match_run(open_pair(left, right, settings), settings, progress).into_store(store, overwrite)
+    images = open_pair(left, right, settings, lambda message: progress.say(f"warning: {message}"))
+    record = match_run(images, settings, progress).into_store(store, overwrite)
     progress.say(f"done: {summary(record)}")
     for message in warnings_of(record):
         progress.say(f"warning: {message}")

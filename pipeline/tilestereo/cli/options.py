@@ -26,6 +26,9 @@ _OPTIONS = [
     click.option(
         "--nodata", metavar="VALUE|none", help="The value that means no data. Default: from the image."
     ),
+    click.option(
+        "--split", metavar="side-by-side|top-bottom", help="One frame holds both views, the left one first."
+    ),
     click.option("--left-mask", metavar="FILE", help="An image that is 0 where LEFT has no data."),
     click.option("--right-mask", metavar="FILE", help="The same for RIGHT."),
     click.option("--force", is_flag=True, help="Match a pair that seems unrectified or unrelated."),
@@ -78,6 +81,7 @@ def given_settings(
     assignments: tuple[str, ...],
     bands: str | None,
     nodata: str | None,
+    split: str | None,
     force: bool,
     **same_named: Any,
 ) -> list[dict[str, Any]]:
@@ -90,6 +94,7 @@ def given_settings(
         assignments: The KEY=VALUE of each --set.
         bands: --bands, which sets `input.bands`.
         nodata: --nodata, which sets `input.nodata`.
+        split: --split, which sets `input.split`.
         force: --force, which turns `geometry.refuse` off.
         **same_named: The options that have their setting's name. None means not given.
     """
@@ -99,6 +104,7 @@ def given_settings(
     if bands is not None:
         from_options |= parse_assignment(f"input.bands={bands}")
     from_options["input.nodata"] = nodata
+    from_options["input.split"] = split
     from_options["geometry.refuse"] = False if force else None
     from_file = read_config(config) if config else {}
     from_assignments = [parse_assignment(assignment) for assignment in assignments]

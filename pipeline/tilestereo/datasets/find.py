@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from tilestereo.datasets import kitti, middlebury, names, sides
+from tilestereo.datasets import frames, kitti, middlebury, names, sides
 from tilestereo.datasets.folder import Folder, LocatedPair, Say, has_zarr_suffix
 from tilestereo.datasets.manifest import Pair
 from tilestereo.datasets.table import read_table
@@ -11,12 +11,13 @@ from tilestereo.errors import InputError, remote_as_input
 from tilestereo.storage.paths import Location
 
 
-def find_pairs(dataset: Location, say: Say) -> list[Pair]:
+def find_pairs(dataset: Location, say: Say, are_frames: bool = False) -> list[Pair]:
     """Returns a data set's pairs, each with a safe name of its own.
 
     Args:
         dataset: A folder, whose pairs are sorted by name, or a CSV list, whose pairs keep its order.
         say: Takes each warning, as one line.
+        are_frames: Whether each image in a folder holds both views.
 
     Raises:
         InputError: If the data set cannot be read, has no pairs, or has pairs whose names collide.
@@ -27,13 +28,14 @@ def find_pairs(dataset: Location, say: Say) -> list[Pair]:
         with remote_as_input():
             if not absolute.exists():
                 raise InputError(f"{dataset} does not exist")
-            pairs = _pairs_below(Folder(absolute), say) if absolute.is_dir() else read_table(absolute, say)
+            is_list = not absolute.is_dir()
+            pairs = read_table(absolute, say) if is_list else _pairs_below(Folder(absolute), say, are_frames)
     except OSError as error:
         raise InputError(f"cannot read {error.filename or dataset}: {error.strerror or error}") from None
     if not pairs:
         raise InputError(
             f"{dataset} holds no pairs: give a Middlebury, ETH3D, KITTI or US3D folder, "
-            "one with left/ and right/ in it, or a CSV list"
+            "one with left/ and right/ in it, a CSV list, or --split if each image holds both views"
         )
     for number, pair in enumerate(pairs):
         safe_name = names.safe(pair.name)
@@ -43,9 +45,12 @@ def find_pairs(dataset: Location, say: Say) -> list[Pair]:
     return pairs
 
 
-def _pairs_below(root: Folder, say: Say) -> list[Pair]:
+def _pairs_below(root: Folder, say: Say, are_frames: bool) -> list[Pair]:
     """Returns a folder's pairs in the order of their names, which start with the folders that differ."""
-    located = list(_pairs_of_view_folder(root, say)) or list(_walk(root, (), say))
+    if are_frames:
+        located = list(frames.pairs_below(root))
+    else:
+        located = list(_pairs_of_view_folder(root, say)) or list(_walk(root, (), say))
     if root.error:
         raise InputError(root.error)
     shared = _shared_depth([folders for folders, _ in located])
@@ -94,6 +99,7 @@ def _walk(folder: Folder, ancestors: tuple[Location, ...], say: Say) -> Iterator
         yield LocatedPair(folder.path.parts[:-1], Pair(folder.name, "", "", fault=folder.error))
     if scene is None or scene.pair.fault:
         yield from sides.pairs_in_files(folder)
+    yield from frames.pairs_in(folder, [name for name in folder.files if name.lower().endswith(".mpo")])
 
     kitti_layouts = kitti.layouts_in(folder)
     if kitti_layouts:

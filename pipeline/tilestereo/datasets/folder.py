@@ -12,8 +12,8 @@ from tilestereo.storage.paths import Location
 Say = Callable[[str], None]  # takes a line for the user, such as a warning
 
 _IMAGE_SUFFIXES = frozenset([
-    "bmp", "cub", "gif", "gtiff", "img", "j2k", "jp2", "jpeg", "jpg", "nitf", "ntf",
-    "pfm", "pgm", "png", "pnm", "ppm", "tif", "tiff", "vrt", "webp",
+    "bmp", "cub", "dng", "gif", "gtiff", "img", "j2k", "jp2", "jpeg", "jpg", "jps", "mpo", "nc", "nitf",
+    "npy", "ntf", "pfm", "pgm", "png", "pnm", "ppm", "tif", "tiff", "vrt", "webp",
 ])  # fmt: skip
 _DOWNLOAD_SUFFIXES = (".pgm", ".png", ".ppm")  # the formats in which the public data sets come
 _SYSTEM_FILES = ("__macosx", "lost+found", "@eadir", "thumbs.db", "desktop.ini")

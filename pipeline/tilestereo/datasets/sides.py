@@ -141,7 +141,7 @@ def pairs_in_view_folders(
         left = lefts[partners.left] if partners.left else None
         right = rights[partners.right] if partners.right else None
         if left and right:
-            pair = Pair(name, left, right, truths=_for_all_pixels(_truth_file(truth_folder, name)))
+            pair = Pair(name, left, right, truths=truths_in(truth_folder, name))
         else:
             lacking = views.right if left else views.left
             pair = incomplete_pair(name, left, right, folder.path.joinpath(lacking, *way_down))
@@ -191,6 +191,11 @@ def _truth_file(folder: Folder | None, truth_stem: str) -> str | None:
 def _for_all_pixels(truth: str | None) -> dict[str, Truth]:
     """Returns `Pair.truths` for a truth file without a mask, or for none."""
     return {"all": Truth(truth)} if truth else {}
+
+
+def truths_in(folder: Folder | None, truth_stem: str) -> dict[str, Truth]:
+    """Returns `Pair.truths` for the image with that stem in a folder of truth, if there is one."""
+    return _for_all_pixels(_truth_file(folder, truth_stem))
 
 
 def _us3d_truth_file(left_stem: str, truth_folders: Sequence[Folder]) -> str | None:

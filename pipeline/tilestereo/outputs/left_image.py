@@ -5,6 +5,7 @@ from collections.abc import Callable
 from tilestereo.errors import InputError, RemoteError
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.settings import Input
+from tilestereo.storage.images.opening import is_same_file
 from tilestereo.storage.images.raster import AS_IT_IS
 from tilestereo.storage.images.rgb import RgbImage
 from tilestereo.storage.paths import Location, location
@@ -30,22 +31,27 @@ def open_left_image(
     Raises:
         InputError: `given` cannot be opened, or is not of the store's size.
     """
+    options = Input(**reader.attributes["settings"]["input"])
     if given is not None:
-        return _open_with_size_check(given, AS_IT_IS, reader)
+        image = RgbImage(given, AS_IT_IS, view=0)
+        if options.split and image.shape != reader.grid.shape:  # it may be the whole frame
+            image = RgbImage(given, Input(split=options.split), view=0)
+        return _with_size_check(image, given, reader)
     matched = left_location(reader)
     if matched is None:
         on_missing("the left image was an array; --left can name a file")
         return None
+    right = reader.attributes["inputs"]["right"].get("location")
+    view = 0 if options.split or is_same_file(matched, right) else None
     try:
-        return _open_with_size_check(matched, Input(**reader.attributes["settings"]["input"]), reader)
+        return _with_size_check(RgbImage(matched, options, view), matched, reader)
     except (InputError, RemoteError) as error:
         on_missing(f"{error}; for a single store, --left can name another")
         return None
 
 
-def _open_with_size_check(file: Location, options: Input, reader: StoreReader) -> RgbImage:
-    """Opens an image in colour, and raises InputError unless it is of the store's size."""
-    image = RgbImage(file, options)
+def _with_size_check(image: RgbImage, file: Location, reader: StoreReader) -> RgbImage:
+    """Returns a file's image, or raises InputError unless it is of the store's size."""
     height, width = reader.grid.shape
     if image.shape != (height, width):
         raise InputError(

@@ -19,9 +19,11 @@ _ADVICE = {
     "rounds": "give a whole number from 1, or 'exact'",
     "input.bands": "give band numbers, from 1, such as 3,2,1",
     "input.nodata": "give a number, 'auto' or 'none'",
+    "input.bayer": "give true, false or 'auto'",
     "memory": "give a size such as 2GiB, with its unit",
     "smoothness.steps": "give a list of 1 to 16 whole numbers from 0 to 255",
 }
+_AUTO_SWITCHES = ["input.bayer"]  # whose default is "auto"
 
 
 class _UserSettings(NamedTuple):
@@ -72,7 +74,7 @@ def _merge_layers(
     layers: Sequence[Mapping[str, Any]], known: list[str], defaults: dict[str, Any]
 ) -> _UserSettings:
     """Merges the user's layers, and refuses an unknown name, or a boolean for what is not a switch."""
-    switches = [name for name, default in defaults.items() if isinstance(default, bool)]
+    switches = [name for name, default in defaults.items() if isinstance(default, bool)] + _AUTO_SWITCHES
     user = _UserSettings(values={}, layer_numbers={})
     for number, layer in enumerate(layers):
         for name, value in flatten(layer):

@@ -27,6 +27,8 @@ class Input(SettingsGroup):
     # The bands to match on, numbered from 1. None is all but alpha.
     bands: Annotated[tuple[Annotated[int, Field(ge=1)], ...], Field(min_length=1)] | None = None
     nodata: float | Literal["auto", "nan", "none"] = "auto"  # the pixel value that means no data
+    split: Literal["side-by-side", "top-bottom"] | None = None  # how one frame holds both views, left first
+    bayer: bool | Literal["auto"] = "auto"  # whether the images are raw mosaics; "auto" looks at each
 
 
 class Settings(SettingsGroup):

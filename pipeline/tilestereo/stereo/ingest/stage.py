@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from tilestereo.arrays import Array
 from tilestereo.errors import NoDataError, RunError
 from tilestereo.grid import Grid
@@ -16,6 +18,7 @@ from tilestereo.stereo.ingest import border, sample, task, tone_curve, tuning
 from tilestereo.stereo.ingest.task import PartStats, ReadRequest, ReadRequests
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import VIEWS, ImageStats, MatchPlan, View, image_grids
+from tilestereo.storage.images.bayer import Demosaiced, is_mosaic
 from tilestereo.storage.images.nodata import WithoutSentinel, find_sentinel
 from tilestereo.storage.images.raster import Image
 
@@ -63,6 +66,7 @@ class ScanStage(_ReadingStage[PartStats]):
         self._density = 1 if settings.cost.kind == "census" else tuning.DENSITY_WITHOUT_CENSUS
         self.digest = 0
         self.chroma_digest = 0
+        self.mosaic_votes = np.zeros(2, int)
         self.samples: list[sample.Sample] = []
 
     @functools.cached_property
@@ -78,6 +82,7 @@ class ScanStage(_ReadingStage[PartStats]):
         """Adds a part's statistics to the image's."""
         self.digest += result.digest
         self.chroma_digest += result.chroma_digest
+        self.mosaic_votes += result.mosaic_votes
         self.outline.add(result.part, result.runs)
         self.samples.append(result.points)
         if len(self.samples) > _LOOSE_SAMPLES:
@@ -132,6 +137,8 @@ def scan_pair(images: Mapping[View, Image], settings: Settings, scheduler: Sched
     finds_no_data = settings.input.nodata == "auto"
     if finds_no_data and (cleaned := _without_sentinels(images, samples, scheduler.progress.say)):
         return scan_pair({**images, **cleaned}, settings, scheduler)
+    if settings.input.bayer == "auto" and (greys := _demosaiced(scans, scheduler.progress.say)):
+        return scan_pair({**images, **greys}, settings, scheduler)
 
     pair = PairStats(dict(images), {}, dict.fromkeys(VIEWS))
     has_colour = all(scan.chroma_digest for scan in scans.values())
@@ -174,6 +181,17 @@ def _without_sentinels(
             say(f"{image.name}: {sentinel.value:g} is far from all other values, so it is no data")
             cleaned[view] = WithoutSentinel(image, sentinel)
     return cleaned
+
+
+def _demosaiced(scans: Mapping[View, ScanStage], say: Callable[[str], None]) -> dict[View, Image]:
+    """Returns the grey of those images that are Bayer mosaics."""
+    greys: dict[View, Image] = {}
+    has_a_mosaic = any(is_mosaic(scan.mosaic_votes) for scan in scans.values())
+    for view, scan in scans.items():
+        if is_mosaic(scan.mosaic_votes, has_a_mosaic) and not isinstance(scan.image, Demosaiced):
+            say(f"{scan.image.name} is a raw Bayer mosaic, so its colours are mixed into grey")
+            greys[view] = Demosaiced(scan.image)
+    return greys
 
 
 def _as_text(digest_sum: int) -> str:

@@ -18,6 +18,7 @@ from tilestereo.stereo.ingest import border, radiometry, sample, tuning
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import View
 from tilestereo.stereo.units import NO_DATA
+from tilestereo.storage.images import bayer
 from tilestereo.storage.images.raster import PIECE, Image
 from tilestereo.storage.patches import patch_name, tile_key
 from tilestereo.storage.store.layers import CHUNK
@@ -86,6 +87,7 @@ class PartStats(NamedTuple):
     points: sample.Sample
     part: Box
     runs: list[border.ZeroRuns]  # from each side of the part
+    mosaic_votes: Array  # as `bayer.mosaic_votes` gives them
 
 
 def copy_key(view: View, grid: Grid, unit: int) -> str:
@@ -166,6 +168,7 @@ def survey(request: ReadRequest, density: int = 1) -> PartStats:
     digest = 0
     chroma_digest = 0
     samples = []
+    votes = []
     outline = border.Outline(request.part.shape)
     with request.image.open() as read:
         for number in request.units:
@@ -175,8 +178,10 @@ def survey(request: ReadRequest, density: int = 1) -> PartStats:
             chroma_digest += _chroma_digest(chroma, unit)
             samples.append(sample.of_unit(grey, unit, stride))
             outline.add(_relative_to(unit, request.part), border.zero_runs(grey))
+            votes.append(bayer.mosaic_votes(grey, unit, request.grid.shape))
             del grey, chroma  # frees them before the next unit is read
-    return PartStats(digest, chroma_digest, sample.joined(samples), request.part, outline.sides)
+    points = sample.joined(samples)
+    return PartStats(digest, chroma_digest, points, request.part, outline.sides, np.sum(votes, axis=0))
 
 
 def _reduced_patches(grey: Array, unit: Box, factors: tuple[int, int]) -> dict[str, Array]:

@@ -1,8 +1,9 @@
 """Input images that are arrays: NumPy, Dask or Zarr."""
 
+import abc
 import contextlib
-import math
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,27 @@ from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.settings import Input
 from tilestereo.storage import arrays
-from tilestereo.storage.images.bands import chosen_bands, no_data_value, reading_bytes, to_grey
+from tilestereo.storage.images.alpha import is_alpha
+from tilestereo.storage.images.bands import chosen_bands, masking_bands, no_data_value, reading_bytes, to_grey
 from tilestereo.storage.images.raster import AS_IT_IS, SQUARE_UNIT, Reader
 from tilestereo.storage.paths import Location
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store.georeference import Georeference
 
+# Reads all bands of a window, given its rows and columns: (band, y, x), with any NumPy mask.
+BandReader = Callable[[slice, slice], Array]
+
 _RGBA_BANDS = 4
-_BAND_COUNTS_WITH_ALPHA = (2, _RGBA_BANDS)  # in an array of (y, x, band), whose last band is then alpha
+_BAND_COUNTS_WITH_ALPHA = (2, _RGBA_BANDS)  # in an array of (y, x, band), whose last band may then be alpha
 
 
-class ImageArray:
-    """An `Image` whose pixels are in an array."""
+def has_bands_first(shape: Sequence[int]) -> bool:
+    """Returns whether an array is (band, y, x): its last axis is longer than both its first axis and 4."""
+    return len(shape) == 3 and shape[2] > max(shape[0], _RGBA_BANDS)
+
+
+class BandImage(abc.ABC):
+    """The base of an `Image` whose bands have no labels. A subclass says how to read them."""
 
     unit = SQUARE_UNIT
     sequential = False
@@ -30,20 +40,81 @@ class ImageArray:
     georeference: Georeference | None = None
     # Whether one band of uint8 or uint16 with data in every pixel is returned as it is. Converting it to
     # floats would take a tenth of a fast run's survey.
+    _keeps_integers = False
+
+    def __init__(
+        self,
+        name: str,
+        shape: tuple[int, int, int],
+        dtype: np.dtype[Any],
+        bands_last: bool,
+        options: Input,
+        colour: bool,
+        tag: float | None,
+    ) -> None:
+        """Chooses the bands. It reads no pixels, but for a sample of a band that may be alpha.
+
+        Args:
+            name: What messages call the image.
+            shape: The number of bands, the height and the width.
+            dtype: The type of the bands.
+            bands_last: Whether they are the array's last axis.
+            options: The bands to use, and what counts as no data.
+            colour: Whether to read chroma too, if there are three bands or more.
+            tag: The no-data value that the array's metadata declares.
+        """
+        self.name = name
+        self.dtype = dtype
+        self.band_count = shape[0]
+        self.band_meanings: Sequence[str] = ["undefined"] * self.band_count
+        self.shape = shape[1:]
+
+        alpha = [self.band_count - 1] if bands_last and self.band_count in _BAND_COUNTS_WITH_ALPHA else []
+        self._bands = chosen_bands(name, self.band_count, alpha, options)
+        self._alpha = [band for band in masking_bands(alpha, self._bands, options) if self._is_alpha(band)]
+        self.colour = colour and len(self._bands) >= 3
+        self._no_data = no_data_value(tag, options)
+        self.reading_bytes = reading_bytes(self.shape, self.unit, self.band_count, self.dtype, self.colour)
+
+    @abc.abstractmethod
+    def _open_bands(self) -> contextlib.AbstractContextManager[BandReader]:
+        """Returns a context that yields a function that reads all bands of a window."""
+
+    def _is_alpha(self, band: int) -> bool:
+        """Returns whether a band holds opacity, and nothing that was measured."""
+        with self._open_bands() as read:
+            return is_alpha(lambda rows, columns: np.asarray(read(rows, columns))[band], self.shape)
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[Reader]:
+        """Yields a function that reads a window."""
+        with self._open_bands() as read:
+            yield lambda rows, columns: self._as_grey(read(rows, columns))
+
+    def _as_grey(self, maybe_masked: Array) -> Array:
+        """Returns a window's bands in the form that `Reader` describes."""
+        bands = np.asarray(maybe_masked)
+        missing: list[Any] = [bands[band] == 0 for band in self._alpha]
+        if np.ma.is_masked(maybe_masked):
+            missing.append(np.ma.getmaskarray(maybe_masked)[self._bands].all(axis=0))
+        is_complete_grey = len(self._bands) == 1 and not missing and self._no_data is None
+        if self._keeps_integers and is_complete_grey and bands.dtype in (np.uint8, np.uint16):
+            return np.asarray(bands[self._bands[0]])
+        return to_grey([bands[band] for band in self._bands], missing, self._no_data, self.colour)
+
+
+class ImageArray(BandImage):
+    """An `Image` whose pixels are in an array."""
+
     _keeps_integers = True
 
     def __init__(
         self, array: Any, name: str, options: Input = AS_IT_IS, colour: bool = False, tag: float | None = None
     ) -> None:
-        """Checks the array's shape and type, and reads no pixels.
+        """Checks the array's shape and type. The other arguments are those of `BandImage`.
 
         Args:
-            array: Booleans, integers or floats, as (y, x), (y, x, band) or (band, y, x). The bands are
-                taken to come first if the last axis is longer than both the first axis and 4.
-            name: What messages call the image.
-            options: The bands to use, and what counts as no data.
-            colour: Whether to read chroma too, if there are three bands or more.
-            tag: The no-data value that the array's metadata declares.
+            array: Booleans, integers or floats, as (y, x), (y, x, band) or (band, y, x).
 
         Raises:
             InputError: If `array` is not an image.
@@ -53,21 +124,12 @@ class ImageArray:
         shape = array.shape
         if len(shape) not in (2, 3) or not all(side > 0 for side in shape) or array.dtype.kind not in "buif":
             raise InputError(f"{name} is not an image: it has shape {shape} and type {array.dtype}")
-        self.name = name
-        self.dtype: np.dtype[Any] = array.dtype
         self._array = array
-        self._options = options
-        self._bands_first = len(shape) == 3 and shape[2] > max(shape[0], _RGBA_BANDS)
-        self.shape: tuple[int, int] = (shape[1], shape[2]) if self._bands_first else (shape[0], shape[1])
+        self._bands_first = has_bands_first(shape)
         self.portable = arrays.is_portable(array)
-
-        self.band_count = math.prod(shape) // math.prod(self.shape)
-        has_alpha = self.band_count in _BAND_COUNTS_WITH_ALPHA and not self._bands_first
-        self._alpha = [self.band_count - 1] if has_alpha else []
-        self._bands = chosen_bands(name, self.band_count, self._alpha, options)
-        self.colour = colour and len(self._bands) >= 3
-        self._no_data = no_data_value(tag, options)
-        self.reading_bytes = reading_bytes(self.shape, self.unit, self.band_count, self.dtype, self.colour)
+        if not self._bands_first:
+            shape = (shape[2] if len(shape) == 3 else 1, *shape[:2])
+        super().__init__(name, tuple(shape), array.dtype, not self._bands_first, options, colour, tag)
 
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns a probe for a Zarr array that workers read themselves, and none for any other array."""
@@ -76,10 +138,9 @@ class ImageArray:
         return [VisibilityProbe(f"Zarr array {self.name}", self._has_metadata)]
 
     @contextlib.contextmanager
-    def open(self) -> Iterator[Reader]:
-        """Yields a function that reads a window."""
-        array = self._open_array()
-        yield lambda rows, columns: self._read(array, rows, columns)
+    def _open_bands(self) -> Iterator[BandReader]:
+        """Yields a function that reads all bands of a window."""
+        yield functools.partial(self._read_bands, self._open_array())
 
     def _open_array(self) -> Any:
         """Returns the array to read from in this process."""
@@ -93,17 +154,3 @@ class ImageArray:
         """Returns all bands of a window as (band, y, x), in their own type and with any NumPy mask."""
         values = arrays.loaded(array[:, rows, columns] if self._bands_first else array[rows, columns])
         return values if self._bands_first else np.atleast_3d(values).transpose(2, 0, 1)
-
-    def _read(self, array: Any, rows: slice, columns: slice) -> Array:
-        """Returns a window of `array` in the form that `Reader` describes."""
-        maybe_masked = self._read_bands(array, rows, columns)
-        bands = np.asarray(maybe_masked)
-        missing: list[Any] = []
-        if self._options.nodata != "none":
-            missing += [bands[band] == 0 for band in self._alpha]
-        if np.ma.is_masked(maybe_masked):
-            missing.append(np.ma.getmaskarray(maybe_masked)[self._bands].all(axis=0))
-        is_complete_grey = len(self._bands) == 1 and not missing and self._no_data is None
-        if self._keeps_integers and is_complete_grey and bands.dtype in (np.uint8, np.uint16):
-            return np.asarray(bands[self._bands[0]])
-        return to_grey([bands[band] for band in self._bands], missing, self._no_data, self.colour)

@@ -40,6 +40,21 @@ def chosen_bands(name: str, count: int, alpha: Sequence[int], options: Input) ->
     return [band - 1 for band in options.bands]
 
 
+def masking_bands(alpha: Sequence[int], chosen: Sequence[int], options: Input) -> list[int]:
+    """Returns those of the `alpha` bands that may hide pixels: none that is matched on."""
+    return [] if options.nodata == "none" else [band for band in alpha if band not in chosen]
+
+
+def cmyk_to_rgb(inks: Array) -> Array:
+    """Returns (3, y, x) floats in the inks' own scale, given (4, y, x) cyan, magenta, yellow and black."""
+    full = np.iinfo(inks.dtype).max if inks.dtype.kind in "iu" else 1
+    light = np.subtract(full, inks, dtype=np.result_type(inks.dtype, np.float32))
+    light[3] /= full
+    light[:3] *= light[3]
+    rgb: Array = light[:3]
+    return rgb
+
+
 def no_data_value(tag: float | None, options: Input) -> float | None:
     """Returns the value that marks missing data, if any: the user's, or by default the image's own `tag`."""
     if isinstance(options.nodata, str):

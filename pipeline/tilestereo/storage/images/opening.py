@@ -1,121 +1,116 @@
 """The one way to open a raster, whether a view, a mask or ground truth, and a pair with its masks."""
 
-import contextlib
-import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from typing import Any, Literal
 
-import numpy as np
 from upath import UPath
 
-from tilestereo.arrays import Array
 from tilestereo.errors import InputError, remote_as_input
 from tilestereo.settings import Input, Settings
 from tilestereo.storage.images.array import ImageArray
-from tilestereo.storage.images.bands import clipped_area
-from tilestereo.storage.images.pfm import ImagePfm, is_pfm
-from tilestereo.storage.images.raster import AS_IT_IS, Image, ImageFile, Reader
+from tilestereo.storage.images.bayer import Demosaiced
+from tilestereo.storage.images.formats import Request, open_file
+from tilestereo.storage.images.masks import Masked, inversion_warning
+from tilestereo.storage.images.raster import AS_IT_IS, Image, Raster
+from tilestereo.storage.images.views import Half
 from tilestereo.storage.images.zarr_folder import ImageZarr, is_zarr
-from tilestereo.storage.paths import location
-from tilestereo.storage.probes import VisibilityProbe
+from tilestereo.storage.paths import Location, location
+
+_MASK_OPTIONS = Input(nodata="nan")  # a mask's alpha counts, but its no-data tag does not
+
+
+def _path_of(source: Any) -> Location | None:
+    """Returns where a source is, or None if it is no path or URL."""
+    if not isinstance(source, str | os.PathLike | UPath):
+        return None
+    return location(str(source) if isinstance(source, UPath) else source)
+
+
+def _file_and_member(path: Location) -> tuple[Location, str]:
+    """Splits a path that leads into a file, such as pair.nc/left. Raises InputError if it does not."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not an image file")
+    for file in path.parents:
+        if file.is_file():
+            return file, "/".join(path.parts[len(file.parts) :])
+    raise InputError(f"{path} does not exist")
 
 
 def as_image(
-    source: Any, name: str, options: Input = AS_IT_IS, colour: bool = False
-) -> ImageFile | ImageArray:
-    """Returns a raster in any supported form as an `Image`, without reading its pixels.
+    source: Any, name: str, options: Input = AS_IT_IS, colour: bool = False, view: int | None = None
+) -> Raster:
+    """Returns a raster in any supported form as an `Image`, the way up that viewers show it.
+
+    It reads no pixels, but for a sample of a band that may be alpha.
 
     Args:
-        source: An array, or the path or S3 URL of a Zarr folder, a PFM file or any file that GDAL reads.
-            A file's format is recognised by its content.
+        source: An array, or the path or S3 URL of a Zarr folder, a file, or an array in a file. A file's
+            format is recognised by its content.
         name: What messages call an array. A file is called by its path.
-        options: The bands to use, and what counts as no data.
+        options: The bands to use, what counts as no data, and how a frame is split into its views.
         colour: Whether to read chroma too, if there are three bands or more.
+        view: 0 for the left or 1 for the right, if the source was given as both views.
 
     Raises:
         InputError: If the source is missing, cannot be read, or is not an image.
     """
-    if not isinstance(source, str | os.PathLike | UPath):
+    if options.split and view is not None:
+        return Half(as_image(source, name, options, colour), options.split, view)
+    path = _path_of(source)
+    if path is None:
         return ImageArray(source, name, options, colour)
-    path = location(str(source) if isinstance(source, UPath) else source)
     with remote_as_input():
-        if not path.is_file() and is_zarr(path):
-            return ImageZarr(path, options, colour)
-        # The suffix only sets the order of the attempts, each of which costs requests on S3.
-        if path.suffix.lower() == ".pfm" and is_pfm(path):
-            return ImagePfm(path, options, colour)
-        try:
-            return ImageFile(path, options, colour)
-        except InputError:
-            if not is_pfm(path):
-                raise
-        return ImagePfm(path, options, colour)
+        if path.is_file():
+            return open_file(Request(path, None, view, options, colour))
+        if is_zarr(path):
+            return ImageZarr(path, options, colour, view)
+        return open_file(Request(*_file_and_member(path), view, options, colour))
 
 
-def shape_text(shape: tuple[int, int]) -> str:
-    """Returns a (height, width) as messages give it: "WIDTH x HEIGHT"."""
-    return f"{shape[1]} x {shape[0]}"
+def is_same_file(left: Any, right: Any) -> bool:
+    """Returns whether two sources are paths, and lead to one place."""
+    first, second = _path_of(left), _path_of(right)
+    return first is not None and second is not None and first.resolve() == second.resolve()
 
 
-class _MaskedImage:
-    """An `Image` that wraps another, and has no data wherever a mask is 0 or transparent."""
-
-    def __init__(self, image: Image, mask: Image) -> None:
-        if mask.shape != image.shape:
-            raise InputError(
-                f"the mask {mask.name} is {shape_text(mask.shape)} px, "
-                f"but {image.name} is {shape_text(image.shape)}"
-            )
-        self._image = image
-        self._mask = mask
-        self.name = image.name
-        self.shape = image.shape
-        self.portable = image.portable
-        self.location = image.location
-        self.georeference = image.georeference
-        self.colour = image.colour
-        # Both are read in the wider unit, which is that of whichever is stored in whole rows.
-        self.unit = max(image.unit, mask.unit, key=lambda unit: unit[1])
-        self.sequential = image.sequential or mask.sequential
-        self.reading_bytes = self._reading_bytes_of(image) + self._reading_bytes_of(mask)
-
-    def _reading_bytes_of(self, part: Image) -> int:
-        """Returns the memory that reading the image or the mask in the shared unit takes."""
-        own_units = math.ceil(clipped_area(self.shape, self.unit) / clipped_area(self.shape, part.unit))
-        return own_units * part.reading_bytes
-
-    def probes(self) -> Sequence[VisibilityProbe]:
-        """Returns the image's and the mask's probes, if workers read them."""
-        return [*self._image.probes(), *self._mask.probes()] if self.portable else []
-
-    @contextlib.contextmanager
-    def open(self) -> Iterator[Reader]:
-        """Yields a function that reads a window, with NaN where the mask hides it."""
-        with self._image.open() as read_image, self._mask.open() as read_mask:
-
-            def read(rows: slice, columns: slice) -> Array:
-                hidden = np.nan_to_num(read_mask(rows, columns)) == 0
-                return np.where(hidden, np.float32(np.nan), read_image(rows, columns))
-
-            yield read
+def _open_mask(source: str, image: Image, split: str | None, view: int) -> Image:
+    """Returns a view's mask. That of a frame which is split may be of the whole frame."""
+    mask = as_image(source, "mask", _MASK_OPTIONS)
+    if split and mask.shape != image.shape and (half := Half(mask, split, view)).shape == image.shape:
+        return half
+    return mask
 
 
-def _open_view(source: Any, view: str, mask: str | None, settings: Settings) -> Image:
-    """Returns one view as an image, with its mask applied if it has one."""
-    image = as_image(source, view, settings.input, settings.reads_colour)
-    if mask is None:
-        return image
-    # A mask's alpha counts, but its no-data tag does not.
-    return _MaskedImage(image, as_image(mask, "mask", Input(nodata="nan")))
-
-
-def open_pair(left: Any, right: Any, settings: Settings) -> dict[Literal["left", "right"], Image]:
+def open_pair(
+    left: Any, right: Any, settings: Settings, warn: Callable[[str], None] | None = None
+) -> dict[Literal["left", "right"], Image]:
     """Returns both views as images, with the bands, no-data value and masks that the settings give.
 
-    `left` and `right` may be anything that `as_image` takes.
+    Args:
+        left, right: Anything that `as_image` takes. One file that is given as both may hold both views.
+        settings: Of the match.
+        warn: Is told of a mask that leaves almost nothing.
+
+    Raises:
+        InputError: If an image or a mask cannot be opened, or two different files are to be split.
     """
+    split = settings.input.split
+    is_one_file = is_same_file(left, right)
+    if split and not is_one_file and _path_of(left) and _path_of(right):
+        raise InputError(f"--split takes both views from one file, but LEFT is {left} and RIGHT is {right}")
+
+    def open_view(source: Any, name: str, number: int, mask_file: str | None) -> Image:
+        view = number if is_one_file or split else None
+        image: Image = as_image(source, name, settings.input, settings.reads_colour, view)
+        if mask_file is not None:
+            mask = _open_mask(mask_file, image, split, number)
+            image = Masked(image, mask)
+            if warn and (warning := inversion_warning(mask, name)):
+                warn(warning)
+        return Demosaiced(image) if settings.input.bayer is True else image
+
     return {
-        "left": _open_view(left, "left", settings.left_mask, settings),
-        "right": _open_view(right, "right", settings.right_mask, settings),
+        "left": open_view(left, "left", 0, settings.left_mask),
+        "right": open_view(right, "right", 1, settings.right_mask),
     }

@@ -8,19 +8,10 @@ import numpy as np
 from tilestereo.arrays import Array, Slices
 from tilestereo.settings import Input
 from tilestereo.storage import probes
-from tilestereo.storage.images.array import ImageArray
+from tilestereo.storage.images.array import BandImage, BandReader
 from tilestereo.storage.images.raster import Reader
 from tilestereo.storage.images.rows import RowFile
 from tilestereo.storage.paths import Location
-
-
-def is_pfm(path: Location) -> bool:
-    """Returns whether the path is a readable file that starts as a PFM file does."""
-    with contextlib.suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                return file.read(3).rstrip() in (b"Pf", b"PF")
-    return False
 
 
 class _PfmArray:
@@ -49,27 +40,27 @@ def _open_pfm(path: Location) -> Iterator[_PfmArray]:
         yield _PfmArray(RowFile.open_pfm(file, path, band_count), band_count)
 
 
-class ImagePfm(ImageArray):
+class ImagePfm(BandImage):
     """An `Image` in a PFM file."""
 
     location: Location
+    portable = True
 
     def __init__(self, path: Location, options: Input, colour: bool = False) -> None:
         self.location = path.absolute()
         with _open_pfm(path) as array:
-            super().__init__(array, str(path), options, colour)
-        self._array = None  # each reader opens the file for itself
-        self.portable = True
+            height, width, band_count = array.shape
+        super().__init__(str(path), (band_count, height, width), array.dtype, True, options, colour, None)
 
     def probes(self) -> list[probes.VisibilityProbe]:
         """Returns a probe of the file."""
         return [probes.of_file(self.location)]
 
     @contextlib.contextmanager
-    def open(self) -> Iterator[Reader]:
-        """Yields a function that reads a window."""
+    def _open_bands(self) -> Iterator[BandReader]:
+        """Yields a function that reads all bands of a window."""
         with _open_pfm(self.location) as array:
-            yield lambda rows, columns: self._read(array, rows, columns)
+            yield lambda rows, columns: array[rows, columns].transpose(2, 0, 1)
 
     @contextlib.contextmanager
     def open_first_band(self) -> Iterator[Reader]:

@@ -2,9 +2,7 @@
 
 import contextlib
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -14,11 +12,20 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from tilestereo.arrays import Array
-from tilestereo.errors import InputError, remote_as_input
+from tilestereo.errors import InputError
 from tilestereo.settings import Input
 from tilestereo.storage import probes
-from tilestereo.storage.images.bands import chosen_bands, no_data_value, reading_bytes, to_grey
-from tilestereo.storage.images.gdal import open_dataset
+from tilestereo.storage.images.alpha import is_alpha
+from tilestereo.storage.images.bands import (
+    chosen_bands,
+    clipped_area,
+    cmyk_to_rgb,
+    masking_bands,
+    no_data_value,
+    reading_bytes,
+    to_grey,
+)
+from tilestereo.storage.images.gdal import gdal_session, open_dataset
 from tilestereo.storage.paths import Location
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store.georeference import Georeference
@@ -31,6 +38,9 @@ Reader = Callable[[slice, slice], Array]
 PIECE = (64, 512)  # every `Image.unit` is made of whole pieces, however the file is laid out
 SQUARE_UNIT = (1024, 1024)  # the unit of any image that is not stored in whole rows
 AS_IT_IS = Input()  # the default options: all bands, and the image's own marks for missing data
+
+_RGB = ["red", "green", "blue"]
+_CMYK = ["cyan", "magenta", "yellow", "black"]
 
 
 class Image(Protocol):
@@ -79,17 +89,29 @@ class Image(Protocol):
         """Returns a context that yields a function that reads a window."""
 
 
-def _require_file(path: Location) -> None:
-    """Raises an InputError that names the cause, unless the path is a file that may be read."""
-    with remote_as_input():
-        if not path.is_file():
-            cause = "is a folder, not an image file" if path.is_dir() else "does not exist"
-            raise InputError(f"{path} {cause}")
-    if isinstance(path, Path) and not os.access(path, os.R_OK):
-        raise InputError(f"{path} cannot be read: permission denied")
+class Raster(Image, Protocol):
+    """An image as a file or an array holds it, without a mask or a filter."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of its values."""
+
+    @property
+    def band_meanings(self) -> Sequence[str]:
+        """GDAL's name for each band's content, such as "red", "gray", "palette" or "undefined"."""
 
 
-def _full_width_unit(width: int) -> tuple[int, int]:
+def printable(path: Location) -> str:
+    """Returns a path for messages, also if it is not UTF-8."""
+    return str(path).encode(errors="backslashreplace").decode()
+
+
+def shape_text(shape: tuple[int, int]) -> str:
+    """Returns a (height, width) as messages give it: "WIDTH x HEIGHT"."""
+    return f"{shape[1]} x {shape[0]}"
+
+
+def full_width_unit(width: int) -> tuple[int, int]:
     """Returns a unit of whole rows with about the area of `SQUARE_UNIT`, and at least one piece high."""
     piece_height = PIECE[0]
     pieces_high = max(1, math.prod(SQUARE_UNIT) // (piece_height * width))
@@ -126,6 +148,17 @@ def _alpha_bands(dataset: Any) -> list[int]:
     return [band for band, meaning in enumerate(dataset.colorinterp) if meaning == ColorInterp.alpha]
 
 
+def _is_alpha(dataset: Any, band: int) -> bool:
+    """Returns whether a band, from 0, that is labelled as alpha holds opacity."""
+
+    def read(rows: slice, columns: slice) -> Array:
+        return np.asarray(dataset.read(band + 1, window=Window.from_slices(rows, columns)))
+
+    with contextlib.suppress(RasterioError):  # reading the image will report it
+        return is_alpha(read, dataset.shape)
+    return True
+
+
 def _georeference(dataset: Any) -> Georeference | None:
     """Returns a rasterio dataset's CRS and transform, or None if it has neither."""
     crs = dataset.crs.to_wkt() if dataset.crs else None
@@ -135,31 +168,36 @@ def _georeference(dataset: Any) -> Georeference | None:
 
 
 class ImageFile:
-    """An `Image` in any raster file that GDAL reads.
-
-    Attributes:
-        dtype: The type in which the pixels are stored.
-        band_meanings: GDAL's name for each band's content, such as "red", "gray" or "palette".
-    """
+    """A `Raster` in any file that GDAL reads."""
 
     portable = True
 
-    def __init__(self, path: Location, options: Input = AS_IT_IS, colour: bool = False) -> None:
-        """Reads the file's header.
+    def __init__(
+        self,
+        path: Location,
+        options: Input = AS_IT_IS,
+        colour: bool = False,
+        part: str | None = None,
+        start: int = 0,
+    ) -> None:
+        """Reads the file's header, and a sample of a band that is labelled as alpha.
 
         Args:
             path: Where the file is.
             options: The bands to use, and what counts as no data.
             colour: Whether to read chroma too, if there are three bands or more.
+            part: Which of the file's images to read, as `open_dataset` names one. By default the first.
+            start: Instead of `part`, the offset in bytes of a file within the file.
 
         Raises:
-            InputError: If the file is missing, cannot be read, or is not an image.
+            InputError: If the file is not an image.
         """
-        _require_file(path)
-        self.name = str(path).encode(errors="backslashreplace").decode()
+        self.name = printable(path)
         self.location = path.absolute()
         self._options = options
-        with open_dataset(self.location, self.name) as dataset:
+        self._part = f"/vsisubfile/{start}_0,{{}}" if start else part
+        self._start = start
+        with open_dataset(self.location, self.name, self._part) as dataset:
             if not dataset.count or dataset.dtypes[0].startswith("complex"):
                 raise InputError(f"{self.name} holds no image of real numbers")
             self.shape: tuple[int, int] = dataset.shape
@@ -168,18 +206,27 @@ class ImageFile:
 
             layout = _layout(dataset)
             self.sequential = layout.sequential
-            self.unit = _full_width_unit(dataset.width) if layout.striped else SQUARE_UNIT
+            self.unit = full_width_unit(dataset.width) if layout.striped else SQUARE_UNIT
 
             self.band_meanings: list[str] = [meaning.name for meaning in dataset.colorinterp]
             self._has_palette = dataset.colorinterp[0] == ColorInterp.palette
-            self._alpha = _alpha_bands(dataset)
+            self._has_inks = self.band_meanings[:4] == _CMYK  # GDAL itself converts only those of 8 bits
+            if self._has_inks:
+                self.band_meanings = _RGB
+            alpha = _alpha_bands(dataset)
             band_count = 3 if self._has_palette else dataset.count
-            self._bands = chosen_bands(self.name, band_count, self._alpha, options)
+            self._bands = chosen_bands(self.name, 3 if self._has_inks else band_count, alpha, options)
+            self._alpha = [
+                band for band in masking_bands(alpha, self._bands, options) if _is_alpha(dataset, band)
+            ]
             self.colour = colour and len(self._bands) >= 3
             self._no_data = no_data_value(dataset.nodata, options)
 
             block_bytes = math.prod(dataset.block_shapes[0]) * dataset.count * self.dtype.itemsize
             decoding_bytes = 2 * block_bytes
+            if self._has_inks:
+                float_bytes = np.result_type(self.dtype, np.float32).itemsize
+                decoding_bytes += len(_CMYK) * float_bytes * clipped_area(self.shape, self.unit)
             window_bytes = reading_bytes(self.shape, self.unit, band_count, self.dtype, self.colour)
             self.reading_bytes = window_bytes + decoding_bytes
 
@@ -191,16 +238,33 @@ class ImageFile:
     def open(self) -> Iterator[Reader]:
         """Yields a function that reads a window, and raises InputError where the file is damaged."""
         read_window = self._read_palette if self._has_palette else self._read_bands
-        with open_dataset(self.location, self.name) as dataset:
+        with contextlib.ExitStack() as datasets:
+            strict = True
+            dataset = datasets.enter_context(open_dataset(self.location, self.name, self._part))
 
             def read(rows: slice, columns: slice) -> Array:
+                nonlocal dataset, strict
                 try:
-                    return read_window(dataset, Window.from_slices(rows, columns))
-                except RasterioError:
-                    place = f"rows {rows.start}-{rows.stop - 1}"
-                    raise InputError(f"{self.name} is truncated or damaged: {place} cannot be read") from None
+                    with gdal_session(strict):  # another open image may have set it otherwise
+                        return read_window(dataset, Window.from_slices(rows, columns))
+                except RasterioError as error:
+                    may_be_a_warning = strict and dataset.driver == "JPEG"
+                    if not (may_be_a_warning and self._is_intact_jpeg(str(error.__cause__))):
+                        place = f"rows {rows.start}-{rows.stop - 1}"
+                        message = f"{self.name} is truncated or damaged: {place} cannot be read"
+                        raise InputError(message) from None
+                strict = False
+                dataset.close()  # it remembers the warning
+                dataset = datasets.enter_context(open_dataset(self.location, self.name, self._part, strict))
+                return read(rows, columns)
 
             yield read
+
+    def _is_intact_jpeg(self, warning: str) -> bool:
+        """Returns whether a JPEG file of which libjpeg has warned has all its pixels."""
+        from tilestereo.storage.images.jpeg import has_all_pixels  # slow to import
+
+        return "bad Huffman code" not in warning and has_all_pixels(self.location.read_bytes()[self._start :])
 
     def _read_palette(self, dataset: Any, window: Window) -> Array:
         """Returns a window of a file that holds indices into a palette."""
@@ -216,10 +280,13 @@ class ImageFile:
 
     def _read_bands(self, dataset: Any, window: Window) -> Array:
         """Returns a window of a file that holds its values directly."""
-        data = dataset.read([band + 1 for band in self._bands + self._alpha], window=window)
-        bands = list(data[: len(self._bands)])
-        alphas = data[len(self._bands) :]
-        missing = list(alphas == 0)
+        stored = list(range(len(_CMYK))) if self._has_inks else self._bands
+        data = dataset.read([band + 1 for band in stored + self._alpha], window=window)
+        bands = list(data[: len(stored)])
+        if self._has_inks:
+            rgb = cmyk_to_rgb(data[: len(stored)])
+            bands = [rgb[band] for band in self._bands]
+        missing = list(data[len(stored) :] == 0)
         if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:  # such as a TIFF's internal mask
             missing.append(dataset.read_masks(1, window=window) == 0)
         if self._options.nodata == "none":

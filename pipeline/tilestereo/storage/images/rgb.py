@@ -14,7 +14,7 @@ from tilestereo.arrays import Array, Slices
 from tilestereo.settings import Input
 from tilestereo.storage.images.nodata import sentinel_of
 from tilestereo.storage.images.opening import as_image
-from tilestereo.storage.images.raster import AS_IT_IS, Image, ImageFile, Reader
+from tilestereo.storage.images.raster import AS_IT_IS, Raster, Reader
 from tilestereo.storage.images.rows import RowFile
 from tilestereo.storage.paths import Location
 
@@ -34,17 +34,16 @@ class Levels(NamedTuple):
 _BYTE_LEVELS = Levels(0, 255)
 
 
-def _colour_bands(image: Image, options: Input) -> Sequence[int]:
+def _colour_bands(image: Raster, options: Input) -> Sequence[int]:
     """Returns the numbers, from 1, of the bands to show as red, green and blue; none for a grey file.
 
     They are those that the file calls so, else the three that were matched on, else the first three.
     """
-    if isinstance(image, ImageFile):
-        meanings = image.band_meanings
-        if set(_RGB) <= set(meanings):
-            return [meanings.index(colour) + 1 for colour in _RGB]
-        if len(meanings) < 3 and "palette" not in meanings:
-            return []
+    meanings = image.band_meanings
+    if set(_RGB) <= set(meanings):
+        return [meanings.index(colour) + 1 for colour in _RGB]
+    if len(meanings) < 3 and "palette" not in meanings:
+        return []
     if options.bands and len(options.bands) == 3:
         return options.bands
     return (1, 2, 3)
@@ -57,12 +56,13 @@ class RgbImage:
     where data is missing.
     """
 
-    def __init__(self, file: Location, options: Input = AS_IT_IS) -> None:
-        self._grey = as_image(file, "left", options)
+    def __init__(self, file: Location, options: Input = AS_IT_IS, view: int | None = None) -> None:
+        """Takes the arguments of `as_image`."""
+        self._grey = as_image(file, "left", options, view=view)
         self.shape = self._grey.shape
-        self._is_bytes = isinstance(self._grey, ImageFile) and self._grey.dtype == np.uint8
+        self._is_bytes = self._grey.dtype == np.uint8
         self._colours = [
-            as_image(file, "left", Input(bands=(band,), nodata="none"))
+            as_image(file, "left", Input(bands=(band,), nodata="none", split=options.split), view=view)
             for band in _colour_bands(self._grey, options)
         ]
 

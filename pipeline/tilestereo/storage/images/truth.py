@@ -8,10 +8,11 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
-from tilestereo.storage.images.opening import as_image, shape_text
+from tilestereo.storage.images.opening import as_image
 from tilestereo.storage.images.pfm import ImagePfm
-from tilestereo.storage.images.raster import Image, ImageFile, Reader
+from tilestereo.storage.images.raster import Image, Reader, shape_text
 from tilestereo.storage.images.rows import RowFile
+from tilestereo.storage.images.zarr_folder import ImageZarr
 from tilestereo.storage.paths import Location
 
 # The values that mean "unknown" without any tag.
@@ -44,7 +45,7 @@ def _refusing_colour(read: Reader, path: Location) -> Reader:
 def _open_for_random_access(path: Location, image: Image) -> Iterator[Reader]:
     """Yields a reader of the image's grey for which any window is cheap.
 
-    A file that GDAL decodes in whole rows is first copied, unit by unit, to a temporary file of float32.
+    A file that is decoded in whole rows is first copied, unit by unit, to a temporary file of float32.
     """
     if isinstance(image, ImagePfm) and image.band_count == 1:
         # As it is stored: that is faster, and infinity in such a mask is its white, not missing data.
@@ -55,7 +56,7 @@ def _open_for_random_access(path: Location, image: Image) -> Iterator[Reader]:
     unit_height, unit_width = image.unit
     with image.open() as read_planes:
         read = _refusing_colour(read_planes, path) if image.colour else read_planes
-        if not isinstance(image, ImageFile) or unit_width < width:
+        if isinstance(image, ImagePfm | ImageZarr) or unit_width < width:
             yield read
             return
         with tempfile.TemporaryFile() as file:

@@ -1,9 +1,7 @@
 """Input images that are Zarr folders: an array, or a group with one image in it, as xarray writes it."""
 
 import base64
-import contextlib
 import struct
-from collections.abc import Iterator
 from typing import Any
 
 import zarr
@@ -12,7 +10,7 @@ from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.settings import Input
 from tilestereo.storage.images.array import ImageArray
-from tilestereo.storage.images.raster import Reader
+from tilestereo.storage.images.array_file import chosen_member
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store import georeference
 from tilestereo.storage.store.store import unless_unreadable, zarr_store
@@ -30,20 +28,13 @@ def _open_node(folder: Location) -> Any:
     raise InputError(f"{folder} is damaged: its Zarr metadata cannot be read")
 
 
-def _image_folder(folder: Location) -> Location:
-    """Returns the folder itself if it is an array, or else that of the group's only image.
-
-    Raises:
-        InputError: If the group does not have exactly one array of two or more dimensions.
-    """
+def _image_folder(folder: Location, view: int | None) -> Location:
+    """Returns the folder itself if it is an array, or else that of the image that `chosen_member` picks."""
     node = _open_node(folder)
     if isinstance(node, zarr.Array):
         return folder
-    names = sorted(str(name) for name, array in node.arrays() if array.ndim > 1)
-    if len(names) != 1:
-        advice = f": name one, such as {folder / names[0]}" if names else ""
-        raise InputError(f"{folder} holds {len(names)} images{advice}")
-    return folder / names[0]
+    names = [str(name) for name, array in node.arrays() if array.ndim > 1]
+    return folder / chosen_member(folder, names, None, view)
 
 
 def _no_data_tag(array: "zarr.Array[Any]") -> float | None:
@@ -65,8 +56,10 @@ class ImageZarr(ImageArray):
     location: Location  # of the array, even if its group was named
     _keeps_integers = False
 
-    def __init__(self, folder: Location, options: Input, colour: bool = False) -> None:
-        self.location = _image_folder(folder).absolute()
+    def __init__(
+        self, folder: Location, options: Input, colour: bool = False, view: int | None = None
+    ) -> None:
+        self.location = _image_folder(folder, view).absolute()
         array = self._open_array()
         super().__init__(array, str(folder), options, colour, _no_data_tag(array))
         self._array = None  # each process opens its own, so that no connection is pickled
@@ -78,14 +71,8 @@ class ImageZarr(ImageArray):
         """Returns the Zarr array, newly opened in this process."""
         return _open_node(self.location)
 
-    @contextlib.contextmanager
-    def open(self) -> Iterator[Reader]:
-        """Yields a function that reads a window, and raises InputError where a chunk is damaged."""
-        with super().open() as read_array:
-
-            def read(rows: slice, columns: slice) -> Array:
-                with unless_unreadable():
-                    return read_array(rows, columns)
-                raise InputError(f"{self.name} is damaged: rows {rows.start}-{rows.stop - 1} cannot be read")
-
-            yield read
+    def _read_bands(self, array: Any, rows: slice, columns: slice) -> Array:
+        """Returns all bands of a window, or raises InputError where a chunk is damaged."""
+        with unless_unreadable():
+            return super()._read_bands(array, rows, columns)
+        raise InputError(f"{self.name} is damaged: rows {rows.start}-{rows.stop - 1} cannot be read")

@@ -1,0 +1,70 @@
+"""An image with the mask that the user gives for it."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from tilestereo.arrays import Array
+from tilestereo.errors import InputError
+from tilestereo.storage.images.bands import clipped_area
+from tilestereo.storage.images.raster import Image, Reader, shape_text
+from tilestereo.storage.images.sampling import sample_strips
+from tilestereo.storage.images.views import View
+from tilestereo.storage.probes import VisibilityProbe
+
+_LEAST_KEPT = 0.1  # share of an image below which its mask is warned of
+
+
+def _is_hidden(mask: Array) -> Array:
+    """Returns where a window of a mask is 0 or transparent."""
+    hidden: Array = np.nan_to_num(mask) == 0
+    return hidden
+
+
+def inversion_warning(mask: Image, view: str) -> str | None:
+    """Returns a warning if a sample of a view's mask shows that it leaves almost nothing."""
+    with mask.open() as read:
+        kept = np.mean([~_is_hidden(strip) for strip in sample_strips(read, mask.shape)])
+    if kept >= _LEAST_KEPT:
+        return None
+    share = f"about {100 * kept:.0f} %" if kept >= 0.01 else "under 1 %"
+    return f"the mask {mask.name} leaves {share} of {view.upper()}: is it inverted? 0 means no data"
+
+
+class Masked(View[Image]):
+    """An image that has no data wherever a mask is 0 or transparent."""
+
+    def __init__(self, image: Image, mask: Image) -> None:
+        if mask.shape != image.shape:
+            raise InputError(
+                f"the mask {mask.name} is {shape_text(mask.shape)} px, "
+                f"but {image.name} is {shape_text(image.shape)}"
+            )
+        super().__init__(image)
+        self._mask = mask
+        # Both are read in the wider unit, which is that of whichever is stored in whole rows.
+        self.unit = max(image.unit, mask.unit, key=lambda unit: unit[1])
+        self.sequential = image.sequential or mask.sequential
+        self.reading_bytes = self._reading_bytes_of(image) + self._reading_bytes_of(mask)
+
+    def _reading_bytes_of(self, part: Image) -> int:
+        """Returns the memory that reading the image or the mask in the shared unit takes."""
+        own_units = math.ceil(clipped_area(self.shape, self.unit) / clipped_area(self.shape, part.unit))
+        return own_units * part.reading_bytes
+
+    def probes(self) -> Sequence[VisibilityProbe]:
+        """Returns the image's and the mask's probes, if workers read them."""
+        return [*self._source.probes(), *self._mask.probes()] if self.portable else []
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[Reader]:
+        """Yields a function that reads a window, with NaN where the mask hides it."""
+        with self._source.open() as read_image, self._mask.open() as read_mask:
+
+            def read(rows: slice, columns: slice) -> Array:
+                hidden = _is_hidden(read_mask(rows, columns))
+                return np.where(hidden, np.float32(np.nan), read_image(rows, columns))
+
+            yield read

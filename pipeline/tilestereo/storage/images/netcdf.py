@@ -1,0 +1,144 @@
+"""Images in NetCDF and HDF5 files, with what the CF conventions say of their values and their place."""
+
+import contextlib
+import dataclasses
+import posixpath
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from rasterio import Affine
+from rasterio.crs import CRS
+from rasterio.errors import CRSError
+
+from tilestereo.arrays import Array
+from tilestereo.errors import InputError
+from tilestereo.storage.images import netcdf_classic
+from tilestereo.storage.images.array_file import Packing, StoredArray, axes_of
+from tilestereo.storage.images.gdal import open_dataset
+from tilestereo.storage.images.netcdf_classic import Variable
+from tilestereo.storage.paths import Location
+from tilestereo.storage.store.georeference import Georeference
+
+_NORTHINGS = ("projection_y_coordinate", "latitude", "grid_latitude")  # as a standard_name
+_UNEVEN = 0.25  # steps by which a coordinate may be off an even grid; float32 ones are coarse
+
+
+def _text(attributes: Mapping[str, Any], name: str) -> str:
+    """Returns an attribute that is text, or "" if it is missing."""
+    value = attributes.get(name, "")
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _number(attributes: Mapping[str, Any], *names: str) -> float | None:
+    """Returns the first of the named attributes that is a number, or None."""
+    for name in names:
+        values = np.ravel(attributes.get(name, []))
+        if values.size and values.dtype.kind in "uif":
+            return float(values[0])
+    return None
+
+
+def _with_values(variable: Variable) -> StoredArray:
+    """Returns a variable's array with its sign, its fill value and its packing."""
+    array, attributes = variable
+    fill = _number(attributes, "_FillValue", "missing_value")
+    if array.dtype.kind == "i" and _text(attributes, "_Unsigned").lower() == "true":
+        array = dataclasses.replace(array, dtype=np.dtype(array.dtype.str.replace("i", "u")))
+        fill = fill and fill % 256**array.dtype.itemsize
+    scale = _number(attributes, "scale_factor")
+    packing = Packing(1 if scale is None else scale, _number(attributes, "add_offset") or 0)
+    return dataclasses.replace(array, fill=fill, packing=None if packing == (1, 0) else packing)
+
+
+def _step(centres: Array | None) -> float | None:
+    """Returns the step between coordinates, or None unless they are evenly spread."""
+    if centres is None:
+        return None
+    even, step = np.linspace(centres[0], centres[-1], len(centres), retstep=True)
+    return float(step) if step and np.abs(centres - even).max() <= _UNEVEN * abs(step) else None
+
+
+class NetcdfFile:
+    """The header of a NetCDF file of any format, or of a plain HDF5 file."""
+
+    def __init__(self, path: Location, file: IO[bytes], is_classic: bool) -> None:
+        """Reads the header from `file`, which is `path` opened, and must stay open."""
+        self._path = path
+        self._file = file
+        if is_classic:
+            self._variables, self._attributes = netcdf_classic.read_header(file)
+        else:
+            from tilestereo.storage.images import hdf5  # slow to import
+
+            self._variables, self._attributes = hdf5.read_header(file)
+
+    def image_names(self) -> list[str]:
+        """Returns the names of the variables that have two axes or more, and are no coordinates."""
+        lists = [_text(self._attributes, "coordinates")]
+        for variable in self._variables.values():
+            lists += [_text(variable.attributes, name) for name in ("coordinates", "bounds")]
+        coordinates = " ".join(lists).split()
+        return [
+            name
+            for name, (array, _) in self._variables.items()
+            if len(array.shape) > 1 and array.dtype.kind in "buif"
+            if posixpath.basename(name) not in coordinates
+        ]
+
+    def _near(self, image: str, name: str) -> Variable | None:
+        """Returns the variable of that name in an image's group, or else in the root."""
+        in_group = self._variables.get(posixpath.join(posixpath.dirname(image), name))
+        return in_group or self._variables.get(name)
+
+    def _coordinates(self, variable: Variable | None) -> Array | None:
+        """Returns the values of a variable that is a row of numbers, and else None."""
+        if variable is None or len(variable.array.shape) != 1 or variable.array.dtype.kind not in "uif":
+            return None
+        array = _with_values(variable)
+        with array.open(self._file) as opened:
+            centres: Array = opened[(slice(None),)].astype(np.float64)
+        return array.packing.unpacked(centres) if array.packing else centres
+
+    def _crs(self, image: str, mapping: Variable | None) -> str | None:
+        """Returns the CRS of an image's grid mapping as WKT. Only GDAL knows CF's own parameters."""
+        if mapping is None:
+            return None
+        with contextlib.suppress(CRSError):
+            wkt = _text(mapping.attributes, "crs_wkt") or _text(mapping.attributes, "spatial_ref")
+            return str(CRS.from_wkt(wkt).to_wkt()) if wkt else self._crs_from_gdal(image)
+        return None
+
+    def _crs_from_gdal(self, image: str) -> str | None:
+        """Returns the CRS that GDAL finds for an image in a local file."""
+        if not isinstance(self._path, Path):
+            return None
+        part = f'NETCDF:"{{}}":{image}'
+        with contextlib.suppress(InputError), open_dataset(self._path.absolute(), image, part) as dataset:
+            return str(dataset.crs.to_wkt()) if dataset.crs else None
+        return None
+
+    def array(self, image: str, has_both_views: bool) -> StoredArray:
+        """Returns one of the images. A map has north at the top, and any other image its first row."""
+        variable = self._variables[image]
+        array = _with_values(variable)
+        axes = axes_of(f"{self._path / image}", array.shape, array.dimensions, has_both_views)
+        y, x = (self._near(image, array.dimensions[axis]) for axis in (axes.y, axes.x))
+        mapping = self._near(image, _text(variable.attributes, "grid_mapping") or "spatial_ref")
+        northings = self._coordinates(y)
+        if y is None or northings is None:
+            # GDAL writes from the bottom up, even where it writes no coordinates.
+            return dataclasses.replace(array, south_first="GDAL" in self._attributes)
+        is_northing = _text(y.attributes, "standard_name") in _NORTHINGS
+        if not (mapping or is_northing or _text(y.attributes, "units").lower().endswith(("north", "_n"))):
+            return array
+
+        eastings = self._coordinates(x)
+        across, down = _step(eastings), _step(northings)
+        place = None
+        if eastings is not None and across and down:
+            corner = float(eastings[0] - across / 2), float(northings.max() + abs(down) / 2)
+            transform = Affine.translation(*corner) * Affine.scale(across, -abs(down))
+            place = Georeference(self._crs(image, mapping), transform)
+        return dataclasses.replace(array, south_first=bool(northings[0] < northings[-1]), georeference=place)
