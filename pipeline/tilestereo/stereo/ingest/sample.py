@@ -23,7 +23,7 @@ class Sample(NamedTuple):
     Attributes:
         values: The median of 2 x 2 pixels at each lattice point that has data.
         roughness: The absolute mixed second difference of those pixels, which is mostly noise.
-        contrast: The mean absolute difference from each point to the pixels 4 rows and 4 columns away.
+        contrast: The mean absolute difference from each value to the pixels 4 rows and 4 columns away.
         extremes: The lowest and highest of all pixels, and the next ones if those may be sentinels.
     """
 
@@ -72,12 +72,13 @@ def of_unit(grey: Array, unit: Box, stride: int) -> Sample:
     c, d = beside(_NEIGHBOUR_BIT, 0, _NEIGHBOUR_BIT)
     (down,) = beside(_CONTRAST_BIT, 0)
     with np.errstate(over="ignore", invalid="ignore"):
-        middle_two = np.maximum(np.minimum(a, b), np.minimum(c, d))
-        middle_two += np.minimum(np.maximum(a, b), np.maximum(c, d))
+        values = np.maximum(np.minimum(a, b), np.minimum(c, d))
+        values += np.minimum(np.maximum(a, b), np.maximum(c, d))
+        values /= 2
         roughness = np.abs(a - b - c + d)
-        contrast = (np.abs(across - a) + np.abs(down - a)) / 2
-        has_data = np.isfinite(middle_two + roughness + contrast)
-    return Sample(middle_two[has_data] / 2, roughness[has_data], contrast[has_data], _extremes(grey))
+        contrast = (np.abs(across - values) + np.abs(down - values)) / 2
+        has_data = np.isfinite(roughness + contrast)
+    return Sample(values[has_data], roughness[has_data], contrast[has_data], _extremes(grey))
 
 
 def joined(samples: Sequence[Sample]) -> Sample:

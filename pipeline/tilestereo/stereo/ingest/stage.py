@@ -135,7 +135,7 @@ def scan_pair(images: Mapping[View, Image], settings: Settings, scheduler: Sched
         if not samples[view].extremes.size:
             raise NoDataError(f"{images[view].name} has no data in any pixel")
     finds_no_data = settings.input.nodata == "auto"
-    if finds_no_data and (cleaned := _without_sentinels(images, samples, scheduler.progress.say)):
+    if finds_no_data and (cleaned := _without_sentinels(scans, samples, scheduler.progress.say)):
         return scan_pair({**images, **cleaned}, settings, scheduler)
     if settings.input.bayer == "auto" and (greys := _demosaiced(scans, scheduler.progress.say)):
         return scan_pair({**images, **greys}, settings, scheduler)
@@ -171,13 +171,15 @@ def copy_pair(pair: PairStats, plan: MatchPlan, scheduler: Scheduler, storage: S
 
 
 def _without_sentinels(
-    images: Mapping[View, Image], samples: Mapping[View, sample.Sample], say: Callable[[str], None]
+    scans: Mapping[View, ScanStage], samples: Mapping[View, sample.Sample], say: Callable[[str], None]
 ) -> dict[View, Image]:
     """Returns those images that use a value far from all others for no data, with that value masked."""
     cleaned: dict[View, Image] = {}
-    for view, image in images.items():
+    for view, scan in scans.items():
+        image = scan.image
         points = samples[view]
-        if sentinel := find_sentinel(points.extremes, points.values, points.contrast):
+        edge = np.concatenate([side.end for side in scan.outline.sides])
+        if sentinel := find_sentinel(points.extremes, points.values, points.contrast, edge):
             say(f"{image.name}: {sentinel.value:g} is far from all other values, so it is no data")
             cleaned[view] = WithoutSentinel(image, sentinel)
     return cleaned

@@ -104,20 +104,22 @@ def sentinel_of(ends: Array, typical: Array) -> float | None:
     return sentinel.value if sentinel and len(np.unique(typical)) >= _FEWEST_LEVELS else None
 
 
-def find_sentinel(ends: Array, values: Array, contrast: Array) -> Sentinel | None:
+def find_sentinel(ends: Array, values: Array, contrast: Array, edge: Array) -> Sentinel | None:
     """Returns an image's sentinel, whether exact or resampled, or None if it has none.
 
     Args:
         ends: As for `sentinel_of`.
         values: Those of any sample of the image's points.
         contrast: By how much each of these points differs from pixels a few rows and columns away.
+        edge: The values along the image's edge.
     """
     if len(ends) < 3:
         return None
     sentinel = _exact_sentinel(ends)
     if not sentinel and ends[0] <= _LOW_AT_MOST:
         sentinel = _resampled_sentinel(float(ends[0]), values, contrast)
-    if not sentinel and ends[-1] >= _HIGH_AT_LEAST:
+    # A fill reaches the edge, which a saturated lamp or cloud seldom does.
+    if not sentinel and ends[-1] >= _HIGH_AT_LEAST and (edge > ends[-1] / 2).any():
         sentinel = _resampled_sentinel(float(ends[-1]), values, contrast)
     return sentinel if sentinel and len(np.unique(values)) >= _FEWEST_LEVELS else None
 
