@@ -76,10 +76,10 @@ def _narrow_range(record: Mapping[str, Any]) -> str | None:
 
 
 def _rows_out_of_line(survey: Mapping[str, Any]) -> str | None:
-    """Returns the warning for a vertical offset that is too large to correct, or was left uncorrected."""
+    """Returns the warning for a vertical offset that is large, or was left uncorrected."""
     offset = max(map(abs, survey["vertical_offset"]))
-    if offset > MAX_ROW_OFFSET and not survey["fault"]:
-        return f"the rows seem up to {offset:.0f} px out of line, too far to correct well: rectify again"
+    if offset > MAX_ROW_OFFSET and survey["corrected"] and not survey["fault"]:
+        return f"part of the pair is up to {offset:.0f} px out of line, and is corrected only roughly"
     if offset > _MOST_UNCORRECTED and not survey["corrected"]:
         return f"the rows are up to {offset:.1f} px out of line, and geometry.correct is off"
     return None

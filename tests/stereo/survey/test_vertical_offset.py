@@ -77,3 +77,39 @@ def test_an_offset_that_is_left_in_is_named():
 def test_a_well_rectified_pair_is_left_alone():
     noise = np.random.default_rng(0).normal(0, 8, (2, 200, 300))
     assert not tilestereo.match(*(plane(200, 300, 6) + noise)).record["survey"]["corrected"]
+
+
+PARTS = {
+    "the lowest part": lambda y, x: 8 * (y > 0.6),
+    "a small step": lambda y, x: 3 * (x > 0.5),
+    "a corner": lambda y, x: -12 * ((x > 0.6) & (y < 0.4)),
+    "a band": lambda y, x: 30 * (abs(y - 0.5) < 0.15),
+    "strips": lambda y, x: np.choose((4 * x).astype(int), [0, 7, 0, -11]),
+    "a ramp": lambda y, x: 30 * (x - 0.6).clip(0),
+}
+
+
+@pytest.mark.filterwarnings("ignore:part of the pair is up to")
+@pytest.mark.parametrize("part", PARTS)
+def test_a_part_that_is_out_of_line_is_corrected_or_flagged(part):
+    left, right = plane(600, 700, 10)
+    rows, columns = np.indices(right.shape)
+    offset = PARTS[part](rows / 600, columns / 700)
+    moved = ndimage.map_coordinates(right, [rows - offset, columns], order=1, mode="reflect")
+    result = tilestereo.match(left, moved, preset="fast")
+    in_part = abs(offset) >= 3
+    is_right = abs(result.disparity - 10) < 1
+    assert np.mean((is_right & (result.flags == 0))[in_part]) > 0.7
+    assert np.mean((~is_right & (result.flags == 0))[in_part]) < 0.005
+    assert np.mean(is_right[~in_part]) > 0.97
+
+
+@pytest.mark.slow
+def test_a_side_that_is_out_of_line_is_not_taken_for_a_distant_copy(scene):
+    left = np.tile(scene.left, 2)
+    right = np.tile(scene.right, 2)
+    right[:, 900:] = np.roll(right, 12, axis=0)[:, 900:]
+    with pytest.warns(tilestereo.TilestereoWarning, match="part of the pair is up to 1. px out of line"):
+        result = tilestereo.match(left, right)
+    assert result.record["range"][1] < 128
+    assert bad_percent(result, np.tile(scene.truth, 2)) < 15

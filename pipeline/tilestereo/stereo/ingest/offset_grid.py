@@ -70,6 +70,20 @@ def at_crossings(grid: Array, shape: tuple[int, int], ys: Array, xs: Array) -> A
     return _interpolate(node_rows[top], node_rows[bottom], down[:, None])
 
 
+def at_steps(grid: Array, shape: tuple[int, int], ys: Array, xs: Array) -> Array | None:
+    """Returns which crossings of these rows and columns lie at a step of the offset, or None if none can.
+
+    The tie points do not tell on which side of the step such a pixel lies.
+    """
+    if np.ptp(grid) <= tuning.MIN_STEP:
+        return None
+    reach = tuning.STEP_REACH
+    down = at_crossings(grid, shape, ys + reach, xs) - at_crossings(grid, shape, ys - reach, xs)
+    across = at_crossings(grid, shape, ys, xs + reach) - at_crossings(grid, shape, ys, xs - reach)
+    is_step: Array = np.maximum(np.abs(down), np.abs(across)) > tuning.MIN_STEP
+    return is_step
+
+
 class _Basis(NamedTuple):
     """Smooth functions along one axis of the grid, and the quadratic forms of their energies."""
 

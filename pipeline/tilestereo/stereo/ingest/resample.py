@@ -1,17 +1,19 @@
 """Resamples the copy: reduces it, and takes the vertical offset out of RIGHT. Importing this loads Numba."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
-from tilestereo.stereo.ingest import offset_grid, tuning
+from tilestereo.stereo.ingest import offset_grid
 from tilestereo.stereo.ingest.kernels import pixels
 from tilestereo.stereo.ingest.kernels.pixels import RUN, TAP_SUM
 from tilestereo.stereo.ingest.offset_grid import STEPS
+from tilestereo.stereo.units import NO_DATA
 
-_HALO = tuning.MAX_OFFSET + 2  # rows; the taps reach two further than the offset
+_TAP_REACH = 2  # rows beyond the offset
 
 
 def _cubic_taps() -> Array:
@@ -35,7 +37,7 @@ _TAPS = _cubic_taps()
 def align_rows(read: Callable[[Box], Array], box: Box, grid: Array, shape: tuple[int, int]) -> Array:
     """Returns a window of RIGHT with the vertical offset taken out, as uint16.
 
-    A pixel's value does not depend on the window in which it is read.
+    A pixel's value does not depend on the window in which it is read. At a step of the offset it has no data.
 
     Args:
         read: Returns any box of RIGHT as it is, as uint16.
@@ -51,10 +53,13 @@ def align_rows(read: Callable[[Box], Array], box: Box, grid: Array, shape: tuple
     middles = np.arange(left + RUN // 2, right, RUN)
     offsets = np.rint(offset_grid.at_crossings(grid, shape, rows, middles) * STEPS)
 
-    source = runs.grown(_HALO, 0)
+    source = runs.grown(math.ceil(np.abs(offsets).max(initial=0) / STEPS) + _TAP_REACH, 0)
     source_rows = (offsets + (rows[:, None] - source.top) * STEPS).astype(np.int32, "C")
     moved = np.empty(runs.shape, np.uint16)
     pixels.move_rows(read(source), source_rows, _TAPS, moved)
+    is_step = offset_grid.at_steps(grid, shape, rows, middles)
+    if is_step is not None:
+        moved.reshape(*is_step.shape, RUN)[is_step] = NO_DATA
     return moved[box.within(runs)]
 
 

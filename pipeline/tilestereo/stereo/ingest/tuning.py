@@ -80,3 +80,5 @@ ANY_PLATE_GAIN = 8  # by how much the best plate must lower the loss of no offse
 INLIER_DISTANCE = 0.7  # pixels; a point that is closer to the plate agrees with it
 MIN_INLIER_SHARE = 0.5  # of the points; with fewer, the plate is not trusted
 MIN_OFFSET_SHARE = 0.25  # of the points; the plate must reach `geometry.tolerance` at so many
+MIN_STEP = 3  # pixels; the offset has a step if it changes by more than this
+STEP_REACH = 12  # from so many pixels before a place to so many after it

@@ -13,7 +13,6 @@ from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.stereo.matching.kernels.cross_check import cross_check
-from tilestereo.stereo.neighbourhoods import over_square
 from tilestereo.stereo.survey import gaps, tuning
 from tilestereo.stereo.survey.reliable_matches import (
     LabelRange,
@@ -221,7 +220,7 @@ class CoarseMatcher:
         if matched_share(known):
             lowest, highest = _span(known)
             is_open &= (columns >= highest) & (columns < self.right_width + lowest)
-        is_gap = over_square(np.logical_and, np.pad(known == ABSENT, tuning.GAP_INSET), tuning.GAP_INSET)
+        is_gap = gaps.inside(known == ABSENT)
         wanted: Array = is_gap & is_open & gaps.stands_out(self.left.grey[IMAGE_REACH:-IMAGE_REACH])
         return wanted
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.stereo.ingest import offset_grid
-from tilestereo.stereo.survey import strength, tuning
+from tilestereo.stereo.survey import local_offsets, strength, tuning
 
 
 class ChunkEvidence(NamedTuple):
@@ -22,6 +22,7 @@ class ChunkEvidence(NamedTuple):
     disparities: Array  # an even sample of those matches, in whole pixels
     ties: Array  # a row (y, x in RIGHT, offset, weight) for each tie point
     misfits: Array  # of those points, as `tie_points.TieOffsets` has them
+    dense_ties: Array  # like `ties`, if some part of the chunk is out of line with the rest, or far out
     wide_offsets: Array  # of the points that were sought far up and down, if there were few ties or matches
     slopes: Array  # from `strength.slope_sums`
 
@@ -33,6 +34,7 @@ class ChunkEvidence(NamedTuple):
             matched=0,
             disparities=np.empty(0, np.int32),
             ties=np.empty((0, 4)),
+            dense_ties=np.empty((0, 4)),
             misfits=np.empty(0),
             wide_offsets=np.empty(0),
             slopes=np.zeros(strength.SLOPE_SUMS_SHAPE),
@@ -155,4 +157,10 @@ def judge(chunks: Sequence[ChunkEvidence], shape: tuple[int, int], tolerance: fl
     error = _out_of_line_error(close, wide, grid) or _unrelated_error(chunks, close, wide)
     if error is None and not grid.any():
         error = _trend_error(ys, xs, offsets)
-    return EpipolarCheck(grid, len(close), error)
+
+    densest = [max(chunk.ties, chunk.dense_ties, key=len) for chunk in chunks]
+    local = local_offsets.fit(densest, grid, shape, tolerance)
+    if local is None:
+        return EpipolarCheck(grid, len(close), error)
+    is_partly_in_line = local.in_line >= tuning.IN_LINE_SHARE
+    return EpipolarCheck(local.grid, local.ties, None if is_partly_in_line else error)

@@ -36,6 +36,11 @@ def is_featureless(grey: Array) -> bool:
     return bool(np.count_nonzero(stands_out(grey)) < needed)
 
 
+def inside(is_unmatched: Array) -> Array:
+    """Returns which unmatched pixels lie over GAP_INSET from any match."""
+    return over_square(np.logical_and, np.pad(is_unmatched, tuning.GAP_INSET), tuning.GAP_INSET)
+
+
 def centres(wanted: Array, most: int) -> Iterator[tuple[int, int]]:
     """Yields the rows and columns around which a bool mask is densest, well apart and the densest first."""
     if np.count_nonzero(wanted) < tuning.MIN_GAP_FEATURES:

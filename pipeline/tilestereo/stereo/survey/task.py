@@ -14,7 +14,7 @@ from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.mrf.label_windows import CELL, cells_of
 from tilestereo.simd.lanes import LANES
-from tilestereo.stereo.ingest.windows import read_copy, read_grey, read_small
+from tilestereo.stereo.ingest.windows import read_grey, read_small
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.neighbourhoods import nearest_known
 from tilestereo.stereo.plan import View, chunk_grid
@@ -25,7 +25,6 @@ from tilestereo.stereo.survey.chunk_match import (
     match_chunk,
     reduced_core,
     scaled_count,
-    search_centre,
     shows_nothing,
     whole_pixels,
 )
@@ -46,43 +45,6 @@ def _best_coarse_map(job: Job, chunk: int, coarse: Array) -> Array:
     return max([coarse, *trials], key=lambda trial: np.count_nonzero(trial != ABSENT))
 
 
-def _close_ties(job: Job, core: Box, small_left: Array, coarse: Array) -> Array:
-    """Seeks tie points at full size, around coarse matches.
-
-    Returns:
-        A row (y, x in RIGHT, offset, weight, misfit) for each point that was tried. Its weight is 0 if
-        it failed.
-    """
-    from tilestereo.stereo.survey import tie_points
-
-    preference = np.where(tie_points.has_data_around(small_left, 1), tie_points.match_preference(coarse), 0)
-    count = scaled_count(job, core, tuning.CLOSE_SEARCH.points)
-    rows, columns = tie_points.corners(small_left, preference, count)
-    ys, xs = full_size_centres(job, core, rows, columns)
-    right_xs = xs - whole_pixels(coarse[rows, columns])
-    read = functools.partial(read_copy, job)
-    measured = tie_points.measure(read, ys, xs, right_xs, tuning.CLOSE_SEARCH)
-    return np.stack([ys, right_xs, *measured], axis=1)
-
-
-def _wide_offsets(job: Job, core: Box, small_left: Array, shift: int) -> Array:
-    """Seeks tie points far up and down in the reduced images, around the reduced disparity `shift`.
-
-    Returns:
-        The vertical offsets of those that were found, in full-size pixels.
-    """
-    from tilestereo.stereo.survey import tie_points
-
-    preference = tie_points.has_data_around(small_left, tie_points.PATCH_RADIUS).astype(np.int32)
-    count = scaled_count(job, core, tuning.WIDE_SEARCH.points)
-    rows, columns = tie_points.corners(small_left, preference, count)
-    ys = core.top + rows
-    xs = core.left + columns
-    read = functools.partial(read_small, job)
-    offsets, weights, _ = tie_points.measure(read, ys, xs, xs - shift, tuning.WIDE_SEARCH)
-    return np.asarray(offsets[weights > 0] * job.plan.factors[0])
-
-
 def _count_textured(job: Job, core: Box, shift: int) -> int:
     """Counts the reduced pixels with texture in the view that has fewer, at the reduced disparity `shift`."""
     from tilestereo.stereo.survey import tie_points
@@ -100,6 +62,8 @@ def _count_textured(job: Job, core: Box, shift: int) -> int:
 
 def check(job: Job, chunk: int) -> ChunkEvidence:
     """Returns what one chunk shows of the pair's geometry."""
+    from tilestereo.stereo.survey.chunk_ties import ChunkTies
+
     core = reduced_core(job, chunk)
     coarse = coarse_map(job, chunk)
     small_left = read_small(job, "left", core)
@@ -108,27 +72,22 @@ def check(job: Job, chunk: int) -> ChunkEvidence:
     coarse = _best_coarse_map(job, chunk, coarse)
     disparities = np.sort(whole_pixels(coarse[coarse != ABSENT]))
     matched = len(disparities)
-    shift = int(disparities[matched // 2]) // job.plan.factors[1] if matched else search_centre(job)
-
-    tried = _close_ties(job, core, small_left, coarse)
-    weights = tried[:, 3]
-    ties = tried[weights > 0]
-    has_few_ties = len(ties) <= tuning.ENOUGH_TIES_SHARE * len(tried)
+    ties = ChunkTies(job, chunk, small_left, coarse)
+    has_few_ties = len(ties.close) <= tuning.ENOUGH_TIES_SHARE * ties.tried
 
     textured = matched  # which is close enough where most of the chunk matches
     if has_few_ties or 2 * matched < core.area:
-        textured = _count_textured(job, core, shift)
-    wide_offsets = np.empty(0)
-    if textured and (has_few_ties or 2 * matched < textured):
-        wide_offsets = _wide_offsets(job, core, small_left, shift)
+        textured = _count_textured(job, core, ties.shift)
+    is_doubtful = textured and (has_few_ties or 2 * matched < textured)
 
     return ChunkEvidence(
         textured=textured,
         matched=matched,
         disparities=disparities[:: max(1, coarse.size // tuning.DISPARITY_SAMPLES)],
-        ties=ties[:, :4],
-        misfits=ties[:, 4],
-        wide_offsets=wide_offsets,
+        ties=ties.close[:, :4],
+        misfits=ties.close[:, 4],
+        dense_ties=ties.dense()[:, :4],
+        wide_offsets=ties.wide_offsets() if is_doubtful else np.empty(0),
         slopes=strength.slope_sums(coarse, job.plan.factors),
     )
 

@@ -30,6 +30,7 @@ class TieOffsets(NamedTuple):
     offsets: Array  # rows by which each lies lower in RIGHT
     weights: Array  # up to 1, and 0 for a point that was not found
     misfits: Array  # the share of each patch's variance that the other view does not explain
+    columns: Array  # whole columns by which each lies to the right of where it was sought
 
 
 class _Windows(NamedTuple):
@@ -122,10 +123,13 @@ def _correlations(patches: Array, areas: Array) -> Array:
     return scores.reshape(count, rows, columns)
 
 
-def _row_fractions(patches: Array, areas: Array, rows: Array, columns: Array) -> TieOffsets:
+def _row_fractions(patches: Array, areas: Array, rows: Array, columns: Array) -> Array:
     """Returns the fraction of a row by which each patch lies below this position in its area.
 
     A regression is used because a slanted surface would bias the peak of the correlation.
+
+    Returns:
+        (3, points): the fractions, and the weights and misfits of `TieOffsets`.
     """
     starts = (rows * areas.shape[2] + columns).astype(np.int64)
     work = np.zeros((least_squares.WORK_ROWS, PATCH**2), np.int16)
@@ -138,7 +142,7 @@ def _row_fractions(patches: Array, areas: Array, rows: Array, columns: Array) ->
     misfits = residual_square / 2  # of one view
     precision = gradient_square / (misfits + tuning.MIN_PATCH_NOISE)
     weights = np.minimum(precision / tuning.FULL_WEIGHT_PRECISION, 1)
-    return TieOffsets(covariance / gradient_square, weights, misfits)
+    return np.stack([covariance / gradient_square, weights, misfits])
 
 
 def measure(
@@ -154,7 +158,7 @@ def measure(
         search: How far to look, and how clearly the best match must lead.
     """
     if not ys.size:
-        return TieOffsets(np.empty(0), np.empty(0), np.empty(0))
+        return TieOffsets(*np.empty((len(TieOffsets._fields), 0)))
     patches, complete = _read_windows(lambda box: read("left", box), ys, xs, 0, 0)
     areas = _read_windows(lambda box: read("right", box), ys, right_xs, search.rows, search.columns).grey
     scores = _correlations(patches, areas)
@@ -172,8 +176,8 @@ def measure(
     leads = 1 - rival > search.rival_ratio * (1 - best) + tuning.RIVAL_MARGIN
     found = complete & is_inside & (best > tuning.MIN_CORRELATION) & leads
 
-    refined = np.zeros((len(TieOffsets._fields), len(ys)))
+    refined = np.zeros((3, len(ys)))
     refined[:, found] = _row_fractions(patches[found], areas[found], row[found], column[found])
     fractions, weights, misfits = refined
     weights[np.abs(fractions) >= 1] = 0
-    return TieOffsets(row - search.rows + fractions, weights, misfits)
+    return TieOffsets(row - search.rows + fractions, weights, misfits, column - search.columns)

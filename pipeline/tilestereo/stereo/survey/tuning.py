@@ -75,8 +75,13 @@ class TieSearch(NamedTuple):
     rival_ratio: float  # how many times further from a correlation of 1 the best match in other rows must be
 
 
-CLOSE_SEARCH = TieSearch(rows=MAX_OFFSET, columns=5, points=150, rival_ratio=1.5)  # at full size
-WIDE_SEARCH = TieSearch(rows=32, columns=COARSE_REACH, points=40, rival_ratio=2)  # in the reduced images
+# At full size. The last two look so many rows beyond the offsets that they expect.
+CLOSE_SEARCH = TieSearch(rows=MAX_OFFSET, columns=5, points=150, rival_ratio=1.5)
+CONFIRMING_SEARCH = TieSearch(rows=5, columns=8, points=700, rival_ratio=1.5)  # in the patches of probes
+DENSE_SEARCH = TieSearch(rows=MAX_OFFSET, columns=6, points=1100, rival_ratio=1.5)
+# In the reduced images.
+PROBE_SEARCH = TieSearch(rows=6, columns=COARSE_REACH, points=60, rival_ratio=2)  # on untied ground
+WIDE_SEARCH = TieSearch(rows=32, columns=COARSE_REACH, points=40, rival_ratio=2)
 MIN_POINT_SPACING = 4  # reduced pixels; the side of the smallest square that gets a point
 LEVEL_SPREAD = 2  # pixels of disparity; 3 x 3 coarse matches within this hold no edge in depth,
 LEVEL_PREFERENCE = 64  # and a corner there counts so many times
@@ -87,6 +92,25 @@ MIN_PATCH_NOISE = 0.002  # the least variance of a patch's noise, as a share of 
 FULL_WEIGHT_PRECISION = 32  # mean squared vertical gradient over noise variance that gives a weight of 1
 ENOUGH_TIES_SHARE = 0.25  # of the points that were tried; with no more, the wide search is made
 DISPARITY_SAMPLES = 512  # about this many coarse matches stand for a chunk that matches throughout
+
+# Parts that are out of line. A level is an offset that several tie points share. Distances are in pixels.
+
+LEVEL_WIDTH = 1  # within which its points lie
+MIN_LEVEL_POINTS = 4
+LEVEL_SPACING = 2  # the least between two levels
+MAX_LEVELS = 5  # in one chunk
+TIE_REACH = 6  # reduced pixels; ground that is further from every tie is untied
+PROBE_ERROR = 4  # by which the offset that a probe finds may be off
+STRAY_DISTANCE = 1  # from the plate, beyond which a tie is a stray
+MIN_STRAY_TIES = 8  # so many strays that agree with most of their neighbours show such a part
+NEIGHBOUR_TIES = 8
+SUPPORTING_TIES = 3  # a tie is false unless so many of its neighbours lie within LEVEL_SPACING of it
+MEDIAN_TIES = 3  # the nearest to a node, whose median is its level,
+SMOOTHING_TIES = 16  # and the nearest of which those at that level are averaged
+FINE_NODE_SPACING = 16
+MAX_FINE_NODES = 129  # along the longer side; the plan holds them all
+TIED_DISTANCE = 128  # from a node to the nearest tie, within which its offset counts as measured
+IN_LINE_SHARE = 0.25  # of those nodes; if so many share a small offset, the pair is not refused
 
 # The check of the geometry.
 
