@@ -41,6 +41,7 @@ class PairGeometry(BaseModel):
     refusal: str | None  # why the pair would be refused
     seen_range: tuple[int, int] | None  # of nearly all coarse matches
     outside: float  # the share of them that lie outside a given range
+    matched_chunks: list[int] = Field(default_factory=list)  # the checked ones that hold many of them
     tilt: float | None = None  # this and the rest are from `survey.strength`
     mismatch: float | None = None
     strength: float = 1

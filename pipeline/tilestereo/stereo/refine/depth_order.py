@@ -1,8 +1,12 @@
 """Finds whether nearer things have the larger or the smaller disparities.
 
-Swapping or mirroring a pair reverses the answer, and the fill needs it. Wherever the disparity rises along a
-row, a gap of pixels in LEFT has no match. These pixels belong to the farther of the two surfaces, so they
-resemble that one, and the outline of the nearer one lies at the gap's other end. Each such gap casts a vote.
+Swapping or mirroring a pair reverses the answer, and the fill needs it. There are three kinds of evidence.
+
+- Wherever the disparity rises along a row, a gap of pixels in LEFT has no match. The outline of the nearer
+  surface lies at one end of the gap, and shows as an edge. At the other end the farther surface just goes on.
+- Raised things are small and compact against the ground, so more points stand out towards the camera than
+  away from it. This holds from above, and hardly indoors.
+- For most cameras, the disparities have one sign, and nearer is further from zero.
 
 The driver imports this module, so it must not import Numba.
 """
@@ -11,6 +15,7 @@ import math
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tilestereo.arrays import Array
 from tilestereo.mrf.units import SUBPIXEL
@@ -48,70 +53,104 @@ def _find_gaps(flags: Array) -> _Gaps:
     return _Gaps(row=rows[::2], start=columns[::2], stop=columns[1::2])
 
 
+def _is_solid(disparity: Array, flags: Array, rows: Array, starts: Array) -> Array:
+    """Returns whether the VOTE_SURFACE pixels of a row from each start on are matches on one surface."""
+    pixels = rows[:, None], starts[:, None] + np.arange(tuning.VOTE_SURFACE)
+    is_solid: Array = (np.ptp(disparity[pixels], axis=1) <= tuning.VOTE_SURFACE_SPREAD) & ~flags[pixels].any(
+        axis=1
+    )
+    return is_solid
+
+
 def _find_occlusions(disparity: Array, flags: Array) -> _Gaps:
-    """Returns the gaps that are about as long as the disparity rises across them, and have room beside."""
+    """Returns the gaps between two surfaces that are about as long as the disparity rises across them."""
     gaps = _find_gaps(flags)
-    room = tuning.VOTE_SURFACE_STOP
+    room = tuning.VOTE_SURFACE
     gaps = gaps.where((gaps.start >= room) & (gaps.stop <= flags.shape[1] - room))
     jump = (disparity[gaps.row, gaps.stop] - disparity[gaps.row, gaps.start - 1]) // SUBPIXEL
     length = gaps.stop - gaps.start
     factor = tuning.VOTE_LENGTH_FACTOR
     length_fits = (length <= factor * jump) & (factor * length >= jump)
-    return gaps.where((jump >= tuning.VOTE_MIN_JUMP) & length_fits)
+    gaps = gaps.where((jump >= tuning.VOTE_MIN_JUMP) & length_fits)
+    is_solid_before = _is_solid(disparity, flags, gaps.row, gaps.start - room)
+    return gaps.where(is_solid_before & _is_solid(disparity, flags, gaps.row, gaps.stop))
 
 
-def _contrasts(gaps: _Gaps, grey: Array) -> tuple[Array, Array]:
-    """Returns how much each gap's grey differs from the surface before it, and from the one after it."""
+def _outline_votes(gaps: _Gaps, grey: Array) -> list[int]:
+    """Counts the gaps with a clearly stronger edge at their end, and those with one at their start."""
+    # Near things grow a little in the solve, so their outline lies mostly beyond the gap.
+    beyond = np.arange(-tuning.VOTE_EDGE_INSIDE, tuning.VOTE_EDGE_BEYOND)
     row = gaps.row[:, None]
-    start = gaps.start[:, None]
-    stop = gaps.stop[:, None]
-    beside = np.arange(tuning.VOTE_SURFACE_START, tuning.VOTE_SURFACE_STOP)
-    count = len(beside)
-    # As many samples inside the gap as beside it, at the centres of equal parts.
-    within = (stop - start) * (2 * np.arange(count) + 1) // (2 * count)
-    before = grey[row, start - 1 - beside].sum(axis=1, dtype=np.int64)
-    inside = grey[row, start + within].sum(axis=1, dtype=np.int64)
-    after = grey[row, stop + beside].sum(axis=1, dtype=np.int64)
-    return np.abs(inside - before), np.abs(inside - after)
+    at_start = np.ptp(grey[row, gaps.start[:, None] - 1 - beyond], axis=1)
+    at_end = np.ptp(grey[row, gaps.stop[:, None] + beyond], axis=1)
+    factor = tuning.VOTE_CONTRAST_FACTOR
+    return [
+        int(np.count_nonzero(at_end > factor * at_start)),
+        int(np.count_nonzero(at_start > factor * at_end)),
+    ]
 
 
-def votes(disparity: Array, flags: Array, grey: Array) -> Array:
+def _peaks_and_pits(lattice: Array) -> list[int]:
+    """Counts the points that lie above two opposite neighbours, and those below. A slope has neither.
+
+    Args:
+        lattice: float32 (rows, columns): disparities in px, or NaN without a match.
+    """
+    peaks = 0
+    pits = 0
+    for distance in tuning.VOTE_PEAK_DISTANCES:
+        if min(lattice.shape) <= 2 * distance:
+            break
+        squares = sliding_window_view(lattice, (2 * distance + 1,) * 2)[:, :, ::distance, ::distance]
+        centre = squares[:, :, 1, 1]
+        for row, column in (0, 0), (0, 1), (0, 2), (1, 0):
+            one = squares[:, :, row, column]
+            opposite = squares[:, :, 2 - row, 2 - column]
+            peaks += int(np.count_nonzero(centre - np.maximum(one, opposite) > tuning.VOTE_PEAK_HEIGHT))
+            pits += int(np.count_nonzero(np.minimum(one, opposite) - centre > tuning.VOTE_PEAK_HEIGHT))
+    return [peaks, pits]
+
+
+def votes(disparity: Array, flags: Array, grey: Array, step: int) -> Array:
     """Counts the evidence on the depth order in some rows of the left view.
 
     Args:
         disparity: int32 (rows, width), in SUBPIXEL steps.
         flags: uint8, of the same shape: the result of the check.
         grey: uint16, of the same shape: the left image.
+        step: The image's rows from one of these to the next.
 
     Returns:
-        Four counts, which can be summed over chunks: the gaps that vote "larger", those that vote "smaller",
-        the sampled matches above 1 px, and those below -1 px.
+        (3, 2), which can be summed over chunks: the votes for "larger" and for "smaller" of the outlines,
+        of the peaks and pits, and of the signs.
     """
-    to_before, to_after = _contrasts(_find_occlusions(disparity, flags), grey)
-    # The surface before a gap has the smaller disparity. If the gap resembles it, it is the farther one.
-    larger = np.count_nonzero(tuning.VOTE_CONTRAST_FACTOR * to_before < to_after)
-    smaller = np.count_nonzero(tuning.VOTE_CONTRAST_FACTOR * to_after < to_before)
+    sampled = np.s_[:: round(tuning.VOTE_SPACING / step), :: tuning.VOTE_SPACING]
+    lattice = np.where(flags[sampled] == 0, disparity[sampled] / SUBPIXEL, np.nan).astype(np.float32)
+    signs = [np.count_nonzero(lattice > 1), np.count_nonzero(lattice < -1)]
+    return np.array(
+        [_outline_votes(_find_occlusions(disparity, flags), grey), _peaks_and_pits(lattice), signs]
+    )
 
-    sampled = np.s_[:, :: tuning.VOTE_SIGN_COLUMN_STEP]
-    matches = disparity[sampled][flags[sampled] == 0]
-    positive = np.count_nonzero(matches > SUBPIXEL)
-    negative = np.count_nonzero(matches < -SUBPIXEL)
-    return np.array([larger, smaller, positive, negative])
+
+def _lead(counts: Array, doubt: int) -> float:
+    """Returns the lead of "larger" in two counts, from -1 to 1, as if `doubt` more votes were undecided."""
+    larger, smaller = counts.tolist()
+    return float((larger - smaller) / (larger + smaller + doubt))
 
 
 def decide(counts: Array) -> Nearer:
     """Returns which disparities are the nearer ones, from the sum of the chunks' `votes`.
 
-    Where the disparities have one sign, it takes a clear majority to say that nearer is closer to zero.
-    Otherwise "larger" wins a close vote.
+    Peaks alone never overrule the sign. Without any evidence it is "larger", as for a rig's left view.
     """
-    larger, smaller, positive, negative = counts.tolist()
-    deviation = math.sqrt(larger + smaller + 1)
-    clear_lead = tuning.VOTE_CLEAR_DEVIATIONS * deviation + tuning.VOTE_CLEAR_SHARE * (larger + smaller)
+    outlines, peaks, (positive, negative) = counts
+    of_peaks = tuning.VOTE_PEAK_GAIN * _lead(peaks, tuning.VOTE_PEAK_DOUBT)
+    score = _lead(outlines, tuning.VOTE_OUTLINE_DOUBT)
+    score += min(max(of_peaks, -tuning.VOTE_PEAK_LEAD), tuning.VOTE_PEAK_LEAD)
     if positive > tuning.VOTE_ONE_SIGN_FACTOR * negative:
-        head_start = clear_lead
+        score += tuning.VOTE_SIGN_LEAD
     elif negative > tuning.VOTE_ONE_SIGN_FACTOR * positive:
-        head_start = -clear_lead
+        score -= tuning.VOTE_SIGN_LEAD
     else:
-        head_start = deviation
-    return "larger" if larger + head_start > smaller else "smaller"
+        score += tuning.VOTE_USUAL_LEAD
+    return "larger" if score > 0 else "smaller"

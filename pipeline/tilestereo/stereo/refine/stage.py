@@ -85,8 +85,14 @@ class DepthOrderStage(Stage[ChunkRequest, Array]):
         self._given = views.plan.settings.fill.nearer
 
     def tiles(self) -> Sequence[int]:
-        """Returns the chunks that vote."""
-        return self.grid.sample(tuning.VOTE_CHUNKS_A_SIDE) if self._given == "auto" else ()
+        """Returns the chunks that vote: an even sample of those that the survey matched well."""
+        if self._given != "auto":
+            return ()
+        plan = self._views.plan
+        chunks = (plan.geometry.matched_chunks if plan.geometry else None) or [0]
+        sampled = chunks[:: -(-len(chunks) // tuning.VOTE_CHUNKS)]
+        cores = (chunk_grid(plan).core(chunk) for chunk in sampled)
+        return sorted({tile for core in cores for tile in self.grid.touching(core)})
 
     def task(self, storage: Storage) -> Callable[[ChunkRequest], Array]:
         """Returns the vote of one chunk."""

@@ -95,7 +95,7 @@ def vote(job: Job, chunking: Chunking, request: ChunkRequest) -> Array:
         right = read_grey(job, "right", met)[::step].copy()
     views = cross_check.Views(left, right, core.left - met.left, margin)
     flags = cross_check.flags_of(views, job.plan.settings)
-    return depth_order.votes(left, flags, read_grey(job, "left", core)[::step])
+    return depth_order.votes(left, flags, read_grey(job, "left", core)[::step], step)
 
 
 def refine(job: Job, chunking: Chunking, nearer: depth_order.Nearer, request: ChunkRequest) -> Chunk:

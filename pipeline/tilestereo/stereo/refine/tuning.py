@@ -10,20 +10,29 @@ The driver imports this module, so it must not import Numba.
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.stereo.units import GREY_LEVEL
 
-# The vote on which side is nearer (depth_order.py).
-VOTE_CHUNKS_A_SIDE = 4  # of the lattice of chunks that vote
+# The vote on which side is nearer (depth_order.py), also chosen on satellite pairs without a check set.
+VOTE_CHUNKS = 16  # at most so many vote
 VOTE_ROWS = 125  # so many rows of a square image are enough
 VOTE_MIN_ROW_STEP = 3  # at most one row in this many votes
 VOTE_MAX_ROW_STEP = 12  # at least one row in this many votes
 VOTE_MIN_JUMP = 3  # px: the least rise in disparity across a gap that votes
 VOTE_LENGTH_FACTOR = 2  # a gap's length must be within this factor of that rise, as an occlusion's is
-VOTE_SURFACE_START = 2  # px beyond a gap's end: where the pixels that stand for the surface there start
-VOTE_SURFACE_STOP = 7  # px beyond a gap's end: where they stop
-VOTE_CONTRAST_FACTOR = 2  # a gap votes if one side's grey is more than this many times closer to its own
-VOTE_SIGN_COLUMN_STEP = 8  # one column in this many is read for the signs of the disparities
+VOTE_SURFACE = 7  # px: to each side of a gap that must be matches,
+VOTE_SURFACE_SPREAD = 3 * SUBPIXEL // 2  # and lie within this of each other
+VOTE_EDGE_INSIDE = 2  # px: an edge at a gap's end is sought from so far inside the gap
+VOTE_EDGE_BEYOND = 5  # to so far beyond it
+VOTE_CONTRAST_FACTOR = 1.5  # a gap votes if the edge at one end is more than this many times as strong
+VOTE_SPACING = 16  # px: of the lattice on which peaks and signs are counted
+VOTE_PEAK_DISTANCES = (1, 2)  # lattice points from a peak to the neighbours that it lies above,
+VOTE_PEAK_HEIGHT = 2  # by more than so many px
 VOTE_ONE_SIGN_FACTOR = 9  # disparities have one sign if it is more than this many times as common
-VOTE_CLEAR_DEVIATIONS = 3  # a clear majority leads by this many standard deviations of a random vote
-VOTE_CLEAR_SHARE = 0.05  # plus this share of all votes
+# The outlines' lead, from -1 to 1, is the unit in which the evidence is added.
+VOTE_OUTLINE_DOUBT = 20  # undecided votes that are added, so that a few count for little
+VOTE_PEAK_DOUBT = 50
+VOTE_PEAK_GAIN = 1.5  # the factor of the peaks' lead,
+VOTE_PEAK_LEAD = 0.22  # which then counts up to this
+VOTE_SIGN_LEAD = 0.28  # what it counts that the disparities have one sign
+VOTE_USUAL_LEAD = 0.05  # what "larger" gets if they do not
 
 # The check of photo-consistency (photo_check.py). Unrelated ground has 50 % of its gradients opposed.
 PHOTO_OPPOSED_PERCENT = 10  # more than this is a mismatch, in a pair whose tie points fit perfectly

@@ -1,6 +1,6 @@
 """Runs the survey's stages, and reduces their results to the pair's geometry, strength and range."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def check_geometry(plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> P
     stage = GeometryStage(plan)
     scheduler.run([stage], storage)
     chunks = stage.tiles()
-    geometry = _geometry_from(plan, [stage.results[chunk] for chunk in chunks])
+    geometry = _geometry_from(plan, {chunk: stage.results[chunk] for chunk in chunks})
     settings = plan.settings
     is_wanted = settings.smoothness.strength == "auto" and settings.cost.kind == "census"
     if not (is_wanted and strength.may_rise(geometry.tilt)):
@@ -54,9 +54,10 @@ def check_geometry(plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> P
     return geometry.model_copy(update=measured)
 
 
-def _geometry_from(plan: MatchPlan, evidence: Sequence[ChunkEvidence]) -> PairGeometry:
+def _geometry_from(plan: MatchPlan, by_chunk: Mapping[int, ChunkEvidence]) -> PairGeometry:
     """Returns what the checked chunks say of the pair, and raises GeometryError if it is to be refused."""
     settings = plan.settings
+    evidence = list(by_chunk.values())
     offsets, ties, refusal = judge(evidence, plan.shapes["right"], settings.geometry.tolerance)
     if refusal and settings.geometry.refuse:
         raise GeometryError(
@@ -69,6 +70,7 @@ def _geometry_from(plan: MatchPlan, evidence: Sequence[ChunkEvidence]) -> PairGe
     if matches.size:
         stray = len(matches) // tuning.STRAY_MATCHES
         seen_range = matches[stray] - tuning.COARSE_ERROR, matches[-1 - stray] + tuning.COARSE_ERROR
+    many = max(chunk.matched for chunk in evidence) // tuning.MATCHED_CHUNK_RATIO
     return PairGeometry(
         offsets=offsets.tolist(),
         ties=ties,
@@ -76,6 +78,7 @@ def _geometry_from(plan: MatchPlan, evidence: Sequence[ChunkEvidence]) -> PairGe
         refusal=refusal,
         seen_range=seen_range,
         outside=round(outside / max(tuning.LEAST_MATCHES_FOR_SHARE, len(matches)), 4),
+        matched_chunks=[number for number, chunk in by_chunk.items() if chunk.matched > many],
         tilt=strength.tilt_of([chunk.slopes for chunk in evidence]),
     )
 

@@ -115,6 +115,7 @@ IN_LINE_SHARE = 0.25  # of those nodes; if so many share a small offset, the pai
 # The check of the geometry.
 
 CHECKED_CHUNKS_A_SIDE = 24  # of the lattice of chunks that is checked
+MATCHED_CHUNK_RATIO = 4  # a chunk is well matched unless the best has so many times its matches
 COARSE_ERROR = 4  # pixels by which a coarse match may be off
 STRAY_MATCHES = 500  # one coarse match in this many, at each end, is left out of the range that was seen
 LEAST_MATCHES_FOR_SHARE = 24  # the share outside a given range is of at least this many matches
