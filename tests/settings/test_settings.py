@@ -96,6 +96,7 @@ DEPENDENT_CHANGES = [
     ({"fill.nearer": "larger"}, {}, {"preset": "sun2003"}),
     ({"fill.reach": 9}, {}, {"fill.enabled": False}),
     ({"mean.tolerance": 2}, {}, {"mean.radius": 0}),
+    ({"mean.looseness": 20}, {}, {"mean.radius": 0}),
     ({"geometry.tolerance": 0}, {}, {"geometry.correct": False}),
     ({"cost.blur": 4}, {}, {"preset": "sun2003"}),
     ({"smoothness.edge_contrast": 4}, {}, {"smoothness.edge": 1.3}),

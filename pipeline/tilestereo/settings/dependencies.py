@@ -77,7 +77,7 @@ DEPENDENCIES = (
         requirement="fill.enabled or planes.enabled = true",
     ),
     Dependency(
-        dependents=("mean.tolerance",),
+        dependents=("mean.tolerance", "mean.looseness"),
         controls=("mean.radius",),
         is_met=lambda settings: settings.mean.radius > 0,
         requirement="mean.radius above 0",

@@ -16,6 +16,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "fill.reach": 64,
         "fill.least_margin": 25,
         "median.enabled": False,
+        "mean.looseness": 85,
     },
     # The planes would magnify the small differences that any other number of rounds leaves.
     "accurate": {"planes.enabled": True, "rounds": "exact"},

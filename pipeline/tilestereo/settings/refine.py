@@ -39,6 +39,9 @@ class Mean(SettingsGroup):
     # At the upper limits of both settings, the sum just fits int16.
     radius: Annotated[int, Field(ge=0, le=5)] = 2  # pixels; 0 is off
     tolerance: Annotated[float, Field(ge=0, le=4)] = 1.25  # pixels by which a neighbour may differ
+    # The wide mean comes first. In it a far neighbour may differ by about this many pixels divided by the
+    # beliefs' margin, so that it smooths only weak matches.
+    looseness: Annotated[float, Field(ge=0, le=250)] = 50
 
 
 class Planes(SettingsGroup):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tilestereo.settings import Settings
 from tilestereo.stereo.flags import Flag
 from tilestereo.storage.store.layers import Layer
 
@@ -23,3 +24,9 @@ CONFIDENCE = Layer("confidence", "float32", 0, {"long_name": "probability that t
 SIGMA = Layer(
     "sigma", "float32", np.nan, {"long_name": "standard deviation of the disparity", "units": "pixel"}
 )
+
+
+def layers_of(settings: Settings) -> list[Layer]:
+    """Returns the layers that a match with these settings has."""
+    layers = [DISPARITY, FLAGS, CONFIDENCE]
+    return [*layers, SIGMA] if settings.has_sigma else layers

@@ -4,7 +4,7 @@ A halo depends on the settings and the disparity range, never on the tiling. Fou
 
 - the chunk, whose layers are written;
 - the area, which adds the context of the planes and of the surface step;
-- the frame, which adds FRAME and is rounded out to whole blocks;
+- the frame, which adds FRAME and what the smoothing reads, and is rounded out to whole blocks;
 - the window, which adds what the check and the fill read.
 
 The driver imports this module, so it must not import Numba.
@@ -20,20 +20,35 @@ SLOPE_STEP = 16  # between the points
 DRIFT = 32  # px of disparity: the slope is followed until the value has changed by this much
 
 MEDIAN_TAPS = (-10, -6, -3, -1, 0, 1, 3, 6, 10)  # the median's neighbours, along one axis
-_MAX_MEAN_RADIUS = 5  # the limit of the setting `mean.radius`
-FILTERS = MEDIAN_TAPS[-1] + _MAX_MEAN_RADIUS  # this close to a frame's edge, filtered values are undefined
+WIDE_TAPS = (5, 10, 15, 20)  # the distances of the wide mean's neighbours, to both sides along one axis
+
+# The window of the subpixel step, around a pixel's column and its pair of rows.
+FIT_COLUMNS = 3
+FIT_PAIRS = 1
+_FILTERS = 15  # covers that step, which reads 2 px beyond its window, and a mean of the largest radius
 
 BLOCK = 4  # the side of the blocks in which texture is measured; they are anchored to the image
 LAG = BLOCK  # columns between the samples of texture's coarse second difference
 TEXTURE_RADIUS = 3  # in blocks; the texture step applies it twice
 
 PLANES = 64  # with FRAME, the context of a chunk's superpixels
-FRAME = 32  # covers every step after the fill, of which the features of confidence read furthest
+FRAME = 32  # covers every step after the smoothing, of which texture and confidence read furthest
 
 
 def of_fill(settings: Settings, labels: int) -> int:
     """Returns how many columns from a hole the fill looks for a trusted pixel."""
     return settings.fill.reach + labels if settings.fill.enabled else 0
+
+
+def of_smoothing(settings: Settings) -> int:
+    """Returns how far the median and then the wide mean read."""
+    of_median = MEDIAN_TAPS[-1] if settings.median.enabled else 0
+    return of_median + WIDE_TAPS[-1]
+
+
+def of_filters(settings: Settings) -> int:
+    """Returns the border of a frame that the planes leave out, since the filters are undefined there."""
+    return of_smoothing(settings) + _FILTERS
 
 
 def of_surface(settings: Settings) -> int:
@@ -49,7 +64,7 @@ def of_area(settings: Settings) -> int:
 
 def of_frame(settings: Settings) -> int:
     """Returns the most that the frame extends beyond a chunk, once it is rounded out to whole blocks."""
-    return of_area(settings) + FRAME + BLOCK - 1
+    return of_area(settings) + FRAME + of_smoothing(settings) + BLOCK - 1
 
 
 def of_refinement(settings: Settings, labels: int, searched: tuple[int, int]) -> tuple[int, int]:

@@ -15,7 +15,7 @@ from tilestereo.runtime.resources import MIB, Resources
 from tilestereo.runtime.stage import Need, Stage, Storage
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.job import Job
-from tilestereo.stereo.layers import CONFIDENCE, DISPARITY, FLAGS, SIGMA
+from tilestereo.stereo.layers import layers_of
 from tilestereo.stereo.plan import MatchPlan, chunk_grid
 from tilestereo.stereo.refine import depth_order, halo, task, tuning
 from tilestereo.stereo.refine.task import Chunking, ChunkRequest
@@ -121,9 +121,7 @@ class RefineStage(OutputStage[ChunkRequest]):
         settings = views.plan.settings
         self.order = order
         self._views = views
-        self.layers = [DISPARITY, FLAGS, CONFIDENCE]
-        if settings.has_sigma:
-            self.layers.append(SIGMA)
+        self.layers = layers_of(settings)
         self.kernels = ["tilestereo.stereo.refine.steps"]
         if settings.planes.enabled:
             self.kernels.append("tilestereo.stereo.refine.planes.step")

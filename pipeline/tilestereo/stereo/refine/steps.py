@@ -1,8 +1,8 @@
 """Refines one chunk: turns the solved views into the public layers.
 
-The steps are the check, the fill, the flag for no texture, the median, the mean, any planes, confidence, and
-any surface step. The check and the fill work on a wide window, and all later steps on the frame. `halo.py`
-defines both.
+The steps are the check, the fill, the median, the wide mean, the flag for no texture, any planes, the
+subpixel step, the mean, confidence, and any surface step. The check and the fill work on a wide window, and
+all later steps on the frame. `halo.py` defines both.
 """
 
 from typing import NamedTuple
@@ -16,14 +16,13 @@ from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.flags import HOLE, Flag
 from tilestereo.stereo.matching.kernels.cross_check import average_views
 from tilestereo.stereo.neighbourhoods import inner
-from tilestereo.stereo.refine import cross_check, halo, photo_check, texture, tuning, variance
+from tilestereo.stereo.refine import cross_check, halo, photo_check, subpixel, texture, tuning, variance
 from tilestereo.stereo.refine.confidence import features, network
 from tilestereo.stereo.refine.depth_order import Nearer
 from tilestereo.stereo.refine.frame import Frame
 from tilestereo.stereo.refine.inputs import RefineInputs
 from tilestereo.stereo.refine.kernels import fill, filters
 
-_DISAGREED = np.uint8(Flag.OCCLUDED | Flag.MISMATCH)
 _HOLE = np.uint8(HOLE)
 
 
@@ -32,6 +31,14 @@ class RefinedChunk(NamedTuple):
 
     layers: dict[str, Array]  # the public layers over the chunk, by name
     settled: Array  # the planes that the chunk hands on to its neighbours; empty if the planes are off
+
+
+class _Smoothed(NamedTuple):
+    """A frame's disparity before the subpixel step, and its texture."""
+
+    disparity: Array
+    pair: subpixel.WarpedPair | None  # warped by that disparity, if it is at hand
+    texture: texture.Texture
 
 
 def _grown(slices: Slices, radius: int) -> Slices:
@@ -93,23 +100,6 @@ def _check_and_fill(inputs: RefineInputs, settings: Settings, labels: int, neare
     )
 
 
-def _measure_texture(frame: Frame, inputs: RefineInputs) -> texture.Texture:
-    """Returns the texture of the frame's blocks."""
-    holes = (frame.flags[:: halo.BLOCK, :: halo.BLOCK] & _DISAGREED) != 0
-    return texture.measure(
-        frame.filled, holes, frame.grey, inputs.right_grey, inputs.grey_offset, inputs.faint
-    )
-
-
-def _flag_no_texture(frame: Frame, blocks: texture.Texture) -> Frame:
-    """Returns the frame with NO_TEXTURE set where the left image is blank or only noise."""
-    by_block = np.pad(blocks.only_noise.view(np.uint8), 2 * halo.TEXTURE_RADIUS)
-    by_column = by_block.repeat(halo.BLOCK, axis=1)
-    flags = frame.flags.copy()
-    filters.flag_no_texture(frame.grey, by_column, frame.flags, flags)
-    return frame._replace(flags=flags)
-
-
 def _median(frame: Frame, margin: Array, spare: Array) -> Array:
     """Returns the weighted median of the filled disparity. Overwrites `spare`, an array like it."""
     is_sure = (margin >= tuning.MEDIAN_SURE_MARGIN) & ((frame.flags & _HOLE) == 0)
@@ -124,11 +114,41 @@ def _median(frame: Frame, margin: Array, spare: Array) -> Array:
     return result
 
 
-def _mean(disparity: Array, mean: Mean, result: Array) -> Array:
-    """Fills `result` with the mean of each pixel's neighbours of like disparity, and returns it."""
-    offsets = np.arange(-mean.radius, mean.radius + 1)
-    taps = np.add.outer(offsets * disparity.shape[1], offsets).ravel()
-    filters.close_mean(disparity, taps, round(mean.tolerance * SUBPIXEL), result)
+def _wide_mean(disparity: Array, frame: Frame, mean: Mean, spare: Array) -> Array:
+    """Returns the disparity with its weak matches smoothed along their surfaces. Overwrites `spare`."""
+    looseness = round(mean.looseness * SUBPIXEL)
+    result = np.empty_like(spare)
+    filters.wide_mean(disparity, frame.grey, frame.support, spare.shape[1], looseness, spare)
+    filters.wide_mean(spare, frame.grey, frame.support, 1, looseness, result)
+    return result
+
+
+def _warp(disparity: Array, inputs: RefineInputs) -> subpixel.WarpedPair:
+    """Returns the frame's two views, with RIGHT warped by `disparity`."""
+    return subpixel.warp(inputs.grey, inputs.right_grey, disparity, inputs.grey_offset)
+
+
+def _smooth(frame: Frame, inputs: RefineInputs, settings: Settings, spare: Array) -> _Smoothed:
+    """Runs the median and the wide mean, and measures the texture. Overwrites `spare`."""
+    median = frame.filled
+    if settings.median.enabled:
+        median = _median(frame, inputs.views.margin[inputs.frame], spare)
+    wide = _wide_mean(median, frame, settings.mean, spare)
+    pair = _warp(wide, inputs)
+    blocks = texture.measure(pair, frame.support, inputs.faint, settings.solver.right_passes > 0)
+    # The texture always needs the wide mean. The planes do better without it.
+    if settings.mean.radius == 0 or settings.planes.enabled:
+        return _Smoothed(median.copy(), None, blocks)
+    return _Smoothed(wide, pair, blocks)
+
+
+def _mean(disparity: Array, mean: Mean, spare: Array) -> Array:
+    """Returns the mean of each pixel's neighbours of like disparity. Overwrites `spare`."""
+    along_rows = np.arange(-mean.radius, mean.radius + 1)
+    tolerance = round(mean.tolerance * SUBPIXEL)
+    result = np.empty_like(spare)
+    filters.close_mean(disparity, along_rows * spare.shape[1], tolerance, spare)
+    filters.close_mean(spare, along_rows, tolerance, result)
     return result
 
 
@@ -204,14 +224,9 @@ def refine(inputs: RefineInputs, settings: Settings, labels: int, nearer: Nearer
     """
     nearer_sign = 1 if nearer == "larger" else -1
     frame = _check_and_fill(inputs, settings, labels, nearer_sign)
-    blocks = _measure_texture(frame, inputs)
-    frame = _flag_no_texture(frame, blocks)
-
     spare = np.empty_like(frame.filled)
-    before_mean = frame.filled
-    if settings.median.enabled:
-        before_mean = _median(frame, inputs.views.margin[inputs.frame], spare)
-    frame = frame._replace(final=_mean(before_mean, settings.mean, spare))
+    before_mean, pair, blocks = _smooth(frame, inputs, settings, spare)
+    frame = texture.with_flag(frame, blocks)
 
     plane_features: network.FeatureMaps = {}
     settled = np.empty(0)
@@ -219,9 +234,13 @@ def refine(inputs: RefineInputs, settings: Settings, labels: int, nearer: Nearer
         # The planes have kernels that no other run need compile.
         from tilestereo.stereo.refine.planes.step import on_planes
 
-        frame, plane_features, settled = on_planes(frame, inputs, settings, nearer_sign)
-        before_mean = frame.filled
         frame = frame._replace(final=_mean(before_mean, settings.mean, spare))
+        frame, plane_features, settled = on_planes(frame, inputs, settings, nearer_sign)
+        before_mean = frame.filled.copy()
+    if settings.solver.subpixel:
+        subpixel.correct(before_mean, pair or _warp(before_mean, inputs), inputs.searched)
+    frame = frame._replace(final=_mean(before_mean, settings.mean, spare))
+    del pair, spare
 
     model = network.model_of(settings)
     strips = features.in_strips(frame, inputs, blocks, plane_features, model, nearer_sign)

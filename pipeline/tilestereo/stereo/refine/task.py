@@ -12,12 +12,14 @@ from tilestereo.mrf.problem import Problem
 from tilestereo.mrf.tiled.objects import Decisions
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.runtime.output import Chunk
+from tilestereo.settings import Settings
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.ingest.windows import read_chroma, read_grey
 from tilestereo.stereo.job import Job
+from tilestereo.stereo.layers import layers_of
 from tilestereo.stereo.refine import depth_order, halo
-from tilestereo.stereo.units import ABSENT
+from tilestereo.stereo.units import ABSENT, NO_DATA
 from tilestereo.storage.patches import tile_key
 
 # The modules that need Numba are imported where they are used, since the driver does without it.
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from tilestereo.stereo.refine.inputs import RefineInputs
 
 _PLANES = "refine/planes"
+_PART_STEP = 128  # px: a chunk is cut down to its data in steps of this size
 
 
 class ChunkRequest(NamedTuple):
@@ -102,24 +105,57 @@ def refine(job: Job, chunking: Chunking, nearer: depth_order.Nearer, request: Ch
     """Returns a chunk's layers, and counts all its pixels, those without a flag, and those with each flag."""
     from tilestereo.stereo.refine import steps
 
-    inputs = _gather(job, chunking, request)
-    layers, planes = steps.refine(inputs, job.plan.settings, job.plan.labels, nearer)
+    settings = job.plan.settings
+    core = chunking.grid.core(request.chunk)
+    part = _part_with_data(job, core)
+    layers: dict[str, Array] = {}
+    planes = None
+    if part.area:
+        inputs = _gather(job, chunking, request, part)
+        layers, planes = steps.refine(inputs, settings, job.plan.labels, nearer)
     if chunking.in_turns:
-        job.scratch.write(tile_key(_PLANES, chunking.grid, request.chunk), {"planes": planes})
-    flags = layers["flags"]
-    with_each_flag = [int(np.count_nonzero(flags & flag.value)) for flag in Flag]
-    return Chunk(layers, [flags.size, int(np.count_nonzero(flags == 0)), *with_each_flag])
+        _hand_on(job, chunking, request.chunk, planes)
+
+    flags = layers.get("flags", np.empty(0, np.uint8))
+    counts = {flag: int(np.count_nonzero(flags & flag.value)) for flag in Flag}
+    counts[Flag.NO_DATA] += core.area - part.area
+    if part != core:
+        layers = _filled_out(layers, part, core, settings)
+    return Chunk(layers, [core.area, int(np.count_nonzero(flags == 0)), *counts.values()])
 
 
-def _gather(job: Job, chunking: Chunking, request: ChunkRequest) -> "RefineInputs":
-    """Reads all that the refinement of a chunk is given."""
+def _part_with_data(job: Job, core: Box) -> Box:
+    """Returns the box around all the data of a chunk of LEFT, in whole _PART_STEPs. It may be empty."""
+    grey = read_grey(job, "left", core)
+    rows = np.flatnonzero(grey.max(axis=1) != NO_DATA) // _PART_STEP * _PART_STEP + core.top
+    if rows.size == 0:
+        return core._replace(bottom=core.top)
+    columns = np.flatnonzero(grey.max(axis=0) != NO_DATA) // _PART_STEP * _PART_STEP + core.left
+    return Box(
+        int(rows[0]), int(columns[0]), int(rows[-1]) + _PART_STEP, int(columns[-1]) + _PART_STEP
+    ).clipped(core)
+
+
+def _filled_out(layers: dict[str, Array], part: Box, core: Box, settings: Settings) -> dict[str, Array]:
+    """Returns the layers of a whole chunk, which have no data outside the `part` that was refined."""
+    whole = {layer.name: np.full(core.shape, layer.fill, layer.dtype) for layer in layers_of(settings)}
+    for name, values in layers.items():
+        whole[name][part.within(core)] = values
+    return whole
+
+
+def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box) -> "RefineInputs":
+    """Reads all that is needed to refine the box `core` of a chunk."""
     from tilestereo.stereo.refine.cross_check import Views
     from tilestereo.stereo.refine.inputs import RefineInputs
 
     plan = job.plan
     settings = plan.settings
-    core = chunking.grid.core(request.chunk)
-    frame = _in_whole_blocks(core, halo.of_area(settings) + halo.FRAME)
+    around = halo.of_area(settings) + halo.FRAME
+    smoothed = around + halo.of_smoothing(settings)  # which finds nothing to read outside the image
+    frame = _in_whole_blocks(
+        core.grown(smoothed, smoothed).clipped(chunking.grid.image.grown(around, around))
+    )
     beyond = halo.of_frame(settings)  # outside the image, the window need only hold the frame
     window = core.grown(*chunking.halo).clipped(chunking.grid.image.grown(beyond, beyond))
 
@@ -148,9 +184,9 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest) -> "RefineInput
     )
 
 
-def _in_whole_blocks(core: Box, around: int) -> Box:
-    """Returns a chunk grown by `around` pixels, and then out to whole blocks of the texture test."""
-    top, left, bottom, right = core.grown(around, around)
+def _in_whole_blocks(box: Box) -> Box:
+    """Returns a box grown out to whole blocks of the texture test."""
+    top, left, bottom, right = box
     size = halo.BLOCK
     return Box(top - top % size, left - left % size, bottom + -bottom % size, right + -right % size)
 
@@ -159,7 +195,7 @@ def _read_right(
     job: Job, chunking: Chunking, request: ChunkRequest, window: Box, frame: Box
 ) -> tuple[_RightWindow, _RightWindow]:
     """Returns RIGHT's disparity (or else its grey) for the window's check, and its grey for the frame."""
-    met = chunking.met_in_right(chunking.left_window(request.chunk))
+    met = chunking.met_in_right(window.clipped(chunking.grid.image))
     met = met._replace(top=window.top, bottom=window.bottom)
     low, high = chunking.left.windows.span(window)
     spare = halo.DRIFT + halo.LAG
@@ -172,6 +208,14 @@ def _read_right(
     grey = np.ascontiguousarray(read_grey(job, "right", met))
     frame_rows, _ = met_by_frame.within(met)
     return _RightWindow(grey, met.left), _RightWindow(grey[frame_rows], met.left)
+
+
+def _hand_on(job: Job, chunking: Chunking, chunk: int, planes: Array | None) -> None:
+    """Leaves a chunk's planes for its neighbours. A chunk without data has none."""
+    from tilestereo.stereo.refine.planes.handover import EMPTY_TABLE
+
+    table = EMPTY_TABLE if planes is None else planes
+    job.scratch.write(tile_key(_PLANES, chunking.grid, chunk), {"planes": table})
 
 
 def _planes_of(job: Job, chunking: Chunking, chunk: int) -> Array:

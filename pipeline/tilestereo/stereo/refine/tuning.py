@@ -53,27 +53,40 @@ MEDIAN_FULL_SUPPORT = 64  # the support at which a neighbour's weight has double
 MEDIAN_SURE_MARGIN = 48  # a match with at least this margin is sure
 MEDIAN_MAX_SURE_MOVE = 3 * SUBPIXEL  # a sure match is not moved further than this
 
-# Ground without texture (texture.py, which defines curvature and likeness).
-TEXTURE_FAINT = 6.5  # grey levels: ground is faint up to this mean coarse curvature
-TEXTURE_FAINT_GAIN = 1.5  # or up to this many times the image's `ImageStats.faint`, if that is more
-TEXTURE_FAINT_CAP = 1000  # grey levels: the most that this limit can be
-TEXTURE_SOFT_FACTOR = 2  # ground is soft up to this many times the limit for faint ground
+# The wide mean (kernels/filters.py). Its tolerance is `mean.looseness` / (support + WIDE_LEAST_SUPPORT).
+WIDE_MAX_CONTRAST = 10 * GREY_LEVEL  # a neighbour whose grey differs by this much does not count
+WIDE_LEAST_SUPPORT = 12
+
+# The subpixel step (subpixel.py, which has the formula). Gentle ground was among the scenes.
+SUBPIXEL_FAINT = 2 * GREY_LEVEL  # a sample with a smaller gradient and residual than this has less say
+SUBPIXEL_PRIOR = 0.01  # for each sample, whose other terms add up to at most 1
+SUBPIXEL_GAIN = 1.1  # makes up for what the prior and the residual take from a clear shift
+
+# Ground without texture (texture.py, which defines curvature and likeness). Water and cloud were generated.
+TEXTURE_SOFT = 13  # grey levels: ground is soft up to this mean coarse curvature
+TEXTURE_SOFT_GAIN = 3  # or up to this many times the image's `ImageStats.faint`, if that is more
 # Ground is white noise up to this coarse curvature, in percent of the fine one. Pure white noise has 100,
 # and structure 200 or more.
 TEXTURE_WHITE_PERCENT = 135
-TEXTURE_SHARED_PERCENT = 60  # above this likeness in 3 x 3 blocks, ground has texture whatever its curvature
-# The likeness below which the views share nothing. The solver finds about 0.15 in noise.
-TEXTURE_UNSHARED_FAINT = 0.18  # on faint ground
-TEXTURE_UNSHARED_WHITE = 0.25  # on white noise
-# In smooth noise the solver finds more, but only in scraps between which the views disagree.
-TEXTURE_UNSHARED_SOFT = 0.3  # on soft ground
-TEXTURE_SOFT_HOLE_SHARE = 0.6  # where more than this share of the blocks also fails the check
+# Soft or white ground is only noise if its likeness and its mean support together fall short.
+TEXTURE_LEAST_EVIDENCE = 0.25  # as a likeness, which in noise is within about 0.05 of zero
+TEXTURE_LIKENESS_PER_MARGIN = 0.005
+# A match near such ground stands if it has enough support. Loud noise gives false matches more of it than
+# quiet ground does, so the need rises with the mean of shortfall x (curvature / TEXTURE_LOUD)² around it.
+TEXTURE_SURE_SUPPORT = 14  # the least
+TEXTURE_SURE_PER_SHORTFALL = 500  # more for each unit by which the evidence falls short
+TEXTURE_LOUD = 3  # grey levels: the mean coarse curvature from which noise counts as no louder
+TEXTURE_UNCHECKED_SUPPORT = 1.6  # without a right view to check them, false matches have so many times more
+# Below this mean coarse curvature the census sees nothing, and any support has only spread from the shore.
+TEXTURE_SILENT = 7 * GREY_LEVEL // 16
+TEXTURE_SILENT_LOUDNESS = 1.5  # so such ground counts as even louder than TEXTURE_LOUD
+TEXTURE_RANGE_PER_CURVATURE = 5  # the widest range of grey in a census window that is put down to the noise
 
 # The last two groups were chosen on seven Middlebury scenes and two KITTI pairs (docs/design/surface.md).
 
 # The variance of a pixel's own value (variance.py), fitted to the 68th percentile of the errors.
 VARIANCE_SCALE = 40  # a match with support m has SCALE² / (SUPPORT_FLOOR² + m²) px²
-VARIANCE_SUPPORT_FLOOR = 16
+VARIANCE_SUPPORT_FLOOR = 20
 VARIANCE_HOLE_FLOOR = 1  # px²: the least that a hole has on top
 VARIANCE_SPREAD_SHARE = 0.5  # of the spread of the disparities around a hole, as a standard deviation
 VARIANCE_SPREAD_RADIUS = 3  # px: over which that spread is taken

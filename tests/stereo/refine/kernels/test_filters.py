@@ -9,7 +9,8 @@ from support.disparities import in_steps
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.flags import Flag
-from tilestereo.stereo.refine.halo import MEDIAN_TAPS
+from tilestereo.stereo.refine import tuning
+from tilestereo.stereo.refine.halo import MEDIAN_TAPS, WIDE_TAPS
 from tilestereo.stereo.refine.kernels import filters
 from tilestereo.stereo.units import ABSENT, GREY_LEVEL
 
@@ -71,3 +72,22 @@ def test_the_mean_of_close_neighbours(radius, tolerance, seed):
     result = result[radius : 14 - radius, radius : 40 - radius]
     in_pixels = np.where(result == ABSENT, np.nan, result / SUBPIXEL)
     np.testing.assert_allclose(in_pixels, expected, atol=0.501 / SUBPIXEL)
+
+
+@settings(max_examples=20)
+@given(st.sampled_from([0, 0.3]), seeds)
+def test_the_wide_mean(slope, seed):
+    rng = np.random.default_rng(seed)
+    values = np.rint(SUBPIXEL * slope * np.arange(120)) + rng.integers(-99, 99, 120)
+    values[rng.random(120) < 0.1] = np.nan
+    grey = rng.choice(np.uint16([40_000, 40_000 + tuning.WIDE_MAX_CONTRAST]), (1, 120), p=[0.8, 0.2])
+    support = rng.integers(0, 100, (1, 120), np.uint8)
+    result = np.empty((1, 120), np.int32)
+    filters.wide_mean(in_steps([values / SUBPIXEL]), grey, support, 1, 3200, result)
+    assert np.array_equal(result[0] == ABSENT, np.isnan(values))
+    for x in 20 + np.flatnonzero(np.isfinite(values[20:100])):
+        tolerance = round(3200 / (int(support[0, x]) + tuning.WIDE_LEAST_SUPPORT))
+        near = x + np.outer([-1, 1], WIDE_TAPS)
+        steps = np.where(grey[0, near] == grey[0, x], values[near] - values[x], np.nan)
+        counted = (abs(steps) < tolerance) | (abs(steps.sum(axis=0)) < 3 * tolerance // 2)
+        assert result[0, x] == values[x] + round(steps[counted].sum() / (1 + counted.sum()))

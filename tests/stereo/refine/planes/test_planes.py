@@ -12,6 +12,7 @@ from support.stores import assert_same_bits, stored
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo import plan
 from tilestereo.stereo.flags import Flag
+from tilestereo.stereo.refine import photo_check
 from tilestereo.stereo.refine.planes import fit
 from tilestereo.stereo.refine.planes.kernels import slic
 from tilestereo.stereo.refine.planes.superpixels import Segments, segment
@@ -131,7 +132,9 @@ def test_colour_places_an_edge_that_grey_does_not_show():
     assert count_wrong() < count_wrong(**{"planes.colour": False}) / 2
 
 
-def test_what_the_planes_move_is_flagged_and_no_data_stays_empty(motorcycle):
+def test_what_the_planes_move_is_flagged_and_no_data_stays_empty(motorcycle, monkeypatch):
+    # That check judges the final disparities, so its flags follow the planes.
+    monkeypatch.setattr(photo_check, "flag_differences", lambda *_: None)
     window = np.s_[200:330, 300:560]
     left = motorcycle.left[window].astype(np.float32)
     right = motorcycle.right[window].astype(np.float32)
@@ -178,6 +181,7 @@ def test_tiles_workers_and_a_store_change_no_bit(pair, tmp_path):
 
 @pytest.mark.slow
 @allow_warning("the range 0..31 is too narrow")
+@allow_few_consistent
 def test_chunks_leave_no_seam_even_in_noise(monkeypatch):
     left, right = plane(256, 256, 6)
     left[24:-24, 24:-24] = texture(208, 208, seed=1) // 8 + 112

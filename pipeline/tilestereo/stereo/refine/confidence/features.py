@@ -1,9 +1,9 @@
 """Computes the features from which confidence is estimated. docs/design/confidence.md describes each one.
 
-A feature is a map of bytes, with a value either for each pixel or for each square of 2 x 2 pixels. It must be
-exact from FRAME px inside the frame. The final disparity is exact only from `halo.FILTERS` px inside, so a
-feature that looks further than the difference of the two reads the filled disparity instead. Only differences
-of disparities count, so disparities are cut to int16.
+A feature is a map of bytes, with a value either for each pixel or for each square of 2 x 2 pixels. It may
+look FRAME px far. The subpixel step and the mean take up to 10 px of that, so a feature that looks further
+than 22 px reads the filled disparity instead of the final one. Only differences of disparities count, so
+disparities are cut to int16.
 """
 
 from collections.abc import Iterator

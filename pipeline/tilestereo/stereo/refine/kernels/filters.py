@@ -1,8 +1,9 @@
 """Filters over small neighbourhoods, LANES pixels at a time.
 
 The arrays of a call have one shape (height, width) unless they are described otherwise. Within a filter's
-radius of their edges, its result is undefined. Disparities are int32 in SUBPIXEL steps. `taps` are the flat
-offsets of a pixel's neighbours, in rising order and symmetric about the pixel.
+radius of their edges, its result is undefined, but a pixel without data stays ABSENT. Disparities are int32
+in SUBPIXEL steps. `taps` are the flat offsets of a pixel's neighbours, in rising order and symmetric about
+the pixel.
 
 A loop's last vector is moved back to end with the data, so it may repeat some pixels.
 """
@@ -16,16 +17,15 @@ from tilestereo.simd import widening
 from tilestereo.simd.jit import inline, kernel
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.flags import Flag
-from tilestereo.stereo.matching.kernels.census import DEAD_ZONE
 from tilestereo.stereo.refine import tuning
-from tilestereo.stereo.refine.halo import MEDIAN_TAPS, SUPPORT
-from tilestereo.stereo.units import ABSENT, CENSUS_REACH
+from tilestereo.stereo.refine.halo import MEDIAN_TAPS, SUPPORT, WIDE_TAPS
+from tilestereo.stereo.units import ABSENT
 
 _NO_DATA = Flag.NO_DATA.value
-_NO_TEXTURE = Flag.NO_TEXTURE.value
 
 _MEDIAN_SIZE = len(MEDIAN_TAPS)
 _FAR = 2**14 - 1  # a neighbour this many steps away, as any without data is, has no weight in the median
+_STEEP = _FAR // 2  # the largest step on a slope of the wide mean: no step opposite it can make up for _FAR
 # These gains use the range of int16, and keep twice the sum of the median's weights within it.
 _CLOSENESS_GAIN = (2**15 - 1) // tuning.MEDIAN_MAX_CONTRAST
 _SUPPORT_GAIN = 2**12 // (2 * tuning.MEDIAN_FULL_SUPPORT)
@@ -74,13 +74,34 @@ def mean_margin(margin: Array, flags: Array, neutral: int, work: Array, support:
 
 
 @inline
+def _copy_ends(disparity: Array, count: int, result: Array) -> None:
+    """Copies the first and the last `count` pixels, which a filter cannot reach."""
+    for at in range(count):
+        v.poke(result, at, v.peek(disparity, at))
+        v.poke(result, result.size - 1 - at, v.peek(disparity, result.size - 1 - at))
+
+
+@inline
+def _step(disparity: Array, near: int, at: int) -> v.Vector:
+    """Returns the disparities from flat index `near` less those from `at`, clipped to _FAR either way."""
+    step = widening.difference(disparity, near, disparity, at)
+    return v.maximum(v.minimum(step, v.splat(_FAR)), v.splat(-_FAR))
+
+
+@inline
+def _contrast(grey: Array, near: int, own_grey: v.Vector) -> v.Vector:
+    """Returns the unsigned difference between the grey from flat index `near` and `own_grey`."""
+    near_grey = v.load(grey, near)
+    return v.excess(near_grey, own_grey) + v.excess(own_grey, near_grey)
+
+
+@inline
 def _median_weight(grey: Array, support: Array, near: int, own_grey: v.Vector, step: v.Vector) -> v.Vector:
     """Returns the weights of the neighbours from flat index `near`, whose disparities are `step` away.
 
     A weight falls as a parabola with the contrast, and rises with the neighbour's support.
     """
-    near_grey = v.load(grey, near)
-    contrast = v.excess(near_grey, own_grey) + v.excess(own_grey, near_grey)
+    contrast = _contrast(grey, near, own_grey)
     closeness = v.excess(v.splat(tuning.MEDIAN_MAX_CONTRAST), contrast) * v.splat(_CLOSENESS_GAIN)
     of_grey = v.high_product(closeness, closeness)  # under 2 ** 14
     of_grey = v.where_positive(v.splat(_FAR) - v.absolute(step), of_grey, v.splat(0))
@@ -105,6 +126,7 @@ def weighted_median(
         result: int32.
     """
     radius = taps[_MEDIAN_SIZE - 1]
+    _copy_ends(disparity, radius, result)
     for start in range(radius, disparity.size - radius, LANES):
         at = min(start, disparity.size - radius - LANES)
         own_grey = v.load(grey, at)
@@ -112,8 +134,7 @@ def weighted_median(
         # The median is of the steps from the pixel's own disparity, since those fit int16.
         for tap in range(_MEDIAN_SIZE):
             near = at + v.peek(taps, tap)
-            step = widening.difference(disparity, near, disparity, at)
-            step = v.maximum(v.minimum(step, v.splat(_FAR)), v.splat(-_FAR))
+            step = _step(disparity, near, at)
             weight = _median_weight(grey, support, near, own_grey, step)
             v.store(work, tap * LANES, step)
             v.store(work, (_MEDIAN_SIZE + tap) * LANES, weight)
@@ -134,6 +155,55 @@ def weighted_median(
         widening.store_moved(result, disparity, at, v.where_positive(stays, v.splat(0), median))
 
 
+@inline
+def _step_if_alike(disparity: Array, grey: Array, near: int, at: int) -> v.Vector:
+    """Returns what `_step` does for the neighbours of like grey, and _FAR for the others."""
+    contrast = _contrast(grey, near, v.load(grey, at))
+    return v.where_below(
+        contrast, v.splat(tuning.WIDE_MAX_CONTRAST), _step(disparity, near, at), v.splat(_FAR)
+    )
+
+
+@kernel("void(i4[:,::1], u2[:,::1], u1[:,::1], i8, i8, i4[:,::1])")
+def wide_mean(
+    disparity: Array, grey: Array, support: Array, stride: int, looseness: int, result: Array
+) -> None:
+    """Fills `result` with the mean of each pixel's far neighbours along one axis, if they are on its surface.
+
+    Such a neighbour has a like grey, and a disparity within a tolerance that falls with the pixel's support.
+    Two opposite neighbours also count if their mean is close, so that a slope is smoothed and not flattened.
+
+    Args:
+        disparity: int32.
+        grey: uint16.
+        support: uint8.
+        stride: The flat offset of the next pixel along the axis.
+        looseness: The tolerance times the support, in SUBPIXEL steps.
+        result: int32.
+    """
+    radius = WIDE_TAPS[-1] * stride
+    _copy_ends(disparity, radius, result)
+    zero = v.splat(0)
+    one = v.splat(1)
+    for start in range(radius, disparity.size - radius, LANES):
+        at = min(start, disparity.size - radius - LANES)
+        tolerance = widening.quotient(
+            v.splat(looseness), v.load(support, at) + v.splat(tuning.WIDE_LEAST_SUPPORT)
+        )
+        pair_tolerance = tolerance + v.halve(tolerance)
+        total = zero
+        count = one
+        for distance in WIDE_TAPS:
+            before = _step_if_alike(disparity, grey, at - distance * stride, at)
+            after = _step_if_alike(disparity, grey, at + distance * stride, at)
+            limit = v.where_below(v.absolute(before + after), pair_tolerance, v.splat(_STEEP), tolerance)
+            total = v.where_below(v.absolute(before), limit, total + before, total)
+            total = v.where_below(v.absolute(after), limit, total + after, total)
+            count = v.where_below(v.absolute(before), limit, count + one, count)
+            count = v.where_below(v.absolute(after), limit, count + one, count)
+        widening.store_moved(result, disparity, at, widening.quotient(total, count))
+
+
 @kernel("void(i4[:,::1], i8[::1], i8, i4[:,::1])")
 def close_mean(disparity: Array, taps: Array, tolerance: int, result: Array) -> None:
     """Fills `result` with the mean of those neighbours whose disparity is close to the pixel's.
@@ -147,6 +217,7 @@ def close_mean(disparity: Array, taps: Array, tolerance: int, result: Array) -> 
         result: int32.
     """
     radius = taps[taps.size - 1]
+    _copy_ends(disparity, radius, result)
     limit = v.splat(tolerance)
     floor = v.splat(-tolerance - 1)  # keeps a step from -2 ** 15, which has no absolute value in int16
     for start in range(radius, disparity.size - radius, LANES):
@@ -160,41 +231,6 @@ def close_mean(disparity: Array, taps: Array, tolerance: int, result: Array) -> 
             total = v.where_positive(too_far, total, total + step)
             count = v.where_positive(too_far, count, count + v.splat(1))
         widening.store_moved(result, disparity, at, widening.quotient(total, count))
-
-
-@kernel("void(u2[:,::1], u1[:,::1], u1[:,::1], u1[:,::1])")
-def flag_no_texture(grey: Array, only_noise: Array, flags: Array, result: Array) -> None:
-    """Fills `result` with `flags`, plus NO_TEXTURE where the census window is constant or shows only noise.
-
-    Args:
-        grey: uint16.
-        only_noise: uint8 (block rows, width): not 0 in the blocks that show only noise.
-        flags: uint8, without NO_TEXTURE. A pixel without data gets no further flag.
-        result: uint8.
-    """
-    height, width = grey.shape
-    for y in range(CENSUS_REACH, height - CENSUS_REACH):
-        block_row = y * len(only_noise) // height
-        for start in range(CENSUS_REACH, width - CENSUS_REACH, LANES):
-            x = min(start, width - CENSUS_REACH - LANES)
-            at = y * width + x
-            own = v.load(grey, at)
-            lowest = v.splat(0)
-            highest = v.splat(0)
-            for row in range(-CENSUS_REACH, CENSUS_REACH + 1):
-                for column in range(-CENSUS_REACH, CENSUS_REACH + 1):
-                    near = v.load(grey, at + row * width + column)
-                    step = v.where_positive(v.absolute(near), near - own, v.splat(0))  # 0 without data
-                    lowest = v.minimum(lowest, step)
-                    highest = v.maximum(highest, step)
-
-            # Each of these masks is positive where it holds.
-            blank = v.excess(v.splat(DEAD_ZONE + 1), highest - lowest)
-            no_texture = blank + v.load(only_noise, block_row * width + x)
-            old_flags = v.load(flags, at)
-            has_data = v.absolute(old_flags - v.splat(_NO_DATA))
-            new_flags = v.where_positive(no_texture, old_flags + v.splat(_NO_TEXTURE), old_flags)
-            v.store(result, at, v.where_positive(has_data, new_flags, old_flags))
 
 
 @kernel("void(i4[:,::1], i8, i8, f4[:,::1])")

@@ -10,8 +10,8 @@ from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.settings import Settings
 from tilestereo.stereo.flags import HOLE, Flag
 from tilestereo.stereo.neighbourhoods import inner
+from tilestereo.stereo.refine import halo
 from tilestereo.stereo.refine.frame import Frame
-from tilestereo.stereo.refine.halo import FILTERS
 from tilestereo.stereo.refine.inputs import RefineInputs
 from tilestereo.stereo.refine.planes import handover
 from tilestereo.stereo.refine.planes.features import confidence_features
@@ -31,8 +31,8 @@ class PlaneStepResult(NamedTuple):
     settled: Array  # a `handover` table of the planes that later chunks must keep
 
 
-def _plane_inputs(frame: Frame, solution: RefineInputs, holes: Array) -> PlaneInputs:
-    """Returns the frame as the planes read it."""
+def _plane_inputs(frame: Frame, solution: RefineInputs, holes: Array, border: int) -> PlaneInputs:
+    """Returns the frame as the planes read it, without the `border` px where the filters are undefined."""
     assert solution.chroma is not None
     margin = np.maximum(solution.views.margin[solution.frame], 1)
     return PlaneInputs(
@@ -40,8 +40,7 @@ def _plane_inputs(frame: Frame, solution: RefineInputs, holes: Array) -> PlaneIn
         chroma=solution.chroma,
         right=solution.right_grey,
         offset=solution.grey_offset,
-        # The filters' result means nothing this close to the frame's edge.
-        disparity=np.pad(inner(frame.final, FILTERS), FILTERS, constant_values=ABSENT),
+        disparity=np.pad(inner(frame.final, border), border, constant_values=ABSENT),
         margin=np.where(holes, np.uint8(0), margin),
         unseen=(frame.flags & _UNSEEN) != 0,
     )
@@ -66,7 +65,7 @@ def on_planes(frame: Frame, solution: RefineInputs, settings: Settings, nearer: 
         nearer: 1 if nearer things have larger disparities, else -1.
     """
     holes = (frame.flags & HOLE.value) != 0
-    pair = _plane_inputs(frame, solution, holes)
+    pair = _plane_inputs(frame, solution, holes, halo.of_filters(settings))
     solved = pair.disparity
     settled_before = np.concatenate([handover.EMPTY_TABLE, *solution.settled])
     options = PlaneOptions(nearer, solution.strength, settings.planes.rounds)
