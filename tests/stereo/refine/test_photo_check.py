@@ -70,7 +70,5 @@ def test_the_kernel_equals_numpy():
     terms = np.stack([weights, weights * (own * other < 0)]).sum(axis=1)
     expected = terms[:, ::2].reshape(2, 6, 2, 18, 4).sum(axis=(2, 4))
 
-    sums = np.zeros((kernels.SUMS, 6, 18), np.int16)
-    work = np.zeros((kernels.WORK_ROWS, 100), np.int16)
-    kernels.sum_blocks(left, right, (64 * whole - 20).astype(np.int32), flags, 22, work, sums)
+    sums = photo_check.block_sums(left, right, (64 * whole - 20).astype(np.int32), flags, 22)
     np.testing.assert_array_equal(sums[:, 1:-1, 1:-1], expected[:, 1:-1, 1:-1])

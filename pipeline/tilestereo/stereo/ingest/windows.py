@@ -25,11 +25,11 @@ def _align_rows(read: Callable[[Box], Array], box: Box, offsets: Array, shape: t
     return resample.align_rows(read, box, offsets, shape)
 
 
-def read_copy(job: Job, view: View, box: Box, layer: str = "grey") -> Array:
-    """Returns a window of one layer of the copy as it is stored, with any vertical offset still in it."""
+def read_copy(job: Job, view: View, box: Box, layer: str = "grey", step: int = 1) -> Array:
+    """Returns every `step`-th row of a window of one layer as it is stored, with any vertical offset."""
     grid = image_grids(job.plan)[view]
     keys = [copy_key(view, grid, unit) for unit in grid.touching(box)]
-    return read_patches(job.scratch, keys, layer, box, grid.image, np.uint16, NO_DATA)
+    return read_patches(job.scratch, keys, layer, box, grid.image, np.uint16, NO_DATA, step)
 
 
 def read_small(job: Job, view: View, box: Box, offsets: Array | None = None) -> Array:
@@ -51,18 +51,18 @@ def read_small(job: Job, view: View, box: Box, offsets: Array | None = None) -> 
     return read_patches(job.scratch, keys, "grey", box, image, np.uint16, NO_DATA)
 
 
-def _read_aligned(job: Job, view: View, box: Box, layer: str) -> Array:
-    """Returns a window of one layer, with the plan's vertical offset taken out of RIGHT."""
+def _read_aligned(job: Job, view: View, box: Box, layer: str, step: int = 1) -> Array:
+    """Returns every `step`-th row of a window of one layer, with RIGHT's vertical offset taken out."""
     read = functools.partial(read_copy, job, view, layer=layer)
     offsets = job.plan.applied_offsets if view == "right" else None
     if offsets is None:
-        return read(box)
-    return _align_rows(read, box, np.array(offsets), job.plan.shapes[view])
+        return read(box, step=step)
+    return _align_rows(read, box, np.array(offsets), job.plan.shapes[view])[::step]
 
 
-def read_grey(job: Job, view: View, box: Box) -> Array:
-    """Returns a window of the grey as it is matched: RIGHT has its rows in line with LEFT's."""
-    return _read_aligned(job, view, box, "grey")
+def read_grey(job: Job, view: View, box: Box, step: int = 1) -> Array:
+    """Returns every `step`-th row of a window of the grey as it is matched: in line with LEFT's rows."""
+    return _read_aligned(job, view, box, "grey", step)
 
 
 def read_chroma(job: Job, view: View, box: Box) -> Array:

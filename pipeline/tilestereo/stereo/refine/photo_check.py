@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from tilestereo.arrays import Array
+from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.flags import HOLE, Flag
 from tilestereo.stereo.neighbourhoods import over_square
 from tilestereo.stereo.refine import tuning
@@ -29,17 +30,21 @@ def _opposed_percent(misfit: float) -> int:
     return round(tuning.PHOTO_OPPOSED_PERCENT + tuning.PHOTO_PERCENT_PER_ROOT * math.sqrt(misfit))
 
 
+def block_sums(left: Array, right: Array, disparity: Array, flags: Array, offset: int) -> Array:
+    """Returns the sums of `kernels.sum_blocks`, as int16 (SUMS, block rows, block columns)."""
+    height, width = left.shape
+    sums = np.zeros((kernels.SUMS, height // BLOCK, width // BLOCK + LANES), np.int16)
+    work = np.zeros((kernels.WORK_ROWS, max(width, right.shape[1]) + BLOCK * LANES), np.int16)
+    kernels.sum_blocks(left, right, disparity, flags, offset, np.empty(width, np.int32), work, sums)
+    return sums[:, :, :-LANES]
+
+
 def _differing_blocks(frame: Frame, inputs: RefineInputs, percent: int) -> Array:
     """Returns which blocks lie in a square of 3 x 3 with over `percent` of its gradients opposed.
 
     The result lacks the frame's outer two blocks on each side.
     """
-    height, width = frame.grey.shape
-    sums = np.zeros((kernels.SUMS, height // BLOCK, width // BLOCK), np.int16)
-    work = np.zeros((kernels.WORK_ROWS, max(width, inputs.right_grey.shape[1])), np.int16)
-    kernels.sum_blocks(
-        frame.grey, inputs.right_grey, frame.final, frame.flags, inputs.grey_offset, work, sums
-    )
+    sums = block_sums(frame.grey, inputs.right_grey, frame.final, frame.flags, inputs.grey_offset)
     weight = over_square(np.add, sums[kernels.WEIGHT], 1).astype(np.int32)
     opposed = over_square(np.add, sums[kernels.OPPOSED], 1).astype(np.int32)
     differs = 100 * opposed > percent * (weight + _GRADIENTS * tuning.PHOTO_NOISE)

@@ -95,10 +95,10 @@ def vote(job: Job, chunking: Chunking, request: ChunkRequest) -> Array:
     if request.right:
         right = request.right.read(job.scratch, "position", met, ABSENT, step)
     else:
-        right = read_grey(job, "right", met)[::step].copy()
+        right = np.ascontiguousarray(read_grey(job, "right", met, step))
     views = cross_check.Views(left, right, core.left - met.left, margin)
     flags = cross_check.flags_of(views, job.plan.settings)
-    return depth_order.votes(left, flags, read_grey(job, "left", core)[::step], step)
+    return depth_order.votes(left, flags, read_grey(job, "left", core, step), step)
 
 
 def refine(job: Job, chunking: Chunking, nearer: depth_order.Nearer, request: ChunkRequest) -> Chunk:

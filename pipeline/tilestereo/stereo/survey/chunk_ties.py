@@ -79,8 +79,12 @@ class ChunkTies:
         self._coarse = coarse
         matches = np.sort(coarse[coarse != ABSENT])
         self.shift = search_centre(job)
+        self._relief = COARSE_REACH  # how far from that its disparities may lie
         if matches.size:
-            self.shift = int(whole_pixels(matches[len(matches) // 2])) // job.plan.factors[1]
+            lowest, median, highest = whole_pixels(matches[[0, len(matches) // 2, -1]]) // job.plan.factors[1]
+            self.shift = int(median)
+            if len(matches) >= tuning.WELL_MATCHED_SHARE * coarse.size:
+                self._relief = int(max(median - lowest, highest - median))
 
         preference = tie_points.match_preference(coarse)
         self.close, self.tried, is_tie = self._at_full_size(coarse, preference, tuning.CLOSE_SEARCH)
@@ -101,7 +105,7 @@ class ChunkTies:
             return self.close[:0]
         guide = self._coarse
         for level in reversed(levels):  # so that the commonest prevails
-            if abs(level) > tuning.PROBE_ERROR:
+            if abs(level) > tuning.UNUSUAL_OFFSET:
                 moved = match_chunk(self._job, self._chunk, np.full((2, 2), level))
                 is_better = self._is_untied & (self._is_near(moved) | ~self._is_near(guide))
                 guide = np.where((moved != ABSENT) & (is_better | (guide == ABSENT)), moved, guide)
@@ -120,8 +124,11 @@ class ChunkTies:
         wanted = self._is_untied & gaps.stands_out(self._grey)
         centre = search_centre(self._job)
         shifts = [self.shift] if abs(self.shift - centre) < COARSE_REACH else [self.shift, centre]
-        probes = np.concatenate([self._in_reduced(wanted, shift, tuning.PROBE_SEARCH) for shift in shifts])
-        probes = probes[np.abs(probes[:, 2]) > tuning.PROBE_ERROR]
+        search = tuning.PROBE_SEARCH
+        if len(shifts) == 1:
+            search = search._replace(columns=min(search.columns, self._relief + tuning.PROBE_MARGIN))
+        probes = np.concatenate([self._in_reduced(wanted, shift, search) for shift in shifts])
+        probes = probes[np.abs(probes[:, 2]) > tuning.MAX_ROW_OFFSET]
         if not probes.size:
             return np.empty(0)
         guide = np.full(self._grey.shape, ABSENT, np.int32)

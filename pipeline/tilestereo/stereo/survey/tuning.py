@@ -100,7 +100,7 @@ MIN_LEVEL_POINTS = 4
 LEVEL_SPACING = 2  # the least between two levels
 MAX_LEVELS = 5  # in one chunk
 TIE_REACH = 6  # reduced pixels; ground that is further from every tie is untied
-PROBE_ERROR = 4  # by which the offset that a probe finds may be off
+PROBE_MARGIN = 6  # reduced pixels that a probe looks beyond the disparities of a well-matched chunk
 STRAY_DISTANCE = 1  # from the plate, beyond which a tie is a stray
 MIN_STRAY_TIES = 8  # so many strays that agree with most of their neighbours show such a part
 NEIGHBOUR_TIES = 8
@@ -115,7 +115,7 @@ IN_LINE_SHARE = 0.25  # of those nodes; if so many share a small offset, the pai
 # The check of the geometry.
 
 CHECKED_CHUNKS_A_SIDE = 24  # of the lattice of chunks that is checked
-MATCHED_CHUNK_RATIO = 4  # a chunk is well matched unless the best has so many times its matches
+MATCHED_CHUNK_RATIO = 2  # a chunk is well matched unless the best has so many times its matches
 COARSE_ERROR = 4  # pixels by which a coarse match may be off
 STRAY_MATCHES = 500  # one coarse match in this many, at each end, is left out of the range that was seen
 LEAST_MATCHES_FOR_SHARE = 24  # the share outside a given range is of at least this many matches

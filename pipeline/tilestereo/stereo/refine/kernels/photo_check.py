@@ -44,11 +44,24 @@ def _gradient(grey: Array, at: int, step: int) -> v.Vector:
     return v.where_below(zero, before, v.where_below(zero, after, rise, zero), zero)
 
 
-@kernel("void(u2[:,::1], u2[:,::1], i4[:,::1], u1[:,::1], i8, i2[:,::1], i2[:,:,::1])")
+@inline
+def _sum_pairs(first: v.Vector, second: v.Vector) -> v.Vector:
+    """Returns the sums of neighbouring lanes of two vectors, in their order."""
+    return v.evens(first, second) + v.odds(first, second)
+
+
+@kernel("void(u2[:,::1], u2[:,::1], i4[:,::1], u1[:,::1], i8, i4[::1], i2[:,::1], i2[:,:,::1])")
 def sum_blocks(
-    left: Array, right: Array, disparity: Array, flags: Array, offset: int, work: Array, sums: Array
+    left: Array,
+    right: Array,
+    disparity: Array,
+    flags: Array,
+    offset: int,
+    counterparts: Array,
+    work: Array,
+    sums: Array,
 ) -> None:
-    """Fills `sums` from the pixels that are no holes, except in the outermost blocks.
+    """Fills `sums` from the pixels that are no holes. The outermost blocks are incomplete.
 
     Args:
         left: uint16 (height, width), of whole blocks.
@@ -56,8 +69,9 @@ def sum_blocks(
         disparity: int32 (height, width), in SUBPIXEL steps.
         flags: uint8 (height, width).
         offset: Column x of `left` is column x + offset of `right`.
-        work: int16 (WORK_ROWS, the width of the wider image), zero at first.
-        sums: int16 (SUMS, height / BLOCK, width / BLOCK), zero at first.
+        counterparts: int32 (width), overwritten.
+        work: int16 (WORK_ROWS, the width of the wider image + BLOCK * LANES), zero at first.
+        sums: int16 (SUMS, height / BLOCK, width / BLOCK + LANES), zero at first.
     """
     height, width = left.shape
     right_width = right.shape[1]
@@ -73,10 +87,11 @@ def sum_blocks(
         for x in range(width):
             column = x + offset - (v.peek(disparity, y * width + x) + SUBPIXEL // 2) // SUBPIXEL
             is_matched = v.peek(flags, y * width + x) & _UNMATCHED == 0
-            counterpart = min(np.uint32(column if is_matched else 0), np.uint32(right_width - 1))
-            for axis in range(2):
-                gradient = v.peek(work, (_RIGHT + axis) * stride + counterpart)
-                v.poke(work, (_WARPED + axis) * stride + x, gradient)
+            v.poke(counterparts, x, min(np.uint32(column if is_matched else 0), np.uint32(right_width - 1)))
+        for x in range(width):  # a loop of its own, so that the one before is vectorised
+            counterpart = v.peek(counterparts, x)
+            v.poke(work, _WARPED * stride + x, v.peek(work, _RIGHT * stride + counterpart))
+            v.poke(work, (_WARPED + 1) * stride + x, v.peek(work, (_RIGHT + 1) * stride + counterpart))
 
         for start in range(1, width - 1, LANES):
             x = min(start, width - 1 - LANES)
@@ -91,10 +106,11 @@ def sum_blocks(
             v.store(work, WEIGHT * stride + x, weights)
             v.store(work, OPPOSED * stride + x, opposed)
 
+        # Sums of pairs of pairs of columns. The last vector runs into the spare blocks.
         for kind in range(SUMS):
             blocks = sums[kind, y // BLOCK]
-            for block in range(1, blocks.size - 1):
-                total = v.peek(blocks, block)
-                for x in range(BLOCK):
-                    total += v.peek(work, kind * stride + block * BLOCK + x)
-                v.poke(blocks, block, total)
+            for x in range(0, width, BLOCK * LANES):
+                at = kind * stride + x
+                first = _sum_pairs(v.load(work, at), v.load(work, at + LANES))
+                second = _sum_pairs(v.load(work, at + 2 * LANES), v.load(work, at + 3 * LANES))
+                v.store(blocks, x // BLOCK, v.load(blocks, x // BLOCK) + _sum_pairs(first, second))
