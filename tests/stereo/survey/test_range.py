@@ -7,6 +7,7 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import scenes
 import tilestereo
@@ -119,6 +120,17 @@ def test_featureless_ground_sets_off_no_further_search(kind, monkeypatch):
     with warnings.catch_warnings(action="ignore"):
         assert tilestereo.match(left, right, preset="fast").record["survey"]["labels"] <= 64
     assert chunks == [0]
+
+
+@pytest.mark.parametrize(("grain", "contrast"), [(8, 2), (8, 10), (20, 4), (20, 20)])
+@allow_few_consistent
+def test_clouds_that_differ_between_the_views_invent_no_range(grain, contrast):
+    views = plane(500, 1100, 10)
+    for seed, view in enumerate(views):
+        rng = np.random.default_rng(seed)
+        cloud = ndimage.gaussian_filter(rng.normal(size=(500, 700)), grain)
+        view[:, 400:] = (200 + contrast * cloud / cloud.std() + rng.normal(0, 1.5, cloud.shape)).clip(1, 255)
+    assert tilestereo.match(*views, preset="fast").record["survey"]["labels"] <= 64
 
 
 def test_a_thin_pole_in_random_greys():

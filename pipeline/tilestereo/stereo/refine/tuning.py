@@ -35,8 +35,8 @@ VOTE_SIGN_LEAD = 0.28  # what it counts that the disparities have one sign
 VOTE_USUAL_LEAD = 0.05  # what "larger" gets if they do not
 
 # The check of photo-consistency (photo_check.py). Unrelated ground has 50 % of its gradients opposed.
-PHOTO_OPPOSED_PERCENT = 10  # more than this is a mismatch, in a pair whose tie points fit perfectly
-PHOTO_PERCENT_PER_ROOT = 220  # that limit rises by so much times the root of their misfit
+PHOTO_OPPOSED_PERCENT = 8  # more than this is a mismatch, in a pair whose tie points fit perfectly
+PHOTO_PERCENT_PER_ROOT = 260  # that limit rises by so much times the root of their misfit
 PHOTO_MOST_OPPOSED_PERCENT = 31  # a pair with a higher limit is not checked
 PHOTO_NOISE = 3 * GREY_LEVEL // 2  # each gradient counts as if so much more of it agreed
 PHOTO_CONFIDENCE_CAP = 0.5

@@ -4,6 +4,7 @@ All columns and disparities here are those of the reduced images. A map of dispa
 piece, in SUBPIXEL steps, with ABSENT where no match is reliable. A single disparity is in whole pixels.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -126,6 +127,11 @@ class CoarseMatcher:
         trial = self._match_within(LabelRange(low - tuning.SPAN_MARGIN, high + tuning.SPAN_MARGIN))
         return matched_share(trial.disparity) > tuning.TRIAL_GAIN * matched_share(other)
 
+    @functools.cached_property
+    def _is_faint(self) -> Array:
+        """Where the piece has no contrast."""
+        return gaps.is_faint(self.left.grey[IMAGE_REACH:-IMAGE_REACH])
+
     def _possible(self, searched: LabelRange) -> LabelRange:
         """Returns the part of a range in which some pixel of the piece meets RIGHT."""
         return searched._replace(
@@ -145,7 +151,7 @@ class CoarseMatcher:
         if searched.low > searched.high or not height or not width:
             return ReliableMatches(np.full((height, width), ABSENT, np.int32), lambda: 0)
         left, right = raise_contrast(self.left, self._right_strip(searched))
-        matches = match_left(left, right, searched)
+        matches = match_left(left, right, searched, self._is_faint)
         if not check_right:
             return matches
         return matches._replace(disparity=_cross_checked(left, right, matches.disparity, searched))

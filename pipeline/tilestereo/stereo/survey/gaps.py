@@ -36,6 +36,13 @@ def is_featureless(grey: Array) -> bool:
     return bool(np.count_nonzero(stands_out(grey)) < needed)
 
 
+def is_faint(grey: Array) -> Array:
+    """Returns which pixels of a reduced image have few with contrast within AGREEMENT_RADIUS."""
+    radius = tuning.AGREEMENT_RADIUS
+    features = over_square(np.add, np.pad(stands_out(grey), radius, "reflect").view(np.uint8), radius)
+    return features < tuning.FAINT_FEATURES
+
+
 def inside(is_unmatched: Array) -> Array:
     """Returns which unmatched pixels lie over GAP_INSET from any match."""
     return over_square(np.logical_and, np.pad(is_unmatched, tuning.GAP_INSET), tuning.GAP_INSET)

@@ -16,6 +16,7 @@ from tilestereo.stereo.matching.energy import build_field, build_skewed_field, c
 from tilestereo.stereo.matching.kernels import fused_trws
 from tilestereo.stereo.matching.kernels.cross_check import flag_speckles
 from tilestereo.stereo.matching.skewed_field import SkewedField
+from tilestereo.stereo.neighbourhoods import over_square
 from tilestereo.stereo.survey import tuning
 from tilestereo.stereo.survey.kernels.agreement import agreement
 from tilestereo.stereo.survey.strips import Strip
@@ -120,19 +121,33 @@ def _agreement(left: Strip, right: Strip, searched: LabelRange, disparity: Array
     return scores
 
 
-def match_left(left: Strip, right: Strip, searched: LabelRange) -> ReliableMatches:
+def _is_doubtful(matches: Array, searched: LabelRange) -> Array:
+    """Returns where chance could well have given a match: among many labels, or with few others around."""
+    share = matched_share(matches)
+    if searched.high - searched.low >= tuning.MANY_LABELS or share <= tuning.SCANT_SHARE:
+        return np.ones(matches.shape, bool)
+    if share >= tuning.MOSTLY_MATCHED_SHARE:
+        return np.zeros(matches.shape, bool)
+    radius = tuning.LONELY_RADIUS
+    around = over_square(np.add, np.pad(matches != ABSENT, radius, "reflect").astype(np.int16), radius)
+    return around <= tuning.LONELY_SHARE * (2 * radius + 1) ** 2
+
+
+def match_left(left: Strip, right: Strip, searched: LabelRange, is_faint: Array) -> ReliableMatches:
     """Returns the matches of LEFT that lead by a margin, form regions, and agree in their detail.
 
     The last test is needed because BP finds smooth regions in any noise. There the views' second differences
-    have the same sign at little more than half the pixels.
+    have the same sign at little more than half the pixels. Where the bool `is_faint` is set, as on water and
+    cloud, a match needs more.
     """
     best, margin = solve(left, right, left.start, left.stop, -1, searched)
     leading = np.where(margin < tuning.MIN_MARGIN, np.int32(ABSENT), best)
     scores = _agreement(left, right, searched, leading)
+    scores[is_faint & (scores < tuning.FAINT_MIN_AGREEMENT)] = 0
     reliable = keep_regions(leading, (scores < tuning.MIN_AGREEMENT).astype(np.uint8))
-    is_far_reaching = searched.high - searched.low >= tuning.MANY_LABELS
-    if is_far_reaching or matched_share(reliable) <= tuning.SCANT_SHARE:
-        reliable = keep_regions(leading, (scores < tuning.SCANT_MIN_AGREEMENT).astype(np.uint8))
+    is_doubtful = _is_doubtful(reliable, searched) & (scores < tuning.SCANT_MIN_AGREEMENT)
+    if (is_doubtful & (reliable != ABSENT)).any():
+        reliable = keep_regions(reliable, is_doubtful.astype(np.uint8))
 
     def agreeing_share() -> float:
         return float(np.mean(_agreement(left, right, searched, best) >= tuning.MIN_AGREEMENT))

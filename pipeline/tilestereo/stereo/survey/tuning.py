@@ -26,7 +26,11 @@ AGREEMENT_RADIUS = 5  # reduced pixels around a match in which the views' detail
 MIN_AGREEMENT = 4.4  # standard deviations above chance
 SCANT_SHARE = 0.05  # of the pixels; if no more have matched,
 MANY_LABELS = 4 * COARSE_REACH  # or if more labels than this were tried,
+LONELY_SHARE = 0.2  # or if no more than this share has matched
+LONELY_RADIUS = 12  # within so many reduced pixels,
 SCANT_MIN_AGREEMENT = 6.5  # they need this many standard deviations
+FAINT_FEATURES = 16  # if fewer pixels within that radius have FEATURE_CONTRAST,
+FAINT_MIN_AGREEMENT = 7.5  # a match needs this many standard deviations
 LABELS_PER_COST = 4  # where a disparity is preferred, each so many labels from it add 1 to the cost
 
 # The coarse search. Shares are of the pixels that are being matched.

@@ -10,8 +10,9 @@ from tilestereo.stereo.survey.kernels.correlation import square_sum
 from tilestereo.stereo.survey.tuning import AGREEMENT_RADIUS
 from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA
 
-# A table's entry has the number of comparisons in its low bits, and above them agreements less disagreements.
-_COUNT_BITS = 32
+# A table's entry holds three sums. From its low bits up: the comparisons; those in which LEFT has the sign
+# of the pixel before; and agreements less disagreements.
+_COUNT_BITS = 21
 
 
 @inline
@@ -32,7 +33,8 @@ def _second_differences(grey: Array, at: int) -> tuple[int, int]:
 def agreement(left: Array, right: Array, disparity: Array, offset: int, table: Array, scores: Array) -> None:
     """Fills `scores` with how much more often than not the views' second differences have the same sign.
 
-    A score is in standard deviations of chance, over the matches within AGREEMENT_RADIUS.
+    A score is in standard deviations of chance, over the matches within AGREEMENT_RADIUS. In a smooth
+    image, such as cloud, a sign lasts for several pixels, and chance goes further by as much.
 
     Args:
         left: uint16 (height, width), plus a halo of IMAGE_REACH.
@@ -51,18 +53,26 @@ def agreement(left: Array, right: Array, disparity: Array, offset: int, table: A
                 position = (x + offset) * SUBPIXEL - v.peek(disparity, y * width + x)
                 there = (y + IMAGE_REACH) * right.shape[1] + IMAGE_REACH + position // SUBPIXEL
                 fraction = position % SUBPIXEL
-                own = _second_differences(left, (y + IMAGE_REACH) * left.shape[1] + IMAGE_REACH + x)
+                here = (y + IMAGE_REACH) * left.shape[1] + IMAGE_REACH + x
+                own = _second_differences(left, here)
+                earlier = (
+                    _second_differences(left, here - left.shape[1])[0],
+                    _second_differences(left, here - 1)[1],
+                )
                 before = _second_differences(right, there)
                 after = _second_differences(right, there + 1)
                 for axis in range(2):
                     other = before[axis] * (SUBPIXEL - fraction) + after[axis] * fraction
                     sign = min(max(own[axis] * other, -1), 1)
-                    running += (sign << _COUNT_BITS) + abs(sign)
+                    lasting = abs(sign) if own[axis] * earlier[axis] > 0 else 0
+                    running += (sign << 2 * _COUNT_BITS) + (lasting << _COUNT_BITS) + abs(sign)
             at = (y + AGREEMENT_RADIUS + 1) * table_width + x + AGREEMENT_RADIUS + 1
             v.poke(table, at, v.peek(table, at - table_width) + running)
     for y in range(height):
         for x in range(width):
             packed = square_sum(table, y * table_width + x, 2 * AGREEMENT_RADIUS + 1)
-            lead = packed >> _COUNT_BITS
-            comparisons = packed % (1 << _COUNT_BITS)
-            scores[y, x] = np.float32(lead) / np.sqrt(np.float32(max(comparisons, 1)))
+            lead = packed >> 2 * _COUNT_BITS
+            comparisons = max(packed % (1 << _COUNT_BITS), 1)
+            changing = comparisons - (packed >> _COUNT_BITS) % (1 << _COUNT_BITS)
+            discount = np.float32(min(2 * changing, comparisons)) / np.float32(comparisons)
+            scores[y, x] = discount * np.float32(lead) / np.sqrt(np.float32(comparisons))
