@@ -63,7 +63,7 @@ LONG_FILL_STEPPED_SHARE = 0.9  # as deep as the line before
 
 # Vertical offset: the thin plate through the tie points.
 
-MAX_OFFSET = 8  # pixels; tie points are sought no further up or down, and the grid is clipped to this
+MAX_OFFSET = 8  # pixels; tie points are first sought no further up or down, and the plate is clipped here
 MIN_NODE_SPACING = 96  # pixels
 USUAL_NODES = 13  # along the longer side, where that spacing allows
 LARGE_IMAGE_NODE_SPACING = 1024  # pixels; a large image gets more nodes, to keep them this close

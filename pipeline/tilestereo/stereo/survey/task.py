@@ -18,7 +18,7 @@ from tilestereo.stereo.ingest.windows import read_grey, read_small
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.neighbourhoods import nearest_known
 from tilestereo.stereo.plan import View, chunk_grid
-from tilestereo.stereo.survey import label_windows, strength, tuning
+from tilestereo.stereo.survey import gaps, label_windows, strength, tuning
 from tilestereo.stereo.survey.chunk_match import (
     coarse_map,
     full_size_centres,
@@ -47,14 +47,13 @@ def _best_coarse_map(job: Job, chunk: int, coarse: Array) -> Array:
 
 def _count_textured(job: Job, core: Box, shift: int) -> int:
     """Counts the reduced pixels with texture in the view that has fewer, at the reduced disparity `shift`."""
-    from tilestereo.stereo.survey import tie_points
-
     if min(min(shape) for shape in job.plan.shapes.values()) < tuning.MIN_JUDGED_SIDE:
         return 0
 
     def count(view: View, box: Box) -> int:
         faint = job.plan.image_stats[view].faint * GREY_LEVEL
-        return tie_points.count_textured(read_small(job, view, box), faint)
+        least = max(2 * faint, tuning.MIN_TEXTURE_DIFFERENCE)
+        return int(np.count_nonzero(gaps.stands_out(read_small(job, view, box), least)))
 
     right_core = core._replace(left=core.left - shift, right=core.right - shift)
     return min(count("left", core), count("right", right_core))

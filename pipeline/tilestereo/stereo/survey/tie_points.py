@@ -46,19 +46,6 @@ def has_data_around(grey: Array, radius: int) -> Array:
     return has_data
 
 
-def count_textured(grey: Array, faint: float) -> int:
-    """Returns how many pixels stand out from their neighbours both across and down. A gradient does not.
-
-    Args:
-        grey: uint16 (height, width).
-        faint: The contrast, in the same units, that is no sign of texture.
-    """
-    signed = grey.astype(np.int32)
-    mixed_difference = np.abs(signed[1:, 1:] - signed[1:, :-1] - signed[:-1, 1:] + signed[:-1, :-1])
-    stands_out = mixed_difference > max(2 * faint, tuning.MIN_TEXTURE_DIFFERENCE)
-    return int(np.count_nonzero(stands_out & has_data_around(grey, 1)[1:, 1:]))
-
-
 def match_preference(coarse: Array) -> Array:
     """Returns as int32 how well each pixel of a coarse map suits a tie point, or 0 if it has no match.
 
