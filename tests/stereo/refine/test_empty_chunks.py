@@ -8,7 +8,7 @@ import pytest
 import tilestereo
 from support.stores import assert_same_bits
 from tilestereo import Flag
-from tilestereo.stereo.refine import steps, task
+from tilestereo.stereo.refine import parts, steps
 
 
 def island():
@@ -30,9 +30,19 @@ def test_only_the_data_is_refined(settings):
     assert np.mean(abs(result.disparity[~empty] - 10) < 0.5) > 0.98
 
 
-def test_that_changes_neither_a_bit_nor_a_count():
-    result = tilestereo.match(*island(), None, (0, 15))
-    with mock.patch.object(task, "_part_with_data", lambda job, core: core):
-        whole = tilestereo.match(*island(), None, (0, 15))
+def strip():
+    """Returns a pair with data only along a diagonal."""
+    y, x = np.indices((700, 710))
+    ground = np.where(abs(x - y) < 40, np.random.default_rng(0).random(x.shape, np.float32), np.nan)
+    return ground[:, :700], ground[:, 10:]
+
+
+@pytest.mark.parametrize(("make", "count"), [(island, 1), (strip, 6)])
+def test_that_changes_neither_a_bit_nor_a_count(make, count):
+    with mock.patch.object(steps, "refine", wraps=steps.refine) as refine:
+        result = tilestereo.match(*make(), None, (0, 15))
+    assert refine.call_count == count
+    with mock.patch.object(parts, "with_data", lambda grey, core, settings: [core]):
+        whole = tilestereo.match(*make(), None, (0, 15))
     assert_same_bits(result, whole)
     assert result.record["pixels"] == whole.record["pixels"]

@@ -17,9 +17,8 @@ from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.ingest.windows import read_chroma, read_grey
 from tilestereo.stereo.job import Job
-from tilestereo.stereo.layers import layers_of
-from tilestereo.stereo.refine import depth_order, halo
-from tilestereo.stereo.units import ABSENT, NO_DATA
+from tilestereo.stereo.refine import depth_order, halo, parts
+from tilestereo.stereo.units import ABSENT
 from tilestereo.storage.patches import tile_key
 
 # The modules that need Numba are imported where they are used, since the driver does without it.
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
     from tilestereo.stereo.refine.inputs import RefineInputs
 
 _PLANES = "refine/planes"
-_PART_STEP = 128  # px: a chunk is cut down to its data in steps of this size
 
 
 class ChunkRequest(NamedTuple):
@@ -107,55 +105,40 @@ def refine(job: Job, chunking: Chunking, nearer: depth_order.Nearer, request: Ch
 
     settings = job.plan.settings
     core = chunking.grid.core(request.chunk)
-    part = _part_with_data(job, core)
-    layers: dict[str, Array] = {}
-    planes = None
-    if part.area:
-        inputs = _gather(job, chunking, request, part)
-        layers, planes = steps.refine(inputs, settings, job.plan.labels, nearer)
+    whole_frame = _frame_of(core, chunking, settings)
+    grey = read_grey(job, "left", whole_frame)
+    results = {}
+    for part in parts.with_data(grey[core.within(whole_frame)], core, settings):
+        frame = _frame_of(part, chunking, settings)
+        inputs = _gather(job, chunking, request, part, np.ascontiguousarray(grey[frame.within(whole_frame)]))
+        results[part] = steps.refine(inputs, settings, job.plan.labels, nearer)
     if chunking.in_turns:
-        _hand_on(job, chunking, request.chunk, planes)
+        _hand_on(job, chunking, request.chunk, [result.settled for result in results.values()])
 
-    flags = layers.get("flags", np.empty(0, np.uint8))
-    counts = {flag: int(np.count_nonzero(flags & flag.value)) for flag in Flag}
-    counts[Flag.NO_DATA] += core.area - part.area
-    if part != core:
-        layers = _filled_out(layers, part, core, settings)
-    return Chunk(layers, [core.area, int(np.count_nonzero(flags == 0)), *counts.values()])
+    by_part = {part: result.layers for part, result in results.items()}
+    return Chunk(
+        parts.joined(by_part, core, settings), _counts([each["flags"] for each in by_part.values()], core)
+    )
 
 
-def _part_with_data(job: Job, core: Box) -> Box:
-    """Returns the box around all the data of a chunk of LEFT, in whole _PART_STEPs. It may be empty."""
-    grey = read_grey(job, "left", core)
-    rows = np.flatnonzero(grey.max(axis=1) != NO_DATA) // _PART_STEP * _PART_STEP + core.top
-    if rows.size == 0:
-        return core._replace(bottom=core.top)
-    columns = np.flatnonzero(grey.max(axis=0) != NO_DATA) // _PART_STEP * _PART_STEP + core.left
-    return Box(
-        int(rows[0]), int(columns[0]), int(rows[-1]) + _PART_STEP, int(columns[-1]) + _PART_STEP
-    ).clipped(core)
+def _counts(flags_by_part: list[Array], core: Box) -> list[int]:
+    """Counts a chunk's pixels, those without a flag, and those with each flag. Between parts is no data."""
+    counts = {
+        flag: sum(int(np.count_nonzero(flags & flag.value)) for flags in flags_by_part) for flag in Flag
+    }
+    counts[Flag.NO_DATA] += core.area - sum(flags.size for flags in flags_by_part)
+    unflagged = sum(flags.size - np.count_nonzero(flags) for flags in flags_by_part)
+    return [core.area, int(unflagged), *counts.values()]
 
 
-def _filled_out(layers: dict[str, Array], part: Box, core: Box, settings: Settings) -> dict[str, Array]:
-    """Returns the layers of a whole chunk, which have no data outside the `part` that was refined."""
-    whole = {layer.name: np.full(core.shape, layer.fill, layer.dtype) for layer in layers_of(settings)}
-    for name, values in layers.items():
-        whole[name][part.within(core)] = values
-    return whole
-
-
-def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box) -> "RefineInputs":
-    """Reads all that is needed to refine the box `core` of a chunk."""
+def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box, grey: Array) -> "RefineInputs":
+    """Reads all that is needed to refine the part `core` of a chunk, given LEFT over its frame."""
     from tilestereo.stereo.refine.cross_check import Views
     from tilestereo.stereo.refine.inputs import RefineInputs
 
     plan = job.plan
     settings = plan.settings
-    around = halo.of_area(settings) + halo.FRAME
-    smoothed = around + halo.of_smoothing(settings)  # which finds nothing to read outside the image
-    frame = _in_whole_blocks(
-        core.grown(smoothed, smoothed).clipped(chunking.grid.image.grown(around, around))
-    )
+    frame = _frame_of(core, chunking, settings)
     beyond = halo.of_frame(settings)  # outside the image, the window need only hold the frame
     window = core.grown(*chunking.halo).clipped(chunking.grid.image.grown(beyond, beyond))
 
@@ -170,7 +153,7 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box) -> "
         frame=frame.within(window),
         corner=(frame.top, frame.left),
         chunk=core.within(frame),
-        grey=read_grey(job, "left", frame),
+        grey=grey,
         chroma=read_chroma(job, "left", frame) if settings.planes.enabled else None,
         settled=[_planes_of(job, chunking, other) for other in chunking.earlier_neighbours(request.chunk)],
         right_grey=right_grey.values,
@@ -184,9 +167,13 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box) -> "
     )
 
 
-def _in_whole_blocks(box: Box) -> Box:
-    """Returns a box grown out to whole blocks of the texture test."""
-    top, left, bottom, right = box
+def _frame_of(core: Box, chunking: Chunking, settings: Settings) -> Box:
+    """Returns the frame around a chunk, or a part of one, in whole blocks of the texture test."""
+    around = halo.of_area(settings) + halo.FRAME
+    smoothed = around + halo.of_smoothing(settings)  # which finds nothing to read outside the image
+    top, left, bottom, right = core.grown(smoothed, smoothed).clipped(
+        chunking.grid.image.grown(around, around)
+    )
     size = halo.BLOCK
     return Box(top - top % size, left - left % size, bottom + -bottom % size, right + -right % size)
 
@@ -210,11 +197,11 @@ def _read_right(
     return _RightWindow(grey, met.left), _RightWindow(grey[frame_rows], met.left)
 
 
-def _hand_on(job: Job, chunking: Chunking, chunk: int, planes: Array | None) -> None:
+def _hand_on(job: Job, chunking: Chunking, chunk: int, tables: list[Array]) -> None:
     """Leaves a chunk's planes for its neighbours. A chunk without data has none."""
     from tilestereo.stereo.refine.planes.handover import EMPTY_TABLE
 
-    table = EMPTY_TABLE if planes is None else planes
+    table = np.concatenate([EMPTY_TABLE, *tables])
     job.scratch.write(tile_key(_PLANES, chunking.grid, chunk), {"planes": table})
 
 

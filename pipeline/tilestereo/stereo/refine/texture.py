@@ -1,7 +1,7 @@
 """Finds ground that shows only noise, where the solver merely spreads the values from around.
 
-Ground without texture is either blank, or featureless but noisy, as water and cloud are. Noise cannot be told
-from a fine texture in one image, but the two views do not share it. Two measures are used:
+Ground without texture is either blank, or featureless but noisy, as water and cloud are. Noise looks the same
+as a fine texture in one image, but the two views do not share it. Two measures are used:
 
 - *Curvature* is the absolute second difference of LEFT along a row. The fine one is between neighbours, and
   the coarse one between pixels LAG columns apart.
@@ -126,7 +126,13 @@ def measure(pair: WarpedPair, support: Array, faint: float, has_right_view: bool
 
 def _by_column(blocks: Array) -> Array:
     """Returns a map of `Texture` with a value for each column of the frame, and 0 in its border."""
-    return np.pad(blocks, 2 * TEXTURE_RADIUS).repeat(BLOCK, axis=1)
+    border = 2 * TEXTURE_RADIUS
+    height, width = blocks.shape
+    # Multiplying copies a value into each part of a wider integer, far faster than `np.repeat` does.
+    padded = np.zeros((height + 2 * border, width + 2 * border), f"u{BLOCK * blocks.itemsize}")
+    inner(padded, border)[:] = blocks
+    padded *= np.ones(BLOCK, blocks.dtype).view(padded.dtype)
+    return padded.view(blocks.dtype)
 
 
 def with_flag(frame: Frame, texture: Texture) -> Frame:

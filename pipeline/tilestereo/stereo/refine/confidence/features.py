@@ -43,12 +43,10 @@ _FAR = _Ring("far", tuning.FAR_RING, kernels.RingFeatures._fields)
 
 
 def _subsample(pixels: Array, dtype: DTypeLike | None = None) -> Array:
-    """Returns the first pixel of each square. `dtype` converts an array of more than 16 bits."""
-    if pixels.itemsize > 2:
-        return np.array(pixels[::2, ::2], dtype)
+    """Returns the first pixel of each square. `dtype` cuts it to fewer bits."""
     # Truncating pairs of pixels is far faster than a strided copy.
     pairs = pixels[::2].view(f"<u{2 * pixels.itemsize}")
-    return pairs.astype(pixels.dtype)
+    return pairs.astype(dtype or pixels.dtype)
 
 
 def _blocks_to_squares(blocks: Array) -> Array:

@@ -3,19 +3,33 @@
 Disparities are int32 in SUBPIXEL steps. A result depends only on the pixels within the fill's halo.
 """
 
+from typing import NamedTuple
+
 from tilestereo.arrays import Array
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.simd import int16 as v
 from tilestereo.simd.jit import inline, kernel
+from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.refine import tuning
 from tilestereo.stereo.refine.halo import DRIFT, SLOPE_SKIP, SLOPE_STEP
+from tilestereo.stereo.units import ABSENT
 
 _NO_DATA = Flag.NO_DATA.value
 _FILLED = Flag.FILLED.value
 _SLOPE_SPAN = 2 * SLOPE_STEP  # columns between the outer points of a slope
 _MAX_RISE = tuning.FILL_MAX_SLOPE * _SLOPE_SPAN
 _MAX_DRIFT = DRIFT * SUBPIXEL
+
+
+class _Row(NamedTuple):
+    """One row of the arguments of `fill_rows` that say what is written."""
+
+    flags: Array
+    filled: Array
+    start: int
+    lowest: int
+    highest: int
 
 
 @inline
@@ -35,27 +49,68 @@ def _edge_value(values: Array, edge: int, step: int) -> int:
 
 
 @inline
-def _extrapolate(values: Array, edge: int, x: int) -> int:
-    """Returns the disparity at column x of the surface that ends at column `edge` of the row `values`.
+def _rise(values: Array, edge: int, inwards: int) -> int:
+    """Returns how much the surface that ends at column `edge` rises towards it over _SLOPE_SPAN columns.
 
-    The surface continues along its slope if that is straight and moderate, and level otherwise.
+    That is 0 unless its slope is straight and moderate. It lies in the direction `inwards`, which is 1 or -1.
     """
-    inwards = 1 if edge > x else -1
-    level: int = v.peek(values, edge)
     first = edge + inwards * SLOPE_SKIP
     step = inwards * SLOPE_STEP
     if not 0 <= first + 2 * step < values.size:
-        return level
+        return 0
     near = v.peek(values, first)
     middle = v.peek(values, first + step)
     far = v.peek(values, first + 2 * step)
-    bend = max(abs(near + far - 2 * middle), abs(near - level))
-    rise = near - far
-    if bend > tuning.FILL_MAX_BEND or not tuning.FILL_MIN_RISE < abs(rise) <= _MAX_RISE:
-        return level
-    on_slope = near + rise * abs(x - first) // _SLOPE_SPAN
-    drift: int = max(-_MAX_DRIFT, min(on_slope - level, _MAX_DRIFT))
-    return level + drift
+    bend = max(abs(near + far - 2 * middle), abs(near - v.peek(values, edge)))
+    rise: int = near - far
+    is_slope = bend <= tuning.FILL_MAX_BEND and tuning.FILL_MIN_RISE < abs(rise) <= _MAX_RISE
+    return rise if is_slope else 0
+
+
+@inline
+def _next_column(flags: Array, support: Array, least_support: int, start: int, is_trusted: bool) -> int:
+    """Returns the first column of a row from `start` that is trusted, or is not. Failing that, its width."""
+    lanes = v.count_from(0)
+    none = v.splat(LANES)
+    x = start
+    while x + LANES <= flags.size:
+        doubt = v.load(flags, x) + v.excess(v.splat(least_support), v.load(support, x))
+        found = v.where_positive(doubt, none, lanes) if is_trusted else v.where_positive(doubt, lanes, none)
+        lane: int = v.lowest(found)
+        if lane < LANES:
+            return x + lane
+        x += LANES
+    while x < flags.size and (not v.peek(flags, x) and v.peek(support, x) >= least_support) != is_trusted:
+        x += 1
+    return x
+
+
+@inline
+def _write(row: _Row, first: int, stop: int, value: int) -> None:
+    """Fills the columns from `first` to before `stop` with one value, where they have data."""
+    first = max(first, row.start)
+    stop = min(stop, row.start + row.filled.size)
+    value = max(row.lowest, min(value, row.highest))
+    for x in range(first, stop):
+        flags = v.peek(row.flags, x)
+        has_data = flags != _NO_DATA
+        v.poke(row.filled, x - row.start, value if has_data else ABSENT)
+        v.poke(row.flags, x, flags | _FILLED if has_data else flags)
+
+
+@inline
+def _extrapolate(row: _Row, values: Array, edge: int, first: int, stop: int) -> None:
+    """Continues the surface that ends at column `edge` over the columns from `first` to before `stop`."""
+    inwards = 1 if edge > first else -1
+    level = v.peek(values, edge)
+    rise = _rise(values, edge, inwards)
+    if rise == 0:
+        _write(row, first, stop, level)
+        return
+    origin = edge + inwards * SLOPE_SKIP
+    for x in range(first, stop):
+        on_slope = v.peek(values, origin) + rise * abs(x - origin) // _SLOPE_SPAN
+        _write(row, x, x + 1, level + max(-_MAX_DRIFT, min(on_slope - level, _MAX_DRIFT)))
 
 
 @kernel("void(i4[:,::1], u1[:,::1], u1[:,::1], i8, i8, i8, i8, i8, i8, i8, i4[:,::1])")
@@ -93,32 +148,22 @@ def fill_rows(
     height, width = disparity.shape
     for y in range(height):
         values = disparity[y]
-        row_flags = flags[y]
-        row_support = support[y]
-        result = filled[y]
+        row = _Row(flags[y], filled[y], start, lowest, highest)
         after = 0
         while after < width:
-            # Find the next hole, which lies between the trusted columns `before` and `after`.
-            while (
-                after < width and not v.peek(row_flags, after) and v.peek(row_support, after) >= least_support
-            ):
-                after += 1
-            before = after - 1
-            while after < width and (v.peek(row_flags, after) or v.peek(row_support, after) < least_support):
-                after += 1
+            # The next hole lies between the trusted columns `before` and `after`.
+            hole = _next_column(row.flags, support[y], least_support, after, False)
+            before = hole - 1
+            after = _next_column(row.flags, support[y], least_support, hole, True)
+            # The side before it reaches up to `before_stop`, and the side after it from `after_start`.
+            before_stop = min(hole + reach, after) if before >= 0 else hole
+            after_start = max(after - reach, hole) if after < width else after
 
-            value_before = _edge_value(values, max(before, 0), -edge_step)
-            value_after = _edge_value(values, min(after, width - 1), edge_step)
-            farther = nearer_sign * min(nearer_sign * value_before, nearer_sign * value_after)
-            for x in range(max(before + 1, start), min(after, start + result.size)):
-                has_before = before >= 0 and x - before <= reach
-                has_after = after < width and after - x <= reach
-                if v.peek(row_flags, x) == _NO_DATA or not (has_before or has_after):
-                    continue
-                if has_before and has_after:
-                    value = farther
-                else:
-                    edge = before if has_before else after
-                    value = _extrapolate(values, edge, x)
-                v.poke(result, x - start, max(lowest, min(value, highest)))
-                v.poke(row_flags, x, v.peek(row_flags, x) | _FILLED)
+            if after_start < before_stop:
+                value_before = nearer_sign * _edge_value(values, before, -edge_step)
+                value_after = nearer_sign * _edge_value(values, after, edge_step)
+                _write(row, after_start, before_stop, nearer_sign * min(value_before, value_after))
+            if hole < min(before_stop, after_start):
+                _extrapolate(row, values, before, hole, min(before_stop, after_start))
+            if max(before_stop, after_start) < after:
+                _extrapolate(row, values, after, max(before_stop, after_start), after)
