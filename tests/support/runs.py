@@ -69,6 +69,8 @@ def jobs(draw):
     for view in pair:
         y, x = rng.integers(0, view.shape)
         view[y : y + 70, x : x + 70] = 100
+        y, x = rng.integers(0, view.shape)
+        view[y + 1 : y + 60, x : x + 60] = np.nan  # some blocks are then empty
         view[rng.random(view.shape) < 0.02] = np.nan
     cells = [(-(-height // CELL), -(-width // CELL)) for width in widths]
     windows = [

@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.mrf.field import Decision, Posterior
@@ -98,14 +100,14 @@ class TileSolver:
     passes: int
     sweep: Sweep
     tolerance: Tolerance
-    field: Callable[[Block], BlockField]  # is called once, for each block that wakes
+    field: Callable[[Block], BlockField | None]  # is called once for each block that wakes; None if empty
     inbox: Callable[[Block], Array]  # gives the same array on every call, which is updated in place
     schedule: Schedule = DEFAULT
 
     def solve(self, awake: set[Block]) -> dict[Block, SolvedBlock]:
         """Solves these blocks, and every other that a large enough change reaches."""
         awake = set(awake)
-        fields: dict[Block, BlockField] = {}
+        fields: dict[Block, BlockField | None] = {}
         solved: dict[Block, SolvedBlock] = {}
         sweeps_done: Counter[Block] = Counter()
         for number in range(self.schedule.sweeps(self.passes)):
@@ -134,9 +136,11 @@ class TileSolver:
         return [(slot, axis) for axis in (DOWN, ACROSS) for slot in self.schedule.slots_written(number, axis)]
 
     def _sweep(
-        self, block: Block, field: BlockField, number: int, outgoing: Outgoing
+        self, block: Block, field: BlockField | None, number: int, outgoing: Outgoing
     ) -> Decision | Posterior:
         """Runs one sweep of a block from its inbox, and adds the messages that leave it to `outgoing`."""
+        if field is None:
+            return self._skip(block, number, outgoing)
         for axis in DOWN, ACROSS:
             for slot in self.schedule.slots_read(number, axis):
                 is_backward = slot % 2 == 1
@@ -155,6 +159,17 @@ class TileSolver:
                 caps = field.border_caps(is_forward)[axis]
                 outgoing[axis][slot] = shifted(border, caps, own_window.first, *window)
         return decision
+
+    def _skip(self, block: Block, number: int, outgoing: Outgoing) -> Decision | Posterior:
+        """Does what `_sweep` would for an empty block. Its decision is all zeros, and takes no memory."""
+        height, width = self.layout.bounds(block).shape
+        for slot, axis in self._written(number):
+            labels = self.layout.window(_receiver(block, axis, slot)).labels
+            outgoing[axis][slot] = np.zeros((width if axis == DOWN else height, labels), np.uint8)
+        position, margin, sigma = (
+            np.broadcast_to(np.zeros((), kind), (height, width)) for kind in (np.int32, np.uint8, np.uint16)
+        )
+        return Posterior(position, margin, sigma) if self.schedule.sigma else Decision(position, margin)
 
     def _deliver(self, messages: Array, receiver: Block, axis: int, slot: int, awake: set[Block]) -> None:
         """Puts messages in a block's inbox. One that is asleep takes only those that are worth waking for."""

@@ -15,20 +15,20 @@ class Tolerance:
     threshold: float = 0.04  # a message has changed if an entry moves by this share of its largest
     share: float = 0.02  # of the border's messages that may change without effect
 
-    def count_changed(self, old: Array, new: Array) -> int:
-        """Returns how many messages, uint8 (..., labels), have changed.
+    def changed(self, old: Array, new: Array) -> Array:
+        """Returns which messages, uint8 (..., labels), have changed, as bool (...).
 
         The change is relative, since on blank ground faint messages decide.
         """
         higher = np.maximum(old, new)
         change = (higher - np.minimum(old, new)).max(axis=-1)
-        return int(np.count_nonzero(change > self.threshold * higher.max(axis=-1)))
+        return np.asarray(change > self.threshold * higher.max(axis=-1))
 
     def is_exceeded(self, old: Array, new: Array) -> bool:
         """Returns whether enough messages, uint8 (..., labels), have changed."""
         if np.array_equal(old, new):
             return False
-        return self.count_changed(old, new) > self.share * math.prod(new.shape[:-1])
+        return int(np.count_nonzero(self.changed(old, new))) > self.share * math.prod(new.shape[:-1])
 
 
 def shifted(messages: Array, caps: Array, sender_first: int, first: int, count: int) -> Array:

@@ -3,11 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+import numpy as np
+
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.mrf.blocks import Block, BlockField, Layout, Sweep
+from tilestereo.mrf.ground import EVIDENCE
 from tilestereo.mrf.label_windows import LabelWindows
 from tilestereo.mrf.schedule import Schedule
+from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.simd.lanes import whole_vectors
 from tilestereo.storage.scratch import Scratch
 
@@ -17,21 +21,41 @@ class TileFields(ABC):
 
     Attributes:
         sweep: runs a pass over one of these fields.
+        layout: the tile's blocks.
     """
 
     sweep: Sweep
+    layout: Layout
 
     @abstractmethod
     def bytes_needed(self, block: Block) -> int:
         """Returns the size of a block's field, in whole cache lines."""
 
     @abstractmethod
-    def make(self, block: Block, memory: Array) -> BlockField:
-        """Lays a block's field over `memory`, which has the size that it needs, and fills in its costs."""
+    def make(self, block: Block, memory: Array) -> BlockField | None:
+        """Lays a block's field over `memory`, which has the size that it needs, and fills in its costs.
+
+        Returns None for an empty block: one that needs no labels, and whose edges all have no penalty.
+        """
+
+    def ground(self, block: Block, position: Array) -> Array:
+        """Returns the kinds of a solved block's ground, from `mrf.ground`: by default EVIDENCE everywhere.
+
+        The result is uint8, for squares of SQUARE px from the block's corner. Its last row and its last
+        column also stand for all that lies beyond them. `position` is that of the block's `Decision`.
+        """
+        return np.full((1, 1), EVIDENCE, np.uint8)
 
     def to_keep(self, block: Block, part: Box, decided: dict[str, Array]) -> dict[str, Array]:
-        """Returns what goes to scratch of the decision for a part of a block: by default all of it."""
-        return decided
+        """Returns what goes to scratch of the decision for a part of a block: by default all of it.
+
+        Positions become absolute labels. A layer of one pixel stands for that value all over the part.
+        """
+        first, labels = self.layout.window(block)
+        position = decided["position"] + first * SUBPIXEL
+        if max(-first, first + labels) * SUBPIXEL < 2**15:  # half as much to write and to read
+            position = position.astype(np.int16)
+        return {**decided, "position": position}
 
 
 class Problem(ABC):

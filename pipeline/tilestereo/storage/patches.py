@@ -1,4 +1,7 @@
-"""Per-pixel scratch data, kept as patches: arrays whose names say where in the image they lie."""
+"""Per-pixel scratch data, kept as patches: arrays whose names say where in the image they lie.
+
+A patch with the same value all over may hold just one pixel.
+"""
 
 import functools
 from collections.abc import Iterable, Iterator
@@ -67,7 +70,9 @@ def copy_patches(
         covered += part.area
         top = part.top + (box.top - part.top) % step
         rows = slice(top - patch.top, part.bottom - patch.top, step)
-        values = arrays[name][rows, part.left - patch.left : part.right - patch.left]
+        stored = arrays[name]
+        whole = np.broadcast_to(stored, patch.shape + stored.shape[2:])
+        values = whole[rows, part.left - patch.left : part.right - patch.left]
         first_row = (top - box.top) // step
         out[first_row : first_row + len(values), part.left - box.left : part.right - box.left] = values
     if covered != wanted.area:

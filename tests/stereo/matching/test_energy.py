@@ -50,8 +50,8 @@ def slow_features(grey):
     return SlowFeatures(census, gradient, centre, before)
 
 
-def contrast(difference):
-    return np.minimum((abs(difference) + 8) // 16, 255)
+def contrast(one, other):
+    return np.where(one + other == 0, 255, np.minimum((abs(one - other) + 8) // 16, 254))
 
 
 def robust(size, outliers, scale):
@@ -77,8 +77,8 @@ def test_census_costs_and_contrasts(sign, first, labels, brightest, seed):
         apart = abs(own.gradient[y, x] - other.gradient[there])
         cost = min(4 * bits + 6 * min(apart, 6), 72)
         assert field.costs[y, x, label] == (cost if own.grey[y, x] and other.grey[there] else UNMATCHED)
-    np.testing.assert_array_equal(field.edges_across[:, :-1], contrast(own.grey - own.grey_before))
-    np.testing.assert_array_equal(field.edges_down[1:-1], contrast(np.diff(own.grey, axis=0)))
+    np.testing.assert_array_equal(field.edges_across[:, :-1], contrast(own.grey, own.grey_before))
+    np.testing.assert_array_equal(field.edges_down[1:-1], contrast(own.grey[1:], own.grey[:-1]))
 
 
 def distance_to_row(value, row, x):
@@ -119,4 +119,4 @@ def test_the_robust_penalty_holds_for_every_step(outliers, scale):
 
 def test_penalties_fall_from_flat_ground_to_edges():
     table = penalty_table(Smoothness(steps=(16,), cap=140, edge=0.3, edge_contrast=8))
-    assert table[[0, 8, 255]].tolist() == [[21, 182], [11, 94], [5, 42]]
+    assert table[[0, 8, 254, 255]].tolist() == [[21, 182], [11, 94], [5, 42], [0, 0]]

@@ -10,6 +10,7 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.mrf.blocks import Block, Layout, SolvedBlock
+from tilestereo.mrf.ground import BARE, EVIDENCE, NOISE, SQUARE
 from tilestereo.mrf.label_windows import LabelWindows
 from tilestereo.mrf.messages import Tolerance
 from tilestereo.mrf.schedule import ACROSS
@@ -48,14 +49,14 @@ def _in_inbox(inbox: Array, layout: Layout, link: Link, stretch: _Stretch) -> Ar
 
 def _outgoing(
     layout: Layout, link: Link, solved: Mapping[Block, SolvedBlock]
-) -> Iterator[tuple[slice, Array]]:
+) -> Iterator[tuple[_Stretch, Array]]:
     """Yields each part of a link over which these blocks have sent, with its slots that they have filled."""
     for stretch in _stretches(layout, link, sending=True):
         if stretch.block in solved:
             by_slot = solved[stretch.block].outgoing[link.axis]
             slots = [by_slot[slot] for slot in sorted(by_slot) if slot % 2 == link.slots.start]
             if slots:
-                yield stretch.in_link, np.stack([messages[stretch.in_block] for messages in slots])
+                yield stretch, np.stack([messages[stretch.in_block] for messages in slots])
 
 
 def uniform(link: Link, windows: LabelWindows, slots: int) -> Array:
@@ -89,8 +90,8 @@ def publish(
     changes add up.
     """
     updated = False
-    for in_link, outgoing in _outgoing(layout, link, solved):
-        held = messages[: len(outgoing), in_link, : outgoing.shape[2]]
+    for stretch, outgoing in _outgoing(layout, link, solved):
+        held = messages[: len(outgoing), stretch.in_link, : outgoing.shape[2]]
         if tolerance is None or tolerance.is_exceeded(held, outgoing):
             held[:] = outgoing
             updated = True
@@ -105,16 +106,36 @@ def note_used(layout: Layout, link: Link, used: Array, inboxes: Mapping[Block, A
             used[:, stretch.in_link, : held.shape[2]] = held
 
 
-def disagrees(
-    layout: Layout, link: Link, used: Array, solved: Mapping[Block, SolvedBlock], tolerance: Tolerance
-) -> bool:
-    """Returns whether these blocks send enough other messages over a link than its receiver has `used`.
+def _ground_along(squares: Array, link: Link, stretch: _Stretch) -> Array:
+    """Returns the kind of ground at each sending pixel of a stretch, from its block's squares."""
+    end = 0 if link.backward else -1
+    on_border = squares[:, end] if link.axis == ACROSS else squares[end]
+    pixels = np.arange(stretch.in_block.start, stretch.in_block.stop)
+    return np.asarray(on_border[np.minimum(pixels // SQUARE, len(on_border) - 1)])
+
+
+def disagreement(
+    layout: Layout,
+    link: Link,
+    used: Array,
+    solved: Mapping[Block, SolvedBlock],
+    ground: Mapping[Block, Array],
+    tolerance: Tolerance,
+) -> int:
+    """Compares the messages that these blocks send over a link with those that its receiver has `used`.
 
     The tolerated share is of the window's whole side, so that a corner alone counts for little.
+
+    Returns:
+        EVIDENCE if enough differ on such ground, BARE if it takes those on bare ground too, or else NOISE.
     """
-    changed = sum(
-        tolerance.count_changed(used[: len(outgoing), in_link, : outgoing.shape[2]], outgoing)
-        for in_link, outgoing in _outgoing(layout, link, solved)
-    )
+    counts = np.zeros(EVIDENCE + 1)
+    for stretch, outgoing in _outgoing(layout, link, solved):
+        changed = tolerance.changed(used[: len(outgoing), stretch.in_link, : outgoing.shape[2]], outgoing)
+        kinds = _ground_along(ground[stretch.block], link, stretch)
+        counts += np.bincount(kinds, changed.sum(axis=0), len(counts))
     lines = layout.cuts[1 - link.axis]
-    return changed > tolerance.share * len(used) * (lines[-1] - lines[0])
+    tolerated = tolerance.share * len(used) * (lines[-1] - lines[0])
+    if counts[EVIDENCE] > tolerated:
+        return EVIDENCE
+    return BARE if counts[EVIDENCE] + counts[BARE] > tolerated else NOISE

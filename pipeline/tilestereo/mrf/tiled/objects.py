@@ -4,6 +4,7 @@ A solve writes up to three objects. PIXELS and INBOXES hold only the blocks that
 is the newest version of each block over its live turns. BOUNDARY, written last, is the done marker.
 """
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -38,7 +39,23 @@ class TileReport(NamedTuple):
     live: Turns
     pending: tuple[int, ...]  # the tiles that must be solved again because of it
     work: int  # pixels times passes
+    told_of_bare_ground: tuple[int, ...] = ()  # tiles for which only messages from bare ground have changed
+    is_bare: bool = False  # whether most of what was solved has no evidence
     reused: bool = False  # whether an earlier attempt had done it
+
+
+def as_array(reports: Mapping[int, TileReport]) -> Array:
+    """Returns some tiles' reports in the form in which scratch holds them."""
+    rows = [(tile, *report) for tile, report in sorted(reports.items())]
+    return np.frombuffer(json.dumps(rows).encode(), np.uint8)
+
+
+def reused_reports(stored: Array) -> dict[int, TileReport]:
+    """Returns the reports that an earlier attempt has stored by `as_array`."""
+    return {
+        tile: TileReport(tuple(live), tuple(pending), work, tuple(told), is_bare, reused=True)
+        for tile, live, pending, work, told, is_bare, _ in json.loads(stored.tobytes())
+    }
 
 
 def turn_key(stage: str, kind: str, turn: int, grid: Grid, tile: int) -> str:

@@ -3,16 +3,14 @@
 import dataclasses
 import functools
 import itertools
-import json
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from tilestereo.grid import Box
 from tilestereo.mrf.problem import Problem
 from tilestereo.mrf.schedule import ACROSS, DOWN
-from tilestereo.mrf.tiled import links, resources, task
+from tilestereo.mrf.tiled import links, objects, resources, task
+from tilestereo.mrf.tiled.bare_ground import BareGround
 from tilestereo.mrf.tiled.objects import (
     BOUNDARY,
     INBOXES,
@@ -56,6 +54,7 @@ class SolveStage(Stage[TileRequest, TileReport]):
         self.work = 0
         self._turn = 0
         self._live: list[Turns] = []
+        self._bare_ground = BareGround(tiling.grid)
 
     def resources(self) -> Resources:
         """Returns the memory for the largest tile, and the size of the decisions and messages."""
@@ -130,7 +129,8 @@ class SolveStage(Stage[TileRequest, TileReport]):
         """
         key = f"{self.name}/journal/turn-{self._turn}"
         if storage.scratch.exists(key):
-            return _read_journal(storage.scratch, key)
+            with storage.scratch.open(key) as journal:
+                return objects.reused_reports(journal["reports"])
         round_number = len(self.tiles_by_round)
         self.title = f"{self.name.replace('-', ' ')}, round {round_number}"
         if self.tiling.turns_a_round > 1:
@@ -139,7 +139,7 @@ class SolveStage(Stage[TileRequest, TileReport]):
         yield Phase(
             work, tiles, self.title, self.done, self.needs, is_minor=round_number > _ROUNDS_WITH_A_LINE
         )
-        _write_journal(storage.scratch, key, self.results)
+        storage.scratch.write(key, {"reports": objects.as_array(self.results)})
         return self.results
 
     def _removal(self, scratch: Scratch, reports: Mapping[int, TileReport]) -> Phase:
@@ -163,27 +163,21 @@ class SolveStage(Stage[TileRequest, TileReport]):
         """Takes in the reports of a finished turn."""
         self.tiles_by_round[-1] += len(reports)
         for tile, report in reports.items():
+            if not self._live[tile]:  # only a first solve covers the whole tile
+                self._bare_ground.is_bare[self.grid.place(tile)] = report.is_bare
             self._live[tile] = report.live
             self.work += report.work
             if report.reused:
                 self.reused += 1
         if not self.tiling.is_wavefront:
             self.pending.difference_update(reports)
-            for report in reports.values():
+            for tile, report in reports.items():
                 self.pending.update(report.pending)
-
-
-def _write_journal(scratch: Scratch, key: str, reports: Mapping[int, TileReport]) -> None:
-    """Stores the reports of a finished turn."""
-    rows = [(tile, report.live, report.pending, report.work) for tile, report in sorted(reports.items())]
-    scratch.write(key, {"reports": np.frombuffer(json.dumps(rows).encode(), np.uint8)})
-
-
-def _read_journal(scratch: Scratch, key: str) -> dict[int, TileReport]:
-    """Returns the reports of a turn that an earlier attempt has finished."""
-    with scratch.open(key) as journal:
-        rows = json.loads(journal["reports"].tobytes())
-    return {tile: TileReport(tuple(live), tuple(pending), work, True) for tile, live, pending, work in rows}
+                if self._turn > 1:  # until then, every neighbour is due anyway
+                    told = report.told_of_bare_ground
+                    self.pending.update(
+                        other for other in told if self._bare_ground.wakes(tile, other, self._turn)
+                    )
 
 
 def record_of(solves: Sequence[SolveStage]) -> dict[str, Any]:

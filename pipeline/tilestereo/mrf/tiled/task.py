@@ -9,11 +9,11 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.errors import ScratchError
 from tilestereo.mrf.blocks import Block, BlockField, Layout, SolvedBlock, TileSolver
+from tilestereo.mrf.ground import BARE, EVIDENCE
 from tilestereo.mrf.problem import Problem, TileFields
-from tilestereo.mrf.tiled import boundary, links
+from tilestereo.mrf.tiled import boundary, links, objects
 from tilestereo.mrf.tiled.objects import BOUNDARY, INBOXES, PIXELS, TileReport, TileRequest, turn_key
 from tilestereo.mrf.tiled.tiling import Tiling
-from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.runtime import workspace
 from tilestereo.storage.patches import patch_name
 from tilestereo.storage.scratch import Arrays, Scratch
@@ -39,13 +39,10 @@ class SolveTask:
         marker = self.key(BOUNDARY, request.turn, request.tile)
         if self.scratch.exists(marker):
             with self.scratch.open(marker) as done:
-                live = tuple(done["live"].tolist())
-                pending = tuple(done["pending"].tolist())
-                return TileReport(live, pending, done["work"].item(), reused=True)
+                return objects.reused_reports(done["report"])[request.tile]
         with contextlib.ExitStack() as files:
             messages, report = _TileSolve(self, request, files).run()
-        numbers = {name: np.array(getattr(report, name), np.int64) for name in ("live", "pending", "work")}
-        self.scratch.write(marker, {**messages, **numbers})
+        self.scratch.write(marker, {**messages, "report": objects.as_array({request.tile: report})})
         return report
 
 
@@ -98,16 +95,23 @@ class _TileSolve:
         if self.passes == self.tiling.passes:  # the earlier rounds of a wavefront decide nothing
             self._write(PIXELS, self._patches(fields, solved))
         if self.tiling.keeps_inboxes:
-            self._write(INBOXES, {str(block): self.inboxes[block] for block in sorted(solved)})
-        messages, pending = self._publish(solved)
+            self._write(INBOXES, {str(block): self._inbox(block) for block in sorted(solved)})
+        messages, receivers = self._publish(solved)
+        ground = {}
+        if self.tiling.limits_bare_ground:
+            ground = {block: fields.ground(block, each.decision.position) for block, each in solved.items()}
+        is_bare = self._is_bare(ground)
+        changes = dict.fromkeys(receivers, BARE if is_bare else EVIDENCE)
         if self.tiling.damps_in_overlap:
             messages |= self._used_messages(solved)
-            pending = self._reached_past_overlap(pending, solved)
+            changes = self._reached_past_overlap(changes, solved, ground)
         older_turns = {self._turn_holding(block) for block in self.layout if block not in solved}
         return messages, TileReport(
             live=(self.request.turn, *sorted(older_turns, reverse=True)),
-            pending=tuple(sorted(pending)),
+            pending=tuple(sorted(tile for tile, kind in changes.items() if kind == EVIDENCE)),
             work=self.passes * sum(self.layout.bounds(block).area for block in solved),
+            told_of_bare_ground=tuple(sorted(tile for tile, kind in changes.items() if kind == BARE)),
+            is_bare=is_bare,
         )
 
     def _open(self, kind: str, turn: int, tile: int) -> Arrays:
@@ -148,7 +152,7 @@ class _TileSolve:
         sizes = {block: fields.bytes_needed(block) for block in self.layout}
         with workspace.borrow(sum(sizes.values())) as free:
 
-            def make(block: Block) -> BlockField:
+            def make(block: Block) -> BlockField | None:
                 nonlocal free
                 taken = free[: sizes[block]]
                 free = free[sizes[block] :]
@@ -161,7 +165,7 @@ class _TileSolve:
             return solver.solve(awake)
 
     def _patches(self, fields: TileFields, solved: Solved) -> dict[str, Array]:
-        """Returns the solved blocks' decisions inside the tile's core, with positions as absolute labels."""
+        """Returns the solved blocks' decisions inside the tile's core."""
         core = self.tiling.grid.core(self.request.tile)
         patches = {}
         for block in sorted(solved):
@@ -171,10 +175,6 @@ class _TileSolve:
                 continue
             decision = solved[block].decision._asdict()
             decided = {name: layer[part.within(box)] for name, layer in decision.items()}
-            first, labels = self.layout.window(block)
-            decided["position"] = decided["position"] + first * SUBPIXEL
-            if max(-first, first + labels) * SUBPIXEL < 2**15:  # half as much to write and to read
-                decided["position"] = decided["position"].astype(np.int16)
             for name, layer in fields.to_keep(block, part, decided).items():
                 patches[patch_name(name, part)] = layer
         return patches
@@ -206,16 +206,30 @@ class _TileSolve:
             boundary.note_used(self.layout, link.reverse, used[name], inboxes)
         return used
 
-    def _reached_past_overlap(self, receivers: set[int], solved: Solved) -> set[int]:
-        """Returns the neighbours that a change would reach beyond the overlap, which was just solved here.
+    def _is_bare(self, ground: Mapping[Block, Array]) -> bool:
+        """Returns whether over half of these blocks' area has no evidence."""
+        bare_area = 0.0
+        area = 0
+        for block, squares in ground.items():
+            area += self.layout.bounds(block).area
+            bare_area += self.layout.bounds(block).area * float(np.mean(squares != EVIDENCE))
+        return 2 * bare_area > area
 
-        One that lies wholly inside this tile's window has no such part, and takes any change.
+    def _reached_past_overlap(
+        self, changes: Mapping[int, int], solved: Solved, ground: Mapping[Block, Array]
+    ) -> dict[int, int]:
+        """Returns on what kind of ground a change reaches each neighbour beyond the overlap solved here.
+
+        One that lies wholly inside this tile's window has no such part, and keeps its entry of `changes`.
         """
-        reached = receivers - {link.sender for link in self.all_incoming}
+        senders = {link.sender for link in self.all_incoming}
+        reached = {tile: kind for tile, kind in changes.items() if tile not in senders}
         for link in self.incoming:
             used = self.boundaries[link.sender][_name_of_used(link)]
-            if boundary.disagrees(self.layout, link.reverse, used, solved, self.tiling.tolerance):
-                reached.add(link.sender)
+            kind = boundary.disagreement(
+                self.layout, link.reverse, used, solved, ground, self.tiling.tolerance
+            )
+            reached[link.sender] = max(kind, reached.get(link.sender, kind))
         return reached
 
 

@@ -71,6 +71,11 @@ class Tiling:
         return self.rounds > 1 and not self.is_wavefront
 
     @property
+    def limits_bare_ground(self) -> bool:
+        """Whether changes on ground without evidence travel only so far. At a threshold of 0, all count."""
+        return self.keeps_inboxes and self.tolerance.threshold > 0
+
+    @property
     def turns_a_round(self) -> int:
         """Two if tiles take turns like a chessboard's colours, so that half start from fresh messages."""
         return 2 if self.keeps_inboxes else 1

@@ -66,17 +66,17 @@ class _VolumeFields(TileFields):
         self.sweep = sweeps.compiled_sweep
         self._problem = problem
         self._scratch = scratch
-        self._layout = layout
+        self.layout = layout
         self._penalties = problem.quantisation.penalty_table()
 
     def bytes_needed(self, block: Block) -> int:
         """Returns the size of a block's field."""
-        return Field.bytes_needed(*self._layout.size(block))
+        return Field.bytes_needed(*self.layout.size(block))
 
     def make(self, block: Block, memory: Array) -> Field:
         """Reads a block's costs and edges into a field in `memory`."""
         problem = self._problem
-        box = self._layout.bounds(block)
+        box = self.layout.bounds(block)
         height, width = problem.shape
         # An input numbers each edge by the pixel before it, and a field includes the edges around its block.
         across = self._edge_kinds(HORIZONTAL, box._replace(left=box.left - 1), (height, width - 1))

@@ -37,6 +37,8 @@ _CONTRASTS = 256  # an edge's kind is its contrast in grey levels, as a byte
 def penalty_table(smoothness: Smoothness, divisor: int = 1) -> Array:
     """Returns the penalties for each contrast of an edge: strong on flat ground, and weak across contrast.
 
+    An edge between two pixels without data has none, so no message crosses a region without data.
+
     Args:
         smoothness: The model.
         divisor: 2 for the model at half its scale.
@@ -46,6 +48,7 @@ def penalty_table(smoothness: Smoothness, divisor: int = 1) -> Array:
     """
     fading = np.array([math.exp(-contrast / smoothness.edge_contrast) for contrast in range(_CONTRASTS)])
     weights = smoothness.edge + (smoothness.flat - smoothness.edge) * fading
+    weights[census.CUT_EDGE] = 0
     # Rounding twice keeps the last bit of this machine's exp() from deciding a tie.
     table: Array = np.rint(np.outer(weights / divisor, smoothness.penalties).round(6))
     return table.astype(np.int16)

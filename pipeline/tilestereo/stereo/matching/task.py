@@ -7,6 +7,7 @@ from tilestereo.grid import Box
 from tilestereo.mrf import reference
 from tilestereo.mrf.blocks import Block, Layout
 from tilestereo.mrf.field import Decision, Field
+from tilestereo.mrf.ground import NOISE
 from tilestereo.mrf.problem import TileFields
 from tilestereo.mrf.schedule import Schedule
 from tilestereo.mrf.sweeps import compiled_sweep
@@ -15,6 +16,7 @@ from tilestereo.stereo.ingest.windows import read_grey
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.matching.energy import build_field, build_skewed_field, columns_met, halved
 from tilestereo.stereo.matching.kernels import fused_trws
+from tilestereo.stereo.matching.kernels.ground import kinds_of_ground
 from tilestereo.stereo.matching.skewed_field import SkewedField
 from tilestereo.stereo.plan import View
 from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA
@@ -48,7 +50,7 @@ class MatchingFields(TileFields):
         self._sign = -1 if view == "left" else 1  # column x of this view is x + sign * d of the other
         self._directions = schedule.directions
         self._passes = passes
-        self._layout = layout
+        self.layout = layout
         self._cost, self._smoothness = at_strength(settings.cost, settings.smoothness, job.plan.strength)
         self._is_halved = is_halved
         is_compiled = settings.solver.backend == "numba"
@@ -60,43 +62,60 @@ class MatchingFields(TileFields):
         beside = {(row + y, column + x) for row, column in awake for y in (-1, 0, 1) for x in (-1, 0, 1)}
         self._blocks_read = {block for block in beside if block in layout}
         self._greys: dict[View, tuple[Box, Array]] = {}
+        self._empty: set[Block] = set()
 
     def bytes_needed(self, block: Block) -> int:
         """Returns the size of a block's field."""
         if self._is_fused:
-            return SkewedField.bytes_needed(*self._layout.size(block), self._passes)
-        return Field.bytes_needed(*self._layout.size(block), self._directions)
+            return SkewedField.bytes_needed(*self.layout.size(block), self._passes)
+        return Field.bytes_needed(*self.layout.size(block), self._directions)
 
-    def make(self, block: Block, memory: Array) -> Field | SkewedField:
-        """Builds a block's field in `memory`."""
+    def make(self, block: Block, memory: Array) -> Field | SkewedField | None:
+        """Builds a block's field in `memory`, unless neither it nor the pixels around it have data."""
         own = self._grey(self._view, block)
+        if own.max() == NO_DATA:
+            self._empty.add(block)
+            return None
         other = self._grey(self._other_view, block)
-        model = self._sign, self._layout.window(block).labels, self._cost, self._smoothness
+        model = self._sign, self.layout.window(block).labels, self._cost, self._smoothness
         if self._is_fused:
             return build_skewed_field(own, other, *model, memory, self._passes)
         field = build_field(own, other, *model, memory, self._directions)
         return halved(field, self._smoothness) if self._is_halved else field
 
+    def ground(self, block: Block, position: Array) -> Array:
+        """Returns the kind of each square, from how the two views agree at the solved disparities."""
+        if block in self._empty:
+            return np.full((1, 1), NOISE, np.uint8)
+        own = self._grey(self._view, block)
+        return kinds_of_ground(own, self._grey(self._other_view, block), position, self._sign)
+
     def to_keep(self, block: Block, part: Box, decided: dict[str, Array]) -> dict[str, Array]:
-        """Returns the disparity, ABSENT where the view has no data, and for LEFT the rest of the decision."""
+        """Returns the disparity, and for LEFT the rest of the decision: ABSENT and 0 without data."""
+        if self._view == "right":
+            decided = {"position": decided["position"]}
+        absent = {name: np.zeros((1, 1), layer.dtype) for name, layer in decided.items()}
+        absent["position"][:] = ABSENT
+        if block in self._empty:
+            return absent
+        kept = super().to_keep(block, part, decided)
         grey = self._grey(self._view, block)[part.within(self._box(self._view, block))]
-        position = decided["position"]
         if grey.min() == NO_DATA:
-            position = np.where(grey == NO_DATA, np.int32(ABSENT), position)
-        return {**decided, "position": position} if self._view == "left" else {"position": position}
+            return {name: np.where(grey == NO_DATA, absent[name], layer) for name, layer in kept.items()}
+        return kept
 
     def _box(self, view: View, block: Block) -> Box:
         """Returns a block's pixels, or those that they meet in the other view, with IMAGE_REACH around."""
-        box = self._layout.bounds(block)
+        box = self.layout.bounds(block)
         if view != self._view:
-            left, right = columns_met(box.left, box.right, *self._layout.window(block), self._sign)
+            left, right = columns_met(box.left, box.right, *self.layout.window(block), self._sign)
             box = box._replace(left=left, right=right)
         return box.grown(IMAGE_REACH, IMAGE_REACH)
 
     def _grey(self, view: View, block: Block) -> Array:
         """Returns a view's uint16 grey over `_box`."""
         if block not in self._blocks_read:
-            self._blocks_read = set(self._layout)
+            self._blocks_read = set(self.layout)
             self._greys = {}
         if view not in self._greys:
             box = Box.around(self._box(view, other) for other in self._blocks_read)

@@ -22,6 +22,7 @@ PRESENT = 4  # 1 where the pixel has data, and 0 where it has none
 FEATURES = 5
 
 FLAT_GRADIENT = 128
+CUT_EDGE = 255  # in place of the contrast between two pixels without data
 _STEEPEST = 127  # grey levels at which a gradient is clipped
 _WINDOW = 2 * CENSUS_REACH + 1
 _CENTRE = _WINDOW**2 // 2  # in the window's raster order
@@ -159,7 +160,7 @@ def fill_costs(
 
 @kernel("void(u2[:,::1], i8, u1[:,::1])")
 def contrasts(soft: Array, behind: int, edges: Array) -> None:
-    """Fills `edges` with the absolute difference across each edge, in whole grey levels up to 255.
+    """Fills `edges` with the absolute difference across each edge, in whole grey levels below CUT_EDGE.
 
     Args:
         soft: Softened grey, with a halo of CENSUS_REACH on each side.
@@ -171,5 +172,7 @@ def contrasts(soft: Array, behind: int, edges: Array) -> None:
     for y in range(height):
         start = (y + CENSUS_REACH) * soft.shape[1] + CENSUS_REACH
         for x in range(width):
-            step = abs(v.peek(soft, start + x) - v.peek(soft, start + x - behind))
-            v.poke(edges, y * width + x, min((step + GREY_LEVEL // 2) // GREY_LEVEL, 255))
+            here = v.peek(soft, start + x)
+            there = v.peek(soft, start + x - behind)
+            contrast = min((abs(here - there) + GREY_LEVEL // 2) // GREY_LEVEL, CUT_EDGE - 1)
+            v.poke(edges, y * width + x, CUT_EDGE if here | there == NO_DATA else contrast)
