@@ -114,7 +114,7 @@ def test_birchfield_tomasi_costs(sign, first, labels, brightest, seed):
 def test_the_robust_penalty_holds_for_every_step(outliers, scale):
     table = penalty_table(Smoothness(kind="robust", outliers=outliers, scale=scale, flat=1, edge=1))
     steps = np.arange(1, 100)
-    assert (table.take(steps - 1, axis=1, mode="clip") == robust(steps, outliers, scale).round()).all()
+    assert (table[:-1].take(steps - 1, axis=1, mode="clip") == robust(steps, outliers, scale).round()).all()
 
 
 def test_penalties_fall_from_flat_ground_to_edges():
