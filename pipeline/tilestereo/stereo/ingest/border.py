@@ -48,16 +48,26 @@ def _placements(part: Box, shape: tuple[int, int]) -> list[_Placement]:
     ]
 
 
+def _as_float32(values: Array) -> Array:
+    """Converts values to float32, in which the largest become infinite."""
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32)
+
+
 def zero_runs(grey: Array) -> list[ZeroRuns]:
     """Returns the zeros that run in from each side of a (height, width) array of input values."""
+    views = _from_each_side(grey)
+    if all(lines[:, 0].all() for lines in views):
+        return [ZeroRuns(np.zeros(len(lines), np.int32), _as_float32(lines[:, 0])) for lines in views]
+    is_set = grey != 0
+    has_ends = [is_set.any(axis=0), is_set.any(axis=1)] * 2
     sides = []
-    for lines in _from_each_side(grey):
+    for lines, set_lines, has_end in zip(views, _from_each_side(is_set), has_ends, strict=True):
         depth = np.zeros(len(lines), np.int32)
-        starting_with_zero = np.flatnonzero(lines[:, 0] == 0)
-        depth[starting_with_zero] = (lines[starting_with_zero] != 0).argmax(axis=1)
-        with np.errstate(over="ignore"):
-            end = lines[np.arange(len(lines)), depth].astype(np.float32)
-        depth[end == 0] = _WHOLE_LINE
+        running = np.flatnonzero(has_end & ~set_lines[:, 0])
+        depth[running] = set_lines[running].argmax(axis=1)
+        end = _as_float32(lines[np.arange(len(lines)), depth])
+        depth[~has_end] = _WHOLE_LINE
         sides.append(ZeroRuns(depth, end))
     return sides
 
