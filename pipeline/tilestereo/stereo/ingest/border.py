@@ -142,6 +142,8 @@ class Outline:
 
     def fill(self, dim: float) -> list[Array] | None:
         """Returns the image's fill, or None if it has none. Input values up to `dim` are nearly black."""
+        if not any(side.depth.any() for side in self.sides):
+            return None
         depths = [_fill_depth(side, dim) for side in self.sides]
         return depths if any(depth.any() for depth in depths) else None
 
@@ -154,8 +156,17 @@ def crop_fill(fill: list[Array], part: Box, shape: tuple[int, int]) -> list[Arra
 
 def fill_mask(fill: list[Array], shape: tuple[int, int]) -> Array:
     """Returns a bool array of this shape that is true under the fill."""
-    mask = np.zeros(shape, bool)
-    for depth, lines in zip(fill, _from_each_side(mask), strict=True):
-        deepest = int(np.clip(depth.max(), 0, lines.shape[1]))
-        lines[:, :deepest] |= np.arange(deepest) < depth[:, None]
-    return mask
+    height, width = shape
+    top, left, bottom, right = fill
+    rows = np.arange(height, dtype=np.int32)[:, None]
+    columns = np.arange(width, dtype=np.int32)
+    mask = rows < top
+    mask |= rows[::-1] < bottom
+    mask |= columns < left[:, None]
+    mask |= columns[::-1].copy() < right[:, None]  # a copy is compared in vectors
+    return np.asarray(mask)
+
+
+def covers(fill: list[Array], shape: tuple[int, int]) -> bool:
+    """Returns whether the fill from any one side covers all of a part of this shape."""
+    return any(depth.min() >= length for depth, length in zip(fill, 2 * shape, strict=True))

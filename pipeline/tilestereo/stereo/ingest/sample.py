@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
+from tilestereo.stereo.ingest import tuning
 
 # A point is compared with the pixels whose row or column differs from its own in one bit. So all that it
 # reads lies in one block of 8 x 8 pixels, and no unit of reading cuts through that.
@@ -33,9 +34,10 @@ class Sample(NamedTuple):
     extremes: Array
 
 
-def spacing(area: int, points: int) -> int:
-    """Returns the distance in pixels at which a lattice has at most about so many points in an area."""
-    return math.ceil(math.sqrt(area / points))
+def spacing(area: int, density: int = 1) -> int:
+    """Returns the pixels between lattice points in an image of this area, at `density` times the usual."""
+    usual = max(area // tuning.PIXELS_PER_POINT, tuning.LEAST_POINTS)
+    return math.ceil(math.sqrt(area / min(density * usual, tuning.MOST_POINTS)))
 
 
 def _extremes(grey: Array) -> Array:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilestereo.arrays import Array
 from tilestereo.errors import NoDataError, RunError
 from tilestereo.grid import Grid
 from tilestereo.runtime.executor import Result
@@ -15,7 +14,7 @@ from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.stage import Stage, Storage
 from tilestereo.settings import Settings
 from tilestereo.stereo.ingest import border, sample, task, tone_curve, tuning
-from tilestereo.stereo.ingest.task import PartStats, ReadRequest, ReadRequests
+from tilestereo.stereo.ingest.task import BlankUnit, EmptyParts, PartStats, ReadRequest, ReadRequests
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import VIEWS, ImageStats, MatchPlan, View, image_grids
 from tilestereo.storage.images.bayer import Demosaiced, is_mosaic
@@ -33,7 +32,7 @@ class PairStats(NamedTuple):
 
     images: dict[View, Image]  # without any sentinel
     image_stats: dict[View, ImageStats]
-    fills: dict[View, list[Array] | None]  # the fill at each image's border, as `border.Outline` gives it
+    empty: dict[View, EmptyParts]
 
 
 class _ReadingStage(Stage[ReadRequest, Result]):
@@ -42,12 +41,12 @@ class _ReadingStage(Stage[ReadRequest, Result]):
     unit = "parts"
 
     def __init__(
-        self, name: str, view: View, image: Image, units: Grid, fill: list[Array] | None = None
+        self, name: str, view: View, image: Image, units: Grid, empty: EmptyParts | None = None
     ) -> None:
         super().__init__(name, Grid(units.shape, units.shape) if image.sequential else units)
         self.in_driver = not image.portable  # rather than send an array's pixels through Dask's scheduler
         self.image = image
-        self._requests = ReadRequests(view, image, units, fill)
+        self._requests = ReadRequests(view, image, units, empty)
 
     def request(self, tile: int) -> ReadRequest:
         """Returns the units that a task reads."""
@@ -67,6 +66,7 @@ class ScanStage(_ReadingStage[PartStats]):
         self.digest = 0
         self.chroma_digest = 0
         self.mosaic_votes = np.zeros(2, int)
+        self.blanks: dict[int, BlankUnit] = {}
         self.samples: list[sample.Sample] = []
 
     @functools.cached_property
@@ -84,6 +84,7 @@ class ScanStage(_ReadingStage[PartStats]):
         self.chroma_digest += result.chroma_digest
         self.mosaic_votes += result.mosaic_votes
         self.outline.add(result.part, result.runs)
+        self.blanks |= result.blanks
         self.samples.append(result.points)
         if len(self.samples) > _LOOSE_SAMPLES:
             self.samples = [sample.joined(self.samples)]
@@ -98,9 +99,9 @@ class CopyStage(_ReadingStage[int]):
 
     kernels = ("tilestereo.stereo.ingest.kernels",)
 
-    def __init__(self, plan: MatchPlan, view: View, image: Image, fill: list[Array] | None = None) -> None:
+    def __init__(self, plan: MatchPlan, view: View, image: Image, empty: EmptyParts | None = None) -> None:
         self._units = image_grids(plan)[view]
-        super().__init__(task.COPY, view, image, self._units, fill)
+        super().__init__(task.COPY, view, image, self._units, empty)
         self._plan = plan
         self.digest = 0
 
@@ -140,7 +141,7 @@ def scan_pair(images: Mapping[View, Image], settings: Settings, scheduler: Sched
     if settings.input.bayer == "auto" and (greys := _demosaiced(scans, scheduler.progress.say)):
         return scan_pair({**images, **greys}, settings, scheduler)
 
-    pair = PairStats(dict(images), {}, dict.fromkeys(VIEWS))
+    pair = PairStats(dict(images), {}, {})
     has_colour = all(scan.chroma_digest for scan in scans.values())
     varied = {view: sample.varied(samples[view]) for view in VIEWS}
     for view, knots in zip(VIEWS, tone_curve.of_pair(varied["left"], varied["right"]), strict=True):
@@ -151,8 +152,8 @@ def scan_pair(images: Mapping[View, Image], settings: Settings, scheduler: Sched
             faint=tone_curve.faint(varied[view], knots),
             colour=has_colour,
         )
-        if finds_no_data:
-            pair.fills[view] = scan.outline.fill(tone_curve.dim(varied[view]))
+        fill = scan.outline.fill(tone_curve.dim(varied[view])) if finds_no_data else None
+        pair.empty[view] = EmptyParts(fill, scan.blanks)
     return pair
 
 
@@ -162,7 +163,7 @@ def copy_pair(pair: PairStats, plan: MatchPlan, scheduler: Scheduler, storage: S
     Raises:
         RunError: an image no longer has the content that the plan knows.
     """
-    copies = {view: CopyStage(plan, view, pair.images[view], pair.fills[view]) for view in VIEWS}
+    copies = {view: CopyStage(plan, view, pair.images[view], pair.empty[view]) for view in VIEWS}
     scheduler.run(list(copies.values()), storage)
     for view, copy in copies.items():
         if _as_text(copy.digest) != plan.image_stats[view].digest:

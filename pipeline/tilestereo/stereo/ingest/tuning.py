@@ -6,7 +6,9 @@ a check. docs/design/survey.md describes the border fill and the vertical offset
 
 # The sample, from which the exposure and the tone curve are found.
 
-SAMPLES_PER_IMAGE = 2**14  # at most about this many lattice points, from an image of any size
+PIXELS_PER_POINT = 200  # of the lattice, but an image of any size has
+LEAST_POINTS = 2**13  # about so many at least
+MOST_POINTS = 2**17  # and so many at most
 # A cost that compares brightness itself bears far less error in the views' exposures than the census does.
 DENSITY_WITHOUT_CENSUS = 8  # the factor by which the lattice is then denser
 
@@ -19,7 +21,7 @@ EQUAL_EXPOSURE_LEAD = 0.01  # the share of the histograms by which a trial must 
 
 # The tone curve.
 
-MAX_BANDS = 48  # groups of points of like brightness
+MAX_BANDS = 40  # groups of points of like brightness
 LEAST_BAND_POINTS = 256
 CONTRAST_PERCENT = 90  # this much of a band's lowest contrasts is its texture; the rest is edges
 NOISE_PERCENT = 75  # this much of its lowest second differences is noise; the rest is edges and texture
