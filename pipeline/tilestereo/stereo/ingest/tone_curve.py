@@ -38,12 +38,20 @@ def _low_mean(values: Array, percent: int) -> float:
     return float(np.sort(values)[:count].sum()) / count
 
 
+def _band_starts(points: int) -> Array:
+    """Returns the ranks at which bands start. They narrow at both ends, so that a small lamp has its own."""
+    count = min(max(points // tuning.LEAST_BAND_POINTS, 1), tuning.MAX_BANDS)
+    width = points // count
+    halvings = (width // tuning.END_BAND_POINTS).bit_length()
+    near_end = width >> np.arange(1, min(halvings, tuning.END_BANDS + 1))
+    return np.concatenate([np.arange(count) * points // count, near_end, points - near_end])
+
+
 def _bands(points: Sample) -> _Bands:
-    """Cuts a sample, which is in order of value, into bands with about equally many points."""
+    """Cuts a sample, which is in order of value, into bands."""
     values = points.values
-    count = min(max(len(values) // tuning.LEAST_BAND_POINTS, 1), tuning.MAX_BANDS)
     # Equal values share a band, so the order among them cannot matter.
-    starts = sorted(set(np.searchsorted(values, values[np.arange(count) * len(values) // count]).tolist()))
+    starts = sorted(set(np.searchsorted(values, values[_band_starts(len(values))]).tolist()))
     bands = list(map(slice, starts, [*starts[1:], len(values)]))
     return _Bands(
         value=values[[(band.start + band.stop) // 2 for band in bands]],

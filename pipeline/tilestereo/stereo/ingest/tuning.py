@@ -21,21 +21,23 @@ EQUAL_EXPOSURE_LEAD = 0.01  # the share of the histograms by which a trial must 
 
 # The tone curve.
 
-MAX_BANDS = 40  # groups of points of like brightness
+MAX_BANDS = 32  # groups of points of like brightness
 LEAST_BAND_POINTS = 256
-CONTRAST_PERCENT = 90  # this much of a band's lowest contrasts is its texture; the rest is edges
+END_BANDS = 5  # times that the first and the last band are halved,
+END_BAND_POINTS = 16  # while that leaves so many points
+CONTRAST_PERCENT = 75  # this much of a band's lowest contrasts is its texture; the rest is edges
 NOISE_PERCENT = 75  # this much of its lowest second differences is noise; the rest is edges and texture
-CONTRAST = 11  # grey levels to which a band's contrast is brought,
+CONTRAST = 8.5  # grey levels to which a band's contrast is brought,
 MAX_NOISE = 3  # unless its noise would pass so many,
 MAX_BRIGHTNESS = 250  # or its distance from black so many, were the gain the same all the way,
 MAX_COUNT = 4  # or one count of the sensor so many
 BLACK_PERCENTILE = 0.5  # of the sampled values
-BLACK_DEPTH = 25  # the most by which black lies below the median, in units of the usual contrast
+BLACK_DEPTH = 36  # the most by which black lies below the median, in units of the usual contrast
 FINE_TEXTURE_RATIO = 8  # "noise" of so many times the faint contrast is a fine texture, such as random dots
 SMOOTHING_LEVELS = 48  # grey levels to each side over which the bands' gains are averaged
 SMOOTHING_PASSES = 2
 # How a band's gain fades where no other band is near: the grey levels that it would give, and those it does.
-FADING = ((0, 0), (64, 64), (128, 112), (256, 160), (512, 208), (1024, 256), (4096, 320), (32768, 384))
+FADING = ((0, 0), (64, 64), (128, 104), (256, 144), (1024, 192), (4096, 224), (32768, 256))
 
 # Contrasts and values that are next to nothing.
 
