@@ -16,6 +16,7 @@ from tilestereo.stereo.ingest import tuning
 _NEIGHBOUR_BIT = 1
 _CONTRAST_BIT = 4
 _MAX_TWELVE_BITS = 4095
+_LARGEST = 1e150  # a point beyond it is left out, so that no sum or product overflows
 
 
 class Sample(NamedTuple):
@@ -79,7 +80,7 @@ def of_unit(grey: Array, unit: Box, stride: int) -> Sample:
         values /= 2
         roughness = np.abs(a - b - c + d)
         contrast = (np.abs(across - values) + np.abs(down - values)) / 2
-        has_data = np.isfinite(roughness + contrast)
+        has_data = np.abs(values) + roughness + contrast < _LARGEST  # false for NaN
     return Sample(values[has_data], roughness[has_data], contrast[has_data], _extremes(grey))
 
 
@@ -112,7 +113,7 @@ def varied(sample: Sample) -> Sample:
     points = np.flatnonzero((sample.roughness > 0) | (sample.contrast > 0))
     if points.size:
         return _chosen(sample, points[np.argsort(sample.values[points])])
-    low, high = sample.extremes[[0, -1]]
+    low, high = sample.extremes[[0, -1]].clip(-_LARGEST, _LARGEST)
     return Sample(np.array([low]), np.zeros(1), np.array([high - low or 1]), sample.extremes)
 
 

@@ -76,9 +76,8 @@ def _gains(points: Sample, count: float) -> tuple[Array, Array]:
     """
     bands = _bands(points)
     median = _middle(bands.value)
-    is_fine_texture = _middle(bands.noise) > tuning.FINE_TEXTURE_RATIO * _faint(
-        float(_magnitudes(points, 50)), count
-    )
+    faint_contrast = _faint(float(_magnitudes(points, 50)), count)
+    is_fine_texture = _middle(bands.noise) > tuning.FINE_TEXTURE_RATIO * faint_contrast
 
     # Brightness is counted from black. Something far darker than most of the picture has a black of its own.
     darkest = float(percentiles(points.values, tuning.BLACK_PERCENTILE))
@@ -126,7 +125,8 @@ def _smoothed(values: Array, gains: Array) -> Array:
         lowest = np.maximum(levels - tuning.SMOOTHING_LEVELS, levels[0])
         highest = np.minimum(levels + tuning.SMOOTHING_LEVELS, levels[-1])
         around = np.linspace(lowest, highest, _SMOOTHING_POINTS, axis=1)
-        ordered = np.sort(np.interp(around, levels, gains))
+        nearest = np.searchsorted((levels[:-1] + levels[1:]) / 2, around)
+        ordered = np.sort(gains[nearest])
         smoothed = ordered[:, _SMOOTHING_POINTS // 4 : -_SMOOTHING_POINTS // 4].mean(axis=1)
     return smoothed
 
