@@ -4,15 +4,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import tilestereo
+from support import runs
 from support.marks import allow_few_consistent
 from support.pairs import plane, texture
 from support.stores import assert_same_bits
 from support.survey import border_fill, in_grey
 from tilestereo.api.diagnostics import summary
-from tilestereo.grid import Grid
+from tilestereo.grid import Box, Grid
 from tilestereo.stereo.ingest import border
+from tilestereo.stereo.ingest.windows import read_chroma, read_grey, read_small
+from tilestereo.stereo.units import NO_DATA
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +79,54 @@ def test_an_untagged_sentinel_is_no_data(value, dtype, white, bands):
 def test_an_extreme_value_that_belongs_to_the_picture_is_no_sentinel(expose):
     pair = (expose(view.astype(int).clip(1)) for view in plane(100, 260, 4))
     assert np.isfinite(tilestereo.match(*pair).disparity).all()
+
+
+@pytest.mark.parametrize("order", [1, 3, 5])
+@pytest.mark.parametrize(
+    ("value", "white", "tagged"),
+    [(-9999, 1, True), (-9999, 1, False), (-9999, 4000, False), (65535, 2047, False), (-3e38, 255, False)],
+)
+@allow_few_consistent
+def test_a_resampled_sentinel_is_no_data(value, white, tagged, order):
+    fill = border_fill((160, 300), 0)
+    rows, columns = np.indices(fill.shape)
+    places = [rows + 0.3, 0.999 * columns + 0.4]
+    pair = []
+    for view in plane(160, 300, 4):
+        filled = np.where(fill, value, view * (white / 255))
+        resampled = ndimage.map_coordinates(filled, places, order=order, mode="nearest", prefilter=False)
+        inexact = resampled * np.random.default_rng(0).choice([1, 1 + 1e-6], fill.shape)
+        pair.append(np.ma.masked_equal(inexact.astype(np.float32), value if tagged else np.inf))
+    disparity = tilestereo.match(*pair).disparity
+    assert np.isnan(disparity[ndimage.binary_erosion(fill, iterations=2)]).all()
+    assert np.mean(np.abs(disparity[~ndimage.binary_dilation(fill, iterations=12)] - 4) < 1) > 0.99
+
+
+@allow_few_consistent
+def test_a_saturated_lamp_with_a_soft_edge_is_data():
+    lamp = ndimage.gaussian_filter(np.pad(np.ones((40, 40)), [(30, 30), (100, 120)]), 1.5)
+    pair = ((view * 8.0 + 7e4 * lamp).clip(1, 65535).astype(np.uint16) for view in plane(100, 260, 4))
+    assert np.isfinite(tilestereo.match(*pair).disparity).all()
+
+
+@pytest.mark.parametrize("fill", [0, np.nan])
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_part_without_data_takes_no_room_in_the_copy(fill, colour):
+    bands = [plane(200, 2500, 4, seed) for seed in range(3)]
+    pair = [np.dstack(view).astype(np.float32).clip(1) for view in zip(*bands, strict=True)]
+    for view in pair:
+        view[:, 300:] = fill
+    job = runs.surveyed(pair, {"range": (0, 15), "planes.enabled": colour})
+    whole = Box(0, 0, 200, 2500)
+    has_data = np.broadcast_to(np.arange(2500) < 300, whole.shape)
+    np.testing.assert_array_equal(read_grey(job, "left", whole) != NO_DATA, has_data)
+    small = read_small(job, "left", whole.reduced(job.plan.factors))
+    assert small[:, :37].all()
+    assert not small[:, 38:].any()
+    assert not read_chroma(job, "left", whole)[:, :, 300:].any()
+    units = [arrays for key, arrays in job.scratch.objects.items() if key.startswith("copy/left")]
+    stored = sum(patch.size for arrays in units for name, patch in arrays.items() if name.startswith("grey"))
+    assert stored < whole.area / 3
 
 
 def test_clipped_shadows_and_saturated_sky_are_data(scene):

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 import scenes
 import tilestereo
+from support.marks import allow_same_image
 from tilestereo import Flag
 
 
@@ -18,6 +19,7 @@ from tilestereo import Flag
         lambda noise: 3000 + 30 * noise + 5 * np.arange(300),
     ],
 )
+@allow_same_image
 def test_a_blank_pair_runs_with_its_pixels_flagged(make):
     with pytest.warns(tilestereo.TilestereoWarning, match="have no texture"):
         result = tilestereo.match(*make(np.random.default_rng(0).normal(size=(2, 260, 300))))

@@ -81,6 +81,15 @@ def test_water_missing_data_and_tiles_do_not_matter():
     assert strength(clean, preset="fast", settings={"tile": 100}) == strength(clean)
 
 
+@pytest.mark.parametrize("covered", [1, 2])
+def test_a_cloud_does_not_matter(covered):
+    views = pair(change=0.5)
+    clean = strength(views)
+    for view in views[:covered]:
+        view[20:70, 100:150] = 400 + 10 * smooth_noise(8, 40)[20:70, 100:150]
+    assert strength(views) == pytest.approx(clean, abs=0.2)
+
+
 @allow_few_consistent
 @allow_same_image
 def test_what_cannot_be_measured_and_other_costs_keep_the_usual_model():

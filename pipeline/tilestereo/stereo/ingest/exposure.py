@@ -34,13 +34,18 @@ def _ends(values: Array, parts: Array) -> Array:
     return percentiles(values, start + np.outer(tuning.EXPOSURE_PERCENTILES, stop - start) / 100)
 
 
-def _overlaps(left: Array, right: Array, gains: Array, offsets: Array) -> Array:
-    """Returns the share of their histograms that two sets of sorted values have in common under each map."""
+def _likeness(left: Array, right: Array, gains: Array, offsets: Array) -> Array:
+    """Returns how alike the histograms of two sets of sorted values are under each map, from 0 to 2.
+
+    It is the share that they have in common, which is sharp where they are nearly equal, plus their
+    Bhattacharyya coefficient, which still tells the best map where one view has much that the other lacks.
+    """
     edges = percentiles(left, np.linspace(*tuning.EXPOSURE_EDGES))
     in_right = (edges - offsets[:, None]) / gains[:, None]
     left_shares = np.diff(np.searchsorted(left, edges)) / len(left)
     right_shares = np.diff(np.searchsorted(right, in_right)) / len(right)
-    return np.asarray(np.minimum(left_shares, right_shares).sum(axis=1))
+    alike = np.minimum(left_shares, right_shares) + np.sqrt(left_shares * right_shares)
+    return np.asarray(alike.sum(axis=1))
 
 
 def between(left: Array, right: Array) -> Exposure:
@@ -60,7 +65,7 @@ def between(left: Array, right: Array) -> Exposure:
 
     gains = np.append(1, gains)
     offsets = np.append(0, offsets)
-    overlaps = _overlaps(left, right, gains, offsets)
-    overlaps[0] += tuning.EQUAL_EXPOSURE_LEAD
-    best = overlaps.round(6).argmax()
+    likeness = _likeness(left, right, gains, offsets)
+    likeness[0] += tuning.EQUAL_EXPOSURE_LEAD
+    best = likeness.round(6).argmax()
     return Exposure(float(gains[best]), float(offsets[best]))

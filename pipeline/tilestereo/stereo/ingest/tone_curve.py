@@ -65,6 +65,18 @@ def _middle(values: Array) -> float:
     return float(np.sort(values)[len(values) // 2])
 
 
+def _allowed_noise(bands: _Bands, faint_contrast: float) -> Array:
+    """Returns the grey levels that each band's noise may reach: fewer where there is little else.
+
+    There is no limit if what seems to be noise is too strong to come from a sensor, as random dots are.
+    """
+    if _middle(bands.noise) > tuning.FINE_TEXTURE_RATIO * faint_contrast:
+        return np.full(len(bands.noise), np.inf)
+    clear_contrast = tuning.CLEAR_CONTRAST_RATIO * bands.noise
+    share = np.divide(bands.contrast, clear_contrast, np.ones(len(bands.noise)), where=clear_contrast > 0)
+    return np.asarray(tuning.MAX_NOISE * share.clip(tuning.LEAST_NOISE_SHARE, 1))
+
+
 def _gains(points: Sample, count: float) -> tuple[Array, Array]:
     """Returns each band's value and the gain that it asks for, in grey levels for each unit of the input.
 
@@ -76,18 +88,17 @@ def _gains(points: Sample, count: float) -> tuple[Array, Array]:
     """
     bands = _bands(points)
     median = _middle(bands.value)
-    faint_contrast = _faint(float(_magnitudes(points, 50)), count)
-    is_fine_texture = _middle(bands.noise) > tuning.FINE_TEXTURE_RATIO * faint_contrast
 
     # Brightness is counted from black. Something far darker than most of the picture has a black of its own.
     darkest = float(percentiles(points.values, tuning.BLACK_PERCENTILE))
-    black = max(darkest, median - tuning.BLACK_DEPTH * _middle(bands.contrast))
-    brightness = bands.value - np.where(bands.value > black, black, darkest)
+    deepest = max(darkest, median - tuning.BLACK_DEPTH * _middle(bands.contrast))
+    black = points.values[np.searchsorted(points.values, deepest)]
+    brightness = bands.value - np.where(bands.value >= black, black, darkest)
 
     units_per_level = np.maximum.reduce(
         [
             bands.contrast / tuning.CONTRAST,
-            bands.noise / (tuning.CONTRAST if is_fine_texture else tuning.MAX_NOISE),
+            bands.noise / _allowed_noise(bands, _faint(float(_magnitudes(points, 50)), count)),
             brightness / tuning.MAX_BRIGHTNESS,
             np.full(len(brightness), count / tuning.MAX_COUNT),
         ]

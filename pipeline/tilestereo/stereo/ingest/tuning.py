@@ -14,10 +14,10 @@ DENSITY_WITHOUT_CENSUS = 8  # the factor by which the lattice is then denser
 
 # The exposure of RIGHT against LEFT.
 
-UNSHARED_PERCENTS = (2, 5, 10, 15, 20, 27, 35, 42, 50)  # of one view, that trials leave out
+UNSHARED_PERCENTS = (2, 5, 10, 15, 20, 25, 30, 35, 40, 45, 50)  # of one view, that trials leave out
 EXPOSURE_PERCENTILES = (10, 90)  # of the rest, which a trial lines up
 EXPOSURE_EDGES = (1, 99, 25)  # of the histogram's bins: the first and last percentile of LEFT, and how many
-EQUAL_EXPOSURE_LEAD = 0.01  # the share of the histograms by which a trial must beat equal exposures
+EQUAL_EXPOSURE_LEAD = 0.02  # in the likeness of the histograms, by which a trial must beat equal exposures
 
 # The tone curve.
 
@@ -27,10 +27,13 @@ END_BANDS = 5  # times that the first and the last band are halved,
 END_BAND_POINTS = 16  # while that leaves so many points
 CONTRAST_PERCENT = 75  # this much of a band's lowest contrasts is its texture; the rest is edges
 NOISE_PERCENT = 75  # this much of its lowest second differences is noise; the rest is edges and texture
-CONTRAST = 10  # grey levels to which a band's contrast is brought,
+CONTRAST = 8.5  # grey levels to which a band's contrast is brought,
 MAX_NOISE = 3  # unless its noise would pass so many,
 MAX_BRIGHTNESS = 250  # or its distance from black so many, were the gain the same all the way,
 MAX_COUNT = 4  # or one count of the sensor so many
+# The noise may reach MAX_NOISE where the contrast is so many times as large. Water, which is all noise, has 0.6.
+CLEAR_CONTRAST_RATIO = 1.5
+LEAST_NOISE_SHARE = 0.4  # of MAX_NOISE, that even such ground may reach
 BLACK_PERCENTILE = 0.5  # of the sampled values
 BLACK_DEPTH = 36  # the most by which black lies below the median, in units of the usual contrast
 FINE_TEXTURE_RATIO = 8  # "noise" of so many times the faint contrast is a fine texture, such as random dots
