@@ -2,7 +2,7 @@
 
 Each brightness gets the gain that suits the ground of that brightness. So a cloud takes no contrast from the
 land, nor sunlit ground from a shadow. The curve knows no places, so the same ground gets the same gain in
-both views, however far the disparity moves it. docs/design/radiometry.md has the method.
+both views, however far the disparity moves it. docs/design/survey.md has the method.
 
 A curve is given by its knots: the input values at which the grey has risen by another KNOT_SPACING levels.
 """

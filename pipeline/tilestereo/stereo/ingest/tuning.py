@@ -1,7 +1,7 @@
 """The tuned constants of ingest.
 
 The project chooses its constants on the scenes in `FITTING` of `workflows/scenes.py`, and keeps the others as
-a check. docs/design/survey.md describes the border fill and the vertical offset.
+a check. docs/design/survey.md describes the tone curve, the border fill and the vertical offset.
 """
 
 # The sample, from which the exposure and the tone curve are found.
@@ -31,7 +31,7 @@ CONTRAST = 8.5  # grey levels to which a band's contrast is brought,
 MAX_NOISE = 3  # unless its noise would pass so many,
 MAX_BRIGHTNESS = 250  # or its distance from black so many, were the gain the same all the way,
 MAX_COUNT = 4  # or one count of the sensor so many
-# The noise may reach MAX_NOISE where the contrast is so many times as large. Water, which is all noise, has 0.6.
+# The noise may reach MAX_NOISE where the contrast is so many times as large. White noise alone has 0.6.
 CLEAR_CONTRAST_RATIO = 1.5
 LEAST_NOISE_SHARE = 0.4  # of MAX_NOISE, that even such ground may reach
 BLACK_PERCENTILE = 0.5  # of the sampled values
