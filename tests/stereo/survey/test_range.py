@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import scenes
+import terrain
 import tilestereo
 from support.command import info
 from support.marks import allow_few_consistent
@@ -131,6 +132,13 @@ def test_clouds_that_differ_between_the_views_invent_no_range(grain, contrast):
         cloud = ndimage.gaussian_filter(rng.normal(size=(500, 700)), grain)
         view[:, 400:] = (200 + contrast * cloud / cloud.std() + rng.normal(0, 1.5, cloud.shape)).clip(1, 255)
     assert tilestereo.match(*views, preset="fast").record["survey"]["labels"] <= 64
+
+
+@allow_few_consistent
+def test_the_edges_of_clouds_do_not_widen_the_range():
+    plain = terrain.land(1024)
+    cloudy = terrain.half_cloud(plain)
+    assert tilestereo.match(cloudy.left, cloudy.right, preset="fast").record["survey"]["labels"] <= 32
 
 
 def test_a_thin_pole_in_random_greys():

@@ -48,6 +48,17 @@ def inside(is_unmatched: Array) -> Array:
     return over_square(np.logical_and, np.pad(is_unmatched, tuning.GAP_INSET), tuning.GAP_INSET)
 
 
+def without_blank_rim(is_matched: Array, has_contrast: Array) -> Array:
+    """Returns which matches have contrast or lie well inside their region.
+
+    Along a shore or a cloud, matches reach a little into the blank, where their disparities drift.
+    """
+    radius = tuning.BLANK_RIM
+    is_inside = over_square(np.logical_and, np.pad(is_matched, radius, constant_values=True), radius)
+    kept: Array = is_inside | (is_matched & has_contrast)
+    return kept if kept.any() else is_matched
+
+
 def centres(wanted: Array, most: int) -> Iterator[tuple[int, int]]:
     """Yields the rows and columns around which a bool mask is densest, well apart and the densest first."""
     if np.count_nonzero(wanted) < tuning.MIN_GAP_FEATURES:

@@ -34,12 +34,13 @@ from tilestereo.stereo.units import ABSENT, GREY_LEVEL, IMAGE_REACH
 from tilestereo.storage.patches import tile_key
 
 
-def _best_coarse_map(job: Job, chunk: int, coarse: Array) -> Array:
+def _best_coarse_map(job: Job, chunk: int, small_left: Array, coarse: Array) -> Array:
     """Returns `coarse`, or if it is poor, a map with RIGHT moved up or down that has more matches.
 
     A fine texture stops matching at a small vertical offset.
     """
-    if np.mean(coarse != ABSENT) >= tuning.POORLY_MATCHED_SHARE:
+    matched = np.count_nonzero(coarse != ABSENT)
+    if matched >= tuning.POORLY_MATCHED_SHARE * np.count_nonzero(~gaps.is_faint(small_left)):
         return coarse
     trials = [match_chunk(job, chunk, np.full((2, 2), offset), coarse) for offset in tuning.TRIAL_OFFSETS]
     return max([coarse, *trials], key=lambda trial: np.count_nonzero(trial != ABSENT))
@@ -68,7 +69,7 @@ def check(job: Job, chunk: int) -> ChunkEvidence:
     small_left = read_small(job, "left", core)
     if not core.area or shows_nothing(small_left, coarse):
         return ChunkEvidence.empty()
-    coarse = _best_coarse_map(job, chunk, coarse)
+    coarse = _best_coarse_map(job, chunk, small_left, coarse)
     disparities = np.sort(whole_pixels(coarse[coarse != ABSENT]))
     matched = len(disparities)
     ties = ChunkTies(job, chunk, small_left, coarse)
@@ -143,23 +144,34 @@ def costs(job: Job, bands: int, chunk: int) -> Array:
     return np.asarray(means[is_matched & ~np.isnan(means)])
 
 
-def _thin_structures(job: Job, chunk: int, coarse: Array) -> Array:
+def _cells_with(job: Job, chunk: int, wanted: Array) -> Box:
+    """Returns a box of whole cells around a bool mask over the reduced chunk, with a cell to spare."""
+    core = chunk_grid(job.plan).core(chunk)
+    box = core
+    if wanted.any():
+        rows, columns = (np.flatnonzero(wanted.any(axis=axis))[[0, -1]] for axis in (1, 0))
+        ys, xs = full_size_centres(job, reduced_core(job, chunk), rows, columns)
+        box = Box(int(ys[0]), int(xs[0]), int(ys[1]) + 1, int(xs[1]) + 1).grown(CELL, CELL).clipped(core)
+    return Box(*(CELL * bound for bound in cells_of(box)))
+
+
+def _thin_structures(job: Job, chunk: int, coarse: Array, has_contrast: Array) -> Array:
     """Returns rows of (y, x, disparity) in LEFT for the thin structures that a chunk's coarse map misses."""
     from tilestereo.stereo.survey import thin_structures
     from tilestereo.stereo.survey.kernels.pixel_costs import BLOCK
 
-    cells = cells_of(chunk_grid(job.plan).core(chunk))
-    box = Box(cells.top * CELL, cells.left * CELL, cells.bottom * CELL, cells.right * CELL)
-    height, width = box.shape
+    is_matched = coarse != ABSENT
+    box = _cells_with(job, chunk, is_matched | has_contrast)
+    width = box.shape[1]
 
     # The coarse disparity at the centre of each block, or the nearest one, or else zero.
-    is_matched = coarse != ABSENT
     filled = (
         whole_pixels(nearest_known(coarse, is_matched)) if is_matched.any() else np.zeros((1, 1), np.int32)
     )
     down, across = job.plan.factors
-    rows = np.arange(BLOCK // 2, height, BLOCK) // down
-    columns = np.arange(BLOCK // 2, width, BLOCK) // across
+    core = reduced_core(job, chunk)
+    rows = np.arange(box.top + BLOCK // 2, box.bottom, BLOCK) // down - core.top
+    columns = np.arange(box.left + BLOCK // 2, box.right, BLOCK) // across - core.left
     guide = filled.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
 
     def read(view: View, start: int, stop: int) -> Array:
@@ -177,15 +189,18 @@ def _thin_structures(job: Job, chunk: int, coarse: Array) -> Array:
 def _cell_spans(job: Job, chunk: int) -> dict[str, Array]:
     """Returns for each view the spans, as `label_windows` defines them, of a chunk's matches."""
     coarse = coarse_map(job, chunk)
-    rows, columns = np.nonzero(coarse != ABSENT)
     core = reduced_core(job, chunk)
+    small_left = read_small(job, "left", core)
+    has_contrast = gaps.stands_out(small_left)
+    rows, columns = np.nonzero(gaps.without_blank_rim(coarse != ABSENT, has_contrast))
     ys, xs = full_size_centres(job, core, rows, columns)
     disparities = whole_pixels(coarse[rows, columns])
     # Within the coarse match's error of zero: what is far away must not seem to lie past it.
     disparities[np.abs(disparities) <= job.plan.factors[1] // 2] = 0
     matches = np.stack([ys, xs, disparities])
-    if rows.size or not core.area or not shows_nothing(read_small(job, "left", core), coarse):
-        ys, xs, disparities = np.concatenate([matches, _thin_structures(job, chunk, coarse).T], axis=1)
+    if not shows_nothing(small_left, coarse):
+        thin = _thin_structures(job, chunk, coarse, has_contrast)
+        ys, xs, disparities = np.concatenate([matches, thin.T], axis=1)
     return {
         "left": label_windows.cell_spans(ys // CELL, xs // CELL, disparities),
         "right": label_windows.cell_spans(ys // CELL, (xs - disparities) // CELL, disparities),

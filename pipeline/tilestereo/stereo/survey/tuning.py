@@ -54,7 +54,7 @@ NARROWEST_ALIAS_RADIUS = COARSE_REACH // 16  # and so on down to this one
 ALIASED_SHARE = 0.7  # of the matches beyond a radius; they are aliases if so many also match within it
 CONFLICT_DISTANCE = 2  # labels between two matches of one pixel that contradict each other
 CONFLICT_RATIO = 2  # a far search that contradicts over so many times the matches it adds found an alias
-POORLY_MATCHED_SHARE = 0.2  # with fewer matches, a chunk is tried again with its rows moved
+POORLY_MATCHED_SHARE = 0.2  # of the pixels that are not faint; with fewer, other rows are tried
 TRIAL_OFFSETS = (-2.5, 2.5)  # full-size pixels by which they are moved
 MIN_SPAN_SHARE = 0.1  # with so many matches, such a trial is first made within their span,
 TRIAL_GAIN = 1.2  # and must give so many times as many there
@@ -65,6 +65,7 @@ FEATURE_CONTRAST = 3 * GREY_LEVEL  # a mixed second difference that reduced nois
 MIN_GAP_FEATURES = 16  # pixels with that contrast that a gap needs,
 GAP_RADIUS = 7  # within this distance of its centre
 GAP_SPACING = 24  # between two centres
+BLANK_RIM = 3  # a match without contrast counts for the range only further than this from a gap
 FEATURE_RARITY = 256  # in a small image, one such pixel in this many is enough to be worth a search
 
 # Tie points.
