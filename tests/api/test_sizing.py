@@ -50,6 +50,31 @@ def test_memory_only_ever_shrinks_the_tile():
         assert fitted_tile(job, budget) < 1024
 
 
+@pytest.mark.parametrize(("labels", "mebibytes"), [(2048, 600), (4096, 600), (4096, 700), (4096, 1024)])
+def test_a_wide_range_in_little_memory_gets_exact_rounds_and_no_tiny_tiles(labels, mebibytes):
+    job = pipeline((600, 4000), labels)
+    plan, projection = job.fit(job.draft(), Budget(mebibytes * 2**20))
+    assert plan.rounds == "exact"
+    assert plan.tile >= 128
+    assert projection.scratch_bytes < 1.5 * GIB
+
+
+def test_rounds_that_were_asked_for_stay_and_tiny_tiles_are_refused():
+    job = pipeline((600, 4000), 4096, rounds=5)
+    assert job.fit(job.draft(), Budget(GIB))[0].rounds == 5
+    with pytest.raises(InputError, match=r"needs at least --memory 7\d\dMiB"):
+        job.fit(job.draft(), Budget(600 * 2**20))
+
+
+@pytest.mark.slow
+def test_exact_rounds_for_want_of_memory_are_frozen_and_give_the_untiled_bits(tmp_path):
+    pair = plane(300, 1100, 5)
+    tight = tilestereo.match(*pair, tmp_path / "out", (0, 1023), settings={"memory": "500MiB"})
+    assert tight.record["stages"]["solve-left"]["tiles_by_round"][3] > 4
+    np.testing.assert_array_equal(tight.disparity, tilestereo.match(*pair, None, (0, 1023)).disparity)
+    assert tilestereo.match(*pair, tmp_path / "out", (0, 1023)).record == tight.record
+
+
 def test_a_refusal_names_settings_that_fit():
     with pytest.raises(InputError) as refused:
         fitted_tile(pipeline((9000, 9000), 512, tile=2000), Budget(GIB))

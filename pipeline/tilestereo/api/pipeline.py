@@ -1,5 +1,6 @@
 """The match of one pair, as a pipeline for the runtime."""
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping, Sequence
 
@@ -28,6 +29,7 @@ from tilestereo.storage.store.store import Store
 
 # The least that the search can find.
 _NARROWEST_RANGE = RangeEstimate(range=(0, 0), labels=LANES, local=False)
+_MOST_SCRATCH_A_PIXEL = 512  # bytes that default rounds may take; many labels in small tiles take more
 _IMAGE_READER = "tilestereo.storage.images.opening"
 
 
@@ -79,12 +81,22 @@ class MatchPipeline(Pipeline[MatchPlan]):
     def fit(self, plan: MatchPlan, budget: Budget) -> tuple[MatchPlan, Projection]:
         """Fits the tile. While the range is unknown, it only refuses a job that no range would let fit."""
         if plan.settings.range or plan.range_estimate:
-            return super().fit(plan, budget)
+            return self._fit_known_range(plan, budget)
         try:
-            _, projection = super().fit(plan.with_range(_NARROWEST_RANGE), budget)
+            _, projection = self._fit_known_range(plan.with_range(_NARROWEST_RANGE), budget)
         except InputError as error:
             raise InputError(f"{error}; that is for the narrowest range, so allow more") from None
         return plan, projection
+
+    def _fit_known_range(self, plan: MatchPlan, budget: Budget) -> tuple[MatchPlan, Projection]:
+        """Fits the tile. Default rounds give way to exact ones, which save far fewer messages, if need be."""
+        if plan.rounds is not None or plan.given_tile or plan.frozen:
+            return super().fit(plan, budget)
+        with contextlib.suppress(InputError):
+            fitted, projection = super().fit(plan, budget)
+            if len(fitted.grid) == 1 or projection.scratch_bytes <= _MOST_SCRATCH_A_PIXEL * plan.grid.image.area:
+                return fitted, projection
+        return super().fit(plan.model_copy(update={"saves_space": True}), budget)
 
     def remarks(self, plan: MatchPlan) -> Sequence[str]:
         """Returns the line that says what the survey has found."""

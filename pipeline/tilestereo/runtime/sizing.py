@@ -14,6 +14,7 @@ P = TypeVar("P", bound=RunPlan)
 
 LARGEST_TILE = 1024  # pixels on a side, of an image that has several
 TILE_STEP = 64  # by which a tile shrinks
+_SMALLEST_TILE = 128  # to which one shrinks: smaller ones save little memory, and their borders fill the disk
 _OTHER_STORE_FILES = 4  # the group's metadata, and the checksums
 
 
@@ -55,7 +56,7 @@ def fit_tile(plan: P, projection: Callable[[P], Projection], budget: Budget) -> 
 def _with_smaller_tiles(plan: P) -> Iterator[P]:
     """Yields the plan with each smaller tile, from the largest down."""
     largest = min(plan.tile - 1, LARGEST_TILE) // TILE_STEP * TILE_STEP
-    for side in range(largest, 0, -TILE_STEP):
+    for side in range(largest, _SMALLEST_TILE - 1, -TILE_STEP):
         yield plan.model_copy(update={"tile": side})
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from tilestereo.errors import InputError
 from tilestereo.grid import Grid, Shape
 from tilestereo.limits import MAX_LABELS, MAX_SIDE
-from tilestereo.mrf.tiled.tiling import default_tile
+from tilestereo.mrf.tiled.tiling import Rounds, default_tile
 from tilestereo.runtime.plan import RunPlan
 from tilestereo.settings import Settings, flatten
 from tilestereo.storage.store.layers import CHUNK
@@ -58,7 +58,7 @@ class RangeEstimate(BaseModel):
 class MatchPlan(RunPlan):
     """All that decides the bits of a match."""
 
-    settled_late: ClassVar[set[str]] = {"tile", "geometry", "range_estimate"}
+    settled_late: ClassVar[set[str]] = {"tile", "geometry", "range_estimate", "saves_space"}
 
     kind: str = "match"
     settings: Settings  # as they were asked for
@@ -67,6 +67,7 @@ class MatchPlan(RunPlan):
     image_stats: dict[View, ImageStats] = Field(default_factory=dict)  # once the images have been read
     geometry: PairGeometry | None = None
     range_estimate: RangeEstimate | None = None  # only without a given range
+    saves_space: bool = False  # whether the rounds are exact since default ones would take too much room
 
     @classmethod
     def draft(cls, settings: Settings, shapes: Mapping[View, Shape], units: Mapping[View, Shape]) -> Self:
@@ -102,6 +103,11 @@ class MatchPlan(RunPlan):
     def tiles(self, view: View) -> Grid:
         """Returns the tiles in which a view is solved."""
         return Grid(self.shapes[view], (self.tile, self.tile))
+
+    @property
+    def rounds(self) -> Rounds:
+        """The cap on the rounds, or "exact", or None for the default."""
+        return "exact" if self.saves_space else self.settings.rounds
 
     @property
     def searched(self) -> tuple[int, int]:
@@ -147,7 +153,8 @@ class MatchPlan(RunPlan):
     def summary(self) -> str:
         """Returns the size of the images and of the range in words."""
         labels = f"up to {self.labels}" if self.has_local_windows else self.labels
-        return f"{super().summary()}, {labels} labels"
+        rounds = ", exact rounds to save space" if self.saves_space else ""
+        return f"{super().summary()}, {labels} labels{rounds}"
 
     def identity(self) -> dict[str, object]:
         """Returns every setting, and the sizes of the images."""

@@ -19,6 +19,6 @@ def matching_stage(
     problem = MatchingProblem(plan, view, windows)
     tolerance = Tolerance(settings.exchange.threshold, settings.exchange.share)
     tiling = Tiling.choose(
-        plan.tiles(view), problem.schedule, problem.passes, settings.rounds, settings.overlap, tolerance
+        plan.tiles(view), problem.schedule, problem.passes, plan.rounds, settings.overlap, tolerance
     )
     return SolveStage(f"solve-{view}", problem, tiling, after)
