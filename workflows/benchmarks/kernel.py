@@ -16,6 +16,7 @@ from benchmarks.timing import least_seconds
 from tilestereo.arrays import Array, aligned_empty
 from tilestereo.mrf.field import Field
 from tilestereo.mrf.kernels import trws
+from tilestereo.mrf.schedule import ACROSS, DEFAULT, DOWN
 from tilestereo.settings import Cost, Smoothness
 from tilestereo.simd import uint8
 from tilestereo.simd.jit import inline
@@ -38,7 +39,7 @@ _OPERATIONS_WITHOUT_BIT_COUNT = 10  # more on a processor that cannot count a by
 class _PassRates(NamedTuple):
     """A kernel's label updates a second."""
 
-    middle: float  # in a pass that is neither the first nor the last
+    middle: float  # in a forward pass that is not the first
     last: float
 
 
@@ -100,9 +101,8 @@ def _pass_rates(field: Field | SkewedField, pixels: int) -> _PassRates:
     """Times each of _PASSES passes over a field, with no messages entering it."""
     seconds = np.empty((_REPEATS, _PASSES))
     for repeat, number in np.ndindex(seconds.shape):
-        is_backward = number % 2 == 1
-        for border in field.border(far=is_backward):
-            border[:] = 0
+        for axis in DOWN, ACROSS:
+            field.border(DEFAULT.is_backward(number, axis), number)[axis][:] = 0
         started = time.process_time()
         if isinstance(field, SkewedField):
             fused_trws.sweep(field, number)
@@ -110,7 +110,7 @@ def _pass_rates(field: Field | SkewedField, pixels: int) -> _PassRates:
             trws.sweep(field, number, decide=number == _PASSES - 1)
         seconds[repeat, number] = time.process_time() - started
     rates = pixels * TIMING_LABELS / seconds.min(axis=0)
-    return _PassRates(middle=rates[1], last=rates[-1])
+    return _PassRates(middle=rates[2], last=rates[-1])
 
 
 def _operations_a_pass() -> int:
@@ -146,7 +146,7 @@ def kernel() -> str:
     last_operations = operations + _OPERATIONS_AFTER_REPLAY
     last_name = "the last pass, with its replay and the decision"
     rows = [
-        _row("a middle pass", fused.middle, limits, operations, bytes_moved=2),
+        _row("the third pass", fused.middle, limits, operations, bytes_moved=1),
         _row(last_name, fused.last, limits, last_operations, bytes_moved=1),
     ]
     header = ["measured", "vector operations", "their limit", "bytes moved", "their limit", "of the lower"]
@@ -161,7 +161,7 @@ def kernel() -> str:
         """),
         table(["pass", *header], rows),
         prose(f"""
-            The 16-bit kernel, `trws`, whose costs are already stored, does {stored.middle / 1e9:.2f} in a
-            middle pass and {stored.last / 1e9:.2f} in the last.
+            The 16-bit kernel, `trws`, whose costs are already stored, does {stored.middle / 1e9:.2f} in the
+            third pass and {stored.last / 1e9:.2f} in the last.
         """),
     )

@@ -94,7 +94,10 @@ class MatchPipeline(Pipeline[MatchPlan]):
             return super().fit(plan, budget)
         with contextlib.suppress(InputError):
             fitted, projection = super().fit(plan, budget)
-            if len(fitted.grid) == 1 or projection.scratch_bytes <= _MOST_SCRATCH_A_PIXEL * plan.grid.image.area:
+            if (
+                len(fitted.grid) == 1
+                or projection.scratch_bytes <= _MOST_SCRATCH_A_PIXEL * plan.grid.image.area
+            ):
                 return fitted, projection
         return super().fit(plan.model_copy(update={"saves_space": True}), budget)
 
