@@ -6,6 +6,8 @@ from scipy import ndimage
 
 import tilestereo
 from support.marks import allow_range_end
+from tilestereo.mrf.units import SUBPIXEL
+from tilestereo.stereo.refine import subpixel
 
 Y, X = np.indices((160, 360))
 INSIDE = np.s_[16:-16, 32:-32]
@@ -55,3 +57,10 @@ def test_no_value_leaves_the_range():
     view = np.random.default_rng(0).integers(1, 256, (80, 120), np.uint8)
     beyond = ndimage.shift(view, (0, 0.3), order=1, mode="nearest")
     assert tilestereo.match(view, beyond, None, (0, 15)).disparity.min() == 0
+
+
+def test_ground_that_differs_between_the_views_is_hardly_moved():
+    left, right = np.random.default_rng(0).integers(1000, 2000, (2, 80, 200), np.uint16)
+    disparity = np.zeros(left.shape, np.int32)
+    subpixel.correct(disparity, subpixel.warp(left, right, disparity, 0), (-5, 5))
+    assert disparity.std() / SUBPIXEL < 0.04

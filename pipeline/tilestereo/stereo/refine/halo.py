@@ -23,8 +23,8 @@ MEDIAN_TAPS = (-10, -6, -3, -1, 0, 1, 3, 6, 10)  # the median's neighbours, alon
 WIDE_TAPS = (5, 10, 15, 20)  # the distances of the wide mean's neighbours, to both sides along one axis
 
 # The window of the subpixel step, around a pixel's column and its pair of rows.
-FIT_COLUMNS = 3
-FIT_PAIRS = 1
+FIT_COLUMNS = 4
+FIT_PAIRS = 2
 _FILTERS = 15  # covers that step, which reads 2 px beyond its window, and a mean of the largest radius
 
 BLOCK = 4  # the side of the blocks in which texture is measured; they are anchored to the image

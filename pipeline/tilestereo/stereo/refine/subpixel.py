@@ -3,13 +3,14 @@
 The solver's beliefs lean to whole pixels, since the penalties flatten them. So RIGHT is warped onto LEFT by
 the smoothed disparity, which takes out any slant, and each pixel moves by the shift that remains around it:
 
-    shift = Σ w · gradient · residual / Σ (w · (gradient² + residual²) + prior)
+    shift = Σ w · gradient · residual / signal,  where signal = Σ w · gradient²
 
 - The images are compared by their differences along the row, which ignore an offset. A gain cancels over
   the window.
 - The weight w = 1 / (faint + |gradient| + |residual|)² gives each sample about the same say, so that a strong
   edge does not move the ground beside it.
-- The residual² and the prior hold the step back where the views differ, and where the ground is bare.
+- The shift is multiplied by signal² / (signal² + doubt²), where the doubt grows with Σ w · residual². So
+  ground that is bare, or that differs between the views, is not made noisy.
 
 See Lucas and Kanade, "An iterative image registration technique with an application to stereo vision",
 IJCAI 1981.

@@ -60,7 +60,7 @@ WIDE_LEAST_SUPPORT = 12
 # The subpixel step (subpixel.py, which has the formula). Gentle ground was among the scenes.
 SUBPIXEL_FAINT = 2 * GREY_LEVEL  # a sample with a smaller gradient and residual than this has less say
 SUBPIXEL_PRIOR = 0.01  # for each sample, whose other terms add up to at most 1
-SUBPIXEL_GAIN = 1.1  # makes up for what the prior and the residual take from a clear shift
+SUBPIXEL_DOUBT = 1.25  # the step is halved where the signal is only so many times the noise
 
 # Ground without texture (texture.py, which defines curvature and likeness). Water and cloud were generated.
 TEXTURE_SOFT = 13  # grey levels: ground is soft up to this mean coarse curvature

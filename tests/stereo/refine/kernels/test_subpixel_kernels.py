@@ -57,11 +57,12 @@ def test_the_step(level, seed):
     residual = np.roll(warped - own, -1, axis=1) - np.roll(warped - own, 1, axis=1)
     weight = (tuning.SUBPIXEL_FAINT + abs(gradient) + abs(residual)) ** -2
     window = (2 * FIT_PAIRS + 1, 2 * FIT_COLUMNS + 1)
-    pull, stiffness = (
+    pull, signal, noise = (
         np.nansum(sliding_window_view((weight * term)[:, 2:-2], window), axis=(2, 3))
-        for term in (gradient * residual, gradient**2 + residual**2)
+        for term in (gradient * residual, gradient**2, residual**2)
     )
-    shift = tuning.SUBPIXEL_GAIN * pull / (stiffness + tuning.SUBPIXEL_PRIOR * np.prod(window))
+    doubt = tuning.SUBPIXEL_DOUBT * noise + tuning.SUBPIXEL_PRIOR * np.prod(window)
+    shift = pull * signal / (signal**2 + doubt**2)
     inside = np.s_[FIT_PAIRS:-FIT_PAIRS, FIT_COLUMNS + 2 : -FIT_COLUMNS - 2]
     shift[np.isnan(own[inside])] = 0
     for rows in disparity[::2], disparity[1::2]:

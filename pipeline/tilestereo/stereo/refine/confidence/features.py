@@ -1,8 +1,8 @@
 """Computes the features from which confidence is estimated. docs/design/confidence.md describes each one.
 
 A feature is a map of bytes, with a value either for each pixel or for each square of 2 x 2 pixels. It may
-look FRAME px far. The subpixel step and the mean take up to 10 px of that, so a feature that looks further
-than 22 px reads the filled disparity instead of the final one. Only differences of disparities count, so
+look FRAME px far. The subpixel step and the mean take up to 11 px of that, so a feature that looks further
+than 21 px reads the filled disparity instead of the final one. Only differences of disparities count, so
 disparities are cut to int16.
 """
 

@@ -20,8 +20,9 @@ _GREY_MASK = 2**_GREY_BITS - 1
 
 # The terms of a sample, which are summed over the window.
 _PULL = 0  # gradient x residual
-_STIFFNESS = 1  # gradient² + residual²
-TERMS = 2
+_SIGNAL = 1  # gradient²
+_NOISE = 2  # residual²
+TERMS = 3
 
 _LAG = 2  # columns that a sample reads to each side
 _WINDOW_PAIRS = 2 * FIT_PAIRS + 1
@@ -30,7 +31,7 @@ TERM_ROWS = _WINDOW_PAIRS + 1  # the window's pairs of rows take turns, and the 
 
 _FAINT = np.float32(tuning.SUBPIXEL_FAINT)
 _PRIOR = np.float32(tuning.SUBPIXEL_PRIOR * _WINDOW_PAIRS * _WINDOW_COLUMNS)
-_GAIN = np.float32(tuning.SUBPIXEL_GAIN * SUBPIXEL)
+_DOUBT = np.float32(tuning.SUBPIXEL_DOUBT)
 
 
 @inline
@@ -93,7 +94,8 @@ def warp_pairs(
 def _sample_row(own: Array, warped: Array, terms: Array) -> None:
     """Fills `terms` (TERMS, width) for one pair of rows. Entry x is that of column x + _LAG."""
     pulls = terms[_PULL]
-    stiffnesses = terms[_STIFFNESS]
+    signals = terms[_SIGNAL]
+    noises = terms[_NOISE]
     for x in range(own.size - 2 * _LAG):
         least = min(min(own[x], own[x + 1], own[x + 2]), own[x + 3], own[x + 4])
         least = min(min(least, warped[x], warped[x + 1]), warped[x + 2], warped[x + 3], warped[x + 4])
@@ -108,7 +110,8 @@ def _sample_row(own: Array, warped: Array, terms: Array) -> None:
         size = _FAINT + abs(gradient) + abs(residual)
         weight = np.float32(0 if least == NO_DATA else 1) / (size * size)
         pulls[x] = weight * gradient * residual
-        stiffnesses[x] = weight * (gradient * gradient + residual * residual)
+        signals[x] = weight * gradient * gradient
+        noises[x] = weight * residual * residual
 
 
 @inline
@@ -143,22 +146,25 @@ def step(
             continue
         # The rows are added from the top down, so that a sum does not depend on where the frame starts.
         for term in range(TERMS):
-            sums = terms[_WINDOW_PAIRS, term]
             for x in range(width):
-                sums[x] = 0
-            for row in range(pair - FIT_PAIRS, newest + 1):
-                values = terms[row % _WINDOW_PAIRS, term]
-                for x in range(width):
-                    sums[x] += values[x]
+                total = np.float32(0)
+                for row in range(_WINDOW_PAIRS):
+                    total += terms[np.uint64(pair - FIT_PAIRS + row) % np.uint64(_WINDOW_PAIRS), term, x]
+                terms[_WINDOW_PAIRS, term, x] = total
 
         pulls = terms[_WINDOW_PAIRS, _PULL]
-        stiffnesses = terms[_WINDOW_PAIRS, _STIFFNESS]
+        signals = terms[_WINDOW_PAIRS, _SIGNAL]
+        noises = terms[_WINDOW_PAIRS, _NOISE]
         for x in range(width - 2 * edge):
             pull = np.float32(0)
-            stiffness = _PRIOR
+            signal = np.float32(0)
+            noise = np.float32(0)
             for column in range(_WINDOW_COLUMNS):
                 pull += pulls[x + column]
-                stiffness += stiffnesses[x + column]
-            steps[x] = np.int32(np.rint(_GAIN * pull / stiffness))
+                signal += signals[x + column]
+                noise += noises[x + column]
+            doubt = _DOUBT * noise + _PRIOR
+            shift = pull * signal / (signal * signal + doubt * doubt)
+            steps[x] = np.int32(np.rint(np.float32(SUBPIXEL) * shift))
         for y in range(2 * pair, 2 * pair + 2):
             _move_row(disparity[y, edge : width - edge], own[pair, edge:], steps, lowest, highest)
