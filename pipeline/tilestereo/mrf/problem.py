@@ -38,6 +38,10 @@ class TileFields(ABC):
         Returns None for an empty block: one that needs no labels, and whose edges all have no penalty.
         """
 
+    def kept_if_empty(self) -> dict[str, Array] | None:
+        """Returns what `to_keep` gives for an empty block if all of the tile's are empty, and else None."""
+        return None
+
     def ground(self, block: Block, position: Array) -> Array:
         """Returns the kinds of a solved block's ground, from `mrf.ground`: by default EVIDENCE everywhere.
 

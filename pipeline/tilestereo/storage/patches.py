@@ -70,11 +70,12 @@ def copy_patches(
         covered += part.area
         top = part.top + (box.top - part.top) % step
         rows = slice(top - patch.top, part.bottom - patch.top, step)
-        stored = arrays[name]
-        whole = np.broadcast_to(stored, patch.shape + stored.shape[2:])
-        values = whole[rows, part.left - patch.left : part.right - patch.left]
         first_row = (top - box.top) // step
-        out[first_row : first_row + len(values), part.left - box.left : part.right - box.left] = values
+        last_row = first_row + len(range(top, part.bottom, step))
+        values = arrays[name]
+        if values.shape[:2] != (1, 1):
+            values = values[rows, part.left - patch.left : part.right - patch.left]
+        out[first_row:last_row, part.left - box.left : part.right - box.left] = values
     if covered != wanted.area:
         raise ScratchError(f"the scratch data lacks some of its {layer} in {wanted}")
 

@@ -81,16 +81,21 @@ class _TileSolve:
         if not tiling.is_independent:
             self.all_incoming = links.incoming(tiling.grid, tiling.overlap, request.tile)
             self.outgoing = links.outgoing(tiling.grid, tiling.overlap, request.tile)
-        self.incoming = [link for link in self.all_incoming if link.sender in request.neighbours]
-        senders = {link.sender for link in self.incoming}
+        senders = {link.sender for link in self.all_incoming} & set(request.neighbours)
         self.boundaries = {tile: self._open(BOUNDARY, request.neighbours[tile], tile) for tile in senders}
+        # An empty tile stores no messages.
+        self.incoming = [
+            link for link in self.all_incoming if link.name in self.boundaries.get(link.sender, ())
+        ]
 
     def run(self) -> tuple[dict[str, Array], TileReport]:
         """Solves the tile and writes its pixels and inboxes. Returns its boundary messages and its report."""
-        awake = self._receive()
-        if not self.has_been_solved:
-            awake = set(self.layout)
+        awake = self._receive() if self.has_been_solved else set(self.layout)
         fields = self.task.problem.fields(self.task.scratch, self.layout, awake)
+        if not self.has_been_solved:
+            if (absent := fields.kept_if_empty()) is not None:
+                return {}, self._leave_empty(absent)
+            self._receive()
         solved = self._solve(fields, awake)
         if self.passes == self.tiling.passes:  # the earlier rounds of a wavefront decide nothing
             self._write(PIXELS, self._patches(fields, solved))
@@ -113,6 +118,12 @@ class _TileSolve:
             told_of_bare_ground=tuple(sorted(tile for tile, kind in changes.items() if kind == BARE)),
             is_bare=is_bare,
         )
+
+    def _leave_empty(self, absent: Mapping[str, Array]) -> TileReport:
+        """Writes the pixels of a tile whose blocks are all empty. No message reaches it, so none wakes it."""
+        core = self.tiling.grid.core(self.request.tile)
+        self._write(PIXELS, {patch_name(name, core): layer for name, layer in absent.items()})
+        return TileReport(live=(self.request.turn,), pending=(), work=0, is_bare=True)
 
     def _open(self, kind: str, turn: int, tile: int) -> Arrays:
         """Opens a scratch object until the solve ends."""

@@ -63,6 +63,11 @@ class MatchingFields(TileFields):
         self._blocks_read = {block for block in beside if block in layout}
         self._greys: dict[View, tuple[Box, Array]] = {}
         self._empty: set[Block] = set()
+        self._absent: dict[str, Array] = {"position": np.full((1, 1), ABSENT, np.int32)}  # what is kept
+        if view == "left":
+            self._absent["margin"] = np.zeros((1, 1), np.uint8)
+        if schedule.sigma:
+            self._absent["sigma"] = np.zeros((1, 1), np.uint16)
 
     def bytes_needed(self, block: Block) -> int:
         """Returns the size of a block's field."""
@@ -83,6 +88,11 @@ class MatchingFields(TileFields):
         field = build_field(own, other, *model, memory, self._directions)
         return halved(field, self._smoothness) if self._is_halved else field
 
+    def kept_if_empty(self) -> dict[str, Array] | None:
+        """Returns the layers of a pixel without data, if the tile has no other."""
+        has_data = any(self._grey(self._view, block).max() != NO_DATA for block in self.layout)
+        return None if has_data else self._absent
+
     def ground(self, block: Block, position: Array) -> Array:
         """Returns the kind of each square, from how the two views agree at the solved disparities."""
         if block in self._empty:
@@ -92,13 +102,10 @@ class MatchingFields(TileFields):
 
     def to_keep(self, block: Block, part: Box, decided: dict[str, Array]) -> dict[str, Array]:
         """Returns the disparity, and for LEFT the rest of the decision: ABSENT and 0 without data."""
-        if self._view == "right":
-            decided = {"position": decided["position"]}
-        absent = {name: np.zeros((1, 1), layer.dtype) for name, layer in decided.items()}
-        absent["position"][:] = ABSENT
+        absent = self._absent
         if block in self._empty:
             return absent
-        kept = super().to_keep(block, part, decided)
+        kept = super().to_keep(block, part, {name: decided[name] for name in absent})
         grey = self._grey(self._view, block)[part.within(self._box(self._view, block))]
         if grey.min() == NO_DATA:
             return {name: np.where(grey == NO_DATA, absent[name], layer) for name, layer in kept.items()}
