@@ -150,9 +150,9 @@ HILL_LAG = 6  # of which each is multiplied by the one so many reduced pixels fu
 MAX_SLOPE = 0.4  # anything steeper is an edge in depth, and is clipped
 TOWN_HILLINESS = 0.03  # the slope of the hills that a level town seems to have
 MIN_SAMPLES = 32  # pairs of pixels for a tilt, or blocks for a mismatch
-USUAL_MISMATCH = 13  # the cost up to which level ground keeps a strength of 1
+USUAL_MISMATCH = 12.5  # the cost up to which level ground keeps a strength of 1
 MISMATCH_PER_TILT = 150  # by which that rises for a slope of 1
-MISMATCH_PER_STRENGTH = 6.5  # the cost above it that adds 1 to the strength
+MISMATCH_PER_STRENGTH = 11  # the cost above it that adds 1 to the strength
 STREET_TILT = 0.09  # from this slope on, the strength is 1
 MAX_STRENGTH = 3.0
 
