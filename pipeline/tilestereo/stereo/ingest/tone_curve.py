@@ -20,13 +20,13 @@ from tilestereo.stereo.ingest.sample import Sample, percentiles
 KNOT_SPACING = 32  # grey levels
 MAX_KNOTS = 64  # so that intensities stay below 2**15
 _LUMA_STEPS = 256  # the grey of three bands of whole numbers has so many steps in a count
-_SMOOTHING_POINTS = 24
 _KNOT_BITS = 12  # kept of the least distance between knots, so that a machine's last bits cannot matter
 
 
 class _Bands(NamedTuple):
     """A sample's points in groups of like brightness, darkest first. All is in the input's units."""
 
+    points: Array  # how many
     value: Array  # the median
     noise: Array  # the mean roughness away from edges and texture
     contrast: Array  # the mean contrast without the strongest edges
@@ -54,15 +54,11 @@ def _bands(points: Sample) -> _Bands:
     starts = sorted(set(np.searchsorted(values, values[_band_starts(len(values))]).tolist()))
     bands = list(map(slice, starts, [*starts[1:], len(values)]))
     return _Bands(
+        points=np.diff([*starts, len(values)]),
         value=values[[(band.start + band.stop) // 2 for band in bands]],
         noise=np.array([_low_mean(points.roughness[band], tuning.NOISE_PERCENT) for band in bands]),
         contrast=np.array([_low_mean(points.contrast[band], tuning.CONTRAST_PERCENT) for band in bands]),
     )
-
-
-def _middle(values: Array) -> float:
-    """Returns the median of a few values, or the upper of the middle two."""
-    return float(np.sort(values)[len(values) // 2])
 
 
 def _allowed_noise(bands: _Bands, faint_contrast: float) -> Array:
@@ -70,28 +66,26 @@ def _allowed_noise(bands: _Bands, faint_contrast: float) -> Array:
 
     There is no limit if what seems to be noise is too strong to come from a sensor, as random dots are.
     """
-    if _middle(bands.noise) > tuning.FINE_TEXTURE_RATIO * faint_contrast:
+    if np.sort(bands.noise)[len(bands.noise) // 2] > tuning.FINE_TEXTURE_RATIO * faint_contrast:
         return np.full(len(bands.noise), np.inf)
     clear_contrast = tuning.CLEAR_CONTRAST_RATIO * bands.noise
     share = np.divide(bands.contrast, clear_contrast, np.ones(len(bands.noise)), where=clear_contrast > 0)
     return np.asarray(tuning.MAX_NOISE * share.clip(tuning.LEAST_NOISE_SHARE, 1))
 
 
-def _gains(points: Sample, count: float) -> tuple[Array, Array]:
-    """Returns each band's value and the gain that it asks for, in grey levels for each unit of the input.
+def _gains(points: Sample, bands: _Bands, count: float) -> Array:
+    """Returns the gain that each band asks for, in grey levels for each unit of the input.
 
     That gain brings the band's contrast to the model's, unless it would make texture of what is none.
 
     Args:
         points: In order of value.
+        bands: Of those points.
         count: One count of the sensor in the input's units, or 0 if that is not known.
     """
-    bands = _bands(points)
-    median = _middle(bands.value)
-
     # Brightness is counted from black. Something far darker than most of the picture has a black of its own.
-    darkest = float(percentiles(points.values, tuning.BLACK_PERCENTILE))
-    deepest = max(darkest, median - tuning.BLACK_DEPTH * _middle(bands.contrast))
+    darkest, median = percentiles(points.values, [tuning.BLACK_PERCENTILE, 50]).tolist()
+    deepest = max(darkest, median - tuning.BLACK_DEPTH * _low_mean(points.contrast, tuning.CONTRAST_PERCENT))
     black = points.values[np.searchsorted(points.values, deepest)]
     brightness = bands.value - np.where(bands.value >= black, black, darkest)
 
@@ -103,7 +97,7 @@ def _gains(points: Sample, count: float) -> tuple[Array, Array]:
             np.full(len(brightness), count / tuning.MAX_COUNT),
         ]
     )
-    return bands.value, 1 / units_per_level
+    return np.asarray(1 / units_per_level)
 
 
 def _polyline(values: Array, gains: Array) -> tuple[Array, Array]:
@@ -124,21 +118,23 @@ def _polyline(values: Array, gains: Array) -> tuple[Array, Array]:
     return values[:, None] + reached / gains[:, None], middles[:, None] + risen
 
 
-def _smoothed(values: Array, gains: Array) -> Array:
-    """Returns the interquartile mean of the gains over the grey levels around each value.
+def _smoothed(bands: _Bands, gains: Array) -> Array:
+    """Returns for each band the interquartile mean of the gains of the bands around it.
 
-    Every level counts alike. So a sea, which has many points in few levels, has little say.
+    A band weighs by the grey levels that it covers. So a sea, which has many points in few levels, has little
+    say. The narrow bands at the ends also weigh less, for their few points.
     """
+    order = np.argsort(gains, kind="stable")
+    trust = np.minimum(bands.points / tuning.LEAST_BAND_POINTS, 1)
     smoothed = gains
     for _ in range(tuning.SMOOTHING_PASSES):  # each on the levels that the last one gives
-        _, corners = _polyline(values, smoothed)
+        _, corners = _polyline(bands.value, smoothed)
         levels = corners[:, corners.shape[1] // 2]
-        lowest = np.maximum(levels - tuning.SMOOTHING_LEVELS, levels[0])
-        highest = np.minimum(levels + tuning.SMOOTHING_LEVELS, levels[-1])
-        around = np.linspace(lowest, highest, _SMOOTHING_POINTS, axis=1)
-        nearest = np.searchsorted((levels[:-1] + levels[1:]) / 2, around)
-        ordered = np.sort(gains[nearest])
-        smoothed = ordered[:, _SMOOTHING_POINTS // 4 : -_SMOOTHING_POINTS // 4].mean(axis=1)
+        widths = np.minimum(corners[:, -1] - corners[:, 0], tuning.MAX_BAND_LEVELS)
+        nearness = np.maximum(tuning.SMOOTHING_LEVELS - np.abs(levels - levels[:, None]), 0)
+        weights = np.cumsum((nearness * widths * trust)[:, order], axis=1)
+        middle_half = np.diff((weights / weights[:, -1:]).clip(0.25, 0.75), prepend=0.25)
+        smoothed = 2 * (middle_half * gains[order]).sum(axis=1)
     return smoothed
 
 
@@ -184,8 +180,9 @@ def of_pair(left: Sample, right: Sample) -> tuple[list[float], list[float]]:
         gain * right.values + offset, gain * right.roughness, gain * right.contrast, right.extremes
     )
     points = sample.in_order(sample.joined([left, exposed]))
-    values, gains = _gains(points, max(_count(left), gain * _count(right)))
-    knots = _knots(values, _smoothed(values, gains))
+    bands = _bands(points)
+    gains = _gains(points, bands, max(_count(left), gain * _count(right)))
+    knots = _knots(bands.value, _smoothed(bands, gains))
     return _rounded(knots), _rounded((knots - offset) / gain)
 
 

@@ -29,15 +29,16 @@ CONTRAST_PERCENT = 75  # this much of a band's lowest contrasts is its texture; 
 NOISE_PERCENT = 75  # this much of its lowest second differences is noise; the rest is edges and texture
 CONTRAST = 8.5  # grey levels to which a band's contrast is brought,
 MAX_NOISE = 3  # unless its noise would pass so many,
-MAX_BRIGHTNESS = 250  # or its distance from black so many, were the gain the same all the way,
+MAX_BRIGHTNESS = 320  # or its distance from black so many, were the gain the same all the way,
 MAX_COUNT = 4  # or one count of the sensor so many
 # The noise may reach MAX_NOISE where the contrast is so many times as large. White noise alone has 0.6.
 CLEAR_CONTRAST_RATIO = 1.5
 LEAST_NOISE_SHARE = 0.4  # of MAX_NOISE, that even such ground may reach
 BLACK_PERCENTILE = 0.5  # of the sampled values
-BLACK_DEPTH = 36  # the most by which black lies below the median, in units of the usual contrast
+BLACK_DEPTH = 60  # the most by which black lies below the median, in units of the usual contrast
 FINE_TEXTURE_RATIO = 8  # "noise" of so many times the faint contrast is a fine texture, such as random dots
-SMOOTHING_LEVELS = 48  # grey levels to each side over which the bands' gains are averaged
+SMOOTHING_LEVELS = 72  # grey levels to each side over which a band's weight in the mean of gains falls to 0
+MAX_BAND_LEVELS = 8  # a band that covers more grey levels weighs no more
 SMOOTHING_PASSES = 2
 # How a band's gain fades where no other band is near: the grey levels that it would give, and those it does.
 FADING = ((0, 0), (64, 64), (128, 104), (256, 144), (1024, 192), (4096, 224), (32768, 256))

@@ -23,19 +23,18 @@ class _Rises(NamedTuple):
     """The changes of disparity over one baseline."""
 
     values: Array  # in SUBPIXEL steps; zero where not known
-    known: Array  # whether both ends have a match
+    known: Array  # whether both ends have a match, with no edge in depth between them
     unit: int  # the value that a slope of 1 gives
 
 
 def _rises(lines: Array, baseline: int, factor: int) -> _Rises:
-    """Returns the rises from each line of a coarse map to the one `baseline` further, clipped at edges."""
+    """Returns the rises from each line of a coarse map to the one `baseline` further."""
     before = lines[:-baseline]
     after = lines[baseline:]
-    known = (before != ABSENT) & (after != ABSENT)
     unit = baseline * factor * SUBPIXEL
-    limit = round(tuning.MAX_SLOPE * unit)
-    clipped = np.minimum(np.maximum(after - before, -limit), limit)
-    return _Rises(np.where(known, clipped, 0), known, unit)
+    rises = after - before
+    known = (before != ABSENT) & (after != ABSENT) & (np.abs(rises) <= round(tuning.MAX_SLOPE * unit))
+    return _Rises(np.where(known, rises, 0), known, unit)
 
 
 def _sum_of_slopes(lines: Array, factor: int) -> list[float]:
