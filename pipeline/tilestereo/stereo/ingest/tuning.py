@@ -29,7 +29,7 @@ CONTRAST_PERCENT = 75  # this much of a band's lowest contrasts is its texture; 
 NOISE_PERCENT = 75  # this much of its lowest second differences is noise; the rest is edges and texture
 CONTRAST = 8.5  # grey levels to which a band's contrast is brought,
 MAX_NOISE = 3  # unless its noise would pass so many,
-MAX_BRIGHTNESS = 320  # or its distance from black so many, were the gain the same all the way,
+MAX_BRIGHTNESS = 250  # or its distance from black so many, were the gain the same all the way,
 MAX_COUNT = 4  # or one count of the sensor so many
 # The noise may reach MAX_NOISE where the contrast is so many times as large. White noise alone has 0.6.
 CLEAR_CONTRAST_RATIO = 1.5
