@@ -190,7 +190,8 @@ class Solver(SettingsGroup):
 class Exchange(SettingsGroup):
     """When the messages from its neighbours have changed enough for a block or a tile to be solved again."""
 
-    # A message has changed if some label moved by more than this share of its largest value.
+    # A message has changed if some label moved by more than this share of its largest value. For tiles
+    # under 1024 px the share is smaller in proportion.
     threshold: Annotated[float, Field(ge=0, lt=1)] = 0.04
     # Another solve is due if more than this share of the messages on one side changed.
     share: Annotated[float, Field(ge=0, lt=1)] = 0.02

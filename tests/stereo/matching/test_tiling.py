@@ -98,10 +98,11 @@ def test_a_change_that_dies_out_in_the_overlap_wakes_no_tile():
 @pytest.mark.parametrize("height", [266, 288, 289, 330])
 def test_messages_reach_a_blank_last_tile_however_thin(height):
     """The last tile is white, so it is first solved without any message."""
-    pair = plane(height, 100, 5)
+    left, right = plane(height, 100, 5)
+    pair = left[:, 8:92], right  # every label meets RIGHT, so the blank favours none
     for view in pair:
         view[216:] = 128
-    model = {"range": (0, 7), "fill.enabled": False, "geometry.refuse": False, "geometry.correct": False}
+    model = {"range": (-8, -1), "fill.enabled": False, "geometry.refuse": False, "geometry.correct": False}
     whole, tiled, unaided = (
         run_stages(pair, model | tiling).disparity[256:]
         for tiling in ({}, {"tile": 128}, {"tile": 128, "rounds": 1})
@@ -120,11 +121,12 @@ def test_disparities_on_both_sides_of_what_16_bits_hold(disparity):
     assert np.abs(shared - disparity).max() < 0.5
 
 
-def test_later_rounds_redo_only_a_band_and_leave_no_messages_behind(motorcycle):
+def test_later_rounds_redo_only_a_band_and_leave_no_messages_behind():
+    pair = plane(500, 740, 5)
+    for view in pair:
+        view[100:250, 300:470] = 128  # a wall across the border between the first two tiles
     scratch = MemoryScratch()
-    record = run_stages(
-        (motorcycle.left, motorcycle.right), {"range": (0, 69), "tile": 384}, scratch=scratch
-    ).record
+    record = run_stages(pair, {"range": (0, 15), "tile": 384}, scratch=scratch).record
     assert record["stages"]["solve-left"]["tiles_by_round"][:2] == [4, 1]
     assert 1.1 < record["stages"]["solve-left"]["relative_work"] < 1.5
     assert {key.split("/")[1] for key in scratch.objects if key.startswith("solve")} == {"pixels", "journal"}
