@@ -122,11 +122,11 @@ def test_disparities_on_both_sides_of_what_16_bits_hold(disparity):
 
 
 def test_later_rounds_redo_only_a_band_and_leave_no_messages_behind():
-    pair = plane(500, 740, 5)
+    pair = plane(500, 740, 0)
     for view in pair:
-        view[100:250, 300:470] = 128  # a wall across the border between the first two tiles
+        view[40:130, 320:450] = 128  # a wall across the border between the first two tiles
     scratch = MemoryScratch()
-    record = run_stages(pair, {"range": (0, 15), "tile": 384}, scratch=scratch).record
+    record = run_stages(pair, {"range": (-3, 4), "tile": 384}, scratch=scratch).record
     assert record["stages"]["solve-left"]["tiles_by_round"][:2] == [4, 1]
     assert 1.1 < record["stages"]["solve-left"]["relative_work"] < 1.5
     assert {key.split("/")[1] for key in scratch.objects if key.startswith("solve")} == {"pixels", "journal"}
