@@ -87,6 +87,14 @@ def test_the_exposures_are_compared_on_what_both_views_show(gain, offset, hidden
     assert found.offset == pytest.approx(offset, abs=10 if hidden > 0.1 else 4)
 
 
+@pytest.mark.parametrize(
+    ("scale", "dtype"), [(1e-300, np.float64), (1e200, np.float64), (1e-30, np.float32), (-1e36, np.float32)]
+)
+def test_the_unit_does_not_matter(scale, dtype):
+    views = [(view * scale).astype(dtype) for view in plane(100, 260, 4)]
+    assert np.mean(np.abs(tilestereo.match(*views, None, (0, 15)).disparity[:, 8:] - 4) < 0.5) > 0.99
+
+
 def test_the_grey_does_not_depend_on_the_file(tmp_path):
     left, right = (view.astype(np.uint16) for view in plane(1100, 1100, 5))
     left[1000:1060, 990:1080] *= 40

@@ -18,16 +18,18 @@ def _through_curve(values: Array, knots: Array) -> Array:
     """Returns the intensities of (height, width) values. It works in float32."""
     from tilestereo.stereo.ingest.kernels import pixels  # loads Numba, which the driver can do without
 
-    # Wider types are centred first, since float32 would lose their detail.
-    centre = 0 if np.can_cast(values.dtype, np.float32) else knots[len(knots) // 2]
-    knots = (knots - centre).clip(-_LARGEST, _LARGEST).astype(np.float32)
+    # Wider types, and values near float32's limit, are first moved to where it holds their detail.
+    fits = np.can_cast(values.dtype, np.float32) and np.abs(knots).max() < _LARGEST
+    centre = 0 if fits else knots[len(knots) // 2]
+    unit = 1 if fits else max(np.diff(knots).min(), np.ptp(knots) / _LARGEST) or 1
+    knots = ((knots - centre) / unit).astype(np.float32)
     spans = np.diff(knots, append=knots[-1])
     with np.errstate(over="ignore"):
         gains = np.divide(_KNOT_STEPS, spans, np.zeros_like(spans), where=spans > 0).clip(0, _LARGEST)
     levels = np.empty(values.shape, np.uint16)
     for rows in _strips(values.shape):
         with np.errstate(over="ignore"):
-            strip = np.asarray(values[rows] - centre if centre else values[rows], np.float32).ravel()
+            strip = np.asarray(values[rows] if fits else (values[rows] - centre) / unit, np.float32).ravel()
         ends = [np.fmin.reduce(strip), np.fmax.reduce(strip)]
         first, last = (np.searchsorted(knots, ends, "right") - 1).clip(0).tolist()
         pixels.apply_curve(strip, knots, gains, first, last, _KNOT_STEPS, levels[rows].ravel())

@@ -16,7 +16,7 @@ from tilestereo.stereo.ingest import tuning
 _NEIGHBOUR_BIT = 1
 _CONTRAST_BIT = 4
 _MAX_TWELVE_BITS = 4095
-_LARGEST = 1e150  # a point beyond it is left out, so that no sum or product overflows
+_LARGEST = 1e300  # a point beyond it is left out, so that no sum overflows
 
 
 class Sample(NamedTuple):
@@ -108,13 +108,14 @@ def varied(sample: Sample) -> Sample:
     """Returns the points around which the image varies, in order of value.
 
     A flat fill or a saturated patch says nothing of the exposure. If that leaves no point, one stands in for
-    them, with the image's whole span as its contrast.
+    them, with the contrast that is usual for the image's span.
     """
     points = np.flatnonzero((sample.roughness > 0) | (sample.contrast > 0))
     if points.size:
         return _chosen(sample, points[np.argsort(sample.values[points])])
     low, high = sample.extremes[[0, -1]].clip(-_LARGEST, _LARGEST)
-    return Sample(np.array([low]), np.zeros(1), np.array([high - low or 1]), sample.extremes)
+    contrast = (high - low) / tuning.SPAN_PER_CONTRAST or 1
+    return Sample(np.array([low / 2 + high / 2]), np.zeros(1), np.array([contrast]), sample.extremes)
 
 
 def percentiles(ordered: Array, percents: ArrayLike) -> Array:

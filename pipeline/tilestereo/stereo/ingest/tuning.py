@@ -9,6 +9,7 @@ a check. docs/design/survey.md describes the tone curve, the border fill and the
 PIXELS_PER_POINT = 200  # of the lattice, but an image of any size has
 LEAST_POINTS = 2**13  # about so many at least
 MOST_POINTS = 2**17  # and so many at most
+SPAN_PER_CONTRAST = 25  # in a usual image; it stands in where no point has data
 # A cost that compares brightness itself bears far less error in the views' exposures than the census does.
 DENSITY_WITHOUT_CENSUS = 8  # the factor by which the lattice is then denser
 
