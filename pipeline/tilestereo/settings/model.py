@@ -90,7 +90,7 @@ class Smoothness(SettingsGroup):
     flat: Annotated[float, Field(ge=0)] = 1.3  # factor on the penalties between pixels of equal grey
     edge: Annotated[float, Field(ge=0)] = 0.2  # the factor across strong edges
     # Grey levels over which the factor falls from `flat` towards `edge` by 1/e.
-    edge_contrast: Annotated[float, Field(gt=0)] = 10
+    edge_contrast: Annotated[float, Field(gt=0)] = 7
     # How much more the penalties weigh against the costs (see `at_strength`); "auto" measures it on the pair.
     strength: Annotated[float, Field(ge=0.25, le=4)] | Literal["auto"] = "auto"
 

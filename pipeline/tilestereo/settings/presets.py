@@ -10,6 +10,10 @@ from tilestereo.settings.group import NAT
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "geometry.tolerance": 0.25,
+        # Two passes carry less evidence than four, so the model is stiffer.
+        "smoothness.cap": 124,
+        "smoothness.edge": 0.3,
+        "smoothness.edge_contrast": 10,
         "solver.passes": 2,
         "solver.right_passes": 0,
         "check.speckle": 0,

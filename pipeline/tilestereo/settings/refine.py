@@ -24,7 +24,7 @@ class Fill(SettingsGroup):
     reach: Annotated[int, Field(ge=0, le=4096)] = 256
     # In units of energy. Where the beliefs' margin, averaged over 7 x 7 pixels, is lower, a pixel is filled
     # although the views agree; 0 is off.
-    least_margin: Byte = 15
+    least_margin: Byte = 10
 
 
 class Median(SettingsGroup):
@@ -41,7 +41,7 @@ class Mean(SettingsGroup):
     tolerance: Annotated[float, Field(ge=0, le=4)] = 1.25  # pixels by which a neighbour may differ
     # The wide mean comes first. In it a far neighbour may differ by about this many pixels divided by the
     # beliefs' margin, so that it smooths only weak matches.
-    looseness: Annotated[float, Field(ge=0, le=250)] = 50
+    looseness: Annotated[float, Field(ge=0, le=250)] = 35
 
 
 class Planes(SettingsGroup):

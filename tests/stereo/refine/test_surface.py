@@ -181,8 +181,9 @@ def test_it_beats_the_row_fill_and_its_sigma_tells_the_errors(name, motorcycle, 
     if name == "KITTI":
         request.getfixturevalue("data")
         scene = scenes.kitti()[1]
-    rows = tilestereo.match(scene.left, scene.right, None, scene.range)
-    fitted = tilestereo.match(scene.left, scene.right, None, scene.range, settings=ON)
+    plain = {"mean.looseness": 0}  # the wide mean would mend the row fill too
+    rows = tilestereo.match(scene.left, scene.right, None, scene.range, settings=plain)
+    fitted = tilestereo.match(scene.left, scene.right, None, scene.range, settings=plain | ON)
     np.testing.assert_array_equal(fitted.flags, rows.flags)
     filled = ((rows.flags & Flag.FILLED.value) > 0) & np.isfinite(scene.truth)
     before = Tally().add(rows.disparity, scene.truth, filled).bad(1)

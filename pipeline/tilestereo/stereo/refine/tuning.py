@@ -73,10 +73,10 @@ TEXTURE_LEAST_EVIDENCE = 0.25  # as a likeness, which in noise is within about 0
 TEXTURE_LIKENESS_PER_MARGIN = 0.005
 # A match near such ground stands if it has enough support. Loud noise gives false matches more of it than
 # quiet ground does, so the need rises with the mean of shortfall x (curvature / TEXTURE_LOUD)² around it.
-TEXTURE_SURE_SUPPORT = 14  # the least
-TEXTURE_SURE_PER_SHORTFALL = 500  # more for each unit by which the evidence falls short
+TEXTURE_SURE_SUPPORT = 12  # the least
+TEXTURE_SURE_PER_SHORTFALL = 420  # more for each unit by which the evidence falls short
 TEXTURE_LOUD = 3  # grey levels: the mean coarse curvature from which noise counts as no louder
-TEXTURE_UNCHECKED_SUPPORT = 1.6  # without a right view to check them, false matches have so many times more
+TEXTURE_UNCHECKED_SUPPORT = 1.7  # without a right view to check them, false matches have so many times more
 # Below this mean coarse curvature the census sees nothing, and any support has only spread from the shore.
 TEXTURE_SILENT = 7 * GREY_LEVEL // 16
 TEXTURE_SILENT_LOUDNESS = 1.5  # so such ground counts as even louder than TEXTURE_LOUD
@@ -94,6 +94,6 @@ VARIANCE_MOVE_SHARE = 0.125  # of the distance that the fill moved a hole, as a 
 
 # The membrane of the surface step (surface.py), chosen for the lowest error. A membrane flattens slopes, and
 # the ground slopes down the rows, so it is much less stiff in that direction.
-SURFACE_STIFFNESS_ACROSS = 64  # 1 / px²: between neighbours in a row
+SURFACE_STIFFNESS_ACROSS = 32  # 1 / px²: between neighbours in a row
 SURFACE_STIFFNESS_DOWN = 4  # 1 / px²: between neighbours in a column
 SURFACE_HALF_CONTRAST = 8 * GREY_LEVEL  # the contrast between neighbours that halves the stiffness
