@@ -88,7 +88,7 @@ class Smoothness(SettingsGroup):
     scale: Annotated[float, Field(gt=0)] = 0.6  # its sigma, in pixels of disparity
 
     flat: Annotated[float, Field(ge=0)] = 1.3  # factor on the penalties between pixels of equal grey
-    edge: Annotated[float, Field(ge=0)] = 0.2  # the factor across strong edges
+    edge: Annotated[float, Field(ge=0)] = 0.15  # the factor across strong edges
     # Grey levels over which the factor falls from `flat` towards `edge` by 1/e.
     edge_contrast: Annotated[float, Field(gt=0)] = 7
     # How much more the penalties weigh against the costs (see `at_strength`); "auto" measures it on the pair.
