@@ -13,15 +13,13 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.simd.lanes import LANES
-from tilestereo.stereo.flags import HOLE, Flag
-from tilestereo.stereo.neighbourhoods import over_square
+from tilestereo.stereo.neighbourhoods import inner, over_square
 from tilestereo.stereo.refine import tuning
 from tilestereo.stereo.refine.frame import Frame
 from tilestereo.stereo.refine.halo import BLOCK, FRAME
 from tilestereo.stereo.refine.inputs import RefineInputs
 from tilestereo.stereo.refine.kernels import photo_check as kernels
 
-_UNMATCHED = np.uint8(HOLE | Flag.NO_DATA)
 _GRADIENTS = 2 * (3 * BLOCK) ** 2 // kernels.ROW_STEP  # in a square of 3 x 3 blocks
 
 
@@ -64,14 +62,5 @@ def flag_differences(frame: Frame, inputs: RefineInputs, confidence: Array) -> N
     percent = _opposed_percent(inputs.misfit)
     if percent > tuning.PHOTO_MOST_OPPOSED_PERCENT:
         return
-    border = FRAME // BLOCK - 2
-    blocks = _differing_blocks(frame, inputs, percent)[border:-border, border:-border]
-    block_rows, block_columns = np.nonzero(blocks)
-    ys = block_rows[:, None, None] * BLOCK + np.arange(BLOCK)[:, None]
-    xs = block_columns[:, None, None] * BLOCK + np.arange(BLOCK)
-
-    flags = frame.flags[FRAME:-FRAME, FRAME:-FRAME]
-    before = flags[ys, xs]
-    is_match = before & _UNMATCHED == 0
-    flags[ys, xs] = np.where(is_match, before | np.uint8(Flag.MISMATCH), before)
-    confidence[ys, xs] = np.minimum(confidence[ys, xs], tuning.PHOTO_CONFIDENCE_CAP)
+    blocks = np.ascontiguousarray(inner(_differing_blocks(frame, inputs, percent), FRAME // BLOCK - 2))
+    kernels.flag_blocks(blocks, tuning.PHOTO_CONFIDENCE_CAP, frame.flags, confidence)

@@ -23,7 +23,7 @@ def match(left, right, searched, preset="accurate", **settings):
     return tilestereo.match(left, right, None, searched, preset, settings=settings)
 
 
-def floor(rise=1.2, shape=(60, 240)):
+def floor(rise=1.3, shape=(60, 240)):
     """Returns a scene whose disparity rises by `rise` px in each row, and the mask of the pixels to score."""
     scene = scenes.slope(shape, rise * shape[0], across=0)
     well_inside_right = np.arange(shape[1]) > scene.truth + 4

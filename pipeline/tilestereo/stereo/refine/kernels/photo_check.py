@@ -11,7 +11,7 @@ from tilestereo.simd import int16 as v
 from tilestereo.simd.jit import inline, kernel
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.flags import HOLE, Flag
-from tilestereo.stereo.refine.halo import BLOCK
+from tilestereo.stereo.refine.halo import BLOCK, FRAME
 from tilestereo.stereo.units import GREY_LEVEL
 
 ROW_STEP = 2
@@ -27,6 +27,7 @@ _RIGHT = SUMS  # RIGHT's gradients across, and in the next row down
 _WARPED = SUMS + 2  # the same, at the counterpart of each column of LEFT
 WORK_ROWS = SUMS + 4
 
+_MISMATCH = Flag.MISMATCH.value
 _UNMATCHED = (HOLE | Flag.NO_DATA).value
 
 
@@ -114,3 +115,25 @@ def sum_blocks(
                 first = _sum_pairs(v.load(work, at), v.load(work, at + LANES))
                 second = _sum_pairs(v.load(work, at + 2 * LANES), v.load(work, at + 3 * LANES))
                 v.store(blocks, x // BLOCK, v.load(blocks, x // BLOCK) + _sum_pairs(first, second))
+
+
+@kernel("void(b1[:,::1], f4, u1[:,::1], f4[:,:])")
+def flag_blocks(blocks: Array, cap: float, flags: Array, confidence: Array) -> None:
+    """Flags the matches in some blocks as MISMATCH, and lowers all their confidence to `cap`, in place.
+
+    Args:
+        blocks: bool, over the frame without its outer FRAME px.
+        cap: A probability.
+        flags: uint8, over the whole frame.
+        confidence: float32, over the same pixels as `blocks`.
+    """
+    for row in range(blocks.shape[0]):
+        for column in range(blocks.shape[1]):
+            if not blocks[row, column]:
+                continue
+            for y in range(row * BLOCK, (row + 1) * BLOCK):
+                for x in range(column * BLOCK, (column + 1) * BLOCK):
+                    at = (y + FRAME) * flags.shape[1] + x + FRAME
+                    before = v.peek(flags, at)
+                    v.poke(flags, at, before if before & _UNMATCHED else before | _MISMATCH)
+                    confidence[y, x] = min(confidence[y, x], cap)
