@@ -31,7 +31,7 @@ def open_left_image(
     Raises:
         InputError: `given` cannot be opened, or is not of the store's size.
     """
-    options = Input(**reader.attributes["settings"]["input"])
+    options = Input(**reader.attributes["settings"].get("input", {}))
     if given is not None:
         image = RgbImage(given, AS_IT_IS, view=0)
         if options.split and image.shape != reader.grid.shape:  # it may be the whole frame

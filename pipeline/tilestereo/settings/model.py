@@ -146,9 +146,10 @@ def fits_bytes(cost: Cost, smoothness: Smoothness) -> bool:
 def at_strength(cost: Cost, smoothness: Smoothness, strength: float) -> tuple[Cost, Smoothness]:
     """Applies a strength of smoothing to a model.
 
-    The penalties for steps and the contrast that makes an edge are multiplied by `strength`. The cap follows
-    a fifth as fast, as far as the model's kernel has room. A robust penalty keeps its shape, and grows as the
-    cap does.
+    The penalties for steps and the contrast that makes an edge are multiplied by `strength`. So is the factor
+    across edges, up to that on flat ground, since between two dates many edges are only shadows. The cap
+    follows a fifth as fast, as far as the model's kernel has room. A robust penalty keeps its shape, and
+    grows as the cap does.
 
     Args:
         cost: The data term, which decides how much room the kernel has.
@@ -165,9 +166,10 @@ def at_strength(cost: Cost, smoothness: Smoothness, strength: float) -> tuple[Co
     cap_growth = min(wanted_growth, penalty_limit / max(smoothness.highest, 1))
     # `flat` and `edge` scale every penalty by the cap's growth, so the steps need only the rest.
     steps = tuple(min(round(step * strength / cap_growth), smoothness.cap) for step in smoothness.steps)
+    edge = min(smoothness.edge * strength, max(smoothness.flat, smoothness.edge))
     changes = {
         "flat": smoothness.flat * cap_growth,
-        "edge": smoothness.edge * cap_growth,
+        "edge": edge * cap_growth,
         "steps": steps,
         "edge_contrast": smoothness.edge_contrast * strength,
     }

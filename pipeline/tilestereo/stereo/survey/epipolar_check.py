@@ -162,5 +162,8 @@ def judge(chunks: Sequence[ChunkEvidence], shape: tuple[int, int], tolerance: fl
     local = local_offsets.fit(densest, grid, shape, tolerance)
     if local is None:
         return EpipolarCheck(grid, len(close), error)
-    is_partly_in_line = local.in_line >= tuning.IN_LINE_SHARE
-    return EpipolarCheck(local.grid, local.ties, None if is_partly_in_line else error)
+    if local.in_line >= tuning.IN_LINE_SHARE:
+        return EpipolarCheck(local.grid, local.ties, None)
+    # The denser ties may show a rotation that the first ones were too few for.
+    _, _, dense_offsets, _ = np.concatenate(densest).T
+    return EpipolarCheck(local.grid, local.ties, error or _out_of_line_error(dense_offsets, wide, grid))
