@@ -89,9 +89,9 @@ def test_a_raw_pair_is_matched(motorcycle):
     def match(bayer):
         return tilestereo.match(*pair, None, (0, 69), settings={"input.bayer": bayer})
 
-    def bad_2(result):
-        return Tally().add(result.disparity, motorcycle.truth[120:380], None).bad(2)
+    def bad(result):
+        return Tally().add(result.disparity, motorcycle.truth[120:380], None).bad(0.5)
 
     found = match("auto")
     assert_same_bits(found, match(True))
-    assert bad_2(found) < 0.8 * bad_2(match(False))
+    assert bad(found) < 0.8 * bad(match(False))

@@ -1,6 +1,5 @@
 """Runs the survey's stages, and reduces their results to the pair's geometry, strength and range."""
 
-import functools
 from collections.abc import Mapping
 
 import numpy as np
@@ -43,16 +42,15 @@ def check_geometry(plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> P
     is_wanted = settings.smoothness.strength == "auto" and settings.cost.kind == "census"
     if not (is_wanted and strength.may_rise(geometry.tilt)):
         return geometry
-    chosen = functools.partial(strength.chosen, tilt=geometry.tilt, passes=settings.solver.passes)
     matched = [chunk for chunk in chunks if stage.results[chunk].matched]
     sampled = matched[:: -(-len(matched) // tuning.STRENGTH_CHUNKS)]
     for block_rows in tuning.STRENGTH_BLOCK_ROWS:
         costs = StrengthStage(plan.with_geometry(geometry), sampled, block_rows)
         scheduler.run([costs], storage)
         mismatch = strength.mismatch_of(np.concatenate([costs.results[chunk] for chunk in sampled]))
-        if mismatch is not None and chosen(tuning.ROUGH_MISMATCH * mismatch) == 1:
+        if mismatch is not None and strength.chosen(tuning.ROUGH_MISMATCH * mismatch, geometry.tilt) == 1:
             break
-    measured = {"mismatch": mismatch, "strength": chosen(mismatch)}
+    measured = {"mismatch": mismatch, "strength": strength.chosen(mismatch, geometry.tilt)}
     return geometry.model_copy(update=measured)
 
 

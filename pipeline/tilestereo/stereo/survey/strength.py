@@ -108,11 +108,10 @@ def may_rise(tilt: float | None) -> bool:
     return tilt is not None and tilt < tuning.STREET_TILT
 
 
-def chosen(mismatch: float | None, tilt: float | None, passes: int) -> float:
-    """Returns the strength for so many passes, in tenths. It is 1 unless both measures are known."""
+def chosen(mismatch: float | None, tilt: float | None) -> float:
+    """Returns the strength in tenths, which is 1 unless both measures are known."""
     if mismatch is None or tilt is None:
         return 1.0
     excess = mismatch - tuning.USUAL_MISMATCH - tuning.MISMATCH_PER_TILT * tilt
-    per_strength = tuning.MISMATCH_PER_STRENGTH if passes > 2 else tuning.MISMATCH_PER_STRENGTH_IN_TWO_PASSES
-    strength = 1 + excess / per_strength
+    strength = 1 + excess / tuning.MISMATCH_PER_STRENGTH
     return round(min(max(1.0, strength), tuning.MAX_STRENGTH), 1)

@@ -153,7 +153,6 @@ MIN_SAMPLES = 32  # pairs of pixels for a tilt, or blocks for a mismatch
 USUAL_MISMATCH = 12.5  # the cost up to which level ground keeps a strength of 1
 MISMATCH_PER_TILT = 150  # by which that rises for a slope of 1
 MISMATCH_PER_STRENGTH = 11  # the cost above it that adds 1 to the strength
-MISMATCH_PER_STRENGTH_IN_TWO_PASSES = 7  # which carry less evidence, and so need more strength
 STREET_TILT = 0.09  # from this slope on, the strength is 1
 MAX_STRENGTH = 3.0
 
