@@ -14,6 +14,7 @@ from scenes import Scene
 _SIDES = 2048, 4096, 8192  # px
 _WARM_UP_SIDE = 1280  # px
 _WORKERS = 2
+_REPEATS = 2  # of which the shortest counts
 _COVERS = terrain.half_sea, terrain.black_collar, terrain.half_cloud
 _DATA_SHARE = 0.05  # of the scene that is mostly no-data
 
@@ -30,10 +31,12 @@ def cost(scene: Scene, folder: Path, nodata: int | None = None) -> Cost:
     pair = Mosaic(folder / "left.tif", folder / "right.tif")
     for path, view in zip(pair, (scene.left, scene.right), strict=True):
         jobs.write_square(path, view, len(view), nodata=nodata)
-    measured = jobs.measure([*COMMAND, "match", *pair, pair.store, "--workers", _WORKERS])
-    rounds = jobs.run_record(pair.store)["rounds"]
-    shutil.rmtree(pair.store)
-    return Cost(measured.seconds, rounds)
+    costs = []
+    for _ in range(_REPEATS):
+        measured = jobs.measure([*COMMAND, "match", *pair, pair.store, "--workers", _WORKERS])
+        costs.append(Cost(measured.seconds, jobs.run_record(pair.store)["rounds"]))
+        shutil.rmtree(pair.store)
+    return min(costs)
 
 
 def row(side: int, folder: Path) -> list[object]:
@@ -58,7 +61,8 @@ def empty_ground() -> str:
     no_data = f"{100 * (1 - _DATA_SHARE):.0f} % no-data"
     return paragraphs(
         prose(f"""
-            `make bench-empty`. The command runs once on each square pair of tiled, deflated TIFF files, with
+            `make bench-empty`. The shortest of {_REPEATS} runs of the command counts. It runs on square
+            pairs of tiled, deflated TIFF files, with
             {_WORKERS} workers and no other option. Land is a generated, textured plane. The sea lies beyond
             one coast and the clouds are scattered; both are one grey with noise. The collar is black, has no
             tag, and covers the half around a footprint that is turned by 45 degrees. The no-data is tagged,

@@ -23,7 +23,6 @@ _RISE = 2  # px over the ramp
 _HILL_HEIGHT = 0.2  # px
 _HILL_WAVELENGTH = 100  # px
 _CLOUD_SHARE = 0.02
-_CLOUDED_INDOORS = "Adirondack", "Motorcycle", "Piano", "Recycle", "Teddy"
 
 
 def _unaided(scene: Scene, preset: str) -> tilestereo.Result:
@@ -87,12 +86,14 @@ def cloud_changes(scene: Scene) -> Array:
 
 
 def _cloud_rows(data: str, group: Sequence[Scene]) -> list[list[object]]:
-    """Returns the changes of the greatest size over some scenes, for a cloud in one view and in both."""
+    """Returns the median and the greatest changes over some scenes, for a cloud in one view and in both."""
     changes = np.array([cloud_changes(scene) for scene in group])
     rows: list[list[object]] = []
     for views, of_scenes in zip(("LEFT", "both views"), changes.swapaxes(0, 1), strict=True):
         bad, confidence = (max(figures, key=abs) for figures in of_scenes.T)
-        rows.append([data, views, f"{bad:+.2f}", f"{confidence:+.3f}"])
+        worst = group[np.abs(of_scenes[:, 0]).argmax()].name
+        median = np.median(of_scenes[:, 0])
+        rows.append([data, views, f"{median:+.2f}", f"{bad:+.2f}", worst, f"{confidence:+.3f}"])
     return rows
 
 
@@ -116,10 +117,7 @@ def real_scenes() -> str:
     (satellite,) = groups[SATELLITE]
     grain_rows = [[accuracy.label(preset), *grain(satellite, preset)] for preset in PRESETS]
     terrace_rows = [[accuracy.label(preset), *terraces(satellite.left, preset)] for preset in PRESETS]
-    indoors = [scene for scene in groups[INDOOR] if scene.name in _CLOUDED_INDOORS]
-    cloud_rows = _cloud_rows(INDOOR, indoors)
-    for data in STREET, SATELLITE:
-        cloud_rows += _cloud_rows(data, groups[data])
+    cloud_rows = [row for data in (INDOOR, STREET, SATELLITE) for row in _cloud_rows(data, groups[data])]
     flag_rows = [_flag_row(preset) for preset in ("fast", "balanced")]
     tops = [_unaided(frame, "balanced").record["range"][1] for frame in scenes.euroc()]
     return paragraphs(
@@ -143,10 +141,10 @@ def real_scenes() -> str:
         ),
         prose(f"""
             A bright cloud covers {100 * _CLOUD_SHARE:.0f} % of a 16-bit pair, which `balanced` matches with
-            and without it. Each figure is the largest change on the clear ground of any scene. The indoor
-            scenes are {", ".join(_CLOUDED_INDOORS)}.
+            and without it. The figures are the changes on clear ground, over a set's scenes. The largest
+            come from bare walls and a dark tunnel, whose matches are near ties.
         """),
-        table(["data", "cloud in", "bad-3, points", "mean confidence"], cloud_rows),
+        table(["data", "cloud in", "bad-3, median", "largest", "in", "mean confidence, largest"], cloud_rows),
         prose("""
             A pixel is flagged needlessly if its only flag is `NO_TEXTURE` and it is within 2 px. The figures
             are percentages of all pixels of Middlebury 2014's scenes, with the range given.
