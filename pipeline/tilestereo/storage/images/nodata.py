@@ -6,14 +6,14 @@ into a thin rim around the fill. docs/design/survey.md has the rules.
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.storage.images.raster import Image, Reader
-from tilestereo.storage.probes import VisibilityProbe
+from tilestereo.storage.images.views import View
 
 # A low sentinel. The "span" is that of the other values.
 _LOW_AT_MOST = -1
@@ -124,30 +124,17 @@ def find_sentinel(ends: Array, values: Array, contrast: Array, edge: Array) -> S
     return sentinel if sentinel and len(np.unique(values)) >= _FEWEST_LEVELS else None
 
 
-class WithoutSentinel:
+class WithoutSentinel(View[Image]):
     """An `Image` that wraps another, and has no data wherever that one's grey is a sentinel."""
 
     def __init__(self, image: Image, sentinel: Sentinel) -> None:
-        self._image = image
+        super().__init__(image)
         self._sentinel = sentinel
-        self.name = image.name
-        self.shape = image.shape
-        self.unit = image.unit
-        self.colour = image.colour
-        self.sequential = image.sequential
-        self.portable = image.portable
-        self.reading_bytes = image.reading_bytes
-        self.location = image.location
-        self.georeference = image.georeference
-
-    def probes(self) -> Sequence[VisibilityProbe]:
-        """Returns the wrapped image's probes."""
-        return self._image.probes()
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Reader]:
         """Yields a function that reads a window, with NaN in place of the sentinel."""
-        with self._image.open() as read_image:
+        with self._source.open() as read_image:
 
             def read(rows: slice, columns: slice) -> Array:
                 window = read_image(rows, columns)
