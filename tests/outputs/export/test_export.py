@@ -284,6 +284,8 @@ def test_depth_of_a_mirrored_scene_is_refused_or_warned_of(motorcycle, tmp_path)
         tmp_path, disparity_range=(-69, 0), pair=(motorcycle.left[:, ::-1], motorcycle.right[:, ::-1])
     )
     assert "behind the cameras" in refusal("export", store, tmp_path / "z.pfm", "--layer", "depth", *RIG)
+    a_third_behind = *RIG, "--doffs", 48
+    assert "behind the cameras" in refusal("export", store, tmp_path / "p.ply", *a_third_behind)
     assert "inside out" in call("export", store, tmp_path / "p.ply", *RIG, "--doffs", 80).stderr
 
 

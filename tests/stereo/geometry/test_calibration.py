@@ -49,6 +49,7 @@ def read(tmp_path):
         MIDDLEBURY.replace("; ", ";\n  "),
         MIDDLEBURY.replace("ndisp=70", '"ndisp","70.0"'),
         MIDDLEBURY.replace("193.125", "193.125 mm"),
+        MIDDLEBURY.replace("[", "array([").replace("]", "])"),
         MIDDLEBURY.replace("doffs=32.5\n", ""),
         "Our rig, baseline 20 cm\n\n" + MIDDLEBURY + "% ndisp=12\nndisp=70",
         "Motorcycle\n==========\n" + MIDDLEBURY + "----------\n",

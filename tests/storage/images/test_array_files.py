@@ -1,11 +1,12 @@
 """Arrays in files, as NumPy, xarray, h5py and tifffile write them."""
 
+import cv2
 import h5py
 import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
-import rioxarray  # noqa: F401
+import rioxarray
 import tifffile
 import xarray
 from PIL import Image
@@ -203,3 +204,51 @@ def test_one_variable_of_several(engine, tmp_path):
         np.testing.assert_array_equal(views(*sources), pair)
     result = tilestereo.match(path / "left", path / "right", tmp_path / "out", (0, 7))
     assert abs(np.median(result.disparity) - 3) < 0.1
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_zarr_map_that_xarray_has_cropped_keeps_its_place(step, tmp_path):
+    centres = {"y": 3355000 - 0.25 - np.arange(70) / 2, "x": 435000.25 + np.arange(100) / 2}
+    image = xarray.DataArray(GREY, centres, ("y", "x"), "image").rio.write_crs(32617).rio.write_transform()
+    image[10::step, 20::step].to_zarr(tmp_path / "crop.zarr", consolidated=False)
+    assert_reads_as(tmp_path / "crop.zarr", GREY[10::step, 20::step])
+    crs, transform = as_image(tmp_path / "crop.zarr", "image").georeference
+    assert rasterio.CRS.from_wkt(crs).to_epsg() == 32617
+    assert rasterio.transform.xy(transform, 3, 5) == (
+        centres["x"][20 + 5 * step],
+        centres["y"][10 + 3 * step],
+    )
+
+
+def test_a_zarr_arrays_axes_go_by_their_names(tmp_path):
+    pair = np.stack([GREY.T, BANDS[..., 1].T])[:, None]
+    latitudes = {"lat": (("x", "y"), GREY.T / 9)}
+    dataset = xarray.Dataset({"image": (("view", "time", "x", "y"), pair)}, latitudes)
+    dataset.to_zarr(tmp_path / "pair.zarr", consolidated=False)
+    np.testing.assert_array_equal(views(*[tmp_path / "pair.zarr"] * 2), [GREY, BANDS[..., 1]])
+
+
+def test_a_photo_that_went_through_rioxarray_stays_upright(tmp_path):
+    Image.fromarray(texture(70, 100)).save(tmp_path / "photo.png")
+    with rioxarray.open_rasterio(tmp_path / "photo.png") as photo:
+        photo.to_dataset(name="image").to_netcdf(tmp_path / "photo.nc", engine="h5netcdf")
+    assert_reads_as(tmp_path / "photo.nc", texture(70, 100))
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_true_stays_true_in_tifffiles_booleans(compression, tmp_path):
+    tifffile.imwrite(tmp_path / "mask.tif", GREY > 1200, compression=compression)
+    np.testing.assert_array_equal(pixels(tmp_path / "mask.tif") != 0, GREY > 1200)
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "options", "cause"),
+    [
+        ("a.bmp", np.dstack([texture(70, 100)] * 4), [], "a kind of BMP that is not read"),
+        ("a.pgm", texture(70, 100), [cv2.IMWRITE_PXM_BINARY, 0], "a Netpbm image in ASCII"),
+    ],
+)
+def test_an_intact_file_that_is_not_read_is_not_called_damaged(name, image, options, cause, tmp_path):
+    cv2.imwrite(str(tmp_path / name), image, options)
+    with pytest.raises(InputError, match=cause):
+        pixels(tmp_path / name)

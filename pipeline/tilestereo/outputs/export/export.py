@@ -28,6 +28,9 @@ FlaggedChunks = Iterator[tuple[Slices, Array, Array]]  # the same, with its flag
 # The text of a TIFF's tag `sign_convention`, for each value of --sign.
 _SIGN_CONVENTIONS = {"x-d": SIGN_CONVENTION, "x+d": SIGN_CONVENTION.replace("x -", "x +")}
 
+_PARALLAX_NOISE = 2  # px by which a point at infinity may seem to lie behind the cameras
+_MOST_FAR_BEHIND = 0.2  # the share of the points that false matches may put further behind
+
 
 class Export:
     """One export of one store, which streams it chunk by chunk.
@@ -213,25 +216,28 @@ class Export:
         """Yields each chunk's depth as (y, x) float32, NaN where left out, and counts the pixels kept.
 
         Raises:
-            InputError: After the last chunk, if more points lie behind the cameras than in front.
+            InputError: After the last chunk, if more points lie behind the cameras than noise explains.
         """
         assert self._cameras is not None
         max_depth = self._options.max_depth or np.finfo(np.float32).max
         in_front = 0
         behind = 0
+        far_behind = 0
         for window, layers in self._reader.chunks():
             kept = self._options.kept(layers)
             depth = self._cameras.depth(np.where(kept, layers["disparity"], np.nan))
             in_front += int(np.count_nonzero(depth > 0))
-            behind += int(np.count_nonzero(kept & (self._cameras.parallax(layers["disparity"]) < 0)))
+            parallax = self._cameras.parallax(layers["disparity"])
+            behind += int(np.count_nonzero(kept & (parallax < 0)))
+            far_behind += int(np.count_nonzero(kept & (parallax < -_PARALLAX_NOISE)))
             depth[depth > max_depth] = np.nan
             self._pixels_written += int(np.count_nonzero(depth > 0))
             yield window, depth.astype(np.float32), layers["flags"]
-        if behind > in_front:
+        if behind > in_front or far_behind > _MOST_FAR_BEHIND * (in_front + behind):
             sign = "negative" if self._cameras.baseline > 0 else "positive"
             raise InputError(
                 f"{100 * behind / (in_front + behind):.0f} % of the points lie behind the cameras, since "
-                f"disparity + doffs is {sign}: LEFT and RIGHT may be swapped, or --doffs is needed"
+                f"disparity + doffs is {sign}: LEFT and RIGHT may be swapped, or --doffs is missing or wrong"
             )
 
 

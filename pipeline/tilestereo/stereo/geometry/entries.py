@@ -38,6 +38,7 @@ _RAW_CAMERA_KEY = re.compile(r"k|[km]_?0?\d|.*(camera_?mat|intrinsic|mtx).*")
 RAW_CAMERA = "raw camera"  # stands for any such key, and has no numbers
 
 _COMMENT = re.compile(r"(#|%|//|--).*")
+_NUMPY_WRAPPER = re.compile(r"\b(np\.|numpy\.)?array(?=\()")  # around a matrix pasted from Python
 _TOKEN = re.compile(r"""[^\s=:,;|\[\](){}"']+""")
 _NUMBER = re.compile(r"[-+]?(\d{1,20}(\.\d*)?|\.\d+)(e[-+]?0?\d\d?)?")
 
@@ -74,10 +75,12 @@ def read_entries(path: Location) -> Entries:
 
 def _raw_entries(path: Location) -> list[_RawEntry]:
     """Returns every key of a file in lower case, known or not."""
-    content = _read_bytes(path)
     suffix = path.name.lower().removesuffix(".gz").rpartition(".")[2]
+    content = _read_bytes(path)
     if suffix == "npz":
         return _npz_entries(path, content)
+    if suffix == "npy":
+        raise InputError(f"{path} is one array with no name: save it as numpy.savez(FILE, Q=Q)")
     if b"\0" in content:
         raise InputError(f"{path} is not UTF-8 text: save the calibration as UTF-8")
     # Bytes that are not UTF-8 may well be in a comment.
@@ -100,7 +103,10 @@ def _read_bytes(path: Location) -> bytes:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or 'no such file'}") from None
     if len(content) > _LARGEST_FILE:
-        raise InputError(f"{path} is no calibration file: it is larger than 1 MiB")
+        raise InputError(
+            f"{path} is larger than 1 MiB, the limit for a calibration: "
+            "save P1 and P2, or Q, without the rectification's maps"
+        )
     return content
 
 
@@ -132,7 +138,7 @@ def _text_entries(text: str) -> list[_RawEntry]:
     entries: list[_RawEntry] = []
     current: _RawEntry | None = None  # the entry to which the next numbers belong
     for line_number, line in enumerate(text.lower().splitlines(), 1):
-        tokens = _TOKEN.findall(_COMMENT.sub("", line))
+        tokens = _TOKEN.findall(_COMMENT.sub("", _NUMPY_WRAPPER.sub("", line)))
         if _is_prose(tokens):
             current = None
             continue

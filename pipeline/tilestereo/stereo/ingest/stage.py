@@ -25,6 +25,7 @@ _LOOSE_SAMPLES = 256  # that the driver keeps before it joins them
 _GREY_BYTES = 2.25  # for each pixel of the copy, with its reduced image
 _CHROMA_BYTES = 4
 _FILES_A_UNIT = 2
+_EMPTY_ADVICE = "if its last band is no alpha, or its tag is wrong, give --nodata none"
 
 
 class PairStats(NamedTuple):
@@ -134,7 +135,7 @@ def scan_pair(images: Mapping[View, Image], settings: Settings, scheduler: Sched
     samples = {view: sample.joined(scans[view].samples) for view in VIEWS}
     for view in VIEWS:
         if not samples[view].extremes.size:
-            raise NoDataError(f"{images[view].name} has no data in any pixel")
+            raise NoDataError(f"{images[view].name} has no data in any pixel; {_EMPTY_ADVICE}")
     finds_no_data = settings.input.nodata == "auto"
     if finds_no_data and (cleaned := _without_sentinels(scans, samples, scheduler.progress.say)):
         return scan_pair({**images, **cleaned}, settings, scheduler)

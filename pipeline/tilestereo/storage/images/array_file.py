@@ -156,6 +156,7 @@ class ImageArrayFile(BandImage):
 
     location: Location  # of the file, followed by the array's name if it has one
     portable = True
+    _harm = "truncated or damaged"  # what is said of it where it cannot be read
 
     def __init__(
         self,
@@ -224,7 +225,7 @@ class ImageArrayFile(BandImage):
         }
         window = tuple(spans.get(axis, slice(None)) for axis in range(len(array.shape)))
         with damage_as_input(
-            f"{self.name} is truncated or damaged: rows {rows.start}-{rows.stop - 1} cannot be read"
+            f"{self.name} is {self._harm}: rows {rows.start}-{rows.stop - 1} cannot be read"
         ):
             stored = opened[window[::-1]].T if array.fortran_order else opened[window]
         bands = np.moveaxis(self._values(stored), (axes.y, axes.x), (-2, -1))

@@ -19,6 +19,7 @@ from tilestereo.storage.images.views import upright
 from tilestereo.storage.paths import Location
 
 _SIGNATURE_BYTES = 16
+_DAMAGED = "truncated or damaged: its header cannot be read"
 _REDUCED = 1  # the bit of a TIFF's subfile type that marks a thumbnail or an overview
 _WIDEST_ROW_OF_BANDS = 64  # a page as narrow may be one row of an array of (y, x, band)
 # Formats that GDAL's usual builds do not read, by their signatures.
@@ -29,6 +30,7 @@ _UNREAD = {
     rb"....ftyp|RIFF....AVI |\x1aE\xdf\xa3": "a video",
     rb"\xff\x0a|....JXL ": "a JPEG XL image",
     rb"v/1\x01": "an OpenEXR image",
+    rb"P[123]\s": "a Netpbm image in ASCII",
     rb"8BPS": "a Photoshop document",
     rb"\x1f\x8b": "a gzip archive",
     rb"\x80[\x02-\x05]": "a pickle",
@@ -79,6 +81,8 @@ def _webp(file: IO[bytes], request: Request) -> Raster:
 def _is_plain_tiff(first: dict[int, int], second: dict[int, int] | None, has_both_views: bool) -> bool:
     """Returns whether a TIFF's first directory is its only image, given the tags of the first two."""
     if first.get(tags.SUBFILE_TYPE, 0) & _REDUCED or tags.SUB_DIRECTORIES in first:
+        return False
+    if first.get(tags.PHOTOMETRIC) == 0 and tags.DESCRIPTION in first:  # it may be an array of booleans
         return False
     if second:  # a map's overviews are not worth a closer look
         return bool(second.get(tags.SUBFILE_TYPE, 0) & _REDUCED) and not has_both_views
@@ -152,7 +156,9 @@ def _other(file: IO[bytes], request: Request) -> Raster:
         if not signature:
             raise InputError(f"{name} is empty") from None
         if signature.startswith(b"BM") and not any(signature[6:10]):  # GDAL does not know a short BMP
-            raise InputError(f"{name} is truncated or damaged: its header cannot be read") from None
+            is_whole = file.seek(0, os.SEEK_END) >= int.from_bytes(signature[2:6], "little") > 0
+            cause = "a kind of BMP that is not read: give a PNG or a TIFF" if is_whole else _DAMAGED
+            raise InputError(f"{name} is {cause}") from None
         for pattern, kind in _UNREAD.items():
             if re.match(pattern, signature, re.DOTALL):
                 raise InputError(f"{name} is {kind}, which is not read: give a PNG or a TIFF") from None
@@ -183,5 +189,5 @@ def open_file(request: Request) -> Raster:
         opener = next(matching, _other)
         if request.member and opener not in (_zip, _netcdf):
             raise InputError(f"{path / request.member} does not exist")
-        with damage_as_input(f"{printable(path)} is truncated or damaged: its header cannot be read"):
+        with damage_as_input(f"{printable(path)} is {_DAMAGED}"):
             return opener(file, request)

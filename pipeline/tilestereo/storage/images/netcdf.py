@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from rasterio import Affine
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
 
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
-from tilestereo.storage.images import netcdf_classic
+from tilestereo.storage.images import coordinates, netcdf_classic
 from tilestereo.storage.images.array_file import Packing, StoredArray, axes_of
 from tilestereo.storage.images.gdal import open_dataset
 from tilestereo.storage.images.netcdf_classic import Variable
@@ -22,7 +21,7 @@ from tilestereo.storage.paths import Location
 from tilestereo.storage.store.georeference import Georeference
 
 _NORTHINGS = ("projection_y_coordinate", "latitude", "grid_latitude")  # as a standard_name
-_UNEVEN = 0.25  # steps by which a coordinate may be off an even grid; float32 ones are coarse
+_CRS_ATTRIBUTES = ("crs_wkt", "spatial_ref", "grid_mapping_name")
 
 
 def _text(attributes: Mapping[str, Any], name: str) -> str:
@@ -52,14 +51,6 @@ def _with_values(variable: Variable) -> StoredArray:
     return dataclasses.replace(array, fill=fill, packing=None if packing == (1, 0) else packing)
 
 
-def _step(centres: Array | None) -> float | None:
-    """Returns the step between coordinates, or None unless they are evenly spread."""
-    if centres is None:
-        return None
-    even, step = np.linspace(centres[0], centres[-1], len(centres), retstep=True)
-    return float(step) if step and np.abs(centres - even).max() <= _UNEVEN * abs(step) else None
-
-
 class NetcdfFile:
     """The header of a NetCDF file of any format, or of a plain HDF5 file."""
 
@@ -79,12 +70,12 @@ class NetcdfFile:
         lists = [_text(self._attributes, "coordinates")]
         for variable in self._variables.values():
             lists += [_text(variable.attributes, name) for name in ("coordinates", "bounds")]
-        coordinates = " ".join(lists).split()
+        auxiliary = " ".join(lists).split()
         return [
             name
             for name, (array, _) in self._variables.items()
             if len(array.shape) > 1 and array.dtype.kind in "buif"
-            if posixpath.basename(name) not in coordinates
+            if posixpath.basename(name) not in auxiliary
         ]
 
     def _near(self, image: str, name: str) -> Variable | None:
@@ -131,14 +122,13 @@ class NetcdfFile:
             # GDAL writes from the bottom up, even where it writes no coordinates.
             return dataclasses.replace(array, south_first="GDAL" in self._attributes)
         is_northing = _text(y.attributes, "standard_name") in _NORTHINGS
-        if not (mapping or is_northing or _text(y.attributes, "units").lower().endswith(("north", "_n"))):
-            return array
-
+        is_northing |= _text(y.attributes, "units").lower().endswith(("north", "_n"))
+        has_crs = mapping is not None and any(name in mapping.attributes for name in _CRS_ATTRIBUTES)
+        # rioxarray writes a grid mapping even for a plain image, whose y rises from its top row.
+        south_first = bool(northings[0] < northings[-1]) and (is_northing or has_crs)
         eastings = self._coordinates(x)
-        across, down = _step(eastings), _step(northings)
         place = None
-        if eastings is not None and across and down:
-            corner = float(eastings[0] - across / 2), float(northings.max() + abs(down) / 2)
-            transform = Affine.translation(*corner) * Affine.scale(across, -abs(down))
-            place = Georeference(self._crs(image, mapping), transform)
-        return dataclasses.replace(array, south_first=bool(northings[0] < northings[-1]), georeference=place)
+        if eastings is not None and (mapping or is_northing):
+            transform = coordinates.transform_of(northings[::-1] if south_first else northings, eastings)
+            place = Georeference(self._crs(image, mapping), transform) if transform else None
+        return dataclasses.replace(array, south_first=south_first, georeference=place)

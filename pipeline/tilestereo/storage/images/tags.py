@@ -12,6 +12,7 @@ from typing import IO, Literal
 
 SUBFILE_TYPE = 254  # not 0 in a thumbnail, an overview, a mask, or a page that is marked as one
 WIDTH = 256
+PHOTOMETRIC = 262  # 0 if zero is white
 DESCRIPTION = 270
 ORIENTATION = 274
 SUB_DIRECTORIES = 330

@@ -96,7 +96,10 @@ def image_in(name: str, file: IO[bytes], view: int | None) -> Page | StoredArray
         raise InputError(f"{name} is truncated or damaged: some of its pages are missing")
     file.seek(0)
     with tifffile.TiffFile(file, name="image") as tiff:
-        if _is_one_image(tiff.series[0], view is not None):
+        series = tiff.series[0]
+        # tifffile marks an array of booleans as "zero is white", by which GDAL would invert it.
+        is_booleans = series.kind == "shaped" and series.dtype == bool
+        if is_booleans or _is_one_image(series, view is not None):
             return _as_array(name, tiff)
         pages = _full_size_pages(tiff)
         page = pages[1] if view and len(pages) > 1 else pages[0]

@@ -1,18 +1,25 @@
 """Input images that are Zarr folders: an array, or a group with one image in it, as xarray writes it."""
 
 import base64
+import contextlib
 import struct
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import zarr
 
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.settings import Input
-from tilestereo.storage.images.array import ImageArray
-from tilestereo.storage.images.array_file import chosen_member
+from tilestereo.storage import arrays
+from tilestereo.storage.images import coordinates
+from tilestereo.storage.images.array import BandReader
+from tilestereo.storage.images.array_file import ImageArrayFile, StoredArray, chosen_member
 from tilestereo.storage.paths import Location
+from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store import georeference
+from tilestereo.storage.store.georeference import Georeference
 from tilestereo.storage.store.store import unless_unreadable, zarr_store
 
 
@@ -33,7 +40,9 @@ def _image_folder(folder: Location, view: int | None) -> Location:
     node = _open_node(folder)
     if isinstance(node, zarr.Array):
         return folder
-    names = [str(name) for name, array in node.arrays() if array.ndim > 1]
+    members = dict(node.arrays())
+    auxiliary = " ".join(str(each.attrs.get("coordinates", "")) for each in [node, *members.values()]).split()
+    names = [str(name) for name, array in members.items() if array.ndim > 1 and name not in auxiliary]
     return folder / chosen_member(folder, names, None, view)
 
 
@@ -50,29 +59,75 @@ def _no_data_tag(array: "zarr.Array[Any]") -> float | None:
     return None if tag is None else float(tag)
 
 
-class ImageZarr(ImageArray):
+def _dimensions(array: Any) -> tuple[str, ...]:
+    """Returns the names of an array's axes, or nothing if it has none."""
+    names = array.attrs.get("_ARRAY_DIMENSIONS") or getattr(array.metadata, "dimension_names", None)
+    return tuple(map(str, names or ()))
+
+
+def _beside(folder: Location, name: str) -> Any:
+    """Returns the array of that name in the same group as the one in `folder`, or None."""
+    return _open_node(folder.parent / name) if is_zarr(folder.parent / name) else None
+
+
+def _centres(folder: Location, name: str, length: int) -> Array | None:
+    """Returns the coordinates along one axis of the array in `folder`, if it has any."""
+    variable = _beside(folder, name)
+    if isinstance(variable, zarr.Array) and variable.shape == (length,) and variable.dtype.kind in "uif":
+        with unless_unreadable():
+            return np.asarray(variable[:], np.float64)
+    return None
+
+
+class ImageZarr(ImageArrayFile):
     """An `Image` in a Zarr folder, with the georeferencing that rioxarray writes beside the array."""
 
-    location: Location  # of the array, even if its group was named
-    _keeps_integers = False
+    _harm = "damaged"
 
     def __init__(
         self, folder: Location, options: Input, colour: bool = False, view: int | None = None
     ) -> None:
-        self.location = _image_folder(folder, view).absolute()
-        array = self._open_array()
-        super().__init__(array, str(folder), options, colour, _no_data_tag(array))
-        self._array = None  # each process opens its own, so that no connection is pickled
-        grid_mapping = self.location.parent / array.attrs.get("grid_mapping", "spatial_ref")
-        if is_zarr(grid_mapping):
-            self.georeference = georeference.from_attributes(_open_node(grid_mapping).attrs)
+        own_folder = _image_folder(folder, view)
+        array = _open_node(own_folder)
+        stored = StoredArray(
+            contextlib.nullcontext,  # `_open_bands` needs no open file
+            array.shape,
+            array.dtype,
+            _dimensions(array),
+            chunks=(1,) * array.ndim,  # so that it is read in squares
+            fill=_no_data_tag(array),
+        )
+        member = None if own_folder == folder else own_folder.name
+        self.location = own_folder.absolute()
+        super().__init__(folder, member, stored, options, colour, view)
+        self.georeference = self._place(array.attrs.get("grid_mapping", "spatial_ref"))
 
-    def _open_array(self) -> Any:
-        """Returns the Zarr array, newly opened in this process."""
-        return _open_node(self.location)
+    def _place(self, grid_mapping: str) -> Georeference | None:
+        """Returns the georeference. The coordinates come first, as a crop in xarray updates only them."""
+        mapping = _beside(self.location, grid_mapping)
+        if mapping is None:
+            return None
+        stated = georeference.from_attributes(mapping.attrs)
+        names = self._array.dimensions
+        if not names:
+            return stated
+        ys = _centres(self.location, names[self._axes.y], self.shape[0])
+        xs = _centres(self.location, names[self._axes.x], self.shape[1])
+        if ys is None or xs is None or (stated and coordinates.fits(stated.transform, ys, xs)):
+            return stated
+        transform = coordinates.transform_of(ys, xs)
+        return Georeference(georeference.crs_in(mapping.attrs), transform) if transform else None
 
-    def _read_bands(self, array: Any, rows: slice, columns: slice) -> Array:
-        """Returns all bands of a window, or raises InputError where a chunk is damaged."""
-        with unless_unreadable():
-            return super()._read_bands(array, rows, columns)
-        raise InputError(f"{self.name} is damaged: rows {rows.start}-{rows.stop - 1} cannot be read")
+    def probes(self) -> list[VisibilityProbe]:
+        """Returns a probe of the array."""
+        return [VisibilityProbe(f"Zarr array {self.name}", self._has_metadata)]
+
+    def _has_metadata(self) -> bool:
+        """Returns whether this process sees the array."""
+        return arrays.has_metadata(_open_node(self.location))
+
+    @contextlib.contextmanager
+    def _open_bands(self) -> Iterator[BandReader]:
+        """Yields a function that reads all bands of a window. No connection outlives it, or is pickled."""
+        array = _open_node(self.location)
+        yield lambda rows, columns: self._read_bands(array, rows, columns)

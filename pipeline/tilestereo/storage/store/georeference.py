@@ -19,12 +19,18 @@ class Georeference(NamedTuple):
     transform: Affine  # from the (column, row) of a pixel's corner
 
 
+def crs_in(attributes: Mapping[str, Any]) -> str | None:
+    """Returns the WKT in the attributes of a CF grid mapping, if they hold any."""
+    crs: str | None = attributes.get("crs_wkt") or attributes.get(_GRID_MAPPING)
+    return crs
+
+
 def from_attributes(attributes: Mapping[str, Any]) -> Georeference | None:
     """Returns the georeference in the attributes of a CF grid mapping, if they hold one."""
     if "GeoTransform" not in attributes:
         return None
     transform = Affine.from_gdal(*map(float, attributes["GeoTransform"].split()))
-    return Georeference(attributes.get("crs_wkt") or attributes.get(_GRID_MAPPING), transform)
+    return Georeference(crs_in(attributes), transform)
 
 
 def read(store: Store) -> Georeference | None:
