@@ -61,7 +61,7 @@ def test_a_mirrored_pair_is_filled_from_its_own_background():
 
 def test_pixels_at_the_end_of_the_range_are_flagged():
     with pytest.warns(tilestereo.TilestereoWarning, match="100 % of the pixels lie at an end of the range"):
-        result = tilestereo.match(*plane(40, 90, 6), None, (0, 6))
+        result = tilestereo.match(*plane(40, 360, 6), None, (0, 6))
     assert (result.flags[:, 10:-2] == Flag.RANGE_END).all()
 
 

@@ -241,14 +241,17 @@ def test_true_stays_true_in_tifffiles_booleans(compression, tmp_path):
     np.testing.assert_array_equal(pixels(tmp_path / "mask.tif") != 0, GREY > 1200)
 
 
-@pytest.mark.parametrize(
-    ("name", "image", "options", "cause"),
-    [
-        ("a.bmp", np.dstack([texture(70, 100)] * 4), [], "a kind of BMP that is not read"),
-        ("a.pgm", texture(70, 100), [cv2.IMWRITE_PXM_BINARY, 0], "a Netpbm image in ASCII"),
-    ],
-)
-def test_an_intact_file_that_is_not_read_is_not_called_damaged(name, image, options, cause, tmp_path):
-    cv2.imwrite(str(tmp_path / name), image, options)
-    with pytest.raises(InputError, match=cause):
-        pixels(tmp_path / name)
+def test_a_pgm_in_ascii_is_not_called_damaged(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.pgm"), texture(70, 100), [cv2.IMWRITE_PXM_BINARY, 0])
+    with pytest.raises(InputError, match="a Netpbm image in ASCII"):
+        pixels(tmp_path / "a.pgm")
+
+
+def test_a_bmp_with_alpha_is_read_or_refused_by_its_kind(tmp_path):
+    """Only newer versions of GDAL know its header."""
+    cv2.imwrite(str(tmp_path / "a.bmp"), cv2.cvtColor(texture(70, 100), cv2.COLOR_GRAY2BGRA))
+    try:
+        assert_reads_as(tmp_path / "a.bmp", texture(70, 100))
+    except InputError as error:
+        refusal = str(error)
+        assert "a kind of BMP that is not read" in refusal

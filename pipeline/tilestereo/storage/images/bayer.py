@@ -36,6 +36,7 @@ def _blocks(grey: Array, unit: Box, shape: tuple[int, int]) -> Array:
     return lattice.reshape(-1, _BLOCK, _BLOCK).astype(np.float64)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a sentinel may be the largest float, and then shows no mosaic
 def mosaic_votes(grey: Array, unit: Box, shape: tuple[int, int]) -> Array:
     """Returns how many sampled blocks of a unit show a mosaic, and how many could. Units' votes add up.
 

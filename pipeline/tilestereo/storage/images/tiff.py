@@ -10,6 +10,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import tifffile
 import zarr
+from zarr.storage import WrapperStore
 
 from tilestereo.errors import InputError
 from tilestereo.storage.images.array_file import Plain, StoredArray
@@ -29,12 +30,21 @@ class Page(NamedTuple):
     orientation: int
 
 
+class _WithByteRanges(WrapperStore[Any]):
+    """tifffile's store, which gives only whole chunks, for versions of Zarr that ask for parts of them."""
+
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        """Returns a chunk's decoded bytes, or a range of them."""
+        whole = await super().get(key, prototype)
+        return whole if whole is None or byte_range is None else whole[byte_range.start : byte_range.end]
+
+
 @contextlib.contextmanager
 def _open_pages(file: IO[bytes]) -> Iterator[Any]:
     """Yields the array that a file's pages make up."""
     file.seek(0)
     with tifffile.TiffFile(file, name="image") as tiff, tiff.series[0].aszarr(level=0, maxworkers=1) as store:
-        yield zarr.open(store, mode="r")
+        yield zarr.open(_WithByteRanges(store), mode="r")
 
 
 def _is_one_image(series: Any, has_both_views: bool) -> bool:
