@@ -70,15 +70,21 @@ def _census_byte(soft: Array, middle: int, byte: int, limit: v.Vector) -> v.Vect
 
 
 @inline
-def _gradient(before: v.Vector, after: v.Vector) -> v.Vector:
-    """Returns the GRADIENT of pixels from their left and right neighbours. It is flat if one has no data."""
+def clipped_rise(before: v.Vector, after: v.Vector, limit: int) -> v.Vector:
+    """Returns the grey `after` less that `before`, clipped to ±`limit`. It is zero if one has no data."""
     zero = v.splat(0)
-    steepest = v.splat(_STEEPEST * GREY_LEVEL)
+    steepest = v.splat(limit)
     # Grey takes all 16 bits, so rises and falls are clipped apart, as unsigned numbers.
     up = v.excess(after, before)
     down = v.excess(before, after)
     rise = v.where_below(up, steepest, up, steepest) - v.where_below(down, steepest, down, steepest)
-    rise = v.where_below(zero, before, v.where_below(zero, after, rise, zero), zero)
+    return v.where_below(zero, before, v.where_below(zero, after, rise, zero), zero)
+
+
+@inline
+def _gradient(before: v.Vector, after: v.Vector) -> v.Vector:
+    """Returns the GRADIENT of pixels from their left and right neighbours. It is flat if one has no data."""
+    rise = clipped_rise(before, after, _STEEPEST * GREY_LEVEL)
     offset = v.splat(FLAT_GRADIENT * GREY_LEVEL + GREY_LEVEL // 2)  # the half rounds to the nearest level
     return v.high_product(rise + offset, v.splat(2**16 // GREY_LEVEL))
 

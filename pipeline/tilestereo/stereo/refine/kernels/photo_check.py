@@ -11,6 +11,7 @@ from tilestereo.simd import int16 as v
 from tilestereo.simd.jit import inline, kernel
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.flags import HOLE, Flag
+from tilestereo.stereo.matching.kernels.census import clipped_rise
 from tilestereo.stereo.refine.halo import BLOCK, FRAME
 from tilestereo.stereo.units import GREY_LEVEL
 
@@ -34,15 +35,7 @@ _UNMATCHED = (HOLE | Flag.NO_DATA).value
 @inline
 def _gradient(grey: Array, at: int, step: int) -> v.Vector:
     """Returns the clipped central differences from a flat index on, or zero next to missing data."""
-    before = v.load(grey, at - step)
-    after = v.load(grey, at + step)
-    zero = v.splat(0)
-    steepest = v.splat(STEEPEST)
-    # Grey takes all 16 bits, so rises and falls are clipped apart, as unsigned numbers.
-    up = v.excess(after, before)
-    down = v.excess(before, after)
-    rise = v.where_below(up, steepest, up, steepest) - v.where_below(down, steepest, down, steepest)
-    return v.where_below(zero, before, v.where_below(zero, after, rise, zero), zero)
+    return clipped_rise(v.load(grey, at - step), v.load(grey, at + step), STEEPEST)
 
 
 @inline
