@@ -18,7 +18,8 @@ from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.stage import AnyStage, Storage
 from tilestereo.settings import Settings
 from tilestereo.simd.lanes import LANES
-from tilestereo.stereo.ingest.stage import CopyStage, PairStats, ScanStage, copy_pair, scan_pair
+from tilestereo.stereo.ingest.image_copy import copy_of
+from tilestereo.stereo.ingest.stage import CopyStage, Scanned, ScanStage, copy_images, scan_images
 from tilestereo.stereo.plan import VIEWS, MatchPlan, RangeEstimate, View, check_job
 from tilestereo.stereo.survey.run import survey
 from tilestereo.stereo.survey.stage import possible_stages
@@ -42,7 +43,7 @@ class MatchPipeline(Pipeline[MatchPlan]):
         check_job(settings, self._shapes)
         self._images = images
         self._settings = settings
-        self._pair: PairStats | None = None
+        self._scanned: dict[View, Scanned] = {}
 
     def draft(self) -> MatchPlan:
         """Returns the plan from the settings and the images' sizes."""
@@ -51,19 +52,18 @@ class MatchPipeline(Pipeline[MatchPlan]):
 
     def identify(self, plan: MatchPlan, scheduler: Scheduler) -> MatchPlan:
         """Reads both images through, for their digests and their intensity scale."""
-        self._pair = scan_pair(self._images, self._settings, scheduler)
-        return plan.with_image_stats(self._pair.image_stats)
+        self._scanned = scan_images(self._images, self._settings, scheduler)
+        return plan.with_image_stats({view: scanned.stats for view, scanned in self._scanned.items()})
 
     def prepare(self, plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> MatchPlan:
         """Copies the images to scratch, and surveys the pair's geometry and range."""
-        assert self._pair is not None
-        copy_pair(self._pair, plan, scheduler, storage)
+        copy_images({copy_of(plan, view): self._scanned[view] for view in VIEWS}, scheduler, storage)
         return survey(plan, scheduler, storage)
 
     def preparing_stages(self, plan: MatchPlan) -> Sequence[AnyStage]:
         """Returns the stages of ingest and of the survey."""
-        scans = [ScanStage(view, self._images[view], self._settings) for view in VIEWS]
-        copies = [CopyStage(plan, view, self._images[view]) for view in VIEWS]
+        scans = [ScanStage(self._images[view], self._settings) for view in VIEWS]
+        copies = [CopyStage(copy_of(plan, view), self._images[view]) for view in VIEWS]
         return [*scans, *copies, *possible_stages(plan)]
 
     def stages(self, plan: MatchPlan) -> Sequence[AnyStage]:

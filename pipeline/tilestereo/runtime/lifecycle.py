@@ -119,7 +119,7 @@ def clear(
     for key in set(keys) - {plan.key}:
         remove_folder(scratch / key)
     for stage in stages:  # an earlier attempt may have had another tile
-        remove_folder(scratch / plan.key / stage.name)
+        remove_folder(scratch / plan.key / stage.folder / stage.name)
     store.remove_result(layers)
 
 

@@ -33,8 +33,17 @@ class RunPlan(BaseModel):
 
     @property
     def grid(self) -> Grid:
-        """The tiles, whose number bounds the workers that are worth starting."""
+        """The tiles."""
         return Grid(self.shape, (self.tile, self.tile))
+
+    @property
+    def tasks_at_once(self) -> int:
+        """The most workers that are worth starting."""
+        return len(self.grid)
+
+    def tiling(self) -> str:
+        """Returns the tiles in words."""
+        return f"{self.grid.columns} x {self.grid.rows} tiles of {self.tile} px"
 
     def summary(self) -> str:
         """Returns the size of the job in words."""

@@ -23,7 +23,7 @@ def default_backend(pipeline: Pipeline[P], plan: P, options: RunOptions) -> Back
     """
     if cluster := Backend.cluster(options):
         return cluster
-    tiles = len(plan.grid)
+    tiles = plan.tasks_at_once
     if tiles == 1 and options.workers is None and options.memory is None:
         return Backend.calling_thread(options)
     return Backend.local(options, pipeline.project(plan).memory(), tiles, pipeline.preload(plan))
@@ -63,8 +63,7 @@ class Planner(Generic[P]):
         free = shutil.disk_usage(scratch.parent).free if isinstance(scratch, Path) else None
         free_text = "" if free is None else f" ({size_text(free)} free)"
         progress.say(
-            f"plan: {plan.summary()}, "
-            f"{plan.grid.columns} x {plan.grid.rows} tiles of {plan.tile} px{self.backend.remark}\n"
+            f"plan: {plan.summary()}, {plan.tiling()}{self.backend.remark}\n"
             f"projected: memory {size_text(projection.memory(budget.threads))} a worker "
             f"(of {size_text(budget.memory)}), "
             f"scratch {size_text(projection.scratch_bytes)} in {projection.scratch_files:,} files"

@@ -63,15 +63,15 @@ class Run(Generic[P]):
         pipeline = self.pipeline
         planner = Planner(pipeline, Backend.calling_thread(self.options))
         plan = planner.fitted_in_memory(pipeline.draft())
-        result = MemoryStore(plan.shape)
-        storage = Storage(MemoryScratch(), result)
+        storage = Storage(MemoryScratch(), MemoryStore(plan.shape))
         with planner.backend.open(self.progress) as executor:
             scheduler = Scheduler(executor, self.progress)
             plan = pipeline.identify(plan, scheduler)
             plan = planner.fitted_in_memory(_prepare(pipeline, plan, scheduler, storage))
             for remark in pipeline.remarks(plan):
                 self.progress.say(remark)
-            return result.layers, _compute(pipeline, plan, scheduler, storage).record
+            result = MemoryStore(plan.shape)  # which only the complete plan knows for sure
+            return result.layers, _compute(pipeline, plan, scheduler, storage._replace(sink=result)).record
 
     def into_store(self, path: Location, overwrite: bool) -> Record:
         """Begins, resumes, verifies or repairs the run in a store, and returns its record.

@@ -94,7 +94,7 @@ class _ReadyQueue:
         """Starts every stage whose predecessors have ended."""
         for state in self._states.values():
             if state.phases is None and all(self._state_of(other).has_ended for other in state.stage.after):
-                state.phases = state.stage.phases(self._storage)
+                state.phases = state.stage.phases(self._storage.within(state.stage.folder))
                 self._next_phase(state)
 
     def finish(self, task: Task, result: Any) -> None:

@@ -23,6 +23,10 @@ class Storage(NamedTuple):
     scratch: Scratch  # a stage keeps its objects under its own name
     sink: Sink
 
+    def within(self, folder: str) -> "Storage":
+        """Returns the storage whose scratch data lies in a subfolder, if one is named."""
+        return self._replace(scratch=self.scratch.within(folder)) if folder else self
+
 
 class Need(NamedTuple):
     """A dependency: every tile of `stage` that touches `box` must be finished."""
@@ -60,12 +64,16 @@ class Stage(ABC, Generic[Request, Result]):
         kernels: the modules and packages whose kernels its tasks call, to be compiled before the run.
         in_driver: whether its tasks read something that only the driver's process has.
         unit: what its meter counts.
+        folder: the subfolder of scratch that it is given, in a run that has the same stages several times.
+        label: what tells it from those others in messages, such as "pair 1-2, ".
     """
 
     layers: Sequence[Layer] = ()
     kernels: Sequence[str] = ()
     in_driver = False
     unit = "chunks"
+    folder = ""
+    label = ""
 
     def __init__(self, name: str, grid: Grid, after: Sequence["AnyStage"] = ()) -> None:
         self.name = name
@@ -104,7 +112,7 @@ class Stage(ABC, Generic[Request, Result]):
 
     def describe(self, tile: int) -> str:
         """Names a tile's task in a message."""
-        return f"{self.title}, {self.grid.describe(tile)}"
+        return f"{self.label}{self.title}, {self.grid.describe(tile)}"
 
     def phases(self, storage: Storage) -> Iterator[Phase]:
         """Yields the stage's phases, each once the one before has finished.

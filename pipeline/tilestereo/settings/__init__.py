@@ -4,12 +4,13 @@ from tilestereo.settings.group import NAT
 from tilestereo.settings.model import Cost, Exchange, Smoothness, at_strength, robust
 from tilestereo.settings.refine import Mean, Surface
 from tilestereo.settings.resolve import resolve, setting_names
-from tilestereo.settings.schema import Input, Settings
+from tilestereo.settings.schema import Dsm, Input, Settings
 from tilestereo.settings.sources import flatten, parse_assignment, read_config
 
 __all__ = [
     "NAT",
     "Cost",
+    "Dsm",
     "Exchange",
     "Input",
     "Mean",

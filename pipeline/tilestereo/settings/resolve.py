@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from tilestereo.errors import InputError
 from tilestereo.settings.dependencies import DEPENDENCIES
 from tilestereo.settings.presets import PRESETS, SCHEDULES
-from tilestereo.settings.schema import Settings, Verbatim
+from tilestereo.settings.schema import Dsm, Settings, Verbatim
 from tilestereo.settings.sources import flatten
 
 # For these settings pydantic's own message would not tell the user what to give.
@@ -20,6 +20,10 @@ _ADVICE = {
     "input.bands": "give band numbers, from 1, such as 3,2,1",
     "input.nodata": "give a number, 'auto' or 'none'",
     "input.bayer": "give true, false or 'auto'",
+    "dsm.resolution": "give the side of a cell in metres, above 0",
+    "dsm.bounds": "give four numbers: west, south, east and north",
+    "dsm.pairs": "give pairs of image numbers, from 1, such as 1-2,1-3",
+    "dsm.masks": "give a list with a file, or none, for each image",
     "memory": "give a size such as 2GiB, with its unit",
     "smoothness.steps": "give a list of 1 to 16 whole numbers from 0 to 255",
 }
@@ -41,7 +45,8 @@ def _dotted_values(settings: Settings) -> dict[str, Any]:
 def setting_names() -> list[str]:
     """Returns the dotted name of every setting."""
     not_dumped = [name for name, field in Settings.model_fields.items() if field.exclude]
-    return [*_dotted_values(Settings()), *not_dumped]
+    not_dumped.remove("dsm")
+    return [*_dotted_values(Settings()), *not_dumped, *(f"dsm.{name}" for name in Dsm.model_fields)]
 
 
 def resolve(*layers: Mapping[str, Any]) -> Settings:
@@ -99,6 +104,8 @@ def _suggestion(name: str, known: list[str]) -> str:
 
 def _normalised(name: str, value: Any) -> Any:
     """Returns a value as the schema spells it: a path as text, NaN as "nan", and other text in lower case."""
+    if name.startswith("dsm."):  # which its group spells
+        return value
     if name in Settings.model_fields and Settings.model_fields[name].annotation == Verbatim:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
     if name == "input.nodata" and value != value:  # NaN, of whatever type

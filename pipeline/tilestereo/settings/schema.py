@@ -1,8 +1,9 @@
 """`Settings`, which holds all the settings of a run, and the groups that concern the input."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import ByteSize, Field, model_validator
+from pydantic import ByteSize, Field, field_validator, model_validator
 
 from tilestereo.limits import MAX_OVERLAP, MAX_SIDE, MAX_WORKERS
 from tilestereo.settings.group import SettingsGroup
@@ -10,6 +11,7 @@ from tilestereo.settings.model import Cost, Exchange, Smoothness, Solver
 from tilestereo.settings.refine import Check, Fill, Mean, Median, Planes, Surface
 
 Disparity = Annotated[int, Field(ge=-MAX_SIDE, le=MAX_SIDE)]
+ImageNumber = Annotated[int, Field(ge=1)]
 Verbatim = str | None  # a path or an address, whose letter case matters
 
 
@@ -29,6 +31,42 @@ class Input(SettingsGroup):
     nodata: float | Literal["auto", "nan", "none"] = "auto"  # the pixel value that means no data
     split: Literal["side-by-side", "top-bottom"] | None = None  # how one frame holds both views, left first
     bayer: bool | Literal["auto"] = "auto"  # whether the images are raw mosaics; "auto" looks at each
+
+
+class Dsm(SettingsGroup):
+    """What only a surface model has: its grid, its pairs, and the files that go with its images."""
+
+    resolution: Annotated[float, Field(gt=0)] | None = None  # metres a cell; None goes by the images
+    crs: Verbatim = None  # None is the site's UTM zone
+    bounds: tuple[float, float, float, float] | None = None  # west, south, east, north
+    pairs: tuple[tuple[ImageNumber, ImageNumber], ...] | None = None  # None goes by angle and date
+    geoid: Verbatim = None  # a grid of the geoid's heights, above which the model's are to be
+    align_to: Verbatim = None  # a surface to which the model is moved
+    masks: tuple[Verbatim, ...] = ()  # for each image, one that is 0 where it has no data, or None
+
+    @field_validator("crs", "geoid", "align_to", mode="before")
+    @classmethod
+    def _as_text(cls, value: object) -> object:
+        """Takes a path, an EPSG code or a library's CRS by its text."""
+        return value if value is None else str(value)
+
+    @field_validator("masks", mode="before")
+    @classmethod
+    def _masks_as_text(cls, masks: object) -> object:
+        """Takes paths by their text, and "none" for no mask."""
+        if not isinstance(masks, list | tuple):
+            return masks
+        return [None if str(mask).lower() == "none" else str(mask) for mask in masks]
+
+    @field_validator("pairs", mode="before")
+    @classmethod
+    def _split_pairs(cls, pairs: object) -> object:
+        """Takes pairs as text too: "1-2,1-3", or a list of "1-2" and "1-3"."""
+        if isinstance(pairs, str):
+            pairs = re.split(r"[,;\s]+", re.sub(r"\s*-\s*", "-", pairs).strip("[],; "))
+        if not isinstance(pairs, list | tuple):
+            return pairs
+        return [pair.split("-") if isinstance(pair, str) else pair for pair in pairs] or "none"
 
 
 class Settings(SettingsGroup):
@@ -77,6 +115,9 @@ class Settings(SettingsGroup):
     # shows in the digest of the pixels.
     left_mask: Verbatim = Field(default=None, exclude=True)
     right_mask: Verbatim = Field(default=None, exclude=True)
+
+    # A match has no use for these, and a surface model's plan holds what they come to.
+    dsm: Dsm = Field(default=Dsm(), exclude=True)
 
     @property
     def reads_colour(self) -> bool:

@@ -65,6 +65,7 @@ class MatchPlan(RunPlan):
     shapes: dict[View, Shape]
     units: dict[View, Shape]  # the windows in which the images are read and copied
     image_stats: dict[View, ImageStats] = Field(default_factory=dict)  # once the images have been read
+    limits: tuple[int, int] | None = None  # disparities beyond which the search for the range believes none
     geometry: PairGeometry | None = None
     range_estimate: RangeEstimate | None = None  # only without a given range
     saves_space: bool = False  # whether the rounds are exact since default ones would take too much room
@@ -132,8 +133,7 @@ class MatchPlan(RunPlan):
     @property
     def factors(self) -> Shape:
         """The factors by which the rows and the columns are reduced for the coarse search."""
-        height, width = min(self.shapes.values())
-        return 2 ** bisect.bisect(_HALVING_HEIGHTS, height), 2 ** bisect.bisect(_HALVING_WIDTHS, width)
+        return reduction_factors(min(self.shapes.values()))
 
     @property
     def strength(self) -> float:
@@ -160,6 +160,12 @@ class MatchPlan(RunPlan):
         """Returns every setting, and the sizes of the images."""
         sizes = {f"the size of {view.upper()}": self.shapes[view] for view in VIEWS}
         return {**dict(flatten(self.settings.model_dump())), **sizes}
+
+
+def reduction_factors(shape: Shape) -> Shape:
+    """Returns the factors by which the rows and the columns of an image are reduced for a coarse search."""
+    height, width = shape
+    return 2 ** bisect.bisect(_HALVING_HEIGHTS, height), 2 ** bisect.bisect(_HALVING_WIDTHS, width)
 
 
 def possible_part(wanted: tuple[int, int], shapes: Mapping[View, Shape]) -> tuple[int, int]:
@@ -189,11 +195,6 @@ def check_job(settings: Settings, shapes: Mapping[View, Shape]) -> None:
         raise InputError(f"{name} lies wholly outside these images, which are {left_width} px wide")
     if high - low >= MAX_LABELS:
         raise InputError(f"{name} has {high - low + 1:,} labels, and the limit is {MAX_LABELS:,}")
-
-
-def image_grids(plan: MatchPlan) -> dict[View, Grid]:
-    """Returns each view's grid of the units in which it is read and copied."""
-    return {view: Grid(plan.shapes[view], plan.units[view]) for view in VIEWS}
 
 
 def chunk_grid(plan: MatchPlan, view: View = "left") -> Grid:

@@ -37,35 +37,43 @@ class Scratch(Protocol):
     def remove_folder(self, prefix: str) -> None:
         """Removes every object whose key starts with `prefix` and a slash."""
 
+    def within(self, folder: str) -> "Scratch":
+        """Returns the part whose keys start with `folder` and a slash, under keys without them."""
+
 
 @dataclass(frozen=True)
 class MemoryScratch:
     """A `Scratch` for a run in the calling thread."""
 
     objects: dict[str, Arrays] = field(default_factory=dict)
+    root: str = ""  # with which all its keys start in `objects`
 
     def write(self, key: str, arrays: Arrays) -> None:
         """Keeps the arrays themselves, without a copy."""
-        self.objects[key] = arrays
+        self.objects[self.root + key] = arrays
 
     def open(self, key: str) -> contextlib.AbstractContextManager[Arrays]:
         """Returns the arrays that were written."""
-        if key not in self.objects:
+        if not self.exists(key):
             raise ScratchError(f"the scratch object {key} is missing")
-        return contextlib.nullcontext(self.objects[key])
+        return contextlib.nullcontext(self.objects[self.root + key])
 
     def exists(self, key: str) -> bool:
         """Returns whether an object has been written."""
-        return key in self.objects
+        return self.root + key in self.objects
 
     def remove(self, key: str) -> None:
         """Forgets an object."""
-        self.objects.pop(key, None)
+        self.objects.pop(self.root + key, None)
 
     def remove_folder(self, prefix: str) -> None:
         """Forgets every object below `prefix`."""
-        for key in [key for key in self.objects if key.startswith(prefix + "/")]:
+        for key in [key for key in self.objects if key.startswith(f"{self.root}{prefix}/")]:
             del self.objects[key]
+
+    def within(self, folder: str) -> "MemoryScratch":
+        """Returns a view of the objects below `folder`."""
+        return MemoryScratch(self.objects, f"{self.root}{folder}/")
 
 
 _HEADER = struct.Struct("<QQ")  # the index's length and checksum
@@ -164,3 +172,7 @@ class FolderScratch:
         """Deletes the folder of every object below `prefix`."""
         self.before_change()
         remove_folder(self.root / prefix)
+
+    def within(self, folder: str) -> "FolderScratch":
+        """Returns the scratch data in a subfolder."""
+        return FolderScratch(self.root / folder, self.before_change)

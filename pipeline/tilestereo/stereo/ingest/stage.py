@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,26 +14,26 @@ from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.stage import Stage, Storage
 from tilestereo.settings import Settings
 from tilestereo.stereo.ingest import border, sample, task, tone_curve, tuning
+from tilestereo.stereo.ingest.digests import as_text
+from tilestereo.stereo.ingest.image_copy import COPY, ImageCopy
 from tilestereo.stereo.ingest.task import BlankUnit, EmptyParts, PartStats, ReadRequest, ReadRequests
-from tilestereo.stereo.job import Job
-from tilestereo.stereo.plan import VIEWS, ImageStats, MatchPlan, View, image_grids
+from tilestereo.stereo.plan import ImageStats
 from tilestereo.storage.images.bayer import Demosaiced, is_mosaic
 from tilestereo.storage.images.nodata import WithoutSentinel, find_sentinel
 from tilestereo.storage.images.raster import Image
 
+Key = TypeVar("Key")  # of an image among several
+
 _LOOSE_SAMPLES = 256  # that the driver keeps before it joins them
-_GREY_BYTES = 2.25  # for each pixel of the copy, with its reduced image
-_CHROMA_BYTES = 4
-_FILES_A_UNIT = 2
 _EMPTY_ADVICE = "if its last band is no alpha, or its tag is wrong, give --nodata none"
 
 
-class PairStats(NamedTuple):
-    """What reading both images through has shown."""
+class Scanned(NamedTuple):
+    """What reading an image through has shown."""
 
-    images: dict[View, Image]  # without any sentinel
-    image_stats: dict[View, ImageStats]
-    empty: dict[View, EmptyParts]
+    image: Image  # without any sentinel
+    stats: ImageStats
+    empty: EmptyParts
 
 
 class _ReadingStage(Stage[ReadRequest, Result]):
@@ -41,13 +41,11 @@ class _ReadingStage(Stage[ReadRequest, Result]):
 
     unit = "parts"
 
-    def __init__(
-        self, name: str, view: View, image: Image, units: Grid, empty: EmptyParts | None = None
-    ) -> None:
+    def __init__(self, name: str, image: Image, units: Grid, empty: EmptyParts | None = None) -> None:
         super().__init__(name, Grid(units.shape, units.shape) if image.sequential else units)
         self.in_driver = not image.portable  # rather than send an array's pixels through Dask's scheduler
         self.image = image
-        self._requests = ReadRequests(view, image, units, empty)
+        self._requests = ReadRequests(image, units, empty)
 
     def request(self, tile: int) -> ReadRequest:
         """Returns the units that a task reads."""
@@ -61,8 +59,8 @@ class _ReadingStage(Stage[ReadRequest, Result]):
 class ScanStage(_ReadingStage[PartStats]):
     """Reads an image through for its digest, a sample of its values and its border. It writes nothing."""
 
-    def __init__(self, view: View, image: Image, settings: Settings) -> None:
-        super().__init__("survey", view, image, Grid(image.shape, image.unit))
+    def __init__(self, image: Image, settings: Settings) -> None:
+        super().__init__("survey", image, Grid(image.shape, image.unit))
         self._density = 1 if settings.cost.kind == "census" else tuning.DENSITY_WITHOUT_CENSUS
         self.digest = 0
         self.chroma_digest = 0
@@ -100,15 +98,16 @@ class CopyStage(_ReadingStage[int]):
 
     kernels = ("tilestereo.stereo.ingest.kernels",)
 
-    def __init__(self, plan: MatchPlan, view: View, image: Image, empty: EmptyParts | None = None) -> None:
-        self._units = image_grids(plan)[view]
-        super().__init__(task.COPY, view, image, self._units, empty)
-        self._plan = plan
+    def __init__(self, copy: ImageCopy, image: Image, scanned: Scanned | None = None) -> None:
+        """Makes the stage. Without `scanned`, it can only tell its resources."""
+        super().__init__(COPY, image, copy.units, scanned.empty if scanned else None)
+        self._copy = copy
+        self._knots = scanned.stats.knots if scanned else []
         self.digest = 0
 
     def task(self, storage: Storage) -> Callable[[ReadRequest], int]:
         """Returns the copying of one part, which gives the digest of what it has copied."""
-        return functools.partial(task.copy, Job(self._plan, storage.scratch))
+        return functools.partial(task.copy, task.Target(storage.scratch, self._copy, self._knots))
 
     def done(self, tile: int, result: int) -> None:
         """Adds a part's digest to the image's."""
@@ -116,67 +115,61 @@ class CopyStage(_ReadingStage[int]):
 
     def resources(self) -> Resources:
         """Returns the memory to read one unit, and the size of the copy."""
-        a_pixel = _GREY_BYTES + _CHROMA_BYTES if self._plan.settings.reads_colour else _GREY_BYTES
-        return Resources(
-            task_memory=self.image.reading_bytes,
-            scratch_bytes=int(a_pixel * self.grid.image.area),
-            scratch_files=_FILES_A_UNIT * len(self._units),
-        )
+        return self._copy.resources(self.image.reading_bytes, self.image.colour)
 
 
-def scan_pair(images: Mapping[View, Image], settings: Settings, scheduler: Scheduler) -> PairStats:
-    """Reads both images through, so that a damaged one is found before anything is written.
+def scan_images(images: Mapping[Key, Image], settings: Settings, scheduler: Scheduler) -> dict[Key, Scanned]:
+    """Reads the views of one scene through, so that a damaged one is found before anything is written.
 
     Raises:
         NoDataError: an image has no data in any pixel.
     """
-    scans = {view: ScanStage(view, images[view], settings) for view in VIEWS}
+    scans = {view: ScanStage(image, settings) for view, image in images.items()}
     scheduler.run(list(scans.values()))
-    samples = {view: sample.joined(scans[view].samples) for view in VIEWS}
-    for view in VIEWS:
+    samples = {view: sample.joined(scan.samples) for view, scan in scans.items()}
+    for view, image in images.items():
         if not samples[view].extremes.size:
-            raise NoDataError(f"{images[view].name} has no data in any pixel; {_EMPTY_ADVICE}")
+            raise NoDataError(f"{image.name} has no data in any pixel; {_EMPTY_ADVICE}")
     finds_no_data = settings.input.nodata == "auto"
     if finds_no_data and (cleaned := _without_sentinels(scans, samples, scheduler.progress.say)):
-        return scan_pair({**images, **cleaned}, settings, scheduler)
+        return scan_images({**images, **cleaned}, settings, scheduler)
     if settings.input.bayer == "auto" and (greys := _demosaiced(scans, scheduler.progress.say)):
-        return scan_pair({**images, **greys}, settings, scheduler)
+        return scan_images({**images, **greys}, settings, scheduler)
 
-    pair = PairStats(dict(images), {}, {})
+    scanned = {}
     has_colour = all(scan.chroma_digest for scan in scans.values())
-    varied = {view: sample.varied(samples[view]) for view in VIEWS}
-    for view, knots in zip(VIEWS, tone_curve.of_pair(varied["left"], varied["right"]), strict=True):
-        scan = scans[view]
-        pair.image_stats[view] = ImageStats(
-            digest=_as_text(scan.digest + scan.chroma_digest if has_colour else scan.digest),
+    varied = {view: sample.varied(points) for view, points in samples.items()}
+    for (view, scan), knots in zip(scans.items(), tone_curve.of_views(*varied.values()), strict=True):
+        stats = ImageStats(
+            digest=as_text(scan.digest + scan.chroma_digest if has_colour else scan.digest),
             knots=knots,
             faint=tone_curve.faint(varied[view], knots),
             colour=has_colour,
         )
         fill = scan.outline.fill(tone_curve.dim(varied[view])) if finds_no_data else None
-        pair.empty[view] = EmptyParts(fill, scan.blanks)
-    return pair
+        scanned[view] = Scanned(scan.image, stats, EmptyParts(fill, scan.blanks))
+    return scanned
 
 
-def copy_pair(pair: PairStats, plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> None:
-    """Copies to scratch whatever it lacks of both images.
+def copy_images(images: Mapping[ImageCopy, Scanned], scheduler: Scheduler, storage: Storage) -> None:
+    """Writes whatever scratch lacks of each copy.
 
     Raises:
-        RunError: an image no longer has the content that the plan knows.
+        RunError: an image no longer has the content that it had when it was read through.
     """
-    copies = {view: CopyStage(plan, view, pair.images[view], pair.empty[view]) for view in VIEWS}
-    scheduler.run(list(copies.values()), storage)
-    for view, copy in copies.items():
-        if _as_text(copy.digest) != plan.image_stats[view].digest:
-            storage.scratch.remove_folder(task.COPY)
-            raise RunError(f"{copy.image.name} changed while it was being read")
+    stages = [CopyStage(copy, scanned.image, scanned) for copy, scanned in images.items()]
+    scheduler.run(stages, storage)
+    for stage, scanned in zip(stages, images.values(), strict=True):
+        if as_text(stage.digest) != scanned.stats.digest:
+            storage.scratch.remove_folder(COPY)
+            raise RunError(f"{stage.image.name} changed while it was being read")
 
 
 def _without_sentinels(
-    scans: Mapping[View, ScanStage], samples: Mapping[View, sample.Sample], say: Callable[[str], None]
-) -> dict[View, Image]:
+    scans: Mapping[Key, ScanStage], samples: Mapping[Key, sample.Sample], say: Callable[[str], None]
+) -> dict[Key, Image]:
     """Returns those images that use a value far from all others for no data, with that value masked."""
-    cleaned: dict[View, Image] = {}
+    cleaned: dict[Key, Image] = {}
     for view, scan in scans.items():
         image = scan.image
         points = samples[view]
@@ -187,17 +180,12 @@ def _without_sentinels(
     return cleaned
 
 
-def _demosaiced(scans: Mapping[View, ScanStage], say: Callable[[str], None]) -> dict[View, Image]:
+def _demosaiced(scans: Mapping[Key, ScanStage], say: Callable[[str], None]) -> dict[Key, Image]:
     """Returns the grey of those images that are Bayer mosaics."""
-    greys: dict[View, Image] = {}
+    greys: dict[Key, Image] = {}
     has_a_mosaic = any(is_mosaic(scan.mosaic_votes) for scan in scans.values())
     for view, scan in scans.items():
         if is_mosaic(scan.mosaic_votes, has_a_mosaic) and not isinstance(scan.image, Demosaiced):
             say(f"{scan.image.name} is a raw Bayer mosaic, so its colours are mixed into grey")
             greys[view] = Demosaiced(scan.image)
     return greys
-
-
-def _as_text(digest_sum: int) -> str:
-    """Returns the digest of a whole image in hex, from the sum of its parts' digests."""
-    return f"{task.combined([digest_sum]):032x}"

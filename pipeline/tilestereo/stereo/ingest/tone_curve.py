@@ -170,20 +170,22 @@ def _faint(value: float, count: float) -> float:
     return max(tuning.FAINT_SHARE * value, tuning.MIN_FAINT_COUNTS * count)
 
 
-def of_pair(left: Sample, right: Sample) -> tuple[list[float], list[float]]:
-    """Returns the knots of LEFT and of RIGHT, from their `sample.varied` samples.
+def of_views(first: Sample, *others: Sample) -> list[list[float]]:
+    """Returns the knots of each view, from their `sample.varied` samples.
 
-    RIGHT's points are brought to LEFT's exposure, and one curve is made for both.
+    The other views' points are brought to the first's exposure, and one curve is made for all.
     """
-    gain, offset = exposure.between(left.values, right.values)
-    exposed = Sample(
-        gain * right.values + offset, gain * right.roughness, gain * right.contrast, right.extremes
-    )
-    points = sample.in_order(sample.joined([left, exposed]))
+    exposures = [exposure.between(first.values, other.values) for other in others]
+    exposed = [first]
+    counts = [_count(first)]
+    for other, (gain, offset) in zip(others, exposures, strict=True):
+        values = gain * other.values + offset
+        exposed.append(Sample(values, gain * other.roughness, gain * other.contrast, other.extremes))
+        counts.append(gain * _count(other))
+    points = sample.in_order(sample.joined(exposed))
     bands = _bands(points)
-    gains = _gains(points, bands, max(_count(left), gain * _count(right)))
-    knots = _knots(bands.value, _smoothed(bands, gains))
-    return _rounded(knots), _rounded((knots - offset) / gain)
+    knots = _knots(bands.value, _smoothed(bands, _gains(points, bands, max(counts))))
+    return [_rounded(knots), *(_rounded((knots - offset) / gain) for gain, offset in exposures)]
 
 
 def faint(points: Sample, knots: list[float]) -> float:

@@ -11,11 +11,10 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.stereo.ingest import radiometry
-from tilestereo.stereo.ingest.task import CHROMA_LAYERS, copy_key, small_copy_key
+from tilestereo.stereo.ingest.image_copy import copy_of
+from tilestereo.stereo.ingest.pieces import CHROMA_LAYERS
 from tilestereo.stereo.job import Job
-from tilestereo.stereo.plan import View, image_grids
-from tilestereo.stereo.units import NO_DATA
-from tilestereo.storage.patches import read_patches
+from tilestereo.stereo.plan import View
 
 
 def _align_rows(read: Callable[[Box], Array], box: Box, offsets: Array, shape: tuple[int, int]) -> Array:
@@ -27,9 +26,7 @@ def _align_rows(read: Callable[[Box], Array], box: Box, offsets: Array, shape: t
 
 def read_copy(job: Job, view: View, box: Box, layer: str = "grey", step: int = 1) -> Array:
     """Returns every `step`-th row of a window of one layer as it is stored, with any vertical offset."""
-    grid = image_grids(job.plan)[view]
-    keys = [copy_key(view, grid, unit) for unit in grid.touching(box)]
-    return read_patches(job.scratch, keys, layer, box, grid.image, np.uint16, NO_DATA, step)
+    return copy_of(job.plan, view).read(job.scratch, box, layer, step)
 
 
 def read_small(job: Job, view: View, box: Box, offsets: Array | None = None) -> Array:
@@ -41,14 +38,11 @@ def read_small(job: Job, view: View, box: Box, offsets: Array | None = None) -> 
         box: The window, in reduced pixels.
         offsets: A grid of vertical offsets to take out, in full-size pixels.
     """
-    grid = image_grids(job.plan)[view]
-    rows, columns = job.plan.factors
-    image = grid.image.reduced(job.plan.factors)
-    if offsets is not None:
-        return _align_rows(functools.partial(read_small, job, view), box, offsets / rows, image.shape)
-    full_size = Box(box.top * rows, box.left * columns, box.bottom * rows, box.right * columns)
-    keys = [small_copy_key(view, grid, unit) for unit in grid.touching(full_size)]
-    return read_patches(job.scratch, keys, "grey", box, image, np.uint16, NO_DATA)
+    copy = copy_of(job.plan, view)
+    read = functools.partial(copy.read_small, job.scratch)
+    if offsets is None:
+        return read(box)
+    return _align_rows(read, box, offsets / copy.factors[0], copy.units.image.reduced(copy.factors).shape)
 
 
 def _read_aligned(job: Job, view: View, box: Box, layer: str, step: int = 1) -> Array:

@@ -200,7 +200,9 @@ def _cell_spans(job: Job, chunk: int) -> dict[str, Array]:
     matches = np.stack([ys, xs, disparities])
     if not shows_nothing(small_left, coarse):
         thin = _thin_structures(job, chunk, coarse, has_contrast)
-        ys, xs, disparities = np.concatenate([matches, thin.T], axis=1)
+        matches = np.concatenate([matches, thin.T], axis=1)
+    low, high = job.plan.limits or (-np.inf, np.inf)
+    ys, xs, disparities = matches[:, (low <= matches[2]) & (matches[2] <= high)]
     return {
         "left": label_windows.cell_spans(ys // CELL, xs // CELL, disparities),
         "right": label_windows.cell_spans(ys // CELL, (xs - disparities) // CELL, disparities),

@@ -1,0 +1,37 @@
+"""Cuts a unit of an image on fixed lines, so that neither digests nor the copy depend on a file's layout."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tilestereo.arrays import Array
+from tilestereo.grid import Box
+from tilestereo.storage.patches import patch_name
+from tilestereo.storage.store.layers import CHUNK
+
+CHROMA_LAYERS = ("red", "blue")
+
+
+class Cuts(NamedTuple):
+    """The rows and the columns of every chunk at which pieces begin."""
+
+    rows: Sequence[int]
+    columns: Sequence[int]
+
+
+def _spans(start: int, stop: int, cuts: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Returns the (start, stop) of the spans into which the cuts of each chunk divide an interval."""
+    chunk_starts = range(start - start % CHUNK, stop, CHUNK)
+    lines = [chunk_start + cut for chunk_start in chunk_starts for cut in cuts]
+    inside = [line for line in lines if start < line < stop]
+    return itertools.pairwise([start, *inside, stop])
+
+
+def cut_into_pieces(layer: str, plane: Array, unit: Box, cuts: Cuts) -> dict[str, Array]:
+    """Cuts one layer of a unit into views, each under its name as a patch."""
+    pieces = {}
+    for top, bottom in _spans(unit.top, unit.bottom, cuts.rows):
+        for left, right in _spans(unit.left, unit.right, cuts.columns):
+            box = Box(top, left, bottom, right)
+            pieces[patch_name(layer, box)] = plane[box.within(unit)]
+    return pieces
