@@ -1,0 +1,249 @@
+"""Rasters of heights, such as a geoid's grid, an elevation model or lidar, sampled on another map grid."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import xxhash
+from rasterio import Affine
+from rasterio.errors import RasterioError
+from rasterio.windows import Window
+
+from tilestereo.arrays import Array
+from tilestereo.errors import InputError, remote_as_input
+from tilestereo.grid import Box, Grid
+from tilestereo.storage import probes, projection
+from tilestereo.storage.images.gdal import open_dataset
+from tilestereo.storage.images.raster import printable
+from tilestereo.storage.lattice import LATTICE_STEP, through_lattice
+from tilestereo.storage.paths import Location, location
+from tilestereo.storage.probes import VisibilityProbe
+from tilestereo.storage.store.georeference import Georeference
+
+Method = Literal["bilinear", "nearest"]
+
+_PIECE = (4 * LATTICE_STEP, 4 * LATTICE_STEP)  # cells that are sampled at once
+_LARGEST_WINDOW = 2**19  # pixels of the file that are read at once
+_ON_THE_LINE = 1e-6  # of a pixel: so near to its centre or its edge, only rounding is between them
+_USUAL_NO_DATA = (-9999, -32767, -32768)  # files often hold these without saying so
+_BEYOND_ANY_HEIGHT = 20_000  # metres
+_US_FOOT = 1200 / 3937
+_METRES_BY_UNIT = {
+    **dict.fromkeys(["ft", "foot", "feet", "international foot"], 0.3048),
+    **dict.fromkeys(["us survey foot", "us survey feet", "us-ft", "ftus", "foot_us"], _US_FOOT),
+    **dict.fromkeys(["m", "metre", "metres", "meter", "meters"], 1.0),
+    **dict.fromkeys(["cm", "centimetre", "centimetres", "centimeter", "centimeters"], 0.01),
+    **dict.fromkeys(["mm", "millimetre", "millimetres", "millimeter", "millimeters"], 0.001),
+}
+_SAMPLES = 64  # of a large file's bytes, for its identity
+_SAMPLE_BYTES = 2**17
+
+
+def _us3d_transform(file: Location, rows: int) -> Affine | None:
+    """Returns the transform in a text file beside a raster that has west, south, size and cell, as US3D's."""
+    beside = file.with_suffix(".txt")
+    if not beside.is_file():
+        return None
+    try:
+        west, south, size, cell = map(float, beside.read_bytes().split())
+    except ValueError:
+        return None
+    return Affine(cell, 0, west, 0, -cell, south + size * cell) if size == rows and cell > 0 else None
+
+
+class HeightFile:
+    """A raster's first band as heights in metres. It holds no open file, and can be pickled.
+
+    Attributes:
+        name: What messages call the file.
+        location: Its absolute path or URL.
+        shape: Its height and width in pixels.
+        georeference: Where it lies. Without a CRS it is taken to be in that of the grid that it is put on.
+    """
+
+    def __init__(self, path: str | Location) -> None:
+        """Reads the header. Raises InputError if the file is missing, no raster, or not georeferenced."""
+        file = location(path)
+        self.name = printable(file)
+        self.location = file.absolute()
+        with remote_as_input():
+            if not self.location.is_file():
+                fault = "is a folder, not a raster file" if self.location.is_dir() else "does not exist"
+                raise InputError(f"{self.name} {fault}")
+            with open_dataset(self.location, self.name) as dataset:
+                self._read_header(dataset)
+
+    def _read_header(self, dataset: Any) -> None:
+        """Takes the shape, the georeference and the units from a rasterio dataset."""
+        if not dataset.count or dataset.dtypes[0].startswith("complex"):
+            raise InputError(f"{self.name} holds no raster of heights")
+        self.shape: tuple[int, int] = dataset.shape
+        transform = dataset.transform
+        if transform.is_identity or transform.is_degenerate:
+            transform = _us3d_transform(self.location, dataset.height)
+        if transform is None:
+            raise InputError(
+                f"{self.name} is not georeferenced: it has no transform, and no world file is beside it, nor "
+                f"a {self.location.stem}.txt with its west, south, size in cells and cell size"
+            )
+        crs = dataset.crs.to_wkt() if dataset.crs else None
+        self.georeference = Georeference(crs and projection.horizontal_part(crs), transform)
+
+        unit_of_crs = crs and projection.metres_per_vertical_unit(crs)
+        unit = unit_of_crs or _METRES_BY_UNIT.get((dataset.units[0] or "").strip().lower(), 1.0)
+        self._scale: float = dataset.scales[0] * unit
+        self._offset: float = dataset.offsets[0] * unit
+
+    @functools.cached_property
+    def identity(self) -> str:
+        """16 hex digits of the content and the georeference. Of a file over 8 MiB they cover even samples."""
+        digest = xxhash.xxh3_64(repr((self.georeference, self._scale, self._offset)).encode())
+        with remote_as_input():
+            size = self.location.stat().st_size
+            digest.update(str(size).encode())
+            with self.location.open("rb") as stream:
+                count = min(_SAMPLES, math.ceil(size / _SAMPLE_BYTES))
+                for start in np.linspace(0, max(0, size - _SAMPLE_BYTES), count).astype(int).tolist():
+                    stream.seek(start)
+                    digest.update(stream.read(_SAMPLE_BYTES))
+        return digest.hexdigest()
+
+    def probes(self) -> Sequence[VisibilityProbe]:
+        """Returns a probe of the file."""
+        return [probes.of_file(self.location)]
+
+    def on_grid(self, place: Georeference, box: Box, method: Method = "bilinear") -> Array:
+        """Returns float32 (y, x): the heights in metres at the centres of a grid's cells, or NaN.
+
+        A cell has a height if the file's pixel under its centre has one. It does not depend on the box.
+
+        Args:
+            place: Where the grid lies. Without a CRS it is taken to be in the file's.
+            box: The cells of the grid, which may lie anywhere.
+            method: Whether to take that pixel, or to interpolate between those of the four around that have
+                a height.
+
+        Raises:
+            InputError: If the file is damaged.
+        """
+        heights = np.full(box.shape, np.nan, np.float32)
+        pixels_of = self._pixel_finder(place, box)
+        turn = self._columns_around_the_earth(place)
+        pieces = Grid(box.shape, _PIECE)
+        with open_dataset(self.location, self.name) as dataset:
+            for piece in map(pieces.core, range(len(pieces))):
+                rows, columns = pixels_of(piece)
+                heights[piece.slices] = self._sample(dataset, rows, columns, turn, method)
+        return heights
+
+    def _pixel_finder(self, place: Georeference, box: Box) -> Callable[[Box], Array]:
+        """Returns a function from a part of `box`, counted from its corner, to its cells' places in the file.
+
+        They are (2, y, x): the row and the column, with the first pixel's corner at 0.
+        """
+        crs, transform = self.georeference
+        is_same_crs = not crs or not place.crs or projection.is_same(crs, place.crs)
+
+        def exactly(rows: Array, columns: Array) -> Array:
+            x, y = place.transform * (columns + 0.5, rows + 0.5)
+            if not is_same_crs:
+                x, y = projection.convert(str(place.crs), str(crs), x, y)
+            return np.stack((~transform * (x, y))[::-1])
+
+        def pixels_of(part: Box) -> Array:
+            cells = Box(
+                box.top + part.top, box.left + part.left, box.top + part.bottom, box.left + part.right
+            )
+            return exactly(*np.ogrid[cells.slices]) if is_same_crs else through_lattice(exactly, cells)
+
+        return pixels_of
+
+    def _columns_around_the_earth(self, place: Georeference) -> float | None:
+        """Returns after how many columns the longitudes repeat, or None if the columns are no meridians."""
+        crs = self.georeference.crs or place.crs
+        transform = self.georeference.transform
+        turn = projection.full_turn(crs) if crs and transform.b == transform.d == 0 else None
+        return turn and turn / abs(transform.a)
+
+    def _sample(self, dataset: Any, rows: Array, columns: Array, turn: float | None, method: Method) -> Array:
+        """Returns the heights at places in the file, whose first pixel's corner is at 0."""
+        height, width = self.shape
+        rows = rows + _ON_THE_LINE
+        columns = columns + _ON_THE_LINE
+        if turn:
+            columns = columns - turn * np.floor(columns / turn)
+        is_global = turn is not None and width > turn - 0.01
+        is_inside = (rows >= 0) & (rows < height) & (columns >= 0) & (is_global | (columns < width))
+        heights = np.full(rows.shape, np.nan, np.float32)
+        if not is_inside.any():
+            return heights
+        rows = rows[is_inside]
+        columns = columns[is_inside]
+        if method == "nearest":
+            under = np.minimum(columns.astype(np.intp), width - 1)
+            heights[is_inside] = self._gather(dataset, rows.astype(np.intp)[None], under[None])[0, 0]
+            return heights
+
+        two_rows, down = _neighbours(rows)
+        two_columns, across = _neighbours(columns)
+        if is_global and turn:
+            two_columns[0, two_columns[0] < 0] += round(turn)
+            two_columns[1, two_columns[1] >= width] -= round(turn)
+        corners = self._gather(dataset, two_rows.clip(0, height - 1), two_columns.clip(0, width - 1))
+        heights[is_inside] = _bilinear(corners, down, across)
+        return heights
+
+    def _gather(self, dataset: Any, rows: Array, columns: Array) -> Array:
+        """Returns (k, k, n): the heights in each point's k rows and k columns, which are both (k, n)."""
+        window = Box(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
+        if window.area > _LARGEST_WINDOW:
+            along = max(rows[0], columns[0], key=np.ptp)
+            is_before = along <= (along.min() + along.max()) // 2
+            if not is_before.all():
+                heights = np.empty((len(rows), *rows.shape), np.float32)
+                for half in is_before, ~is_before:
+                    heights[..., half] = self._gather(dataset, rows[:, half], columns[:, half])
+                return heights
+        starts = (rows - window.top) * window.shape[1] - window.left
+        return np.asarray(self._read(dataset, window).take(starts[:, None] + columns))
+
+    def _read(self, dataset: Any, window: Box) -> Array:
+        """Returns a window of the file as float32 metres, with NaN for no value."""
+        try:
+            stored = dataset.read(1, window=Window.from_slices(*window.slices), masked=True)
+        except RasterioError:
+            raise InputError(f"{self.name} is truncated or damaged: {window} cannot be read") from None
+        with np.errstate(over="ignore", invalid="ignore"):
+            metres: Array = (stored.data * np.float64(self._scale) + self._offset).astype(np.float32)
+        is_missing = np.ma.getmaskarray(stored) | (np.abs(metres) > _BEYOND_ANY_HEIGHT)
+        if dataset.nodata is None:
+            is_missing |= np.isin(stored.data, _USUAL_NO_DATA)
+        metres[is_missing] = np.nan
+        return metres
+
+
+def _neighbours(places: Array) -> tuple[Array, Array]:
+    """Returns the pixels whose centres are before and after places, (2, n), and the weight of the second."""
+    before = np.floor(places - 0.5)
+    weight = (places - 0.5 - before).astype(np.float32)
+    weight[weight < 2 * _ON_THE_LINE] = 0
+    return before.astype(np.intp) + np.array([[0], [1]]), weight
+
+
+def _bilinear(corners: Array, down: Array, across: Array) -> Array:
+    """Interpolates between those of (2, 2, n) corners that are not NaN. NaN where the nearest one is."""
+
+    def mix(values: Array) -> Array:
+        upper, lower = values[:, 0] + across * (values[:, 1] - values[:, 0])
+        mixed: Array = upper + down * (lower - upper)
+        return mixed
+
+    is_known = ~np.isnan(corners)
+    if is_known.all():
+        return mix(corners)
+    has_nearest = is_known[(down >= 0.5).astype(int), (across >= 0.5).astype(int), np.arange(len(down))]
+    weight = np.where(has_nearest, mix(is_known.astype(np.float32)), np.nan)
+    heights: Array = mix(np.nan_to_num(corners)) / weight
+    return heights

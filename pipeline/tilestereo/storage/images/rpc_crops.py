@@ -1,0 +1,100 @@
+"""Whether an RPC counts the pixels of an image, or those of the scene that the image was cut from."""
+
+from typing import NamedTuple
+
+import numpy as np
+from rasterio import Affine
+
+from tilestereo.errors import InputError
+from tilestereo.rpc import Rpc
+from tilestereo.storage.images.raster import shape_text
+
+_NEAR_THE_CORNER = 0.1  # of an RPC's scale: makers pad a scene's range of pixels by up to 3 %
+_FAR_CLOSER = 0.1
+_MOST_REACH = 2.0  # in an RPC's normalised longitude and latitude, which span its scene from -1 to 1
+
+
+class Frame(NamedTuple):
+    """What an image's header says of its pixels."""
+
+    name: str
+    shape: tuple[int, int]
+    in_scene: Affine | None  # from the (column, row) of a pixel's corner to those in the scene, for a crop
+
+
+def place_in_scene(transform: Affine, has_crs: bool) -> Affine | None:
+    """Returns an image's transform if it gives pixels of a larger scene, and not places on a map.
+
+    Such a one has no CRS and no rotation, and its rows count downwards, while a map's y grows upwards.
+    """
+    counts_pixels = not has_crs and transform.b == transform.d == 0 and transform.a > 0 and transform.e > 0
+    return transform if counts_pixels and not transform.is_identity else None
+
+
+def _cropped(rpc: Rpc, in_scene: Affine) -> Rpc:
+    """Returns a scene's RPC for a crop. A transform counts from a pixel's corner, an RPC from its centre."""
+    to_crop = Affine.translation(-0.5, -0.5) * ~in_scene * Affine.translation(0.5, 0.5)
+    return rpc.corrected([(to_crop.e, 0, to_crop.f), (0, to_crop.a, to_crop.c)])
+
+
+def from_geom(rpc: Rpc, frame: Frame, scene: tuple[int, int] | None, source: str) -> Rpc:
+    """Returns an image's RPC, given that in its .geom file, which is always the whole scene's.
+
+    Raises:
+        InputError: If the image is not the whole scene, of shape `scene`, and does not say which part it is.
+    """
+    if frame.shape == scene:
+        return rpc
+    if frame.in_scene:
+        return _cropped(rpc, frame.in_scene)
+    if scene is None:
+        return rpc
+    raise InputError(
+        f"{source} is for a scene of {shape_text(scene)} px, but {frame.name} has {shape_text(frame.shape)} "
+        "and does not say where in the scene it lies: give it a transform in the scene's pixels and no CRS, "
+        "as with `gdal_edit -a_ullr LEFT TOP RIGHT BOTTOM`"
+    )
+
+
+def first_pixel(rpc: Rpc) -> tuple[float, float]:
+    """Returns the row and the column at which an RPC's range of pixels starts: about 0 for a whole scene."""
+    return rpc.line_off - abs(rpc.line_scale), rpc.samp_off - abs(rpc.samp_scale)
+
+
+def from_gdal(rpc: Rpc, frame: Frame, source: str) -> Rpc:
+    """Returns an image's RPC, given the one that GDAL reads for it.
+
+    GDAL's own tools move the RPC with a crop, so that its range of pixels starts above and left of the image.
+    Others leave the scene's RPC, whose range starts at 0, and put the crop's origin in the transform.
+
+    Raises:
+        InputError: If the image has an origin, and it is unclear whether the RPC has been moved by it.
+    """
+    if frame.in_scene is None:
+        return rpc
+    column, row = first_pixel(rpc)[::-1]
+    miss_if_left = np.hypot(column, row)
+    miss_if_moved = np.hypot(*frame.in_scene * (column, row))
+    is_near = miss_if_left < _NEAR_THE_CORNER * max(abs(rpc.line_scale), abs(rpc.samp_scale))
+    has_origin = max(abs(frame.in_scene.c), abs(frame.in_scene.f)) > 1  # some products count from 1
+    if not (is_near and has_origin and miss_if_left < miss_if_moved):
+        return rpc
+    if miss_if_left < _FAR_CLOSER * miss_if_moved:
+        return _cropped(rpc, frame.in_scene)
+    raise InputError(
+        f"{frame.name} is a crop from column {frame.in_scene.c:g}, row {frame.in_scene.f:g}, and it "
+        f"is unclear whether the RPC in {source} is the crop's or the whole scene's: cut it from the scene "
+        "with `gdal_translate -srcwin`, or, if the RPC is the crop's, run `gdal_edit -unsetgt` on it"
+    )
+
+
+def check_coverage(rpc: Rpc, frame: Frame, source: str) -> None:
+    """Raises InputError if the image reaches far beyond the ground for which the RPC was made."""
+    rows, columns = np.meshgrid(*([0, side - 1] for side in frame.shape))
+    longitude, latitude = rpc.localise(rows, columns, rpc.height_off)
+    reach = np.abs([(longitude - rpc.long_off) / rpc.long_scale, (latitude - rpc.lat_off) / rpc.lat_scale])
+    if not reach.max() <= _MOST_REACH:  # also for NaN
+        raise InputError(
+            f"the RPC in {source} does not cover the {shape_text(frame.shape)} px of {frame.name}: "
+            "it is damaged, or belongs to another image, crop or resolution"
+        )
