@@ -33,7 +33,7 @@ class TieOffsets(NamedTuple):
     columns: Array  # whole columns by which each lies to the right of where it was sought
 
 
-class _Windows(NamedTuple):
+class Windows(NamedTuple):
     """The windows around some points, as `correlation.cut_out` makes them."""
 
     grey: Array  # int16 (points, height, width)
@@ -83,7 +83,7 @@ def corners(grey: Array, preference: Array, count: int) -> tuple[Array, Array]:
     return row * side + dy, column * side + dx
 
 
-def _read_windows(read: Callable[[Box], Array], ys: Array, xs: Array, rows: int, columns: int) -> _Windows:
+def read_windows(read: Callable[[Box], Array], ys: Array, xs: Array, rows: int, columns: int) -> Windows:
     """Returns each point's patch, with so many more rows and columns on every side."""
     radius_down = PATCH_RADIUS + rows
     radius_across = PATCH_RADIUS + columns
@@ -94,10 +94,10 @@ def _read_windows(read: Callable[[Box], Array], ys: Array, xs: Array, rows: int,
     windows = np.empty((len(ys), PATCH + 2 * rows, PATCH + 2 * columns), np.int16)
     complete = np.empty(len(ys), bool)
     correlation.cut_out(grey, top_lefts, work, windows, complete)
-    return _Windows(windows, complete)
+    return Windows(windows, complete)
 
 
-def _correlations(patches: Array, areas: Array) -> Array:
+def correlations(patches: Array, areas: Array) -> Array:
     """Returns float32 (points, rows, columns): each patch's correlation at every position in its area."""
     count, height, width = areas.shape
     rows = height - PATCH + 1
@@ -110,7 +110,7 @@ def _correlations(patches: Array, areas: Array) -> Array:
     return scores.reshape(count, rows, columns)
 
 
-def _row_fractions(patches: Array, areas: Array, rows: Array, columns: Array) -> Array:
+def row_fractions(patches: Array, areas: Array, rows: Array, columns: Array) -> Array:
     """Returns the fraction of a row by which each patch lies below this position in its area.
 
     A regression is used because a slanted surface would bias the peak of the correlation.
@@ -146,9 +146,9 @@ def measure(
     """
     if not ys.size:
         return TieOffsets(*np.empty((len(TieOffsets._fields), 0)))
-    patches, complete = _read_windows(lambda box: read("left", box), ys, xs, 0, 0)
-    areas = _read_windows(lambda box: read("right", box), ys, right_xs, search.rows, search.columns).grey
-    scores = _correlations(patches, areas)
+    patches, complete = read_windows(lambda box: read("left", box), ys, xs, 0, 0)
+    areas = read_windows(lambda box: read("right", box), ys, right_xs, search.rows, search.columns).grey
+    scores = correlations(patches, areas)
 
     points = np.arange(len(ys))
     best_by_row = scores.max(axis=2)
@@ -164,7 +164,7 @@ def measure(
     found = complete & is_inside & (best > tuning.MIN_CORRELATION) & leads
 
     refined = np.zeros((3, len(ys)))
-    refined[:, found] = _row_fractions(patches[found], areas[found], row[found], column[found])
+    refined[:, found] = row_fractions(patches[found], areas[found], row[found], column[found])
     fractions, weights, misfits = refined
     weights[np.abs(fractions) >= 1] = 0
     return TieOffsets(row - search.rows + fractions, weights, misfits, column - search.columns)
