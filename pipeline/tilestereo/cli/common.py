@@ -1,7 +1,7 @@
-"""What the commands share: the types of their paths, two options, and printing."""
+"""What the commands share: the types of their paths, some options, and printing."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import click
@@ -20,6 +20,32 @@ divisor_option = click.option(
     metavar="N",
     help="What the truth holds for one pixel. Default: 256 for a 16-bit PNG, 1 for floats.",
 )
+
+
+def scoring_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options that say how a surface model is scored, named as the fields of `Scoring`."""
+    options = [
+        click.option(
+            "--border",
+            type=float,
+            default=0,
+            metavar="M",
+            help="Leave out this many metres of the reference's edge.",
+        ),
+        click.option(
+            "--register/--no-register",
+            default=True,
+            help="Whether to shift a surface model onto the reference first, by up to 20 m. Default: yes.",
+        ),
+        click.option(
+            "--whole-reference",
+            is_flag=True,
+            help="Count the reference beyond the model's grid too, as holes.",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
 def say(message: str) -> None:

@@ -1,8 +1,11 @@
 """`tilestereo evaluate`: the scores of a store, or the figures of a batch."""
 
+import math
+from typing import Any
+
 import click
 
-from tilestereo.cli.common import LOCATION, divisor_option, json_option, say, show
+from tilestereo.cli.common import LOCATION, divisor_option, json_option, say, scoring_options, show
 from tilestereo.storage.paths import Location
 
 
@@ -11,25 +14,43 @@ from tilestereo.storage.paths import Location
 @click.argument("truth", type=LOCATION, required=False)
 @click.option("--mask", type=LOCATION, metavar="FILE", help="Score only where this image is white.")
 @divisor_option
+@scoring_options
 @json_option
 def evaluate(
-    store: Location, truth: Location | None, mask: Location | None, divisor: float | None, as_json: bool
+    store: Location,
+    truth: Location | None,
+    mask: Location | None,
+    divisor: float | None,
+    as_json: bool,
+    **given: Any,
 ) -> None:
-    """Score the disparity in STORE against TRUTH or, given a batch's OUTDIR alone, the whole data set.
+    """Score STORE against TRUTH or, given a batch's OUTDIR alone, the whole data set.
 
-    bad-T is the percentage of scored pixels that are missing or wrong by more than T px.
+    For a match, bad-T is the percentage of scored pixels that are missing or wrong by more than T px.
+
+    For a surface model, TRUTH is a raster of heights such as lidar, and STORE may be one too. Completeness is
+    the percentage of TRUTH's cells that the model has within 1 m. Errors are in metres.
     """
     from tilestereo.batch.evaluate import evaluate_batch
     from tilestereo.datasets.manifest import Manifest
     from tilestereo.outputs.evaluate import evaluate
+    from tilestereo.outputs.heights.comparison import Scoring
 
+    scoring = Scoring(**given)
     if Manifest(store).header() is None:
         if truth is None:
             problem = "is not the folder of a batch: give TRUTH too" if store.exists() else "does not exist"
             raise click.UsageError(f"{store} {problem}")
-        show(evaluate(store, truth, mask, divisor), as_json)
+        scores = evaluate(store, truth, mask, divisor, scoring)
+        show(scores, as_json)
+        covered = math.floor(10 * scores.get("reference_covered", 100)) / 10
+        if covered < 100 and not scoring.whole_reference:
+            say(
+                f"the model's grid covers {covered} % of {truth}, and only that part is scored; "
+                "--whole-reference counts the rest as holes"
+            )
         return
-    if truth or mask or divisor is not None:
+    if truth or mask or divisor is not None or scoring.given_options():
         raise click.UsageError(
             f"{store} is the folder of a batch, whose pairs have their own truth: give it alone"
         )

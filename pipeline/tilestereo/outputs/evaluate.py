@@ -1,4 +1,4 @@
-"""Scoring a store's disparity against ground truth."""
+"""Scoring a store against ground truth: a match's disparities, or a surface model's heights."""
 
 import contextlib
 from collections.abc import Mapping
@@ -11,7 +11,9 @@ from tilestereo.arrays import Array
 from tilestereo.datasets.manifest import Truth
 from tilestereo.errors import InputError
 from tilestereo.metrics import Tally
-from tilestereo.outputs.reader import StoreReader
+from tilestereo.outputs.heights.comparison import Comparison, Scoring
+from tilestereo.outputs.heights.surface import Surface
+from tilestereo.outputs.reader import StoreReader, is_surface_model
 from tilestereo.storage.images.truth import open_raster, open_truth
 from tilestereo.storage.paths import Location, location
 
@@ -98,21 +100,49 @@ def _check_not_an_input_image(truth_file: str, reader: StoreReader) -> None:
             raise InputError(f"{truth_file} is the {view} image of this store, not its ground truth")
 
 
-def score(store: Location, truths: Mapping[str, Truth]) -> dict[str, dict[str, Any]]:
-    """Scores a store against several truths, in one pass over the store and over each file.
+def compare(model: Surface, truth: Truth, scoring: Scoring | None) -> Comparison:
+    """Returns a surface model's comparison with a truth, or raises InputError if that cannot be made."""
+    if truth.divisor is not None:
+        raise InputError(f"--divisor is for disparities, but {model.name} holds heights")
+    return Comparison(model, Surface.open(location(truth.file)), scoring or Scoring())
+
+
+def check_no_scoring(store: Location, scoring: Scoring | None) -> None:
+    """Raises InputError if a match's store is given an option that only suits a surface model."""
+    if scoring and (given := scoring.given_options()):
+        raise InputError(f"{given[0]} is for a surface model, but {store} holds a match")
+
+
+def score(
+    store: Location, truths: Mapping[str, Truth], scoring: Scoring | None = None
+) -> dict[str, dict[str, Any]]:
+    """Scores a store against several truths.
 
     Args:
-        store: A complete store.
+        store: A complete store, or a raster file of heights.
         truths: The truth for each set of pixels, under that set's name in `MASKS`.
+        scoring: How heights are scored.
 
     Returns:
-        The scores under the same names: those of `Tally.scores`, `D1`, and `mask`, which is the mask's
-        file or else the description in `MASKS`.
+        The scores under the same names: for heights, those of `Comparison.scores`. For a match they are
+        those of `Tally.scores`, `D1`, and `mask`, which is the mask's file or else its text in `MASKS`.
 
     Raises:
         InputError: The store is unfinished or damaged, or a truth or a mask cannot be used.
     """
+    if store.is_file() or is_surface_model(store):
+        model = Surface.open(store)
+        return {
+            name: compare(model, truth, scoring).scores(location(truth.mask) if truth.mask else None)
+            for name, truth in truths.items()
+        }
     reader = StoreReader(store)
+    check_no_scoring(store, scoring)
+    return _score_disparities(reader, truths)
+
+
+def _score_disparities(reader: StoreReader, truths: Mapping[str, Truth]) -> dict[str, dict[str, Any]]:
+    """Scores a match as `score` says, in one pass over the store and over each file."""
     shape = reader.grid.shape
     for truth in truths.values():
         _check_not_an_input_image(truth.file, reader)
@@ -141,16 +171,21 @@ def score(store: Location, truths: Mapping[str, Truth]) -> dict[str, dict[str, A
 
 
 def evaluate(
-    store: Location, truth: Location, mask: Location | None = None, divisor: float | None = None
+    store: Location,
+    truth: Location,
+    mask: Location | None = None,
+    divisor: float | None = None,
+    scoring: Scoring | None = None,
 ) -> dict[str, Any]:
     """Returns a store's scores against one truth file, with the keys that `score` gives.
 
     Args:
-        store: A complete store.
-        truth: An image of the true disparities.
+        store: A complete store, or a raster file of heights.
+        truth: An image of the true disparities, or a reference surface.
         mask: An image that is white where pixels are to be scored.
         divisor: What `truth` holds for one pixel of disparity. By default the file's type decides.
+        scoring: How heights are scored.
     """
     check_divisor(divisor)
     mask_file = str(mask) if mask else None
-    return score(store, {"all": Truth(str(truth), mask_file, divisor)})["all"]
+    return score(store, {"all": Truth(str(truth), mask_file, divisor)}, scoring)["all"]

@@ -1,46 +1,103 @@
 """Reading a complete store, with every chunk checked against its checksum."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError
 from tilestereo.grid import Grid
+from tilestereo.satellite.layers import KIND as DSM
 from tilestereo.stereo.ingest import offset_grid
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store import georeference
-from tilestereo.storage.store.layers import CHUNK
+from tilestereo.storage.store.layers import CHUNK, Layer
 from tilestereo.storage.store.store import SURVEY, Store, unless_unreadable
+
+_MAIN_LAYERS = {"match": "disparity", DSM: "height"}  # of each kind of store that can be read
+
+
+def kind_of(attributes: Mapping[str, Any]) -> str:
+    """Returns which pipeline made the store with these attributes. One that does not say is a match's."""
+    kind: str = attributes.get("kind") or attributes.get("plan", {}).get("kind", "match")
+    return kind
+
+
+def is_surface_model(store: Location) -> bool:
+    """Returns whether there is a store of `dsm` at this place, finished or not."""
+    return kind_of(Store(store).attributes() or {}) == DSM
 
 
 class StoreReader:
     """Reads a complete store. It raises InputError for an unfinished one, and for any damage that it meets.
 
     Attributes:
+        path: The store's folder.
         attributes: The store's attributes.
-        grid: The image, cut into the store's chunks.
+        is_surface_model: Whether `dsm` made it, and not `match`.
+        grid: The layers' pixels, cut into the store's chunks.
         layer_names: The layers that the store has.
+        main_layer: `disparity`, or a surface model's `height`.
     """
 
     def __init__(self, path: Location) -> None:
+        self.path = path
         self._store = Store(path)
         self.attributes = self._store.checked_attributes()
-        kind = self.attributes.get("plan", {}).get("kind", "match")
-        if kind != "match":
-            raise InputError(f"{path} holds the result of {kind}, not a match: open it with xarray or zarr")
+        self._kind = kind_of(self.attributes)
+        if self._kind not in _MAIN_LAYERS:
+            raise InputError(
+                f"{path} holds the result of {self._kind}, not a match or a surface model: "
+                "open it with xarray or zarr"
+            )
         if not self.attributes["complete"]:
-            raise InputError(f"{path} is unfinished: run the same match command again to finish it")
-        height, width = self.attributes["inputs"]["left"]["shape"]
-        self.grid = Grid((height, width), (CHUNK, CHUNK))
+            command = f"{self._kind} command" if "plan" in self.attributes else "command"
+            raise InputError(f"{path} is unfinished: run the same {command} again to finish it")
+        self.is_surface_model = self._kind == DSM
+        self.main_layer = _MAIN_LAYERS[self._kind]
         self.layer_names = self._store.layer_names()
+        self.grid = self._grid()
+
+    def _grid(self) -> Grid:
+        """Returns the store's chunks, whose size a surface model chooses for itself."""
+        if not self.is_surface_model:
+            height, width = self.attributes["inputs"]["left"]["shape"]
+            return Grid((height, width), (CHUNK, CHUNK))
+        with unless_unreadable():
+            array = self._store.array(self.main_layer)
+            return Grid((array.shape[0], array.shape[1]), (array.chunks[0], array.chunks[1]))
+        raise self._damage_error(f"its {self.main_layer}")
 
     def _damage_error(self, what: str) -> InputError:
         """Returns the error for a part of the store that is lost or damaged."""
         return InputError(
-            f"{self._store.path} has lost or damaged {what}: run the same match command again to repair it"
+            f"{self.path} has lost or damaged {what}: run the same {self._kind} command again to repair it"
         )
+
+    @cached_property
+    def _checksums(self) -> Array:
+        """uint32 (chunk, layer)."""
+        checksums = self._store.checksums()
+        if checksums is None:
+            raise self._damage_error("its checksums")
+        return checksums
+
+    def layer(self, name: str) -> Layer:
+        """Returns one of the store's layers as it was declared."""
+        with unless_unreadable():
+            array = self._store.array(name)
+            return Layer(name, array.dtype.name, float(array.fill_value), dict(array.attrs))
+        raise self._damage_error(f"its {name}")
+
+    def chunk(self, name: str, chunk: int) -> Array:
+        """Returns one chunk of a layer as (y, x), or raises InputError if it is lost or damaged."""
+        core = self.grid.core(chunk)
+        values = self._store.read(name, core.slices, self._checksums[chunk, self.layer_names.index(name)])
+        if values is None:
+            raise self._damage_error(f"the {name} chunk at {core}")
+        return values
 
     def chunks(self) -> Iterator[tuple[Slices, dict[str, Array]]]:
         """Yields each chunk's window and its (y, x) layers by name, in raster order.
@@ -48,18 +105,8 @@ class StoreReader:
         Raises:
             InputError: A chunk of any layer is lost or damaged, whether or not the caller uses that layer.
         """
-        checksums = self._store.checksums()
-        if checksums is None:
-            raise self._damage_error("its checksums")
         for chunk in range(len(self.grid)):
-            core = self.grid.core(chunk)
-            layers = {}
-            for name, checksum in zip(self.layer_names, checksums[chunk], strict=True):
-                values = self._store.read(name, core.slices, checksum)
-                if values is None:
-                    raise self._damage_error(f"the {name} chunk at {core}")
-                layers[name] = values
-            yield core.slices, layers
+            yield self.grid.core(chunk).slices, {name: self.chunk(name, chunk) for name in self.layer_names}
 
     def verify(self) -> None:
         """Reads every chunk, and raises InputError if one is lost or damaged."""
@@ -95,6 +142,6 @@ class StoreReader:
             return stored
         # A layer that points to a georeference shows that there was one.
         with unless_unreadable():
-            if "grid_mapping" not in self._store.array("disparity").attrs:
+            if not self.is_surface_model and "grid_mapping" not in self._store.array("disparity").attrs:
                 return None
-        raise self._damage_error("its georeferencing or its disparity")
+        raise self._damage_error(f"its georeferencing or its {self.main_layer}")

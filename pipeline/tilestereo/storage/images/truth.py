@@ -22,10 +22,10 @@ _UNKNOWN_IF_SIGNED = (-999, -9999)  # the first is US3D's
 _KITTI_DIVISOR = 256  # of its 16-bit PNG files
 
 
-def _require_shape(path: Location, image: Image, shape: tuple[int, int]) -> None:
-    """Raises an InputError unless the image has the store's `shape`."""
+def _require_shape(path: Location, image: Image, shape: tuple[int, int], owner: str = "the store") -> None:
+    """Raises an InputError unless the image has the `shape` of `owner`."""
     if image.shape != shape:
-        raise InputError(f"{path} is {shape_text(image.shape)} px, but the store is {shape_text(shape)}")
+        raise InputError(f"{path} is {shape_text(image.shape)} px, but {owner} is {shape_text(shape)}")
 
 
 def _refusing_colour(read: Reader, path: Location) -> Reader:
@@ -69,18 +69,19 @@ def _open_for_random_access(path: Location, image: Image) -> Iterator[Reader]:
 
 
 @contextlib.contextmanager
-def open_raster(path: Location, shape: tuple[int, int]) -> Iterator[Reader]:
+def open_raster(path: Location, shape: tuple[int, int], owner: str = "the store") -> Iterator[Reader]:
     """Yields a function that reads any window of a mask, as (y, x) floats of grey with NaN for no data.
 
     Args:
         path: Any file or Zarr folder that `as_image` opens.
         shape: The store's height and width.
+        owner: What has that shape, for a message, if it is not the store.
 
     Raises:
         InputError: If the mask cannot be read, or has another shape.
     """
     image = as_image(path, "mask")
-    _require_shape(path, image, shape)
+    _require_shape(path, image, shape, owner)
     with _open_for_random_access(path, image) as read:
         yield read
 

@@ -1,0 +1,1 @@
+"""Work on a surface model's heights: sampling, registration, scores and shading."""
