@@ -8,6 +8,7 @@ import scenes
 from support.batches import in_thread  # noqa: F401
 from support.command import run
 from support.servers import bucket  # noqa: F401
+from support.sites import site, site_of  # noqa: F401
 
 FIXTURE_MARKS = {"data": ["data"], "bucket": ["cluster"], "finished": ["cluster", "slow"]}
 
