@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import rasterio
-from rasterio.transform import RPCTransformer
+from rasterio.transform import Affine, RPCTransformer
 from rasterio.warp import transform
 from scipy.ndimage import map_coordinates
 
 import rendered
+from benchmarks.dsm import pyramid
 from rendered import Scene, View
+from rendered.score import score
 from tilestereo.storage.images.rpc_files import read_acquisition
 
 pytestmark = pytest.mark.slow  # the first test compiles the renderer
@@ -101,3 +103,36 @@ def test_a_folder_is_reused_only_for_the_same_scene(tmp_path):
     assert image.stat().st_mtime_ns == written
     rendered.render(tmp_path, replace(scene, seed=1))
     assert (read(image) != before).any()
+
+
+def write_model(path, crs, centre, heights_at):
+    """Writes 300 m of heights, from a function of metres east and north in the CRS, in 0.5 m cells."""
+    west, north = np.round(centre) + np.array([-150, 150])
+    rows, columns = np.indices((600, 600)) + 0.5
+    place = {"crs": crs, "transform": Affine(0.5, 0, west, 0, -0.5, north)}
+    with rasterio.open(path, "w", "GTiff", 600, 600, 1, dtype="float32", **place) as file:
+        file.write(heights_at(west + columns / 2, north - rows / 2), 1)
+    return path
+
+
+def test_the_score_finds_a_small_offset(site, tmp_path):
+    def moved(x, y):
+        return site.height(x - 0.04, y + 0.1) + 0.03
+
+    found = score(site, write_model(tmp_path / "model.tif", site.crs, site.centre, moved), step=3)
+    assert found.offset == pytest.approx([0.04, -0.1, 0.03], abs=0.002)
+    assert found.open_ground.right == found.lake.right == 100
+    assert 0.6 < found.open_ground.cells / found.clear.cells < 0.95
+
+
+def test_the_pyramid_is_found_where_pointing_has_moved_it(tmp_path):
+    local = "+proj=tmerc +lat_0=29.97925 +lon_0=31.13415 +datum=WGS84"  # 10 m from its place
+
+    def heights_at(x, y):
+        from_apex = np.abs(transform("EPSG:32636", local, x.ravel(), y.ravel())).max(axis=0).reshape(x.shape)
+        noise = np.random.default_rng(0).normal(0, 0.3, x.shape)
+        return 220 - from_apex.clip(6, 115) * np.tan(np.radians(pyramid.SLOPE)) + noise
+
+    apex = np.ravel(transform(local, "EPSG:32636", [0], [0]))
+    for face in pyramid.faces(write_model(tmp_path / "model.tif", "EPSG:32636", apex, heights_at)).values():
+        assert face == pytest.approx((0.3, pyramid.SLOPE, 100), abs=0.01)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import resource
 import subprocess
 import sys
 import time
@@ -46,6 +47,7 @@ class Measured(NamedTuple):
     """One run of a command. Memory is the peak resident size, in bytes."""
 
     seconds: float  # of wall time
+    cpu_seconds: float  # of all its processes, in user and system mode
     driver_memory: int  # of the command's own process
     worker_memory: int  # of the largest process that it started, or 0
     total_memory: int  # the sum of all the processes' peaks
@@ -96,10 +98,17 @@ def _peak_memory(process: psutil.Process) -> int:
     return int(found[1]) * 1024 if found else 0
 
 
+def _cpu_seconds_of_children() -> float:
+    """Returns the CPU time of all the processes below this one that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(command: Sequence[object], cwd: Path | None = None) -> Measured:
     """Runs a command to its end, and raises RuntimeError if it fails."""
     words = [str(word) for word in command]
     peaks: dict[int, int] = {}  # by process id
+    cpu_before = _cpu_seconds_of_children()
     started = time.perf_counter()
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, cwd=cwd) as child:
         driver = psutil.Process(child.pid)
@@ -116,6 +125,7 @@ def measure(command: Sequence[object], cwd: Path | None = None) -> Measured:
     worker_peaks = [peak for pid, peak in peaks.items() if pid != child.pid]
     return Measured(
         seconds=seconds,
+        cpu_seconds=_cpu_seconds_of_children() - cpu_before,
         driver_memory=peaks[child.pid],
         worker_memory=max(worker_peaks, default=0),
         total_memory=sum(peaks.values()),

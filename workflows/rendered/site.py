@@ -105,6 +105,18 @@ class Site:
         degrees = np.degrees(np.arctan(slope))
         return Truth(height, degrees, face == kernels.ROOF, face == kernels.WATER, cloud, shadow, seen)
 
+    def is_beside_feature(self, x: Array, y: Array, distance: float) -> Array:
+        """Returns whether a building, the lake or the cloud's cover lies at or about so many metres away."""
+        leans = [self.lean(index) for index in range(len(self.sides))]
+        found = np.zeros(x.shape, bool)
+        for step in 0, *distance * np.exp(2j * np.pi * np.arange(8) / 8):
+            east, north = x + step.real - self.centre[0], y + step.imag - self.centre[1]
+            height, face, _ = self.landscape.surface(east, north)
+            found |= face != kernels.GROUND
+            for index, lean in enumerate(leans):
+                found |= self._is_behind_cloud(index, lean, east, north, height)
+        return found
+
     def lean(self, index: int) -> Array:
         """Returns the metres east and north for each metre up, of the ray through a view's centre."""
         middle = np.array(self.sides[index] / 2)

@@ -1,0 +1,1 @@
+"""Benchmarks of `tilestereo dsm`: against lidar, a pyramid, other tools and a rendered scene."""
