@@ -80,7 +80,7 @@ def slope_of(heights: Array) -> Array:
     return slope
 
 
-def mode_of(values: Array, weights: Array) -> float:
+def mode_of(values: Array, weights: Array, widths: float = tuning.MODE_WIDTHS) -> float:
     """Returns the value around which most weight lies. Trees over bare earth would move a median."""
     order = np.argsort(values)
     shares = np.cumsum(weights[order]) / weights.sum()
@@ -88,7 +88,7 @@ def mode_of(values: Array, weights: Array) -> float:
     lows, highs = np.interp([starts, starts + tuning.MODE_SHARE], shares, values[order])
     densest = np.argmin(highs - lows)
     mode = (lows[densest] + highs[densest]) / 2
-    width = max(tuning.MODE_WIDTHS * (highs[densest] - lows[densest]), tuning.LEAST_NOISE)
+    width = max(widths * (highs[densest] - lows[densest]), tuning.LEAST_NOISE)
     for _ in range(_MODE_STEPS):
         mode = np.average(values, weights=weights * (1 - ((values - mode) / width) ** 2).clip(min=0) ** 2)
     return float(mode)
@@ -226,10 +226,9 @@ def _step(moving: Array, fixed: Array, directions: Array) -> tuple[Array, Array]
     if np.count_nonzero(known) < tuning.LEAST_SIDE**2:
         return None
     sample = _sample(rises)
-    middle = mode_of(sample, np.ones(sample.size))
-    noise = max(
-        tuning.NOISE_QUARTILES * float(np.percentile(np.abs(sample - middle), 25)), tuning.LEAST_NOISE
-    )
+    middle = mode_of(sample, np.ones(sample.size), tuning.ROUGH_MODE_WIDTHS)
+    # The lower quartile, since most cells may be trees that only one window has.
+    noise = max(float(np.percentile(np.abs(sample - middle), 25)), tuning.LEAST_NOISE)
 
     # On a wall, an error in place is a large error in height.
     variances = noise**2 + tuning.PLACE_ERROR**2 * shared.clip(min=0)

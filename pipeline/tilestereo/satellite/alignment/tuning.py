@@ -23,7 +23,6 @@ MOST_STEPS = 8  # at each size
 LONGEST_STEP = 1.5  # cells
 SETTLED = 0.04  # cells; a shorter step is the last
 PLACE_ERROR = 0.25  # cells by which a wall may be out of place
-NOISE_QUARTILES = 1.75  # the noise is so many times the lower quartile of the errors: most may be trees
 OUTLIER = 2.5  # times the noise, at which a cell's weight is a quarter
 PARTS = 6  # along each side of a window; their scatter gives the shift's standard deviation,
 LEAST_SIGMA = 0.02  # which is at least so many cells
@@ -31,7 +30,8 @@ LEAST_SIGMA = 0.02  # which is at least so many cells
 # The height.
 QUANTILES = 256  # of the differences, that a window reports
 MODE_SHARE = 0.25  # the mode is sought where this share of the values lies closest together,
-MODE_WIDTHS = 3  # and is a mean over so many times their range to each side
+MODE_WIDTHS = 3  # and is a mean over so many times their range to each side,
+ROUGH_MODE_WIDTHS = 1.5  # or so many while the windows are out of line, and ground and trees blend
 
 # Pooling windows.
 AGREEMENT = 1.5  # cells by which windows may differ, beyond their errors
