@@ -7,26 +7,38 @@ from tilestereo.errors import InputError, RunError, TilestereoError, TilestereoW
 
 if TYPE_CHECKING:
     from tilestereo import graphs, mrf
+    from tilestereo.api.dsm.call import SurfaceModel, dsm
     from tilestereo.api.match import Result, match
+    from tilestereo.satellite.layers import CellFlag
     from tilestereo.stereo.flags import Flag
 
     __version__: str
 
 __all__ = [
+    "CellFlag",
     "Flag",
     "InputError",
     "Result",
     "RunError",
+    "SurfaceModel",
     "TilestereoError",
     "TilestereoWarning",
     "__version__",
+    "dsm",
     "graphs",
     "match",
     "mrf",
 ]
 
 _PACKAGES = ("graphs", "mrf")
-_HOMES = {"Flag": "stereo.flags", "Result": "api.match", "match": "api.match"}
+_HOMES = {
+    "Flag": "stereo.flags",
+    "Result": "api.match",
+    "match": "api.match",
+    "CellFlag": "satellite.layers",
+    "SurfaceModel": "api.dsm.call",
+    "dsm": "api.dsm.call",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -63,6 +63,13 @@ class Box(NamedTuple):
         right = max(left, min(self.right, other.right))
         return Box(top, left, bottom, right)
 
+    def cut(self, shape: Shape) -> list["Box"]:
+        """Returns its parts of at most this shape, from its top left corner, in raster order."""
+        height, width = shape
+        tops = range(self.top, self.bottom, height)
+        lefts = range(self.left, self.right, width)
+        return [Box(top, left, top + height, left + width).clipped(self) for top in tops for left in lefts]
+
     def within(self, outer: "Box") -> tuple[slice, slice]:
         """Returns the rows and the columns at which this box lies in an array that holds `outer`."""
         return (

@@ -1,6 +1,8 @@
 """The stated limits of a run. Input past them is refused at once."""
 
 MAX_SIDE = 1_000_000  # pixels
+MAX_IMAGES = 64  # of a surface model
+MAX_PAIRS = 192
 MAX_LABELS = 8192
 MAX_TILES = 4_000_000  # the driver keeps a few kB for each
 MAX_PENALTY = 255  # a message is one byte

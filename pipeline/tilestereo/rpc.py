@@ -50,7 +50,7 @@ class Rpc(BaseModel):
     samp_num_coeff: Cubic
     samp_den_coeff: Cubic
     # Takes the polynomials' (row, column, 1) to the image's row and column: for a crop, or for pointing.
-    correction: Affine = ((1, 0, 0), (0, 1, 0))
+    correction: Affine = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0))
 
     @property
     def heights(self) -> tuple[float, float]:

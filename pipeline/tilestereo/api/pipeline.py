@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.resources import Budget, Projection
 from tilestereo.runtime.run import Run
 from tilestereo.runtime.scheduler import Scheduler
+from tilestereo.runtime.sizing import fit_tile
 from tilestereo.runtime.stage import AnyStage, Storage
-from tilestereo.settings import Settings
+from tilestereo.settings import Dsm, Settings
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.ingest.image_copy import copy_of
 from tilestereo.stereo.ingest.stage import CopyStage, Scanned, ScanStage, copy_images, scan_images
@@ -31,7 +32,9 @@ from tilestereo.storage.store.store import Store
 # The least that the search can find.
 _NARROWEST_RANGE = RangeEstimate(range=(0, 0), labels=LANES, local=False)
 _MOST_SCRATCH_A_PIXEL = 512  # bytes that default rounds may take; many labels in small tiles take more
-_IMAGE_READER = "tilestereo.storage.images.opening"
+IMAGE_READER = "tilestereo.storage.images.opening"
+
+_Project = Callable[[MatchPlan], Projection]
 
 
 class MatchPipeline(Pipeline[MatchPlan]):
@@ -39,6 +42,10 @@ class MatchPipeline(Pipeline[MatchPlan]):
 
     def __init__(self, images: Mapping[View, Image], settings: Settings) -> None:
         """Raises InputError if the images' sizes or the range rule the job out."""
+        if changed := [name for name, value in settings.dsm if value != getattr(Dsm(), name)]:
+            raise InputError(
+                f"dsm.{changed[0]} would have no effect: it is for a surface model, not for a match"
+            )
         self._shapes = {view: image.shape for view, image in images.items()}
         check_job(settings, self._shapes)
         self._images = images
@@ -76,30 +83,11 @@ class MatchPipeline(Pipeline[MatchPlan]):
 
     def preload(self, plan: MatchPlan) -> Sequence[str]:
         """Returns the image readers and the kernels."""
-        return [_IMAGE_READER, *self.kernels(plan)]
+        return [IMAGE_READER, *self.kernels(plan)]
 
     def fit(self, plan: MatchPlan, budget: Budget) -> tuple[MatchPlan, Projection]:
-        """Fits the tile. While the range is unknown, it only refuses a job that no range would let fit."""
-        if plan.settings.range or plan.range_estimate:
-            return self._fit_known_range(plan, budget)
-        try:
-            _, projection = self._fit_known_range(plan.with_range(_NARROWEST_RANGE), budget)
-        except InputError as error:
-            raise InputError(f"{error}; that is for the narrowest range, so allow more") from None
-        return plan, projection
-
-    def _fit_known_range(self, plan: MatchPlan, budget: Budget) -> tuple[MatchPlan, Projection]:
-        """Fits the tile. Default rounds give way to exact ones, which save far fewer messages, if need be."""
-        if plan.rounds is not None or plan.given_tile or plan.frozen:
-            return super().fit(plan, budget)
-        with contextlib.suppress(InputError):
-            fitted, projection = super().fit(plan, budget)
-            if (
-                len(fitted.grid) == 1
-                or projection.scratch_bytes <= _MOST_SCRATCH_A_PIXEL * plan.grid.image.area
-            ):
-                return fitted, projection
-        return super().fit(plan.model_copy(update={"saves_space": True}), budget)
+        """Fits the tile."""
+        return fit_match(plan, self.project, budget)
 
     def remarks(self, plan: MatchPlan) -> Sequence[str]:
         """Returns the line that says what the survey has found."""
@@ -116,6 +104,28 @@ class MatchPipeline(Pipeline[MatchPlan]):
     def record(self, plan: MatchPlan, stages: Sequence[AnyStage]) -> Record:
         """Returns what the survey found, the rounds, and the counts of flags."""
         return match_record(plan, stages)
+
+
+def fit_match(plan: MatchPlan, project: _Project, budget: Budget) -> tuple[MatchPlan, Projection]:
+    """Fits the tile. While the range is unknown, it only refuses a job that no range would let fit."""
+    if plan.settings.range or plan.range_estimate:
+        return _fit_known_range(plan, project, budget)
+    try:
+        _, projection = _fit_known_range(plan.with_range(_NARROWEST_RANGE), project, budget)
+    except InputError as error:
+        raise InputError(f"{error}; that is for the narrowest range, so allow more") from None
+    return plan, projection
+
+
+def _fit_known_range(plan: MatchPlan, project: _Project, budget: Budget) -> tuple[MatchPlan, Projection]:
+    """Fits the tile. Default rounds give way to exact ones, which save far fewer messages, if need be."""
+    if plan.rounds is not None or plan.given_tile or plan.frozen:
+        return fit_tile(plan, project, budget)
+    with contextlib.suppress(InputError):
+        fitted, projection = fit_tile(plan, project, budget)
+        if len(fitted.grid) == 1 or projection.scratch_bytes <= _MOST_SCRATCH_A_PIXEL * plan.grid.image.area:
+            return fitted, projection
+    return fit_tile(plan.model_copy(update={"saves_space": True}), project, budget)
 
 
 def run_options(settings: Settings) -> RunOptions:

@@ -11,6 +11,7 @@ from typing import NoReturn
 import click
 
 from tilestereo.cli.batch import batch
+from tilestereo.cli.dsm import dsm
 from tilestereo.cli.evaluate import evaluate
 from tilestereo.cli.export import export
 from tilestereo.cli.infer import infer
@@ -22,12 +23,12 @@ from tilestereo.runtime import startup
 
 
 @click.group(
-    commands=[match, batch, export, evaluate, info, report, infer],
+    commands=[match, dsm, batch, export, evaluate, info, report, infer],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="tilestereo")
 def tilestereo() -> None:
-    """Dense stereo on rectified images of any size.
+    """Dense stereo on images of any size, and surface models from satellite images.
 
     Exit status: 0 done, 1 the run failed, 2 bad usage or input.
     """

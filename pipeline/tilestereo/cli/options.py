@@ -1,6 +1,6 @@
-"""The options that `match` and `batch` share."""
+"""The options that `match`, `dsm` and `batch` share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ from tilestereo.cli.common import PATH
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-_OPTIONS = [
+_OF_A_PAIR = [
     click.option(
         "--range",
         nargs=2,
@@ -18,6 +18,26 @@ _OPTIONS = [
         metavar="MIN MAX",
         help="Disparities to search, inclusive and signed. Default: found from the images.",
     ),
+    click.option(
+        "--split", metavar="side-by-side|top-bottom", help="One frame holds both views, the left one first."
+    ),
+    click.option("--force", is_flag=True, help="Match a pair that seems unrectified or unrelated."),
+]
+_OF_A_SITE = [
+    click.option(
+        "--resolution", type=float, metavar="M", help="Metres a cell. Default: near the images' own."
+    ),
+    click.option(
+        "--crs", metavar="CRS", help="Of the map, such as EPSG:32617. Default: the site's UTM zone."
+    ),
+    click.option(
+        "--bounds", nargs=4, type=float, metavar="W S E N", help="Only this area, in the CRS or in degrees."
+    ),
+    click.option("--pairs", metavar="1-2,1-3", help="The pairs to match. Default: by angle and date."),
+    click.option("--geoid", metavar="FILE", help="Give heights above this geoid, not above the ellipsoid."),
+    click.option("--align-to", metavar="DEM", help="Move the model on to this reference surface."),
+]
+_OF_ANY_RUN = [
     click.option("--preset", metavar="NAME", help="fast, balanced (the default), accurate or sun2003."),
     click.option(
         "--inference", metavar="NAME", help="max-sum (the default), or sum-product, which adds sigma."
@@ -26,12 +46,8 @@ _OPTIONS = [
     click.option(
         "--nodata", metavar="VALUE|none", help="The value that means no data. Default: from the image."
     ),
-    click.option(
-        "--split", metavar="side-by-side|top-bottom", help="One frame holds both views, the left one first."
-    ),
     click.option("--left-mask", metavar="FILE", help="An image that is 0 where LEFT has no data."),
     click.option("--right-mask", metavar="FILE", help="The same for RIGHT."),
-    click.option("--force", is_flag=True, help="Match a pair that seems unrectified or unrelated."),
     click.option(
         "--tile",
         type=int,
@@ -69,11 +85,26 @@ _OPTIONS = [
 ]
 
 
-def run_options(command: Command) -> Command:
-    """Adds the shared options to a command, which gets `overwrite` and the arguments of `given_settings`."""
-    for option in reversed(_OPTIONS):
+def _with(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
+    """Adds options to a command, in their order."""
+    for option in reversed(options):
         command = option(command)
     return command
+
+
+def run_options(command: Command) -> Command:
+    """Adds a match's options to a command, which gets `overwrite` and the arguments of `given_settings`."""
+    return _with([*_OF_A_PAIR, *_OF_ANY_RUN], command)
+
+
+def dsm_options(command: Command) -> Command:
+    """Adds those of a match's options that a surface model has too."""
+    return _with(_OF_ANY_RUN, command)
+
+
+def site_options(command: Command) -> Command:
+    """Adds the options that only a surface model has, which are further arguments of `given_settings`."""
+    return _with(_OF_A_SITE, command)
 
 
 def given_settings(
@@ -81,8 +112,8 @@ def given_settings(
     assignments: tuple[str, ...],
     bands: str | None,
     nodata: str | None,
-    split: str | None,
-    force: bool,
+    split: str | None = None,
+    force: bool = False,
     **same_named: Any,
 ) -> list[dict[str, Any]]:
     """Returns the settings that the options give, as layers for `settings.resolve`.
@@ -98,9 +129,12 @@ def given_settings(
         force: --force, which turns `geometry.refuse` off.
         **same_named: The options that have their setting's name. None means not given.
     """
-    from tilestereo.settings import parse_assignment, read_config
+    from tilestereo.settings import Dsm, parse_assignment, read_config
 
-    from_options = dict(same_named)
+    from_options = {
+        f"dsm.{name}" if name in Dsm.model_fields else name: None if value == () else value
+        for name, value in same_named.items()
+    }
     if bands is not None:
         from_options |= parse_assignment(f"input.bands={bands}")
     from_options["input.nodata"] = nodata

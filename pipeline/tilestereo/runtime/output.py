@@ -70,8 +70,12 @@ class OutputStage(Stage[Request, Chunk]):
     def _note(self, chunk: int, written: _Written) -> None:
         """Keeps a chunk's checksums, and adds its counts."""
         self.checksums[chunk] = written.checksums
-        totals = self.counts or [0] * len(written.counts)
-        self.counts = [total + count for total, count in zip(totals, written.counts, strict=True)]
+        self.add_counts(written.counts)
+
+    def add_counts(self, counts: Sequence[int]) -> None:
+        """Adds a chunk's counts to the sums."""
+        totals = self.counts or [0] * len(counts)
+        self.counts = [total + count for total, count in zip(totals, counts, strict=True)]
 
 
 @dataclass(frozen=True)

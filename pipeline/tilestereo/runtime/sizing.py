@@ -32,6 +32,14 @@ def project(stages: Sequence[AnyStage]) -> Projection:
     )
 
 
+def within(projection: Projection, budget: Budget) -> Projection:
+    """Returns a projection that no tile can shrink, and raises InputError if it does not fit a budget."""
+    if (memory := projection.memory(budget.threads)) > budget.memory:
+        has = size_text(budget.memory)
+        raise InputError(f"this job needs at least --memory {size_text(memory)}, but each worker has {has}")
+    return projection
+
+
 def fit_tile(plan: P, projection: Callable[[P], Projection], budget: Budget) -> tuple[P, Projection]:
     """Returns the plan and its projection. Its tile shrinks if need be, unless it was asked for or frozen.
 

@@ -80,7 +80,7 @@ def copy_patches(
         raise ScratchError(f"the scratch data lacks some of its {layer} in {wanted}")
 
 
-def _framed(box: Box, inside: Box, step: int, dtype: DTypeLike, outside: int) -> Array:
+def _framed(box: Box, inside: Box, step: int, dtype: DTypeLike, outside: float) -> Array:
     """Returns an array for every `step`-th row of `box`, in which all but `inside` is set to `outside`."""
     result = np.empty((-(-box.shape[0] // step), box.shape[1]), dtype)
     if not inside.area:
@@ -101,7 +101,7 @@ def read_patches(
     box: Box,
     image: Box,
     dtype: DTypeLike,
-    outside: int,
+    outside: float,
     step: int = 1,
 ) -> Array:
     """Returns every `step`-th row of a box of a (y, x) layer, from the patches in these objects.

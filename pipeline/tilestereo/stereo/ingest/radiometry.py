@@ -68,6 +68,14 @@ def quantise(values: Array, knots: Sequence[float]) -> Array:
     return convert(values, np.array(knots))
 
 
+def in_input_units(levels: Array, knots: Sequence[float]) -> Array:
+    """Undoes `quantise`: returns float32 values, with NaN for no data."""
+    steps = np.arange(int(levels.max(initial=0)) + 1) - (NO_DATA + 1)
+    table = np.interp(steps / _KNOT_STEPS, np.arange(len(knots)), knots).astype(np.float32)
+    table[NO_DATA] = np.nan
+    return table.take(levels)
+
+
 def quantise_chroma(chroma: Array, grey: Array, grey_levels: Array, knots: Sequence[float]) -> Array:
     """Returns a colour band's intensity less the grey's, as uint16 with neutral at mid-range.
 

@@ -30,7 +30,7 @@ def inversion_warning(mask: Image, view: str) -> str | None:
     if kept >= _LEAST_KEPT:
         return None
     share = f"about {100 * kept:.0f} %" if kept >= 0.01 else "under 1 %"
-    return f"the mask {mask.name} leaves {share} of {view.upper()}: is it inverted? 0 means no data"
+    return f"the mask {mask.name} leaves {share} of {view}: is it inverted? 0 means no data"
 
 
 class Masked(View[Image]):

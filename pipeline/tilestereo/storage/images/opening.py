@@ -82,6 +82,26 @@ def _open_mask(source: str, image: Image, split: str | None, view: int) -> Image
     return mask
 
 
+def with_mask(
+    image: Image,
+    mask_file: str | None,
+    settings: Settings,
+    name: str,
+    warn: Callable[[str], None] | None,
+    view: int = 0,
+) -> Image:
+    """Returns an image under its mask, if it has one, and as grey if the settings call it a Bayer mosaic.
+
+    `warn` is told of a mask that leaves almost nothing of the image, which it calls `name`.
+    """
+    if mask_file is not None:
+        mask = _open_mask(mask_file, image, settings.input.split, view)
+        image = Masked(image, mask)
+        if warn and (warning := inversion_warning(mask, name)):
+            warn(warning)
+    return Demosaiced(image) if settings.input.bayer is True else image
+
+
 def open_pair(
     left: Any, right: Any, settings: Settings, warn: Callable[[str], None] | None = None
 ) -> dict[Literal["left", "right"], Image]:
@@ -102,13 +122,8 @@ def open_pair(
 
     def open_view(source: Any, name: str, number: int, mask_file: str | None) -> Image:
         view = number if is_one_file or split else None
-        image: Image = as_image(source, name, settings.input, settings.reads_colour, view)
-        if mask_file is not None:
-            mask = _open_mask(mask_file, image, split, number)
-            image = Masked(image, mask)
-            if warn and (warning := inversion_warning(mask, name)):
-                warn(warning)
-        return Demosaiced(image) if settings.input.bayer is True else image
+        image = as_image(source, name, settings.input, settings.reads_colour, view)
+        return with_mask(image, mask_file, settings, name.upper(), warn, number)
 
     return {
         "left": open_view(left, "left", 0, settings.left_mask),

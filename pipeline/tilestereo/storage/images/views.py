@@ -1,4 +1,4 @@
-"""Images that show another one differently: turned upright, or cut in half."""
+"""Images that show another one differently: cropped, turned upright, or cut in half."""
 
 import contextlib
 import functools
@@ -11,6 +11,7 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
+from tilestereo.grid import Box
 from tilestereo.storage.images.bands import clipped_area
 from tilestereo.storage.images.raster import SQUARE_UNIT, Image, Raster, Reader
 from tilestereo.storage.images.raw_array import RawArray
@@ -37,6 +38,25 @@ class View(Generic[Source]):
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns the wrapped image's probes."""
         return self._source.probes()
+
+
+class Cropped(View[Image]):
+    """A window of an image."""
+
+    def __init__(self, source: Image, window: Box) -> None:
+        super().__init__(source)
+        self._window = window
+        self.shape = window.shape
+        self.georeference = None
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[Reader]:
+        """Yields a function that reads a window of the window."""
+        top, left = self._window[:2]
+        with self._source.open() as read:
+            yield lambda rows, columns: read(
+                slice(top + rows.start, top + rows.stop), slice(left + columns.start, left + columns.stop)
+            )
 
 
 class _RasterView(View[Raster]):

@@ -19,6 +19,11 @@ class Georeference(NamedTuple):
     transform: Affine  # from the (column, row) of a pixel's corner
 
 
+def north_up(crs: str | None, west: float, north: float, cell: float) -> Georeference:
+    """Returns the place of a raster with square cells, given its top left corner."""
+    return Georeference(crs, Affine(cell, 0, west, 0, -cell, north))
+
+
 def crs_in(attributes: Mapping[str, Any]) -> str | None:
     """Returns the WKT in the attributes of a CF grid mapping, if they hold any."""
     crs: str | None = attributes.get("crs_wkt") or attributes.get(_GRID_MAPPING)

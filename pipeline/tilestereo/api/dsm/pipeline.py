@@ -1,0 +1,170 @@
+"""A surface model, as a pipeline for the runtime."""
+
+from collections.abc import Sequence
+
+from tilestereo.api.dsm import record
+from tilestereo.api.dsm.stages import dsm_stages, in_folder, rectifying_stages
+from tilestereo.api.pipeline import IMAGE_READER, fit_match, run_options
+from tilestereo.api.stages import match_stages
+from tilestereo.errors import InputError
+from tilestereo.runtime import sizing
+from tilestereo.runtime.backends import Backend
+from tilestereo.runtime.pipeline import Attributes, Pipeline, Record
+from tilestereo.runtime.progress import Progress
+from tilestereo.runtime.resources import Budget, Projection
+from tilestereo.runtime.run import Run
+from tilestereo.runtime.scheduler import Scheduler
+from tilestereo.runtime.stage import AnyStage, Storage
+from tilestereo.satellite import drafting
+from tilestereo.satellite.checks import check_heights
+from tilestereo.satellite.plan import DsmPlan, LeftOut, Pair, pair_name
+from tilestereo.satellite.pointing.stage import TiePointStage, pointing_of
+from tilestereo.satellite.site import Site, open_site
+from tilestereo.satellite.views import RawView
+from tilestereo.settings import Settings
+from tilestereo.stereo.ingest.stage import CopyStage, Scanned, ScanStage, copy_images, scan_images
+from tilestereo.stereo.plan import MatchPlan
+from tilestereo.stereo.survey.run import survey
+from tilestereo.stereo.survey.stage import possible_stages
+from tilestereo.storage.paths import Location
+from tilestereo.storage.probes import VisibilityProbe
+from tilestereo.storage.store import georeference
+from tilestereo.storage.store.store import Store
+
+
+class DsmPipeline(Pipeline[DsmPlan]):
+    """Ingest; each pair's pointing, rectification and survey; and then the stages of `dsm_stages`."""
+
+    def __init__(self, site: Site, settings: Settings) -> None:
+        """Raises InputError if the headers rule the job out."""
+        self._site = site
+        self._pairs_are_given = settings.dsm.pairs is not None
+        self._draft = drafting.draft(site, settings)
+        self._used = list(dict.fromkeys(image for pair in self._draft.chosen for image in pair))
+        self._scanned: dict[int, Scanned] = {}
+        check_heights(site, self._draft.cells)
+
+    def draft(self) -> DsmPlan:
+        """Returns the plan from the settings and the headers."""
+        return self._draft
+
+    def identify(self, plan: DsmPlan, scheduler: Scheduler) -> DsmPlan:
+        """Reads the images through, for their digests and their intensity scale."""
+        pixels = {image: self._site.images[image].pixels for image in self._used}
+        self._scanned = scan_images(pixels, plan.settings, scheduler)
+        images = list(plan.images)
+        for image, scanned in self._scanned.items():
+            images[image] = images[image].model_copy(update={"stats": scanned.stats})
+        digests = {f"image {image + 1}": scanned.stats.digest for image, scanned in self._scanned.items()}
+        return plan.model_copy(update={"images": images, "digests": digests})
+
+    def prepare(self, plan: DsmPlan, scheduler: Scheduler, storage: Storage) -> DsmPlan:
+        """Copies the images to scratch, and rectifies and surveys each pair."""
+        copy_images({plan.copy_of(image): self._scanned[image] for image in self._used}, scheduler, storage)
+        if plan.pairs[0].frame is None:
+            plan = self._pointed(plan, scheduler, storage)
+        scheduler.run(rectifying_stages(plan), storage)
+        pairs = []
+        for pair in plan.pairs:
+            match = survey(pair.match, scheduler, storage.within(pair.folder))
+            pairs.append(pair.model_copy(update={"match": match}))
+        return plan.model_copy(update={"pairs": pairs})
+
+    def _pointed(self, plan: DsmPlan, scheduler: Scheduler, storage: Storage) -> DsmPlan:
+        """Returns the plan with each pair's frame, and with its grid. A chosen pair may be left out."""
+        stages = {images: self._tie_points(plan, images) for images in plan.chosen}
+        scheduler.run(list(stages.values()), storage)
+        pairs = []
+        grounds = []
+        left_out = []
+        for images, stage in stages.items():
+            try:
+                pair, ground = drafting.with_pointing(self._site, plan, images, pointing_of(stage))
+            except InputError as error:
+                if self._pairs_are_given:
+                    raise
+                left_out.append(LeftOut(images=images, reason=str(error)))
+            else:
+                pairs.append(pair)
+                grounds.append(ground)
+        if not pairs:
+            others = "; nor can any other pair be used" if len(left_out) > 1 else ""
+            raise InputError(left_out[0].reason + others)
+        plan = drafting.with_grid(
+            self._site, plan.model_copy(update={"pairs": pairs, "left_out": left_out}), grounds
+        )
+        check_heights(self._site, plan.cells)
+        return plan
+
+    def _tie_points(self, plan: DsmPlan, images: Pair) -> TiePointStage:
+        """Returns the search for a pair's tie points."""
+        left, right = (
+            RawView(self._site.images[image].camera.name, plan.images[image].rpc, plan.copy_of(image))
+            for image in images
+        )
+        stage = TiePointStage("tie points", left, right)
+        stage.label = f"pair {pair_name(images)}, "
+        return stage
+
+    def preparing_stages(self, plan: DsmPlan) -> Sequence[AnyStage]:
+        """Returns the stages of ingest, of the pointing, of rectification and of the survey."""
+        stages: list[AnyStage] = [self._tie_points(plan, plan.chosen[0]), *rectifying_stages(plan)]
+        for image in self._used:
+            pixels = self._site.images[image].pixels
+            stages += [ScanStage(pixels, plan.settings), CopyStage(plan.copy_of(image), pixels)]
+        for pair in plan.pairs:
+            stages += in_folder(pair, possible_stages(pair.match))
+        return stages
+
+    def stages(self, plan: DsmPlan) -> Sequence[AnyStage]:
+        """Returns each pair's match, the alignment, and the stage that writes the model."""
+        return dsm_stages(self._site, plan)
+
+    def probes(self) -> Sequence[VisibilityProbe]:
+        """Returns the probes of the images, their masks, the geoid and the reference."""
+        site = self._site
+        inputs = [*(site.images[image].pixels for image in self._used), site.geoid, site.reference]
+        return [probe for each in inputs if each for probe in each.probes()]
+
+    def preload(self, plan: DsmPlan) -> Sequence[str]:
+        """Returns the image readers and the kernels."""
+        return [IMAGE_READER, *self.kernels(plan)]
+
+    def fit(self, plan: DsmPlan, budget: Budget) -> tuple[DsmPlan, Projection]:
+        """Fits each pair's tile. The store's chunks stay as they are, since they decide bits."""
+
+        def project(match: MatchPlan) -> Projection:
+            return sizing.project([*possible_stages(match), *match_stages(match)])
+
+        pairs = []
+        for pair in plan.pairs:
+            match, _ = fit_match(pair.match.model_copy(update={"frozen": plan.frozen}), project, budget)
+            pairs.append(pair.model_copy(update={"match": match}))
+        plan = plan.model_copy(update={"pairs": pairs})
+        return plan, sizing.within(self.project(plan), budget)
+
+    def remarks(self, plan: DsmPlan) -> Sequence[str]:
+        """Returns a line for each pair."""
+        return record.pair_lines(self._site, plan)
+
+    def attributes(self, plan: DsmPlan) -> Attributes:
+        """Returns the datum, the settings and the inputs."""
+        return record.attributes(self._site, plan)
+
+    def annotate(self, store: Store, plan: DsmPlan, attributes: Attributes) -> None:
+        """Writes the georeferencing, if the store lacks it."""
+        if not georeference.is_written(store, plan.cells.georeference):
+            store.set_attributes(attributes)  # drops the consolidated metadata
+            georeference.write(store, plan.cells.georeference)
+
+    def record(self, plan: DsmPlan, stages: Sequence[AnyStage]) -> Record:
+        """Returns what was found of each pair, and the counts of flags."""
+        return record.dsm_record(self._site, plan, stages)
+
+
+def dsm_run(
+    images: Sequence[Location], settings: Settings, progress: Progress, backend: Backend | None = None
+) -> Run[DsmPlan]:
+    """Returns the run that makes a surface model, on a backend or else where the settings say."""
+    site = open_site(images, settings, lambda message: progress.say(f"warning: {message}"))
+    return Run(DsmPipeline(site, settings), run_options(settings), progress, backend)

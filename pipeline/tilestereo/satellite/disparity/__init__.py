@@ -1,0 +1,1 @@
+"""Matches a rectified pair, and keeps its disparities in scratch."""

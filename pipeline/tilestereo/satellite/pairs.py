@@ -1,0 +1,101 @@
+"""Chooses which pairs of a site's images to match."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from tilestereo.errors import InputError
+from tilestereo.limits import MAX_PAIRS
+from tilestereo.satellite import tuning
+from tilestereo.satellite.geometry.ground import may_overlap
+from tilestereo.satellite.plan import Pair, pair_name
+from tilestereo.satellite.site import RawImage
+
+_SECONDS_A_DAY = 86_400
+_DAYS_A_YEAR = 365.25
+
+
+def days_apart(first: RawImage, second: RawImage) -> float | None:
+    """Returns the time between two images, or None unless both have a date."""
+    if first.date is None or second.date is None:
+        return None
+    return abs((first.date - second.date).total_seconds()) / _SECONDS_A_DAY
+
+
+def _fault(first: RawImage, second: RawImage) -> str | None:
+    """Says why two images cannot be a pair, if they cannot."""
+    names = f"{first.camera.name} and {second.camera.name}"
+    for image in first, second:
+        if not image.window.area:
+            return f"the bounds lie outside {image.camera.name}"
+    if not may_overlap(first.camera, second.camera):
+        places = " and ".join("{:.4f} {:.4f}".format(*image.look.place) for image in (first, second))
+        return f"{names} have no overlap: their centres lie at {places} degrees east and north"
+    angle = first.look.angle_to(second.look)
+    if angle < tuning.LEAST_ANGLE:
+        return (
+            f"{names} have no baseline: their directions of view are {angle:.1f} degrees apart, "
+            f"and heights need at least {tuning.LEAST_ANGLE}"
+        )
+    return None
+
+
+def _drawback(first: RawImage, second: RawImage) -> float:
+    """Returns how much worse a pair promises to be than an ideal one, which has 0."""
+    angle = first.look.angle_to(second.look)
+    drawback = abs(math.log(angle / tuning.BEST_ANGLE))
+    drawback += (max(first.look.off_nadir, second.look.off_nadir) / tuning.OFF_NADIR_SCALE) ** 2
+    days = days_apart(first, second)
+    if days is None:
+        days = _DAYS_A_YEAR / 4
+    # The sun and the plants come back each year, but building goes on.
+    out_of_season = abs((days + _DAYS_A_YEAR / 2) % _DAYS_A_YEAR - _DAYS_A_YEAR / 2)
+    return drawback + tuning.DAYS_WEIGHT * (math.log1p(out_of_season) + math.log1p(days / _DAYS_A_YEAR))
+
+
+def _steeper_first(images: Sequence[RawImage], pair: Pair) -> Pair:
+    """Returns a pair whose left image is the one nearer to the nadir, which sees more of the ground."""
+    left, right = sorted(pair, key=lambda image: (round(images[image].look.off_nadir, 3), image))
+    return left, right
+
+
+def given_pairs(images: Sequence[RawImage], numbers: Sequence[tuple[int, int]]) -> list[Pair]:
+    """Returns the pairs that the user has named, by numbers from 1.
+
+    Raises:
+        InputError: one of them cannot be matched.
+    """
+    pairs = []
+    for first, second in numbers:
+        pair = first - 1, second - 1
+        if max(pair) >= len(images) or first == second:
+            raise InputError(f"the pair {pair_name(pair)} does not name two of the {len(images)} images")
+        if fault := _fault(images[pair[0]], images[pair[1]]):
+            raise InputError(fault)
+        pairs.append(_steeper_first(images, pair))
+    if len(set(pairs)) > MAX_PAIRS:
+        raise InputError(f"{len(set(pairs))} pairs are given, and the limit is {MAX_PAIRS}")
+    return list(dict.fromkeys(pairs))
+
+
+def best_pairs(images: Sequence[RawImage]) -> list[Pair]:
+    """Returns each image's best few pairs, the best first.
+
+    Raises:
+        InputError: no two images can be matched.
+    """
+    faults = {
+        pair: _fault(images[pair[0]], images[pair[1]])
+        for pair in itertools.combinations(range(len(images)), 2)
+    }
+    possible = [pair for pair, fault in faults.items() if fault is None]
+    if not possible:
+        first = str(faults[0, 1])
+        raise InputError(
+            first if len(faults) == 1 else f"no two of the images make a pair: {first}, and so on"
+        )
+    possible.sort(key=lambda pair: round(_drawback(images[pair[0]], images[pair[1]]), 6))
+    chosen = set()
+    for image in range(len(images)):
+        chosen.update([pair for pair in possible if image in pair][: tuning.PAIRS_AN_IMAGE])
+    return [_steeper_first(images, pair) for pair in possible if pair in chosen]

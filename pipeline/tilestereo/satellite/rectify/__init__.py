@@ -1,0 +1,1 @@
+"""Resamples a pair of raw images so that their rows are epipolar curves."""

@@ -1,0 +1,162 @@
+"""The inputs of a surface model: raw images with their cameras, a geoid and a reference surface."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import PurePath
+
+import numpy as np
+
+from tilestereo.errors import InputError
+from tilestereo.grid import Box
+from tilestereo.limits import MAX_IMAGES, MAX_SIDE
+from tilestereo.satellite.geometry.ground import Area, Camera, Look, footprints, look_of, window_for
+from tilestereo.satellite.layers import ELLIPSOID
+from tilestereo.settings import Settings
+from tilestereo.storage import projection
+from tilestereo.storage.heights import HeightFile
+from tilestereo.storage.images.opening import as_image, with_mask
+from tilestereo.storage.images.raster import Image
+from tilestereo.storage.images.rpc_files import read_acquisition
+from tilestereo.storage.images.views import Cropped
+from tilestereo.storage.paths import Location
+
+_BOUNDS_MARGIN = 128  # pixels that are read around the bounds, for the error of pointing and the matcher
+_DEGREES = 180, 90  # the most that a longitude and a latitude can be
+
+
+@dataclass(frozen=True)
+class RawImage:
+    """The part of an image that may show the site."""
+
+    pixels: Image
+    window: Box  # of the file
+    camera: Camera  # for that window
+    look: Look
+    date: datetime | None
+
+
+@dataclass(frozen=True)
+class Site:
+    """All that a surface model is made from."""
+
+    images: Sequence[RawImage]
+    crs: str
+    area: Area | None  # to which the model is held
+    geoid: HeightFile | None
+    reference: HeightFile | None  # to which the model is moved
+
+    @property
+    def datum(self) -> str:
+        """What the model's heights are above."""
+        geoid = self.geoid and f"the geoid of {PurePath(self.geoid.name).name}"
+        if self.reference is None:
+            return geoid or ELLIPSOID
+        reference = PurePath(self.reference.name).name
+        return f"{geoid}, aligned to {reference}" if geoid else f"the datum of {reference}"
+
+
+def open_site(paths: Sequence[Location], settings: Settings, warn: Callable[[str], None]) -> Site:
+    """Reads the images' headers and RPCs.
+
+    Raises:
+        InputError: an image has no RPC, the bounds lie outside the images, or a setting makes no sense here.
+    """
+    _refuse_settings_of_a_match(settings)
+    if not 2 <= len(paths) <= MAX_IMAGES:
+        raise InputError(f"a surface model takes 2 to {MAX_IMAGES} images, not {len(paths)}")
+    masks = _masks(settings, len(paths))
+    images = [_whole_image(path, mask, settings, warn) for path, mask in zip(paths, masks, strict=True)]
+    images = [_beside(image, images[0]) for image in images]
+    wanted = settings.dsm
+    crs = projection.crs_from(wanted.crs) if wanted.crs else projection.utm_zone_at(*images[0].look.place)
+    if np.isnan(projection.to_map(crs, *images[0].look.place)).any():
+        raise InputError(f"the images lie outside the CRS {projection.crs_name(crs)}")
+    area = None
+    if wanted.bounds:
+        area = _area(wanted.bounds, crs, images)
+        images = [_cropped(image, area) for image in images]
+    geoid, reference = (HeightFile(path) if path else None for path in (wanted.geoid, wanted.align_to))
+    return Site(images, crs, area, geoid, reference)
+
+
+def _refuse_settings_of_a_match(settings: Settings) -> None:
+    """Raises InputError for a setting that only a rectified pair has a use for."""
+    if settings.range is not None:
+        raise InputError("a surface model takes no range of disparities: its tie points bound the heights")
+    if settings.input.split is not None:
+        raise InputError(
+            "a surface model takes no split frame: each image needs a file and an RPC of its own"
+        )
+    if settings.fill.nearer != "auto":
+        raise InputError("a surface model takes no fill.nearer: the cameras say which side is nearer")
+
+
+def _masks(settings: Settings, images: int) -> Sequence[str | None]:
+    """Returns each image's mask. Those of a match's two views go to the first two images."""
+    of_views = [settings.left_mask, settings.right_mask]
+    masks = settings.dsm.masks
+    if not masks:
+        return [*of_views, *[None] * (images - 2)]
+    if any(of_views):
+        raise InputError("give either --mask for each image, or --left-mask and --right-mask")
+    if len(masks) != images:
+        raise InputError(
+            f"{images} images need as many masks, not {len(masks)}: give none for an image without"
+        )
+    return masks
+
+
+def _whole_image(
+    path: Location, mask: str | None, settings: Settings, warn: Callable[[str], None]
+) -> RawImage:
+    """Opens an image with its mask and its RPC."""
+    raster = as_image(path, str(path), settings.input, settings.reads_colour)
+    acquisition = read_acquisition(path)
+    if max(raster.shape) > MAX_SIDE:
+        raise InputError(f"{raster.name} is over the limit of {MAX_SIDE:,} px a side")
+    camera = Camera(raster.name, acquisition.rpc, raster.shape)
+    pixels = with_mask(raster, mask, settings, raster.name, warn)
+    return RawImage(pixels, Box(0, 0, *raster.shape), camera, look_of(camera), acquisition.date)
+
+
+def _beside(image: RawImage, first: RawImage) -> RawImage:
+    """Returns an image whose longitudes go on from the first's, even across the date line."""
+    rpc = image.camera.rpc
+    turns = round((first.camera.rpc.long_off - rpc.long_off) / 360)
+    camera = image.camera._replace(rpc=rpc.model_copy(update={"long_off": rpc.long_off + 360 * turns}))
+    return replace(image, camera=camera)
+
+
+def _area(bounds: tuple[float, float, float, float], crs: str, images: Sequence[RawImage]) -> Area:
+    """Returns the bounds on the map. They are in its own units if they meet the images so, and else degrees.
+
+    Raises:
+        InputError: they are out of order, or fewer than two images show them.
+    """
+    west, south, east, north = bounds
+    given = " ".join(f"{edge:.12g}" for edge in bounds)
+    if not (west < east and south < north):
+        raise InputError(f"the bounds {given} are out of order: give west, south, east and north")
+    readings = [Area(crs, bounds)]
+    if (np.abs(np.reshape(bounds, (2, 2))) <= _DEGREES).all():
+        x, y = projection.to_map(crs, *Area(projection.GEOGRAPHIC, bounds).edge(8))
+        readings.append(Area(crs, (float(x.min()), float(y.min()), float(x.max()), float(y.max()))))
+    for area in readings:
+        if sum(window_for(image.camera, area, 0).area > 0 for image in images) >= 2:
+            return area
+    camera = images[0].camera
+    place = footprints(camera, [camera.rpc.height_off])
+    x, y = projection.to_map(crs, *place)
+    raise InputError(
+        f"the bounds {given} lie outside the images: {camera.name} covers about "
+        f"{x.min():.7g} {y.min():.7g} {x.max():.7g} {y.max():.7g} in {projection.crs_name(crs)}, or "
+        f"{place[0].min():.4f} {place[1].min():.4f} {place[0].max():.4f} {place[1].max():.4f} in degrees"
+    )
+
+
+def _cropped(image: RawImage, area: Area) -> RawImage:
+    """Returns the part of an image that may show an area. It may be empty."""
+    window = window_for(image.camera, area, _BOUNDS_MARGIN)
+    camera = image.camera._replace(rpc=image.camera.rpc.moved(-window.top, -window.left), shape=window.shape)
+    return RawImage(Cropped(image.pixels, window), window, camera, look_of(camera), image.date)

@@ -1,0 +1,1 @@
+"""Draws the pairs' disparities on the map, fuses them, fills small holes, and writes the layers."""

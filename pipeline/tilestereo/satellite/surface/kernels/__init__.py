@@ -1,0 +1,1 @@
+"""The loops over every pixel and every cell of a surface model."""
