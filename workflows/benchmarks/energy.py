@@ -46,7 +46,7 @@ class _Comparison(NamedTuple):
 
 def expansion_move(model: Model, labels: Array, alpha: int) -> Array:
     """Returns the labels, (pixels,), after the best move of any pixels to `alpha`, found by a minimum cut."""
-    import maxflow  # type: ignore[import-not-found, unused-ignore]
+    import maxflow  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
     pixels = len(labels)
     first, second = model.edges.T
