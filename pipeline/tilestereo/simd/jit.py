@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import llvmlite.binding
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
 
 from tilestereo.identity import method_digest
@@ -35,6 +35,19 @@ def _cache_folder() -> str:
     return str(Path(root, key.hexdigest()[:16]))
 
 
+class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's cache, but a read does not first import the whole compiler and SciPy, which takes 0.3 s.
+
+    Only code that allocates needs any of that, and a kernel cannot. The compiler imports it when it runs.
+    """
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """Returns the compiled kernel, or None if it is not in the cache."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
+        return None
+
+
 def kernel(signature: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Makes a function a kernel, which is compiled, or read from the cache, when it is first needed.
 
@@ -46,7 +59,7 @@ def kernel(signature: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
         usual_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = _cache_folder()
         with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-            dispatcher.enable_caching()
+            dispatcher._cache = _KernelCache(function)
         numba.config.CACHE_DIR = usual_folder
 
         @functools.cache
