@@ -5,7 +5,10 @@ cache, or every worker compiling at once. A failure here names the hook.
 """
 
 import re
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import llvmlite.binding
 import numba
@@ -112,6 +115,20 @@ def test_a_compile_event_can_stop_a_compilation_and_a_cached_kernel_sends_none(c
 
     jit.kernel("i8(i8)")(increment)  # as another process would find it
     assert jit.load_all(may_compile=False)
+
+
+@pytest.mark.slow
+def test_cached_kernels_load_without_the_compiler_and_need_none_of_its_runtime():
+    program = """
+import sys
+from tilestereo.runtime import kernels
+assert kernels.load(["tilestereo.stereo.ingest.kernels"], may_compile=True)
+print("numba.np.arraymath" in sys.modules)
+"""
+    for _ in range(2):  # the first may have to compile
+        printed = subprocess.run([sys.executable, "-c", program], check=True, capture_output=True).stdout
+    assert printed.strip() == b"False"
+    assert not [file for file in Path(jit._cache_folder()).rglob("*.nbc") if b"NRT_" in file.read_bytes()]
 
 
 def test_numba_compiles_under_the_global_compiler_lock_which_is_reentrant():

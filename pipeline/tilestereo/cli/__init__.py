@@ -46,6 +46,7 @@ def run(command: click.Command, name: str) -> None:
     The status is 2 for bad usage or input, and 1 for a run that failed or was interrupted.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
+    startup.start_quickly()
     startup.exit_quickly()
     try:
         with startup.without(startup.BOTO3):

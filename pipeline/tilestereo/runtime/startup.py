@@ -3,11 +3,12 @@
 import atexit
 import contextlib
 import gc
+import os
 import sys
 from collections.abc import Iterator
 
 BOTO3 = "boto3"  # rasterio imports it, for access to S3 that we do not use
-BLAS = "scipy.linalg.cython_blas"  # Numba imports it, and so much of SciPy, only to see that it is there
+_RARE_FULL_COLLECTIONS = 700, 10, 100  # Python's own thresholds, but ten times the last
 
 
 @contextlib.contextmanager
@@ -31,6 +32,14 @@ def importing() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def start_quickly() -> None:
+    """Spares the imports that follow some idle work. NumPy must not have been imported yet."""
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # each further thread spins, and our matrices are small
+    gc.set_threshold(*_RARE_FULL_COLLECTIONS)  # a full one searches all that has been imported
 
 
 def exit_quickly() -> None:

@@ -15,7 +15,7 @@ class Worker(distributed.Worker):
     def __init__(self, *args: Any, modules: Sequence[str], **kwargs: Any) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the driver's
         startup.exit_quickly()
-        with startup.importing(), startup.without(startup.BOTO3, startup.BLAS):
+        with startup.importing(), startup.without(startup.BOTO3):
             from tilestereo.runtime import kernels
 
             kernels.load(modules, may_compile=False)

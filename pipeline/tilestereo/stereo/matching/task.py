@@ -90,8 +90,8 @@ class MatchingFields(TileFields):
 
     def kept_if_empty(self) -> dict[str, Array] | None:
         """Returns the layers of a pixel without data, if the tile has no other."""
-        has_data = any(self._grey(self._view, block).max() != NO_DATA for block in self.layout)
-        return None if has_data else self._absent
+        _, grey = self._read(self._view, set(self.layout))
+        return self._absent if grey.max() == NO_DATA else None
 
     def ground(self, block: Block, position: Array) -> Array:
         """Returns the kind of each square, from how the two views agree at the solved disparities."""
@@ -121,11 +121,15 @@ class MatchingFields(TileFields):
 
     def _grey(self, view: View, block: Block) -> Array:
         """Returns a view's uint16 grey over `_box`."""
-        if block not in self._blocks_read:
+        box, grey = self._read(view, {block})
+        return grey[self._box(view, block).within(box)]
+
+    def _read(self, view: View, blocks: set[Block]) -> tuple[Box, Array]:
+        """Returns a box that holds the `_box` of each of these blocks, and a view's grey over it."""
+        if not blocks <= self._blocks_read:
             self._blocks_read = set(self.layout)
             self._greys = {}
         if view not in self._greys:
             box = Box.around(self._box(view, other) for other in self._blocks_read)
             self._greys[view] = box, read_grey(self._job, view, box)
-        box, grey = self._greys[view]
-        return grey[self._box(view, block).within(box)]
+        return self._greys[view]

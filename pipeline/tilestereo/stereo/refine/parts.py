@@ -48,7 +48,10 @@ def joined(by_part: dict[Box, dict[str, Array]], core: Box, settings: Settings) 
     """Returns the layers of a whole chunk from those of its parts. Between them it has no data."""
     if core in by_part:
         return by_part[core]
-    whole = {layer.name: np.full(core.shape, layer.fill, layer.dtype) for layer in layers_of(settings)}
+    fills = {layer.name: np.array(layer.fill, layer.dtype) for layer in layers_of(settings)}
+    if not by_part:  # a store need not encode these again for every chunk
+        return {name: np.broadcast_to(fill, core.shape) for name, fill in fills.items()}
+    whole = {name: np.full(core.shape, fill) for name, fill in fills.items()}
     for part, layers in by_part.items():
         for name, values in layers.items():
             whole[name][part.within(core)] = values

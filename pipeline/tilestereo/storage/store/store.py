@@ -1,24 +1,27 @@
 """The result of a run: a Zarr v3 group with a checksum for each chunk."""
 
 import contextlib
+import functools
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
 import zarr.abc.store
+from zarr.abc.buffer import Buffer
+from zarr.buffer import cpu
 from zarr.codecs import ZstdCodec
-from zarr.storage import LocalStore
+from zarr.storage import LocalStore, MemoryStore
 
 from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError, RemoteError
 from tilestereo.grid import Grid
 from tilestereo.signals import signals_deferred
-from tilestereo.storage.paths import Location, remove_folder
+from tilestereo.storage.paths import Location, remove_folder, write_whole
 from tilestereo.storage.quiet import ignoring
 from tilestereo.storage.store.fencing import FencingToken
 from tilestereo.storage.store.layers import Layer
@@ -64,6 +67,25 @@ def listed_layers(attributes: Mapping[str, Any]) -> list[str]:
 def _checksum(chunk: Array) -> int:
     """Returns the CRC-32 of a chunk's decoded bytes."""
     return zlib.crc32(np.ascontiguousarray(chunk).data)
+
+
+class _UniformChunk(NamedTuple):
+    """A chunk with one value throughout."""
+
+    chunks: tuple[int, ...]  # the shape of the array's chunks
+    content: bytes  # of its file
+    checksum: int
+
+
+@functools.lru_cache(maxsize=64)
+def _uniform_chunk(metadata: bytes, shape: tuple[int, int], value: bytes) -> _UniformChunk:
+    """Has Zarr encode a chunk with data of this shape, for the array whose `zarr.json` is `metadata`."""
+    files: dict[str, Buffer] = {"zarr.json": cpu.Buffer.from_bytes(metadata)}
+    array = zarr.open_array(MemoryStore(files), mode="r+", zarr_format=3)
+    values = np.full(shape, np.frombuffer(value, array.dtype))
+    height, width = shape
+    array.with_config({"write_empty_chunks": True})[:height, :width] = values
+    return _UniformChunk(array.chunks, files["c/0/0"].to_bytes(), _checksum(values))
 
 
 @dataclass(frozen=True)
@@ -179,20 +201,35 @@ class Store:
         return None
 
     def write(self, window: Slices, layers: Mapping[str, Array]) -> dict[str, int]:
-        """Writes one whole chunk of each of these layers, and returns their checksums by name."""
-        for name, values in layers.items():
+        """Writes one whole chunk of each of these layers, and returns their checksums by name.
+
+        One value that `np.broadcast_to` has spread over a chunk, as where there is no data, costs little.
+        """
+        return {name: self._write_chunk(name, window, values) for name, values in layers.items()}
+
+    def _write_chunk(self, name: str, window: Slices, values: Array) -> int:
+        """Writes one whole chunk of a layer, and returns its checksum."""
+        if any(values.strides):
             array = self.array(name, writable=True).with_config({"write_empty_chunks": True})
             self.check_token()
             array[window] = values
-        return {name: _checksum(values) for name, values in layers.items()}
+            return _checksum(values)
+        metadata = (self.path / name / "zarr.json").read_bytes()
+        uniform = _uniform_chunk(metadata, values.shape, values[0, 0].tobytes())
+        self.check_token()
+        write_whole(self._chunk_file(name, window, uniform.chunks), [uniform.content])
+        return uniform.checksum
+
+    def _chunk_file(self, name: str, window: Slices, chunks: Sequence[int]) -> Location:
+        """Returns the file that holds a window of a layer whose chunks have this shape."""
+        rows, columns = window
+        return self.path / name / "c" / str(rows.start // chunks[0]) / str(columns.start // chunks[1])
 
     def read(self, name: str, window: Slices, checksum: int) -> Array | None:
         """Returns one whole chunk of a layer, or None if it is missing or does not have this checksum."""
         with unless_unreadable():
             array = self.array(name)
-            row = window[0].start // array.chunks[0]
-            column = window[1].start // array.chunks[1]
-            (self.path / name / "c" / str(row) / str(column)).stat()
+            self._chunk_file(name, window, array.chunks).stat()
             chunk = np.asarray(array[window])
             if _checksum(chunk) == checksum:
                 return chunk
