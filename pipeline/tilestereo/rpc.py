@@ -57,6 +57,14 @@ class Rpc(BaseModel):
         """The lowest and the highest height for which the model was made."""
         return self.height_off - abs(self.height_scale), self.height_off + abs(self.height_scale)
 
+    @property
+    def has_pole_above_centre(self) -> bool:
+        """Whether a denominator changes its sign within `heights` at the scene's centre, as none should."""
+        of_height_alone = ~_POWERS[:2].any(axis=0)
+        coefficients = np.array([self.line_den_coeff, self.samp_den_coeff])[:, of_height_alone]
+        values = coefficients @ np.linspace(-1, 1, 9) ** _POWERS[2, of_height_alone, None]
+        return bool((values.min(axis=1) * values.max(axis=1) <= 0).any())
+
     def corrected(self, affine: ArrayLike) -> Self:
         """Returns the model whose pixels are moved by a further (2, 3) matrix on (row, column, 1)."""
         both = np.asarray(affine) @ np.array([*self.correction, (0, 0, 1)])
@@ -87,8 +95,9 @@ class Rpc(BaseModel):
                 by_east = (self._pixels(east + _DIFFERENCE, north, heights) - here) / _DIFFERENCE
                 by_north = (self._pixels(east, north + _DIFFERENCE, heights) - here) / _DIFFERENCE
                 determinant = cross(by_east, by_north)
-                east = east + cross(miss, by_north) / determinant
-                north = north + cross(by_east, miss) / determinant
+                # A settled point stays, so that its bits do not depend on the others.
+                east = np.where(is_settled, east, east + cross(miss, by_north) / determinant)
+                north = np.where(is_settled, north, north + cross(by_east, miss) / determinant)
         place = [self.long_off + east * self.long_scale, self.lat_off + north * self.lat_scale]
         return np.where(is_settled, place, np.nan)
 

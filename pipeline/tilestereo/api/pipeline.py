@@ -8,7 +8,7 @@ import numpy as np
 
 from tilestereo.api import diagnostics, metadata, stages
 from tilestereo.api.record import match_record
-from tilestereo.errors import InputError
+from tilestereo.errors import GeometryError, InputError
 from tilestereo.runtime.backends import Backend, RunOptions
 from tilestereo.runtime.pipeline import Attributes, Pipeline, Record
 from tilestereo.runtime.progress import Progress
@@ -26,6 +26,7 @@ from tilestereo.stereo.survey.run import survey
 from tilestereo.stereo.survey.stage import possible_stages
 from tilestereo.storage.images.array import ImageArray
 from tilestereo.storage.images.raster import Image
+from tilestereo.storage.images.rpc_files import has_rpc
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store.store import Store
 
@@ -33,6 +34,7 @@ from tilestereo.storage.store.store import Store
 _NARROWEST_RANGE = RangeEstimate(range=(0, 0), labels=LANES, local=False)
 _MOST_SCRATCH_A_PIXEL = 512  # bytes that default rounds may take; many labels in small tiles take more
 IMAGE_READER = "tilestereo.storage.images.opening"
+_TRY_DSM = "; both have RPCs, and `tilestereo dsm LEFT RIGHT STORE` makes a surface model of raw images"
 
 _Project = Callable[[MatchPlan], Projection]
 
@@ -47,10 +49,19 @@ class MatchPipeline(Pipeline[MatchPlan]):
                 f"dsm.{changed[0]} would have no effect: it is for a surface model, not for a match"
             )
         self._shapes = {view: image.shape for view, image in images.items()}
-        check_job(settings, self._shapes)
         self._images = images
+        try:
+            check_job(settings, self._shapes)
+        except InputError as error:
+            if self._shapes["left"][0] != self._shapes["right"][0] and self._are_raw_satellite_images():
+                raise InputError(f"{error}{_TRY_DSM}") from None
+            raise
         self._settings = settings
         self._scanned: dict[View, Scanned] = {}
+
+    def _are_raw_satellite_images(self) -> bool:
+        """Returns whether both have an RPC. A rectified pair may too, so this only explains a refusal."""
+        return all(has_rpc(image.location) for image in self._images.values())
 
     def draft(self) -> MatchPlan:
         """Returns the plan from the settings and the images' sizes."""
@@ -65,7 +76,13 @@ class MatchPipeline(Pipeline[MatchPlan]):
     def prepare(self, plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> MatchPlan:
         """Copies the images to scratch, and surveys the pair's geometry and range."""
         copy_images({copy_of(plan, view): self._scanned[view] for view in VIEWS}, scheduler, storage)
-        return survey(plan, scheduler, storage)
+        try:
+            return survey(plan, scheduler, storage)
+        except GeometryError as error:
+            if not self._are_raw_satellite_images():
+                raise
+            cause, _, way_out = str(error).rpartition("; ")
+            raise GeometryError(f"{cause}{_TRY_DSM}; {way_out}") from None
 
     def preparing_stages(self, plan: MatchPlan) -> Sequence[AnyStage]:
         """Returns the stages of ingest and of the survey."""

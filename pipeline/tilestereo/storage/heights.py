@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -15,16 +16,22 @@ from tilestereo.arrays import Array
 from tilestereo.errors import InputError, remote_as_input
 from tilestereo.grid import Box, Grid
 from tilestereo.storage import probes, projection
-from tilestereo.storage.images.gdal import open_dataset
+from tilestereo.storage.images.gdal import check_is_file, open_dataset
 from tilestereo.storage.images.raster import printable
 from tilestereo.storage.lattice import LATTICE_STEP, through_lattice
 from tilestereo.storage.paths import Location, location
 from tilestereo.storage.probes import VisibilityProbe
-from tilestereo.storage.store.georeference import Georeference
+from tilestereo.storage.store.georeference import Georeference, applied
 
 Method = Literal["bilinear", "nearest"]
 
-_PIECE = (4 * LATTICE_STEP, 4 * LATTICE_STEP)  # cells that are sampled at once
+WORKING_BYTES = 32 * 2**20  # at most, for `on_grid`, besides its result and GDAL's cache
+
+_PIECE = (256, 256)  # cells that are sampled at once
+_SMOOTH_PIECE = (512, 1024)
+_SMOOTH_FROM = 8 * LATTICE_STEP  # cells to a pixel of the file
+_PIXEL_TOLERANCE = 1e-3
+_HEIGHT_TOLERANCE = 2e-4  # metres
 _LARGEST_WINDOW = 2**19  # pixels of the file that are read at once
 _ON_THE_LINE = 1e-6  # of a pixel: so near to its centre or its edge, only rounding is between them
 _USUAL_NO_DATA = (-9999, -32767, -32768)  # files often hold these without saying so
@@ -53,6 +60,22 @@ def _us3d_transform(file: Location, rows: int) -> Affine | None:
     return Affine(cell, 0, west, 0, -cell, south + size * cell) if size == rows and cell > 0 else None
 
 
+def _samples(file: Location, most: int) -> Iterator[bytes]:
+    """Yields a file's size, and up to `most` evenly spread parts of it, which cover all of a small one."""
+    size = file.stat().st_size
+    yield str(size).encode()
+    count = min(most, math.ceil(size / _SAMPLE_BYTES))
+    with file.open("rb") as stream:
+        for start in np.linspace(0, max(0, size - _SAMPLE_BYTES), count).round().astype(int).tolist():
+            stream.seek(start)
+            yield stream.read(_SAMPLE_BYTES)
+
+
+def _cell_metres(transform: Affine, crs: str | None) -> float:
+    """Returns the rough length of a cell's side along a column, in metres or, without a CRS, in its units."""
+    return math.hypot(transform.b, transform.e) * (projection.metres_per_unit(crs) if crs else 1)
+
+
 class HeightFile:
     """A raster's first band as heights in metres. It holds no open file, and can be pickled.
 
@@ -69,9 +92,7 @@ class HeightFile:
         self.name = printable(file)
         self.location = file.absolute()
         with remote_as_input():
-            if not self.location.is_file():
-                fault = "is a folder, not a raster file" if self.location.is_dir() else "does not exist"
-                raise InputError(f"{self.name} {fault}")
+            check_is_file(self.location, self.name)
             with open_dataset(self.location, self.name) as dataset:
                 self._read_header(dataset)
 
@@ -95,19 +116,18 @@ class HeightFile:
         unit = unit_of_crs or _METRES_BY_UNIT.get((dataset.units[0] or "").strip().lower(), 1.0)
         self._scale: float = dataset.scales[0] * unit
         self._offset: float = dataset.offsets[0] * unit
+        is_local_mosaic = dataset.driver == "VRT" and isinstance(self.location, Path)
+        self._sources = [Path(name) for name in dataset.files[1:]] if is_local_mosaic else []
 
     @functools.cached_property
     def identity(self) -> str:
         """16 hex digits of the content and the georeference. Of a file over 8 MiB they cover even samples."""
         digest = xxhash.xxh3_64(repr((self.georeference, self._scale, self._offset)).encode())
+        files = [self.location, *filter(Path.is_file, self._sources)]
         with remote_as_input():
-            size = self.location.stat().st_size
-            digest.update(str(size).encode())
-            with self.location.open("rb") as stream:
-                count = min(_SAMPLES, math.ceil(size / _SAMPLE_BYTES))
-                for start in np.linspace(0, max(0, size - _SAMPLE_BYTES), count).astype(int).tolist():
-                    stream.seek(start)
-                    digest.update(stream.read(_SAMPLE_BYTES))
+            for file in files:
+                for sample in _samples(file, math.ceil(_SAMPLES / len(files))):
+                    digest.update(sample)
         return digest.hexdigest()
 
     def probes(self) -> Sequence[VisibilityProbe]:
@@ -128,50 +148,47 @@ class HeightFile:
         Raises:
             InputError: If the file is damaged.
         """
-        heights = np.full(box.shape, np.nan, np.float32)
-        pixels_of = self._pixel_finder(place, box)
-        turn = self._columns_around_the_earth(place)
-        pieces = Grid(box.shape, _PIECE)
-        with open_dataset(self.location, self.name) as dataset:
-            for piece in map(pieces.core, range(len(pieces))):
-                rows, columns = pixels_of(piece)
-                heights[piece.slices] = self._sample(dataset, rows, columns, turn, method)
-        return heights
-
-    def _pixel_finder(self, place: Georeference, box: Box) -> Callable[[Box], Array]:
-        """Returns a function from a part of `box`, counted from its corner, to its cells' places in the file.
-
-        They are (2, y, x): the row and the column, with the first pixel's corner at 0.
-        """
-        crs, transform = self.georeference
+        crs = self.georeference.crs or place.crs
         is_same_crs = not crs or not place.crs or projection.is_same(crs, place.crs)
+        turn = self._columns_around_the_earth(crs)
+        pixel = _cell_metres(self.georeference.transform, crs)
+        # Between the pixels of a far coarser file, such as a geoid's, the heights themselves are smooth.
+        is_coarse = pixel >= _SMOOTH_FROM * _cell_metres(place.transform, place.crs or crs)
+        is_smooth = is_coarse and method == "bilinear"
 
-        def exactly(rows: Array, columns: Array) -> Array:
-            x, y = place.transform * (columns + 0.5, rows + 0.5)
+        def pixels_at(rows: Array, columns: Array) -> Array:
+            x, y = applied(place.transform, columns + 0.5, rows + 0.5)
             if not is_same_crs:
                 x, y = projection.convert(str(place.crs), str(crs), x, y)
-            return np.stack((~transform * (x, y))[::-1])
+            return np.stack(applied(~self.georeference.transform, x, y)[::-1])
 
-        def pixels_of(part: Box) -> Array:
-            cells = Box(
-                box.top + part.top, box.left + part.left, box.top + part.bottom, box.left + part.right
-            )
-            return exactly(*np.ogrid[cells.slices]) if is_same_crs else through_lattice(exactly, cells)
+        def heights_at(rows: Array, columns: Array) -> Array:
+            return self._sample(dataset, pixels_at(rows, columns), turn, method)[None]
 
-        return pixels_of
+        def heights_in(cells: Box) -> Array:
+            if is_smooth:
+                return np.asarray(through_lattice(heights_at, cells, _HEIGHT_TOLERANCE)[0])
+            if is_same_crs:
+                return np.asarray(heights_at(*np.ogrid[cells.slices])[0])
+            return self._sample(dataset, through_lattice(pixels_at, cells, _PIXEL_TOLERANCE), turn, method)
 
-    def _columns_around_the_earth(self, place: Georeference) -> float | None:
+        heights = np.full(box.shape, np.nan, np.float32)
+        pieces = Grid(box.shape, _SMOOTH_PIECE if is_smooth else _PIECE)
+        with open_dataset(self.location, self.name) as dataset:
+            for piece in map(pieces.core, range(len(pieces))):
+                heights[piece.slices] = heights_in(_moved(piece, box.top, box.left))
+        return heights
+
+    def _columns_around_the_earth(self, crs: str | None) -> float | None:
         """Returns after how many columns the longitudes repeat, or None if the columns are no meridians."""
-        crs = self.georeference.crs or place.crs
         transform = self.georeference.transform
         turn = projection.full_turn(crs) if crs and transform.b == transform.d == 0 else None
         return turn and turn / abs(transform.a)
 
-    def _sample(self, dataset: Any, rows: Array, columns: Array, turn: float | None, method: Method) -> Array:
-        """Returns the heights at places in the file, whose first pixel's corner is at 0."""
+    def _sample(self, dataset: Any, places: Array, turn: float | None, method: Method) -> Array:
+        """Returns the heights at (2, ...) rows and columns of the file, whose first pixel's corner is 0."""
         height, width = self.shape
-        rows = rows + _ON_THE_LINE
-        columns = columns + _ON_THE_LINE
+        rows, columns = places + _ON_THE_LINE
         if turn:
             columns = columns - turn * np.floor(columns / turn)
         is_global = turn is not None and width > turn - 0.01
@@ -222,6 +239,11 @@ class HeightFile:
             is_missing |= np.isin(stored.data, _USUAL_NO_DATA)
         metres[is_missing] = np.nan
         return metres
+
+
+def _moved(box: Box, rows: int, columns: int) -> Box:
+    """Returns a box so many cells further down and to the right."""
+    return Box(box.top + rows, box.left + columns, box.bottom + rows, box.right + columns)
 
 
 def _neighbours(places: Array) -> tuple[Array, Array]:

@@ -8,10 +8,10 @@ from tilestereo.arrays import Array
 from tilestereo.grid import Box
 
 LATTICE_STEP = 32  # cells
-_TOLERANCE = 1e-3  # in the map's own units
+_SQUARES_AT_ONCE = 32  # of those that are computed cell by cell
 
 
-def through_lattice(exactly: Callable[[Array, Array], Array], cells: Box) -> Array:
+def through_lattice(exactly: Callable[[Array, Array], Array], cells: Box, tolerance: float) -> Array:
     """Returns (k, y, x): a map's values at all cells of a box.
 
     The lattice is anchored at cell (0, 0), so a cell's value does not depend on the box. A square of the
@@ -21,6 +21,7 @@ def through_lattice(exactly: Callable[[Array, Array], Array], cells: Box) -> Arr
     Args:
         exactly: Takes rows and columns, which broadcast, to (k, ...) values, with NaN where there are none.
         cells: The box.
+        tolerance: The miss from which a square is computed cell by cell.
     """
     step = LATTICE_STEP
     squares = Box(cells.top // step, cells.left // step, -(-cells.bottom // step), -(-cells.right // step))
@@ -32,10 +33,12 @@ def through_lattice(exactly: Callable[[Array, Array], Array], cells: Box) -> Arr
 
     with np.errstate(invalid="ignore"):
         miss = np.abs(_enlarged(nodes, 2) - known[:, :-1, :-1]).max(axis=0)
-    is_rough = ~(miss.reshape(squares.shape[0], 2, squares.shape[1], 2).max(axis=(1, 3)) < _TOLERANCE)
+    is_rough = ~(miss.reshape(squares.shape[0], 2, squares.shape[1], 2).max(axis=(1, 3)) < tolerance)
     is_rough &= _has_any(np.isfinite(known[0]))
-    if is_rough.any():
-        rows, columns = np.nonzero(is_rough.repeat(step, axis=0).repeat(step, axis=1))
+    corners = step * np.argwhere(is_rough)
+    for start in range(0, len(corners), _SQUARES_AT_ONCE):
+        some = corners[start : start + _SQUARES_AT_ONCE]
+        rows, columns = some.T[:, :, None, None] + np.indices((step, step))[:, None]
         values[:, rows, columns] = exactly(rows + covered.top, columns + covered.left)
     return values[:, *cells.within(covered)]
 
@@ -48,7 +51,7 @@ def _has_any(marks: Array) -> Array:
 
 def _enlarged(nodes: Array, step: int) -> Array:
     """Interpolates (k, m + 1, n + 1) nodes bilinearly to (k, m * step, n * step)."""
-    fractions = np.arange(step) / step
+    fractions = np.arange(step, dtype=nodes.dtype) / step
     wide = nodes[:, :, :-1, None] + np.diff(nodes, axis=2)[..., None] * fractions
     wide = wide.reshape(*nodes.shape[:2], -1)
     full: Array = wide[:, :-1, None] + np.diff(wide, axis=1)[:, :, None] * fractions[:, None]

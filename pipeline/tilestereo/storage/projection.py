@@ -56,14 +56,14 @@ def crs_from(text: str) -> str:
         raise InputError(
             f"{text!r} is no known CRS: give a code such as EPSG:32617, a PROJ string or WKT"
         ) from None
-    name = _parts(crs)[0]["name"]
     if not (crs.is_projected or crs.is_geographic):
-        raise InputError(f"the CRS {text} ({name}) is not one for a map: give a projected or geographic one")
+        raise InputError(f"the CRS {text} is not one for a map: give a projected or geographic one")
     if _vertical_axis(crs):
         raise InputError(
             f"the CRS {text} has a vertical part, but a CRS converts no heights here: give its horizontal "
-            f"part ({name}) alone, and a geoid's grid with --geoid"
+            "part alone, and a geoid's grid with --geoid"
         )
+    convert(GEOGRAPHIC, crs.to_wkt(), 0, 0)  # it raises for another planet
     return str(crs.to_wkt())
 
 
@@ -85,7 +85,9 @@ def crs_name(crs: str) -> str:
     described = described.get("source_crs", described)
     if code := described.get("id"):
         return f"{described['name']} ({code['authority']}:{code['code']})"
-    return str(parsed.to_proj4() if described["name"] == "unknown" else described["name"])
+    if described["name"] == "unknown":
+        return str(parsed.to_proj4()).replace("=True", "")
+    return str(described["name"])
 
 
 def full_turn(crs: str) -> float | None:

@@ -19,6 +19,7 @@ def _candidates(metadata: Mapping[str, str]) -> Iterator[str]:
     for key in "nitf_stdidc_acquisition_date", "nitf_csdida_time", "nitf_idatim":
         if (stamp := metadata.get(key, "")) != _NITF_DEFAULT:
             yield f"{stamp[:8]}T{stamp[8:]}"
+            yield stamp[:8]  # dashes stand for a time of day that is unknown
     with contextlib.suppress(ValueError):  # NITF 2.0
         yield datetime.strptime(metadata.get("nitf_idatim", ""), "%d%H%M%SZ%b%y").isoformat()
     for key in _OSSIM_KEYS:

@@ -90,13 +90,15 @@ class _Opener(FileContainer):  # type: ignore[misc]
     def ls(self, path: str) -> list[str]:
         """Lists the files beside the image that start with its stem, whatever the `path`.
 
-        These include its side files, such as a world file, for which GDAL would else ask one by one.
+        These include its side files, such as a world file, for which GDAL would else ask one by one. Those of
+        a DIMAP product's IMG_* have names of their own.
         """
         image = self._image
+        starts = (image.stem, "DIM_", "RPC_") if image.name.startswith("IMG_") else (image.stem,)
         if isinstance(image, Path):
-            names = [entry.name for entry in image.parent.iterdir() if entry.name.startswith(image.stem)]
+            names = [entry.name for entry in image.parent.iterdir() if entry.name.startswith(starts)]
         else:
-            names = self.defer_errors(lambda: image.sibling_names(image.stem), [])
+            names = self.defer_errors(lambda: [n for start in starts for n in image.sibling_names(start)], [])
         return [quote(name, errors="surrogateescape") for name in names]
 
     def mtime(self, path: str) -> int:
@@ -140,6 +142,14 @@ def _refusal(name: str, error: RasterioError) -> InputError:
     if "not recognized as" in str(error):
         return InputError(f"{name} is not an image in a known format")
     return InputError(f"{name} is of a kind that GDAL cannot read, or its header is damaged")
+
+
+def check_is_file(file: Location, name: str) -> None:
+    """Raises InputError unless a file exists and may be read. Messages call it `name`."""
+    if not file.is_file():
+        raise InputError(f"{name} is a folder, not a file" if file.is_dir() else f"{name} does not exist")
+    if isinstance(file, Path) and not os.access(file, os.R_OK):
+        raise InputError(f"{name} cannot be read: permission denied")
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Whether an RPC counts the pixels of an image, or those of the scene that the image was cut from."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,12 @@ from rasterio import Affine
 from tilestereo.errors import InputError
 from tilestereo.rpc import Rpc
 from tilestereo.storage.images.raster import shape_text
+from tilestereo.storage.store.georeference import applied
 
 _NEAR_THE_CORNER = 0.1  # of an RPC's scale: makers pad a scene's range of pixels by up to 3 %
 _FAR_CLOSER = 0.1
+_AXES = ("col", "row")
+_CORNERS = (11, 12, 21)  # of a chip; the fourth adds nothing to an affine transform
 _MOST_REACH = 2.0  # in an RPC's normalised longitude and latitude, which span its scene from -1 to 1
 
 
@@ -20,6 +24,7 @@ class Frame(NamedTuple):
     name: str
     shape: tuple[int, int]
     in_scene: Affine | None  # from the (column, row) of a pixel's corner to those in the scene, for a crop
+    chip_in_scene: Affine | None  # the same, if NITF's ICHIPB or an ENVI header gives it
 
 
 def place_in_scene(transform: Affine, has_crs: bool) -> Affine | None:
@@ -31,13 +36,26 @@ def place_in_scene(transform: Affine, has_crs: bool) -> Affine | None:
     return transform if counts_pixels and not transform.is_identity else None
 
 
+def chip_in_scene(metadata: Mapping[str, str]) -> Affine | None:
+    """Returns the transform from a chip's pixels to its scene's, if its metadata pairs their corners."""
+    try:
+        chip, scene = (
+            np.array([[float(metadata[f"ichip_{image}_{axis}_{at}"]) for axis in _AXES] for at in _CORNERS])
+            for image in ("op", "fi")
+        )
+        return Affine(*np.linalg.solve(np.column_stack([chip, np.ones(3)]), scene).T.ravel())
+    except (KeyError, ValueError):
+        return None
+
+
 def _cropped(rpc: Rpc, in_scene: Affine) -> Rpc:
     """Returns a scene's RPC for a crop. A transform counts from a pixel's corner, an RPC from its centre."""
-    to_crop = Affine.translation(-0.5, -0.5) * ~in_scene * Affine.translation(0.5, 0.5)
-    return rpc.corrected([(to_crop.e, 0, to_crop.f), (0, to_crop.a, to_crop.c)])
+    to_crop = ~in_scene
+    on_rows_and_columns = [(to_crop.e, to_crop.d, to_crop.f), (to_crop.b, to_crop.a, to_crop.c)]
+    return rpc.moved(0.5, 0.5).corrected(on_rows_and_columns).moved(-0.5, -0.5)
 
 
-def from_geom(rpc: Rpc, frame: Frame, scene: tuple[int, int] | None, source: str) -> Rpc:
+def geom_for_image(rpc: Rpc, frame: Frame, scene: tuple[int, int] | None, source: str) -> Rpc:
     """Returns an image's RPC, given that in its .geom file, which is always the whole scene's.
 
     Raises:
@@ -58,11 +76,13 @@ def from_geom(rpc: Rpc, frame: Frame, scene: tuple[int, int] | None, source: str
 
 def first_pixel(rpc: Rpc) -> tuple[float, float]:
     """Returns the row and the column at which an RPC's range of pixels starts: about 0 for a whole scene."""
-    return rpc.line_off - abs(rpc.line_scale), rpc.samp_off - abs(rpc.samp_scale)
+    start = [rpc.line_off - abs(rpc.line_scale), rpc.samp_off - abs(rpc.samp_scale), 1]
+    row, column = np.array(rpc.correction) @ start
+    return float(row), float(column)
 
 
-def from_gdal(rpc: Rpc, frame: Frame, source: str) -> Rpc:
-    """Returns an image's RPC, given the one that GDAL reads for it.
+def for_image(rpc: Rpc, frame: Frame, source: str) -> Rpc:
+    """Returns an image's RPC, given the one in it or beside it, but for that of a .geom.
 
     GDAL's own tools move the RPC with a crop, so that its range of pixels starts above and left of the image.
     Others leave the scene's RPC, whose range starts at 0, and put the crop's origin in the transform.
@@ -70,11 +90,13 @@ def from_gdal(rpc: Rpc, frame: Frame, source: str) -> Rpc:
     Raises:
         InputError: If the image has an origin, and it is unclear whether the RPC has been moved by it.
     """
+    if frame.chip_in_scene:  # GDAL reports it, and does not apply it
+        return _cropped(rpc, frame.chip_in_scene)
     if frame.in_scene is None:
         return rpc
-    column, row = first_pixel(rpc)[::-1]
+    row, column = first_pixel(rpc)
     miss_if_left = np.hypot(column, row)
-    miss_if_moved = np.hypot(*frame.in_scene * (column, row))
+    miss_if_moved = np.hypot(*applied(frame.in_scene, column, row))
     is_near = miss_if_left < _NEAR_THE_CORNER * max(abs(rpc.line_scale), abs(rpc.samp_scale))
     has_origin = max(abs(frame.in_scene.c), abs(frame.in_scene.f)) > 1  # some products count from 1
     if not (is_near and has_origin and miss_if_left < miss_if_moved):

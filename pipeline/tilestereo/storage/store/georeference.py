@@ -24,6 +24,11 @@ def north_up(crs: str | None, west: float, north: float, cell: float) -> Georefe
     return Georeference(crs, Affine(cell, 0, west, 0, -cell, north))
 
 
+def applied(transform: Affine, x: Any, y: Any) -> tuple[Any, Any]:
+    """Returns where a transform takes points. Its own operator for that differs between its versions."""
+    return transform.a * x + transform.b * y + transform.c, transform.d * x + transform.e * y + transform.f
+
+
 def crs_in(attributes: Mapping[str, Any]) -> str | None:
     """Returns the WKT in the attributes of a CF grid mapping, if they hold any."""
     crs: str | None = attributes.get("crs_wkt") or attributes.get(_GRID_MAPPING)
