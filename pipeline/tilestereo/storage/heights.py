@@ -30,7 +30,6 @@ WORKING_BYTES = 32 * 2**20  # at most, for `on_grid`, besides its result and GDA
 _PIECE = (256, 256)  # cells that are sampled at once
 _SMOOTH_PIECE = (512, 1024)
 _SMOOTH_FROM = 8 * LATTICE_STEP  # cells to a pixel of the file
-_PIXEL_TOLERANCE = 1e-3
 _HEIGHT_TOLERANCE = 2e-4  # metres
 _LARGEST_WINDOW = 2**19  # pixels of the file that are read at once
 _ON_THE_LINE = 1e-6  # of a pixel: so near to its centre or its edge, only rounding is between them
@@ -170,7 +169,7 @@ class HeightFile:
                 return np.asarray(through_lattice(heights_at, cells, _HEIGHT_TOLERANCE)[0])
             if is_same_crs:
                 return np.asarray(heights_at(*np.ogrid[cells.slices])[0])
-            return self._sample(dataset, through_lattice(pixels_at, cells, _PIXEL_TOLERANCE), turn, method)
+            return self._sample(dataset, through_lattice(pixels_at, cells), turn, method)
 
         heights = np.full(box.shape, np.nan, np.float32)
         pieces = Grid(box.shape, _SMOOTH_PIECE if is_smooth else _PIECE)

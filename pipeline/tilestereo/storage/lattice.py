@@ -8,10 +8,13 @@ from tilestereo.arrays import Array
 from tilestereo.grid import Box
 
 LATTICE_STEP = 32  # cells
+_TOLERANCE = 1e-3  # pixels, for a map to those of another raster
 _SQUARES_AT_ONCE = 32  # of those that are computed cell by cell
 
 
-def through_lattice(exactly: Callable[[Array, Array], Array], cells: Box, tolerance: float) -> Array:
+def through_lattice(
+    exactly: Callable[[Array, Array], Array], cells: Box, tolerance: float = _TOLERANCE
+) -> Array:
     """Returns (k, y, x): a map's values at all cells of a box.
 
     The lattice is anchored at cell (0, 0), so a cell's value does not depend on the box. A square of the
