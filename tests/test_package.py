@@ -36,7 +36,8 @@ def imported_packages():
 
 
 def test_everything_that_is_imported_is_declared():
-    requirements = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["slurm"]]
+    extras = PROJECT["optional-dependencies"]
+    requirements = [*PROJECT["dependencies"], *extras["laz"], *extras["slurm"]]
     declared = {canonicalize_name(Requirement(text).name) for text in requirements}
     providers = metadata.packages_distributions()
     undeclared = [

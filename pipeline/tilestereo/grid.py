@@ -21,6 +21,12 @@ class Box(NamedTuple):
         tops, lefts, bottoms, rights = zip(*boxes, strict=True)
         return cls(min(tops), min(lefts), max(bottoms), max(rights))
 
+    @classmethod
+    def of_slices(cls, window: tuple[slice, slice]) -> "Box":
+        """Returns the box whose `slices` these are."""
+        rows, columns = window
+        return cls(rows.start, columns.start, rows.stop, columns.stop)
+
     @property
     def shape(self) -> Shape:
         """The height and the width."""

@@ -52,3 +52,6 @@ def test_the_layer_is_in_the_result_and_in_a_checked_store(with_the_example, tmp
     slope = xarray.open_zarr(store).slope
     np.testing.assert_array_equal(slope, expected)
     assert slope.attrs["grid_mapping"] == "spatial_ref"
+    call("export", store, tmp_path / "slope.tif", "--layer", "slope")
+    with rasterio.open(tmp_path / "slope.tif") as exported:
+        np.testing.assert_array_equal(exported.read(1), expected)

@@ -62,8 +62,10 @@ def show(values: Mapping[str, Any], as_json: bool) -> None:
 
 
 def _show_as_text(values: Mapping[str, Any], indent: str) -> None:
-    """Prints a line for each value, with floats rounded and nested mappings indented further."""
+    """Prints a line for each value, with floats rounded, mappings indented, and lists of them numbered."""
     for name, value in values.items():
+        if value and isinstance(value, list) and isinstance(value[0], Mapping):
+            value = {str(number): item for number, item in enumerate(value, 1)}
         if isinstance(value, Mapping):
             click.echo(f"{indent}{name}:")
             _show_as_text(value, indent + "  ")

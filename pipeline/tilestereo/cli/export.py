@@ -10,19 +10,18 @@ from tilestereo.cli.common import LOCATION, PATH, say
 from tilestereo.errors import InputError
 from tilestereo.storage.paths import Location
 
-_LAYERS = ["disparity", "flags", "confidence", "sigma", "depth", "vertical-offset", "asp"]
 _one_of = partial(click.Choice, case_sensitive=False)
 
 
-@click.command(short_help="Write a store, or a batch, as .tif, .pfm, .png or .ply.")
+@click.command(short_help="Write a store, or a batch, as a raster or as points.")
 @click.argument("store", type=LOCATION)
 @click.argument("file", type=PATH)
 @click.option(
     "--layer",
-    type=_one_of(_LAYERS),
+    type=str.lower,
     metavar="NAME",
-    help="disparity (the default), flags, confidence, sigma, depth, vertical-offset, "
-    "or asp: the three bands that Ames Stereo Pipeline triangulates.",
+    help="Any layer of the store. Default: disparity, or a surface model's height. A surface model also has "
+    "hillshade; a match has depth, vertical-offset, and asp: what Ames Stereo Pipeline triangulates.",
 )
 @click.option(
     "--sign",
@@ -32,7 +31,7 @@ _one_of = partial(click.Choice, case_sensitive=False)
 @click.option(
     "--mask-flags",
     metavar="all|none|NAME,...",
-    help="Leave out pixels with these flags. Default: all for depth, asp and .ply, else none.",
+    help="Leave out pixels with these flags. Default: all for depth, asp and points, else none.",
 )
 @click.option("--min-confidence", type=float, metavar="P", help="Leave out pixels of a lower confidence.")
 @click.option(
@@ -56,17 +55,21 @@ _one_of = partial(click.Choice, case_sensitive=False)
     "--left", type=LOCATION, metavar="IMAGE", help="Colours for a .ply. Default: the matched image."
 )
 @click.option(
-    "--format", "file_format", type=_one_of(["tif", "pfm", "png", "ply"]), help="For a batch. Default: tif."
+    "--format",
+    "file_format",
+    type=_one_of(["tif", "pfm", "png", "ply", "las", "laz"]),
+    help="For a batch. Default: tif.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace existing files.")
 def export(store: Location, file: Path, file_format: str | None, overwrite: bool, **given: Any) -> None:
     """Write STORE to FILE, in the format that its suffix names.
 
     \b
-    .tif  cloud-optimised GeoTIFF, float32, NaN for no data
+    .tif  cloud-optimised GeoTIFF; in floats, NaN is no data
     .pfm  Middlebury's float32, infinity for no data
     .png  KITTI's 16 bits: 256 times the value, 0 for no data
-    .ply  coloured points, from the cameras
+    .ply  coloured points, from the cameras or on the map
+    .laz  a surface model's points, also as .las
 
     If STORE is the folder of a batch, FILE is a folder that gets one file a pair.
     """
@@ -74,6 +77,7 @@ def export(store: Location, file: Path, file_format: str | None, overwrite: bool
     from tilestereo.datasets.manifest import Manifest
     from tilestereo.outputs.export.export import Export
     from tilestereo.outputs.export.options import SUFFIXES, ExportOptions
+    from tilestereo.outputs.reader import is_surface_model
     from tilestereo.outputs.target import check_not_an_input, check_target
 
     manifest = Manifest(store)
@@ -86,7 +90,7 @@ def export(store: Location, file: Path, file_format: str | None, overwrite: bool
         raise InputError(f"cannot export to {file}: the suffix must be one of {', '.join(SUFFIXES)}")
     if file_format and not suffix.startswith(f".{file_format}"):
         raise InputError(f"--format {file_format} is for a batch: a store's format is the suffix of {file}")
-    options = ExportOptions(suffix, **given)
+    options = ExportOptions(suffix, **given, is_surface_model=is_surface_model(store))
     check_not_an_input(file, store, options.left)
     check_target(file, overwrite)
     warnings: list[str] = []

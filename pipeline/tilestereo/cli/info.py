@@ -10,7 +10,14 @@ from tilestereo.storage.paths import Location
 @click.argument("store", type=LOCATION)
 @json_option
 def info(store: Location, as_json: bool) -> None:
-    """Show whether STORE is complete, its inputs and settings, and the record of its run."""
+    """Show whether STORE is complete, its inputs and settings, and the record of its run.
+
+    For a surface model it also shows the grid, and what the heights are above.
+    """
     from tilestereo.outputs.info import info
 
-    show(info(store), as_json)
+    values = info(store)
+    if not as_json:
+        for pair in values.get("pairs", []):
+            pair.pop("match", None)  # each would fill a screen
+    show(values, as_json)

@@ -1,10 +1,11 @@
 """`tilestereo report`: one HTML page about a store or a batch."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from tilestereo.cli.common import LOCATION, PATH, divisor_option, say
+from tilestereo.cli.common import LOCATION, PATH, divisor_option, say, scoring_options
 from tilestereo.errors import InputError
 from tilestereo.storage.paths import Location
 
@@ -15,6 +16,7 @@ from tilestereo.storage.paths import Location
 @click.option("--truth", type=LOCATION, metavar="FILE", help="Ground truth, for scores and the error.")
 @click.option("--mask", type=LOCATION, metavar="FILE", help="Score only where this image is white.")
 @divisor_option
+@scoring_options
 @click.option(
     "--left", type=LOCATION, metavar="IMAGE", help="The picture to show. Default: the matched image."
 )
@@ -27,16 +29,19 @@ def report(
     divisor: float | None,
     left: Location | None,
     overwrite: bool,
+    **how_to_score: Any,
 ) -> None:
     """Write a self-contained page about STORE, which may also be the folder of a batch.
 
-    It shows the left image, disparity, confidence and flags, the error where there is truth, and the
-    pending tiles by round.
+    Of a match it shows the left image, disparity, confidence and flags, and the pending tiles by round. Of a
+    surface model it shows a hillshade, every layer, and the pairs. With truth it adds the error and scores.
     """
     from tilestereo.api.diagnostics import warnings_of
     from tilestereo.batch.report import report_batch
     from tilestereo.datasets.manifest import Manifest, Truth
     from tilestereo.outputs.evaluate import check_divisor
+    from tilestereo.outputs.heights.comparison import Scoring
+    from tilestereo.outputs.reader import is_surface_model
     from tilestereo.outputs.report.store import report_store
     from tilestereo.outputs.target import check_target
 
@@ -45,6 +50,8 @@ def report(
     check_target(file, overwrite)
     options = {"--truth": truth, "--mask": mask, "--divisor": divisor, "--left": left}
     given = [name for name, value in options.items() if value is not None]
+    scoring = Scoring(**how_to_score)
+    given += scoring.given_options()
     manifest = Manifest(store)
     if manifest.header() is not None:
         if given:
@@ -53,13 +60,20 @@ def report(
             )
         omissions = report_batch(manifest, file)
     else:
-        for name in ("--mask", "--divisor"):
+        for name in ("--mask", "--divisor", *scoring.given_options()):
             if name in given and truth is None:
                 raise InputError(f"{name} needs --truth")
         check_divisor(divisor)
         mask_file = None if mask is None else str(mask)
         ground_truth = None if truth is None else Truth(str(truth), mask_file, divisor)
-        omissions = report_store(store, file, left, ground_truth, warnings_of)
+        omissions = report_store(
+            store,
+            file,
+            left,
+            ground_truth,
+            (lambda _: []) if is_surface_model(store) else warnings_of,
+            scoring,
+        )
     say(f"wrote {file}")
     for omission in omissions:
         say(f"warning: {omission}")

@@ -1,14 +1,14 @@
 """Reading a complete store, with every chunk checked against its checksum."""
 
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError
-from tilestereo.grid import Grid
+from tilestereo.grid import Box, Grid
 from tilestereo.satellite.layers import KIND as DSM
 from tilestereo.stereo.ingest import offset_grid
 from tilestereo.storage.paths import Location
@@ -28,6 +28,22 @@ def kind_of(attributes: Mapping[str, Any]) -> str:
 def is_surface_model(store: Location) -> bool:
     """Returns whether there is a store of `dsm` at this place, finished or not."""
     return kind_of(Store(store).attributes() or {}) == DSM
+
+
+def mosaic(grid: Grid, read_chunk: Callable[[int], Array], box: Box) -> Array:
+    """Returns a box within a grid's image, from the chunks that it touches."""
+    values = None
+    for chunk in grid.touching(box):
+        core = grid.core(chunk)
+        whole = read_chunk(chunk)
+        if core == box:
+            return whole
+        if values is None:
+            values = np.empty(box.shape, whole.dtype)
+        part = core.clipped(box)
+        values[part.within(box)] = whole[part.within(core)]
+    assert values is not None
+    return values
 
 
 class StoreReader:
@@ -100,13 +116,15 @@ class StoreReader:
         return values
 
     def chunks(self) -> Iterator[tuple[Slices, dict[str, Array]]]:
-        """Yields each chunk's window and its (y, x) layers by name, in raster order.
+        """Yields each window of `CHUNK` pixels a side and its (y, x) layers by name, in raster order.
 
         Raises:
             InputError: A chunk of any layer is lost or damaged, whether or not the caller uses that layer.
         """
-        for chunk in range(len(self.grid)):
-            yield self.grid.core(chunk).slices, {name: self.chunk(name, chunk) for name in self.layer_names}
+        windows = Grid(self.grid.shape, (CHUNK, CHUNK))
+        for box in map(windows.core, range(len(windows))):
+            layers = {name: mosaic(self.grid, partial(self.chunk, name), box) for name in self.layer_names}
+            yield box.slices, layers
 
     def verify(self) -> None:
         """Reads every chunk, and raises InputError if one is lost or damaged."""

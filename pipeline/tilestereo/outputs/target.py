@@ -2,8 +2,9 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from tilestereo.errors import InputError, RemoteError, RunError
 from tilestereo.storage.paths import Location
@@ -18,14 +19,23 @@ def check_replaceable(file: Path, overwrite: bool) -> None:
         raise InputError(f"{file} exists: give --overwrite to replace it")
 
 
+def _inputs_of(attributes: Mapping[str, Any]) -> list[str | None]:
+    """Returns where a store's images were, and a surface model's masks, geoid and reference."""
+    images = attributes.get("inputs", {})
+    if isinstance(images, Mapping):  # a match names its views
+        return [image.get("location") for image in images.values()]
+    settings = attributes.get("settings", {}).get("dsm", {})
+    files = [settings.get("geoid"), settings.get("align_to"), *(settings.get("masks") or [])]
+    return [*(image.get("location") for image in images), *files]
+
+
 def check_not_an_input(file: Path, store: Location, *other_inputs: Location | str | None) -> None:
-    """Raises InputError if `file` is an image that `store` was made from, or one of `other_inputs`.
+    """Raises InputError if `file` is a file that `store` was made from, or one of `other_inputs`.
 
     Not even --overwrite replaces those. None among `other_inputs` is ignored.
     """
     attributes = Store(store).attributes() or {}
-    images = [image.get("location") for image in attributes.get("inputs", {}).values()]
-    sources = [Path(str(source)) for source in [*images, *other_inputs] if source]
+    sources = [Path(str(source)) for source in [*_inputs_of(attributes), *other_inputs] if source]
     for source in sources:
         if file.exists() and source.exists() and file.samefile(source):
             raise InputError(f"{file} is an input of {store}, and is never replaced")

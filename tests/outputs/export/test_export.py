@@ -297,6 +297,8 @@ def test_depth_of_a_mirrored_scene_is_refused_or_warned_of(motorcycle, tmp_path)
         ("gone/d.tif", "does not exist"),
         ("d.tif --format png", "--format png is for a batch"),
         ("d.ply --layer flags", "holds points, not --layer flags"),
+        ("d.tif --layer height", "has no height: --layer takes disparity, flags, confidence, "),
+        ("d.laz", "is a match: export a .ply file"),
         ("d.pfm --layer asp", "needs a .tif file"),
         ("d.tif --layer asp --sign x-d", "--sign does not apply to --layer asp"),
         ("d.tif --focal 5", "it is for --layer depth or a .ply file"),

@@ -1,1 +1,1 @@
-"""A store as files for other tools: GeoTIFF, PFM, PNG and PLY."""
+"""A store as files for other tools: GeoTIFF, PFM, PNG, PLY and LAS."""

@@ -8,25 +8,29 @@ import numpy as np
 
 from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError
+from tilestereo.grid import Box
 from tilestereo.outputs.export.cameras import is_inside_out, resolve_cameras
+from tilestereo.outputs.export.contents import checked_options, exported_layer
+from tilestereo.outputs.export.headers import no_data_of, tiff_header
+from tilestereo.outputs.export.map_points import write_map_points
 from tilestereo.outputs.export.options import ExportOptions
 from tilestereo.outputs.export.png import png_codes
+from tilestereo.outputs.heights.hillshade import hillshade
+from tilestereo.outputs.heights.surface import Surface
 from tilestereo.outputs.left_image import open_left_image
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.target import writing
-from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.geometry.pinhole import Cameras
-from tilestereo.stereo.layers import SIGN_CONVENTION
 from tilestereo.storage.images import writers
 from tilestereo.storage.images.raster import Reader
 from tilestereo.storage.images.rgb import RgbImage
 from tilestereo.storage.paths import Location
+from tilestereo.storage.projection import crs_name
 
 Chunks = Iterator[tuple[Slices, Array]]  # each chunk's window, with its values
 FlaggedChunks = Iterator[tuple[Slices, Array, Array]]  # the same, with its flags too
 
-# The text of a TIFF's tag `sign_convention`, for each value of --sign.
-_SIGN_CONVENTIONS = {"x-d": SIGN_CONVENTION, "x+d": SIGN_CONVENTION.replace("x -", "x +")}
+_CAMERA_AXES = "x right, y down, z forward from the left camera"
 
 _PARALLAX_NOISE = 2  # px by which a point at infinity may seem to lie behind the cameras
 _MOST_FAR_BEHIND = 0.2  # the share of the points that false matches may put further behind
@@ -51,11 +55,11 @@ class Export:
         warn: Callable[[str], None],
         own_calibration: Location | None = None,
     ) -> None:
-        self._options = options
         self._warn = warn
         self._reader = StoreReader(store)
-        if options.content == "sigma" and "sigma" not in self._reader.layer_names:
-            raise InputError(f"{store} has no sigma: match with --inference sum-product or the surface step")
+        self._options = options = checked_options(options, self._reader)
+        self._layer = exported_layer(self._reader, options.content)
+        self._surface = Surface.of_store(self._reader) if options.is_surface_model else None
         self._shape = self._reader.grid.shape
         self._pixels_written = 0
 
@@ -67,7 +71,7 @@ class Export:
             )
 
         self._left_image: RgbImage | None = None
-        if options.content == "points":
+        if options.content == "points" and options.needs_cameras:
             self._left_image = open_left_image(
                 self._reader, options.left, lambda reason: warn(f"the points have no colour, since {reason}")
             )
@@ -81,7 +85,10 @@ class Export:
             RunError: The file cannot be written.
         """
         with writing(file) as partial:
-            if self._options.suffix == ".ply":
+            if self._surface and self._options.content == "points":
+                chunks = ((window, layers, self._kept(layers)) for window, layers in self._reader.chunks())
+                write_map_points(partial, self._options.suffix, self._surface, chunks)
+            elif self._options.suffix == ".ply":
                 self._write_ply(partial)
             elif self._options.suffix == ".pfm":
                 self._write_pfm(partial)
@@ -94,6 +101,11 @@ class Export:
         if self._cameras and is_inside_out(self._cameras, self._reader):
             self._warn("the occlusions show that this depth is inside out: are the views swapped?")
         percent = 100 * self._pixels_written / self._reader.grid.image.area
+        if self._surface:
+            return (
+                f"{self._options.content} for {percent:.1f} % of the cells, "
+                f"in {crs_name(str(self._surface.place.crs))}; heights are above {self._surface.datum}"
+            )
         description = f"{self._options.content} for {percent:.1f} % of the pixels"
         if self._calibration_file:
             description += f", with the cameras of {self._calibration_file}"
@@ -104,9 +116,9 @@ class Export:
         writers.write_pfm(path, writers.Raster(self._shape, (self._options.content,)), self._chunks())
 
     def _write_png(self, path: Path) -> None:
-        """Writes the flags as their 8 bits, or any other layer as KITTI's 16-bit codes."""
+        """Writes a layer of 8 bits as it is, or any other as KITTI's 16-bit codes."""
         content = self._options.content
-        if content == "flags":
+        if self._layer.dtype == "uint8":
             dtype = "uint8"
             chunks = self._chunks()
         else:
@@ -121,32 +133,8 @@ class Export:
 
     def _write_tiff(self, path: Path) -> None:
         """Writes a plain tiled TIFF for Ames Stereo Pipeline, or else a cloud-optimised GeoTIFF."""
-        content = self._options.content
-        crs, transform = self._reader.georeference() or (None, None)
-        if content == "asp":
-            raster = writers.Raster(
-                self._shape, ("x", "y", "valid"), nodata=None, crs=crs, transform=transform
-            )
-            writers.write_tiff(path, raster, self._chunks())
-            return
-        raster = writers.Raster(
-            self._shape,
-            (content,),
-            dtype="uint8" if content == "flags" else "float32",
-            nodata=Flag.NO_DATA.value if content == "flags" else np.nan,
-            crs=crs,
-            transform=transform,
-            tags=self._tiff_tags(),
-        )
-        writers.write_cog(path, raster, self._chunks())
-
-    def _tiff_tags(self) -> dict[str, str]:
-        """Returns the tags that explain a TIFF's values: the disparity's sign, or each flag's bit."""
-        if self._options.content == "disparity":
-            return {"sign_convention": _SIGN_CONVENTIONS[self._options.sign or "x-d"]}
-        if self._options.content == "flags":
-            return {name.lower(): str(flag.value) for name, flag in Flag.__members__.items()}
-        return {}
+        write = writers.write_tiff if self._options.content == "asp" else writers.write_cog
+        write(path, tiff_header(self._reader, self._options, self._layer), self._chunks())
 
     def _write_ply(self, path: Path) -> None:
         """Writes a point for each pixel that has a depth, in colour if there is a left image."""
@@ -157,7 +145,7 @@ class Export:
                 vertex_type = writers.COLOURED_VERTEX
                 read_colours = files.enter_context(self._left_image.by_window(path.parent))
             batches = (self._vertices(window, depth, read_colours) for window, depth in self._chunks())
-            writers.write_ply(path, vertex_type, batches)
+            writers.write_ply(path, vertex_type, batches, _CAMERA_AXES)
 
     def _vertices(self, window: Slices, depth: Array, read_colours: Reader | None) -> Array:
         """Returns one chunk's PLY vertices, which have colours if `read_colours` is given."""
@@ -189,24 +177,34 @@ class Export:
 
         Returns:
             The flags as they are stored; for `asp`, (3, y, x) with 0 where a pixel is left out; for any
-            other content, (y, x) with NaN there.
+            other content, (y, x) with the no-data value there.
         """
         content = self._options.content
         if content == "flags":
             self._pixels_written += layers["flags"].size
             return layers["flags"]
-        kept = self._options.kept(layers)
-        self._pixels_written += int(np.count_nonzero(kept))
+        kept = self._kept(layers)
         if content == "asp":
             bands = np.stack([_negated(layers["disparity"]), self._vertical_offset(window, layers), kept])
             return np.where(kept, bands, 0)
         if content == "vertical-offset":
             values = self._vertical_offset(window, layers)
+        elif content == "hillshade":
+            assert self._surface is not None
+            values = hillshade(self._surface.heights(Box.of_slices(window).grown(1, 1)), self._surface.cell)
         elif self._options.sign == "x+d":
             values = _negated(layers[content])
         else:
             values = layers[content]
-        return np.where(kept, values, np.nan)
+        if self._surface:  # a cell without a height may still have a count, say
+            kept |= np.isnan(layers["height"])
+        return np.where(kept, values, no_data_of(self._layer))
+
+    def _kept(self, layers: dict[str, Array]) -> Array:
+        """Returns which pixels of a chunk are kept, as (y, x) bool, and counts them."""
+        kept = self._options.kept(layers)
+        self._pixels_written += int(np.count_nonzero(kept))
+        return kept
 
     def _vertical_offset(self, window: Slices, layers: dict[str, Array]) -> Array:
         """Returns one chunk's vertical offsets, as (y, x) float32 in pixels."""

@@ -8,18 +8,19 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
+from tilestereo.satellite.layers import CellFlag
 from tilestereo.stereo.flags import Flag
 from tilestereo.storage.paths import Location
 
-SUFFIXES = (".tif", ".tiff", ".pfm", ".png", ".ply")
+SUFFIXES = (".tif", ".tiff", ".pfm", ".png", ".ply", ".las", ".laz")
+LAS_SUFFIXES = (".las", ".laz")
 
 # Groups of contents; see `ExportOptions.content`.
 _TIFF_ONLY = ("asp", "vertical-offset")
 _NEED_CAMERAS = ("depth", "points")
 _TRIANGULATED = ("asp", *_NEED_CAMERAS)
-_MASKABLE = ("disparity", "confidence", "sigma", *_TIFF_ONLY, *_NEED_CAMERAS)
 
-# The contents that each option has a meaning for.
+# The options that only a match has, and the contents that each has a meaning for.
 _APPLIES_TO = {
     "calibration": _NEED_CAMERAS,
     "focal": _NEED_CAMERAS,
@@ -29,10 +30,8 @@ _APPLIES_TO = {
     "max_depth": _NEED_CAMERAS,
     "left": ("points",),
     "sign": ("disparity",),
-    "mask_flags": _MASKABLE,
-    "min_confidence": _MASKABLE,
 }
-_MAX_CONTENTS_NAMED = 2  # a refusal says what an option is for only if the list is this short
+_MASKS = ("mask_flags", "min_confidence")  # the options that apply to every content but the flags
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class ExportOptions:
 
     Attributes:
         suffix: The file's suffix in lower case, one of `SUFFIXES`.
-        layer: What to export; disparity by default.
+        layer: What to export; by default a match's disparity, or a surface model's height.
         sign: "x-d" (the default) or "x+d": where column x of LEFT is in RIGHT.
         mask_flags: "all", "none", or the names of the flags whose pixels are left out.
         min_confidence: Pixels of a lower confidence are left out.
@@ -52,6 +51,7 @@ class ExportOptions:
         centre: LEFT's principal point (x, y), in pixels.
         max_depth: What is further away is left out, in the baseline's unit.
         left: The image that colours the points, in place of the one that was matched.
+        is_surface_model: Whether the store is one. `Export` sets it from the store, and so checks again.
     """
 
     suffix: str
@@ -66,25 +66,40 @@ class ExportOptions:
     centre: tuple[float, float] | None = None
     max_depth: float | None = None
     left: Location | None = None
+    is_surface_model: bool = False
 
     def __post_init__(self) -> None:
+        if self.is_surface_model:
+            self._check_for_surface_model()
         self._check_combination()
         self._check_numbers()
         self._masked_flags()  # refuses unknown names
 
+    def _check_for_surface_model(self) -> None:
+        """Raises InputError for an option or a format that only suits a match."""
+        for name in (*_APPLIES_TO, "min_confidence"):
+            if getattr(self, name) is not None:
+                raise InputError(f"{_option_name(name)} is for a match, not for a surface model")
+        if self.layer in ("disparity", "confidence", "depth", *_TIFF_ONLY):
+            raise InputError(f"--layer {self.layer} is for a match, not for a surface model")
+        if self.suffix == ".pfm":
+            raise InputError("a .pfm file cannot say where a surface model lies: export a .tif file")
+
     def _check_combination(self) -> None:
         """Raises InputError if the format cannot hold the layer, or an option has no meaning for it."""
-        if self.suffix == ".ply" and self.layer not in (None, "depth"):
-            raise InputError(f"a .ply file holds points, not --layer {self.layer}")
+        if self.content == "points" and self.layer not in (None, "depth", "height"):
+            raise InputError(f"a {self.suffix} file holds points, not --layer {self.layer}")
         if self.content in _TIFF_ONLY and not self.suffix.startswith(".tif"):
             raise InputError(f"--layer {self.layer} needs a .tif file, not {self.suffix}")
         for name, contents in _APPLIES_TO.items():
-            if getattr(self, name) is None or self.content in contents:
-                continue
-            message = f"{_option_name(name)} does not apply to {_describe(self.content)}"
-            if len(contents) <= _MAX_CONTENTS_NAMED:
-                message += ": it is for " + " or ".join(map(_describe, contents))
-            raise InputError(message)
+            if getattr(self, name) is not None and self.content not in contents:
+                raise InputError(
+                    f"{_option_name(name)} does not apply to {_describe(self.content)}: "
+                    f"it is for {' or '.join(map(_describe, contents))}"
+                )
+        for name in _MASKS:
+            if getattr(self, name) is not None and self.content == "flags":
+                raise InputError(f"{_option_name(name)} does not apply to {_describe(self.content)}")
 
     def _check_numbers(self) -> None:
         """Raises InputError if a number is outside its option's range."""
@@ -101,15 +116,15 @@ class ExportOptions:
 
     @property
     def content(self) -> str:
-        """What the file holds: "points" for a .ply file, else the name of the layer."""
-        if self.suffix == ".ply":
+        """What the file holds: "points" for a point cloud, else the name of the layer."""
+        if self.suffix in (".ply", *LAS_SUFFIXES):
             return "points"
-        return self.layer or "disparity"
+        return self.layer or ("height" if self.is_surface_model else "disparity")
 
     @property
     def needs_cameras(self) -> bool:
         """Whether the content is computed from the disparity and the cameras."""
-        return self.content in _NEED_CAMERAS
+        return self.content in _NEED_CAMERAS and not self.is_surface_model
 
     def _masked_flags(self) -> int:
         """Returns the flag bits whose pixels are left out: by default all if triangulated, else none."""
@@ -118,21 +133,24 @@ class ExportOptions:
         names = re.split(r"[\s,;+|]+", given.strip().upper().replace("-", "_"))
         if names == ["NONE"]:
             return 0
+        flags = {"FILLED": CellFlag.FILLED} if self.is_surface_model else Flag.__members__
         if names == ["ALL"]:
-            return sum(Flag)
-        if not set(names) <= set(Flag.__members__):
-            known = ", ".join(name.lower() for name in Flag.__members__)
-            raise InputError(f"--mask-flags takes all, none or some of {known}; not {given!r}")
-        return sum({Flag[name].value for name in names})
+            names = list(flags)
+        if not set(names) <= set(flags):
+            known = ", ".join(name.lower() for name in flags)
+            choice = known if self.is_surface_model else f"some of {known}"
+            raise InputError(f"--mask-flags takes all, none or {choice}; not {given!r}")
+        return sum({flags[name].value for name in names})
 
     def kept(self, layers: dict[str, Array]) -> Array:
-        """Returns a (y, x) bool array of the pixels that have a disparity and pass both masks.
+        """Returns a (y, x) bool array of the pixels that have a disparity or a height, and pass both masks.
 
         Args:
-            layers: The (y, x) arrays `disparity`, `flags` and `confidence` of one chunk.
+            layers: The (y, x) arrays of one chunk: `disparity`, `flags` and `confidence`, or a surface
+                model's `height` and `flags`.
         """
         unmasked = (layers["flags"] & self._masked_flags()) == 0
-        kept: Array = np.isfinite(layers["disparity"]) & unmasked
+        kept: Array = np.isfinite(layers["height" if self.is_surface_model else "disparity"]) & unmasked
         if self.min_confidence:
             kept &= layers["confidence"] >= self.min_confidence
         return kept

@@ -8,7 +8,7 @@ from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError
 
 _MAX_CODE = 65535
-_CODES_PER_UNIT = {"disparity": 256, "depth": 256, "sigma": 256, "confidence": _MAX_CODE}
+CODES_PER_UNIT = {"disparity": 256, "depth": 256, "sigma": 256, "confidence": _MAX_CODE}
 # Values from here to 0 get the smallest code, 1: they are far points, measured a little beyond infinity.
 _MIN_VALUE = -1
 # Of the unflagged pixels, this share may not fit. A range that was found reaches below zero, where a few
@@ -29,7 +29,7 @@ def png_codes(
     Raises:
         InputError: Instead of that call, if they are more than strays.
     """
-    scale = _CODES_PER_UNIT[content]
+    scale = CODES_PER_UNIT[content]
     outside = 0
     measured = 0
     measured_outside = 0

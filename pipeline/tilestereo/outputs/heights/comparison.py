@@ -97,10 +97,6 @@ class Comparison:
             )
         return inner
 
-    def _reference_heights(self, box: Box) -> Array:
-        """Returns a box of the reference as (y, x) float32."""
-        return self._reference.at_centres(self._reference.place, box)["height"]
-
     def _registration(self) -> Shift:
         """Registers the model on patches from all over the overlap, or on all of it if it is small."""
         rows, columns = np.minimum(self._in_cells(REACH), _MOST_REACH).astype(int).tolist()
@@ -109,7 +105,7 @@ class Comparison:
         cells = 0
         values = 0
         for index in np.random.default_rng(0).permutation(len(boxes)):
-            reference = self._reference_heights(boxes[index])
+            reference = self._reference.heights(boxes[index])
             if np.isnan(reference).all():
                 continue
             model = self._model.at_centres(self._place, boxes[index].grown(rows, columns))["height"]
@@ -139,7 +135,7 @@ class Comparison:
                 if not white:
                     raise InputError(f"the mask {mask} is black all over, so there is nothing to score")
             for box in _windows(area, _WINDOW):
-                heights = self._reference_heights(box)
+                heights = self._reference.heights(box)
                 if mask is not None:
                     heights[read_mask(*box.slices) != white] = np.nan
                 yield box, heights

@@ -9,7 +9,7 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.grid import Box, Grid
-from tilestereo.outputs.reader import StoreReader
+from tilestereo.outputs.reader import StoreReader, mosaic
 from tilestereo.storage.heights import HeightFile
 from tilestereo.storage.lattice import through_lattice
 from tilestereo.storage.paths import Location
@@ -67,6 +67,19 @@ class Surface:
         read_chunk = functools.lru_cache(_CACHED_CHUNKS)(reader.chunk)
         datum = reader.attributes["vertical_datum"]
         return cls(str(reader.path), place, reader.grid, reader.layer_names, read_chunk, datum)
+
+    def heights(self, box: Box) -> Array:
+        """Returns a new (y, x) float32 array of a box that meets the grid, with NaN beyond the grid."""
+        heights = np.full(box.shape, np.nan, np.float32)
+        inside = box.clipped(self.grid.image)
+        heights[inside.within(box)] = mosaic(self.grid, functools.partial(self.chunk, "height"), inside)
+        return heights
+
+    @functools.cached_property
+    def cell(self) -> tuple[float, float]:
+        """The size of a cell at the grid's middle, down and across, in metres."""
+        down, across = np.hypot(*cell_steps(self.place, self.grid.image).T).tolist()
+        return down, across
 
     def at_centres(
         self, place: Georeference, box: Box, names: Sequence[str] = ("height",)

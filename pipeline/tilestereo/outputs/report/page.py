@@ -38,7 +38,7 @@ def _file_name(path: str) -> str:
     return path.rstrip("/").rpartition("/")[2]
 
 
-def _without_folders(message: str) -> str:
+def without_folders(message: str) -> str:
     """Returns `message` with each absolute path or URL in it cut down to its last part."""
     return _FOLDERS.sub("", message)
 
@@ -63,7 +63,7 @@ def write_page(file: Path, package: str, template: str, **values: Any) -> None:
         "number": _number,
         "duration": _duration,
         "file_name": _file_name,
-        "without_folders": _without_folders,
+        "without_folders": without_folders,
     }
     environment.globals |= {"SCORES": SCORES, "version": metadata.version("tilestereo")}
     with writing(file) as partial:

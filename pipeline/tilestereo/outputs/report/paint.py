@@ -41,12 +41,14 @@ class ColourScale:
         high: The value of the last colour.
         colours: CSS colours, evenly spaced from `low` to `high`.
         levels: How many distinct colours are painted; at most 255.
+        has_whole_ticks: Whether the values are counts, so that no tick lies between two whole numbers.
     """
 
     low: float
     high: float
     colours: Sequence[str]
     levels: int = 255
+    has_whole_ticks: bool = False
 
     def _normalised(self, values: Array) -> Array:
         """Returns each value's position on the scale, from 0 to 1. NaN stays NaN."""
@@ -74,6 +76,8 @@ class ColourScale:
         spacings = [power_of_ten * factor for factor in (1, 2, 5, 10)]
         # The two small terms allow for rounding errors.
         spacing = next(each for each in spacings if span / each <= tuning.MAX_TICK_INTERVALS + 0.001)
+        if self.has_whole_ticks:
+            spacing = max(spacing, 1)
         first = math.ceil(self.low / spacing)
         last = math.floor(self.high / spacing + 1e-9)
         values = [multiple * spacing for multiple in range(first, last + 1)]
@@ -87,18 +91,15 @@ class ColourScale:
         return [math.ceil(100 * count / tallest) for count in counts.tolist()]
 
 
-def disparity_scale(disparity: Array, flags: Array) -> ColourScale:
-    """Returns a scale over the bulk of the measured disparities, so that outliers do not flatten a picture.
+def bulk_scale(layer: Array, flags: Array) -> ColourScale:
+    """Returns a scale over the bulk of the measured values, so that outliers do not flatten a picture.
 
     Args:
-        disparity: (y, x) in pixels, with NaN for no data.
-        flags: (y, x) uint8, which is 0 where the disparity is measured.
+        layer: (y, x) disparities in pixels or heights in metres, with NaN for no data.
+        flags: (y, x) uint8, which is 0 where the value is measured.
     """
     measured = flags == 0
-    if np.mean(measured) > tuning.MIN_MEASURED_SHARE:
-        values = disparity[measured]
-    else:
-        values = disparity[np.isfinite(disparity)]
+    values = layer[measured if np.mean(measured) > tuning.MIN_MEASURED_SHARE else np.isfinite(layer)]
     low, high = np.percentile(values, tuning.COLOUR_PERCENTILES) if values.size else (0, 0)
     return ColourScale(
         math.floor(low - tuning.COLOUR_MARGIN), math.ceil(high + tuning.COLOUR_MARGIN), DISPARITY_COLOURS

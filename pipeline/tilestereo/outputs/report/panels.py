@@ -9,7 +9,7 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.outputs.report import tuning
-from tilestereo.outputs.report.paint import CONFIDENCE_COLOURS, ColourScale, data_uri, disparity_scale, rgba
+from tilestereo.outputs.report.paint import CONFIDENCE_COLOURS, ColourScale, bulk_scale, data_uri, rgba
 from tilestereo.outputs.report.sample import SampledBox
 from tilestereo.stereo.flags import Flag
 
@@ -44,7 +44,7 @@ class Panel:
 
 _CONFIDENCE_SCALE = ColourScale(0, 1, CONFIDENCE_COLOURS, levels=tuning.CONFIDENCE_LEVELS)
 
-_MEASURED_COLOUR = "#e4e7ea"
+MEASURED_COLOUR = "#e4e7ea"
 # A pixel with several flags takes the colour of the first.
 _FLAG_COLOURS = {
     Flag.NO_DATA: "#00000000",
@@ -72,9 +72,10 @@ def flag_legend(counts: Mapping[str, int] | None = None) -> list[LegendEntry]:
 
     Args:
         counts: The `pixels` of a run's record: how many there are in `all`, `unflagged`, and with each
-            flag. If given, each entry shows its share, and flags that no pixel has are left out.
+            flag. If given, each entry shows its share of the pixels with data (for `no_data`, of all),
+            and flags that no pixel has are left out.
     """
-    colours = {"unflagged": _MEASURED_COLOUR}
+    colours = {"unflagged": MEASURED_COLOUR}
     for flag, colour in _FLAG_COLOURS.items():
         colours[str(flag.name).lower()] = colour
     legend = []
@@ -83,20 +84,20 @@ def flag_legend(counts: Mapping[str, int] | None = None) -> list[LegendEntry]:
         if not counts:
             legend.append(LegendEntry(colour, label))
         elif counts[name]:
-            legend.append(LegendEntry(colour, f"{label} {_share_text(name, counts)}"))
+            total = counts["all"] if name == "no_data" else counts["all"] - counts["no_data"]
+            legend.append(LegendEntry(colour, f"{label} {share_text(counts[name], total)}"))
     return legend
 
 
-def _share_text(name: str, counts: Mapping[str, int]) -> str:
-    """Formats a count as a percentage of the pixels with data or, for `no_data`, of all pixels."""
-    total = counts["all"] if name == "no_data" else counts["all"] - counts["no_data"]
-    percent = 100 * counts[name] / total
+def share_text(count: int, total: int) -> str:
+    """Formats a count that is not zero as a percentage."""
+    percent = 100 * count / total
     return f"{percent:.1f} %" if percent >= 0.1 else "< 0.1 %"
 
 
 def _paint_flags(flags: Array) -> Array:
     """Returns (y, x) flags as (y, x, 4) uint8 RGBA."""
-    palette = rgba([*_FLAG_COLOURS.values(), _MEASURED_COLOUR])
+    palette = rgba([*_FLAG_COLOURS.values(), MEASURED_COLOUR])
     has_flag = [(flags & flag.value) > 0 for flag in _FLAG_COLOURS]
     classes = np.select(has_flag, list(range(len(has_flag))), default=len(palette) - 1)
     painted: Array = palette[classes]
@@ -126,17 +127,16 @@ def _outlined(picture: Array, box: Box, step: int) -> Array:
     return outlined
 
 
-def _left_panel(sampled: SampledBox, outline: Box | None, quality: int) -> Panel:
-    """Returns the left image's panel, with a frame around `outline` if that is given."""
-    picture = sampled.layers["left"]
+def photograph_panel(title: str, picture: Array, outline: Box | None, step: int, quality: int) -> Panel:
+    """Returns the panel of an RGBA picture that is reduced `step` times, with any `outline` framed."""
     note = ""
     if outline is not None:
-        picture = _outlined(picture, outline, sampled.step)
+        picture = _outlined(picture, outline, step)
         note = "the frame marks the detail"
-    return Panel("Left image", note, data_uri(picture, quality))
+    return Panel(title, note, data_uri(picture, quality))
 
 
-def _scaled_panel(title: str, note: str, values: Array, scale: ColourScale, quality: int | None) -> Panel:
+def scaled_panel(title: str, note: str, values: Array, scale: ColourScale, quality: int | None) -> Panel:
     """Returns a panel of (y, x) values in the colours of `scale`, with their histogram."""
     return Panel(title, note, data_uri(scale.paint(values), quality), scale, scale.histogram(values))
 
@@ -159,14 +159,15 @@ def make_panels(
     quality = tuning.THUMBNAIL_QUALITY if thumbnails else None
     panels = []
     if "left" in layers:
-        panels.append(_left_panel(sampled, outline, quality or tuning.PHOTOGRAPH_QUALITY))
+        left_quality = quality or tuning.PHOTOGRAPH_QUALITY
+        panels.append(photograph_panel("Left image", layers["left"], outline, sampled.step, left_quality))
 
-    scale = disparity_scale(layers["disparity"], layers["flags"])
-    panels.append(_scaled_panel("Disparity", "in pixels", layers["disparity"], scale, quality))
+    scale = bulk_scale(layers["disparity"], layers["flags"])
+    panels.append(scaled_panel("Disparity", "in pixels", layers["disparity"], scale, quality))
 
     confidence = np.where(layers["flags"] & Flag.NO_DATA.value, np.nan, layers["confidence"])
     note = "probability that the error is at most 1 px"
-    panels.append(_scaled_panel("Confidence", note, confidence, _CONFIDENCE_SCALE, quality))
+    panels.append(scaled_panel("Confidence", note, confidence, _CONFIDENCE_SCALE, quality))
 
     flags = data_uri(_paint_flags(layers["flags"]), quality)
     note = "why a value is not a consistent measurement"
@@ -175,7 +176,7 @@ def make_panels(
     if "truth" in layers:
         if not thumbnails:
             note = "in the disparity's colours"
-            panels.append(_scaled_panel("Truth", note, layers["truth"], scale, quality))
+            panels.append(scaled_panel("Truth", note, layers["truth"], scale, quality))
         errors = data_uri(_paint_errors(layers), quality)
         panels.append(Panel("Error", "in pixels", errors, legend=ERROR_LEGEND))
     return panels

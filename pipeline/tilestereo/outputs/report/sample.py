@@ -11,6 +11,9 @@ import numpy as np
 from tilestereo.arrays import Array, Slices
 from tilestereo.datasets.manifest import Truth
 from tilestereo.grid import Box
+from tilestereo.outputs.heights.comparison import Comparison
+from tilestereo.outputs.heights.hillshade import hillshade
+from tilestereo.outputs.heights.surface import Surface
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.report import tuning
 from tilestereo.stereo.flags import Flag
@@ -27,7 +30,7 @@ class SampledBox:
         box: The part of the image that is sampled.
         step: The side of a cell, in pixels.
         layers: (y, x) or (y, x, channel) arrays by name. Besides the store's layers, there may be `truth`,
-            `scored` (bool) and `left` (uint8 RGBA).
+            `scored` (bool) `left` (uint8 RGBA) and `hillshade`.
     """
 
     box: Box
@@ -79,6 +82,28 @@ class _DetailRank(NamedTuple):
     off_centre: float  # twice the distance from its middle to the image's, in pixels
 
 
+class _Sampler:
+    """Fills the overview chunk by chunk, and keeps the best detail so far."""
+
+    def __init__(self, reader: StoreReader, step: int) -> None:
+        self._image = reader.grid.image
+        self._main_layer = reader.main_layer
+        self._best_rank = _DetailRank(math.inf, math.inf)
+        self.overview = SampledBox(self._image, step)
+        self.detail = SampledBox(self._image, 1)  # the first chunk replaces it
+
+    def take(self, window: Slices, layers: dict[str, Array]) -> None:
+        """Samples one chunk's layers."""
+        self.overview.take(window, layers)
+        chunk = Box.of_slices(window)
+        box = _detail_box(chunk, self._image)
+        rank = _rank(box, layers[self._main_layer][box.within(chunk)], self._image)
+        if rank < self._best_rank:
+            self._best_rank = rank
+            self.detail = SampledBox(box, 1)
+            self.detail.take(window, layers)
+
+
 def reduction_step(shape: tuple[int, int], max_side: int, max_pixels: int) -> int:
     """Returns the smallest whole factor that reduces an image of `shape` to within both limits."""
     for_side = max(shape) / max_side
@@ -102,27 +127,43 @@ def sample_store(
     Raises:
         InputError: The store is damaged, or one of the files cannot be read.
     """
-    image = reader.grid.image
-    overview = SampledBox(image, step)
-    detail = SampledBox(image, 1)  # the first chunk replaces it
-    best_rank = _DetailRank(math.inf, math.inf)
     white = 0.0  # the mask's brightest value
+    sampler = _Sampler(reader, step)
     for window, layers in _chunks_with_truth(reader, truth):
-        overview.take(window, layers)
+        sampler.take(window, layers)
         if "mask" in layers:
             white = np.nanmax(layers["mask"], initial=white)
-        candidate = SampledBox(_detail_box(window, image), 1)
-        candidate.take(window, {"disparity": layers["disparity"]})
-        rank = _rank(candidate, image)
-        if rank < best_rank:
-            best_rank = rank
-            detail = candidate
-            detail.take(window, layers)
     if truth is not None:
-        _mark_scored(overview.layers, white)
-        _mark_scored(detail.layers, white)
+        _mark_scored(sampler.overview.layers, white)
+        _mark_scored(sampler.detail.layers, white)
     if left_image is not None:
-        _add_left_image(left_image, overview, detail)
+        _add_left_image(left_image, sampler.overview, sampler.detail)
+    return StoreSample(sampler.overview, sampler.detail)
+
+
+def sample_surface_model(reader: StoreReader, step: int, comparison: Comparison | None) -> StoreSample:
+    """Samples a surface model as `sample_store` does a match, and adds the layer `hillshade`.
+
+    The overview's orthoimage is each cell's mean, and so are the heights that it shades: single cells would
+    show their noise, not the relief. A comparison adds its reference as the layer `truth`.
+    """
+    sampler = _Sampler(reader, step)
+    totals = {name: np.zeros((*sampler.overview.shape, 2)) for name in ("height", "ortho")}
+    for window, layers in reader.chunks():
+        if comparison is not None:
+            layers["truth"] = comparison.reference_on_model(Box.of_slices(window))
+        sampler.take(window, layers)
+        for name, sums in totals.items():
+            _add_to_cells(sums, step, window, layers[name][..., None])
+    with np.errstate(invalid="ignore"):  # a cell without data becomes NaN
+        means = {name: sums[..., 0] / sums[..., 1] for name, sums in totals.items()}
+    overview = sampler.overview
+    detail = sampler.detail
+    model = Surface.of_store(reader)
+    overview.layers["ortho"] = means["ortho"]
+    padded = np.pad(means["height"], 1, constant_values=np.nan)
+    overview.layers["hillshade"] = hillshade(padded, (step * model.cell[0], step * model.cell[1]))
+    detail.layers["hillshade"] = hillshade(model.heights(detail.box.grown(1, 1)), model.cell)
     return StoreSample(overview, detail)
 
 
@@ -139,10 +180,8 @@ def _chunks_with_truth(reader: StoreReader, truth: Truth | None) -> Iterator[tup
             yield window, layers | {name: read(*window) for name, read in readers.items()}
 
 
-def _detail_box(window: Slices, image: Box) -> Box:
-    """Returns the box of up to the detail's size, within `window`, that is nearest the image's middle."""
-    rows, columns = window
-    chunk = Box(rows.start, columns.start, rows.stop, columns.stop)
+def _detail_box(chunk: Box, image: Box) -> Box:
+    """Returns the box of up to the detail's size, within `chunk`, that is nearest the image's middle."""
     height, width = tuning.DETAIL_SHAPE
     central_top = (image.bottom - height) // 2
     central_left = (image.right - width) // 2
@@ -151,11 +190,10 @@ def _detail_box(window: Slices, image: Box) -> Box:
     return Box(top, left, top + height, left + width).clipped(chunk)
 
 
-def _rank(candidate: SampledBox, image: Box) -> _DetailRank:
-    """Ranks a candidate for the detail, by its layer `disparity` and its place in the image."""
+def _rank(box: Box, values: Array, image: Box) -> _DetailRank:
+    """Ranks a candidate for the detail, by its place in the image and its disparities or heights."""
     full_area = Box(0, 0, *tuning.DETAIL_SHAPE).clipped(image).area
-    with_data = int(np.count_nonzero(np.isfinite(candidate.layers["disparity"])))
-    box = candidate.box
+    with_data = int(np.count_nonzero(np.isfinite(values)))
     return _DetailRank(
         lacking_data=max(0, tuning.DETAIL_ENOUGH_DATA * full_area - with_data),
         off_centre=math.hypot(box.top + box.bottom - image.bottom, box.left + box.right - image.right),
@@ -192,10 +230,10 @@ def _add_to_cells(totals: Array, step: int, window: Slices, colours: Array) -> N
     """Adds one window of an image to the totals of the cells that it touches.
 
     Args:
-        totals: (cell row, cell column, 4) float64: the sums of red, green and blue, and the count of pixels.
+        totals: (cell row, cell column, channels + 1) float64: each channel's sum, and the count of pixels.
         step: The side of a cell, in pixels.
         window: Where `colours` lies in the image.
-        colours: (y, x, 3), with NaN for no data.
+        colours: (y, x, channels), with NaN for no data.
     """
     known = ~np.isnan(colours[..., :1])
     sums = np.concatenate([np.where(known, colours, 0), known], axis=2)

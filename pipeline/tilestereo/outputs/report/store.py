@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,23 @@ import numpy as np
 
 from tilestereo.datasets.manifest import Entry, Manifest, Truth, fingerprint
 from tilestereo.errors import InputError, RemoteError
-from tilestereo.outputs.evaluate import score
+from tilestereo.outputs.evaluate import check_no_scoring, compare, score
+from tilestereo.outputs.heights.comparison import Scoring
+from tilestereo.outputs.heights.surface import Surface
 from tilestereo.outputs.info import info
 from tilestereo.outputs.left_image import open_left_image
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.report import tuning
-from tilestereo.outputs.report.page import write_page
-from tilestereo.outputs.report.panels import make_panels
-from tilestereo.outputs.report.sample import SampledBox, reduction_step, sample_store
+from tilestereo.outputs.report.page import without_folders, write_page
+from tilestereo.outputs.report.panels import Panel, make_panels
+from tilestereo.outputs.report.sample import (
+    SampledBox,
+    StoreSample,
+    reduction_step,
+    sample_store,
+    sample_surface_model,
+)
+from tilestereo.outputs.report.surface_panels import make_surface_panels
 from tilestereo.settings import flatten
 from tilestereo.storage.paths import Location, location
 
@@ -43,13 +53,54 @@ def _truth_of_entry(entry: Entry, store: Location) -> Truth | None:
     return None
 
 
-def _disparity_span(overview: SampledBox) -> list[float] | None:
-    """Returns the two ends of the bulk of the measured disparities, in pixels, or None if there are none."""
-    measured = overview.layers["disparity"][overview.layers["flags"] == 0]
+def _span(overview: SampledBox, layer: str) -> list[float] | None:
+    """Returns the two ends of the bulk of a layer's measured values, or None if there are none."""
+    measured = overview.layers[layer][overview.layers["flags"] == 0]
     if not measured.size:
         return None
     span: list[float] = np.percentile(measured, tuning.SPAN_PERCENTILES).tolist()
     return span
+
+
+def _pictures(
+    sample: StoreSample, panels_of: Callable[..., list[Panel]], counts: Mapping[str, int], layer: str
+) -> dict[str, Any]:
+    """Returns a template's variables for the overview, and for the detail if the overview is reduced."""
+    overview, detail = sample
+    shows_detail = overview.step > 1
+    return {
+        "span": _span(overview, layer),
+        "overview": overview,
+        "panels": panels_of(overview, counts=counts, outline=detail.box if shows_detail else None),
+        "detail": detail,
+        "detail_panels": panels_of(detail) if shows_detail else [],
+    }
+
+
+def _match_values(
+    reader: StoreReader, step: int, left: Location | None, truth: Truth | None, omissions: list[str]
+) -> dict[str, Any]:
+    """Returns the variables that store.html has of its own, and adds to `omissions`."""
+    left_image = open_left_image(
+        reader, left, lambda reason: omissions.append(f"the page has no left image, since {reason}")
+    )
+    scores = score(reader.path, {"all": truth})["all"] if truth else None
+    sample = sample_store(reader, step, left_image, truth)
+    pictures = _pictures(sample, make_panels, reader.attributes["run"]["pixels"], reader.main_layer)
+    return {"lacks_left": left_image is None, "scores": scores, **pictures}
+
+
+def _surface_values(reader: StoreReader, step: int, truth: Truth | None, scoring: Scoring) -> dict[str, Any]:
+    """Returns the variables that surface.html has of its own."""
+    comparison = None
+    scores = None
+    if truth:
+        comparison = compare(Surface.of_store(reader), truth, scoring)
+        scores = comparison.scores(location(truth.mask) if truth.mask else None)
+    sample = sample_surface_model(reader, step, comparison)
+    panels_of = partial(make_surface_panels, datum=without_folders(reader.attributes["vertical_datum"]))
+    pictures = _pictures(sample, panels_of, reader.attributes["run"]["cells"], reader.main_layer)
+    return {"scoring": scoring, "scores": scores, **pictures}
 
 
 def report_store(
@@ -58,6 +109,7 @@ def report_store(
     left: Location | None,
     truth: Truth | None,
     warnings_of: Callable[[Mapping[str, Any]], list[str]],
+    scoring: Scoring | None = None,
 ) -> list[str]:
     """Writes the page about one store.
 
@@ -68,36 +120,34 @@ def report_store(
         truth: The ground truth. Without it, a store in a batch's folder uses its pair's own.
         warnings_of: Gives the warnings for a run's record. It is passed in because `outputs` may not
             import `api`.
+        scoring: How a surface model is scored.
 
     Returns:
         A sentence for each thing that the page lacks, with the reason.
     """
     reader = StoreReader(store)
     truth = truth or _truth_from_batch(store.resolve())
-    omissions: list[str] = []
-    left_image = open_left_image(
-        reader, left, lambda reason: omissions.append(f"the page has no left image, since {reason}")
-    )
-    scores = score(store, {"all": truth})["all"] if truth else None
     step = reduction_step(reader.grid.shape, tuning.STORE_MAX_SIDE, tuning.STORE_MAX_PIXELS)
-    overview, detail = sample_store(reader, step, left_image, truth)
-    shows_detail = step > 1
-    store_info = info(store)
+    record = reader.attributes["run"]
+    omissions: list[str] = []
+    if reader.is_surface_model:
+        if left is not None:
+            raise InputError(
+                f"--left is for a match, but {store} is a surface model, with its own orthoimage"
+            )
+        values = _surface_values(reader, step, truth, scoring or Scoring())
+    else:
+        check_no_scoring(store, scoring)
+        values = _match_values(reader, step, left, truth, omissions)
     write_page(
         file,
         "tilestereo.outputs.report",
-        "store.html",
+        "surface.html" if reader.is_surface_model else "store.html",
         name=store.resolve().name.removesuffix(".zarr"),
-        info=store_info,
-        warnings=warnings_of(reader.attributes["run"]) if "survey" in store_info else [],
-        lacks_left=left_image is None,
-        span=_disparity_span(overview),
+        info=info(store),
+        warnings=warnings_of(record) if reader.is_surface_model or "survey" in record else [],
         truth=truth,
-        scores=scores,
-        overview=overview,
-        panels=make_panels(overview, store_info["pixels"], outline=detail.box if shows_detail else None),
-        detail=detail,
-        detail_panels=make_panels(detail) if shows_detail else [],
-        settings=dict(flatten(store_info["settings"])),
+        settings=dict(flatten(reader.attributes["settings"])),
+        **values,
     )
     return omissions

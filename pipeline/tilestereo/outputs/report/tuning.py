@@ -24,13 +24,17 @@ THUMBNAIL_QUALITY = 45  # 0 to 100, for every picture on a batch's page
 LOSSLESS_EFFORT = 30  # 0 to 100; without loss, WebP's "quality" is the effort spent on compression
 WEBP_METHOD = 3  # 0 (fast) to 6 (small)
 
-# The disparity's colours.
+# The colours of disparities and of heights.
 COLOUR_PERCENTILES = (0.5, 99.5)  # the span of the measured values that the colours cover
-COLOUR_MARGIN = 0.25  # px, added at both ends before they are rounded outwards
+COLOUR_MARGIN = 0.25  # px or m, added at both ends before they are rounded outwards
 MIN_MEASURED_SHARE = 0.01  # unless more of the pixels are measured, the flagged ones set the colours too
 
+# The other colours of a surface model.
+DEVIATION_PERCENTILES = (0, 98)  # of sigma or of the spread, whose few largest values would hide the rest
+MOST_DIFFERENCE = 3  # m above or below the reference, at which the colours end
+
 # The figures and charts beside the pictures.
-SPAN_PERCENTILES = (1, 99)  # the span of disparities in a page's head, which the page calls 98 %
+SPAN_PERCENTILES = (1, 99)  # the span of disparities or heights in a page's head, which the page calls 98 %
 CONFIDENCE_LEVELS = 21  # colours, so one for every 0.05
 HISTOGRAM_BINS = 64
 MAX_TICK_INTERVALS = 6  # along a colour bar

@@ -28,6 +28,7 @@ Windows = Iterable[tuple[Slices, Array]]
 
 VERTEX = np.dtype([("point", "<f4", 3)])
 COLOURED_VERTEX = np.dtype([("point", "<f4", 3), ("colour", "u1", 3)])
+MAP_VERTEX = np.dtype([("point", "<f8", 3), ("colour", "u1", 3)])  # float32 would round a northing to 0.25 m
 
 _TIFF_TILE = 512  # px a side
 _PLY_COUNT_DIGITS = 13  # the room in a PLY header for the number of vertices
@@ -46,6 +47,8 @@ class Raster:
         crs: The coordinate reference system, in any form that rasterio takes.
         transform: The affine transform from pixels to that system.
         tags: Metadata for the whole file.
+        units: The unit of the values.
+        averaged: Whether an overview holds the mean of the pixels with data, and not one of the pixels.
     """
 
     shape: tuple[int, int]
@@ -55,6 +58,8 @@ class Raster:
     crs: str | None = None
     transform: Any = None
     tags: Mapping[str, str] = field(default_factory=dict)
+    units: str | None = None
+    averaged: bool = False
 
 
 @contextlib.contextmanager
@@ -95,16 +100,14 @@ def write_tiff(path: Path, raster: Raster, windows: Windows) -> None:
 
 
 def write_cog(path: Path, raster: Raster, windows: Windows) -> None:
-    """Writes a Cloud Optimized GeoTIFF, by way of a tiled one that is left beside it.
-
-    Its overviews pick pixels, since a mean across a depth edge is no surface, and a mean of flags no flag.
-    """
+    """Writes a Cloud Optimized GeoTIFF, by way of a tiled one that is left beside it."""
     tiled = path.with_name("tiles")
     with _gdal_writing():
         _write_tiled_tiff(tiled, raster, windows, compress="zstd", zstd_level=1)
         _read_back(tiled)
         layout = {"blocksize": _TIFF_TILE, "compress": "deflate", "level": 1, "bigtiff": "if_safer"}
-        rasterio.shutil.copy(tiled, path, driver="COG", resampling="nearest", **layout)
+        resampling = "average" if raster.averaged else "nearest"
+        rasterio.shutil.copy(tiled, path, driver="COG", resampling=resampling, **layout)
         _read_back(path)
 
 
@@ -128,6 +131,8 @@ def _write_tiled_tiff(path: Path, raster: Raster, windows: Windows, **compressio
         **compression,
     ) as tiff:
         tiff.descriptions = raster.bands
+        if raster.units:
+            tiff.units = [raster.units] * len(raster.bands)
         tiff.update_tags(**raster.tags)
         for window, values in windows:
             bands = values.reshape(-1, *values.shape[-2:])
@@ -158,34 +163,36 @@ def write_png(path: Path, raster: Raster, windows: Windows) -> None:
         raise OSError(_CUT_SHORT)
 
 
-def _ply_header(vertex: np.dtype[Any], count: int) -> bytes:
+def _ply_header(vertex: np.dtype[Any], count: int, comment: str) -> bytes:
     """Returns the header for `count` vertices. Its comment is padded, so that its length never changes."""
     padding = " " * (_PLY_COUNT_DIGITS - len(str(count)))
     lines = [
         "ply",
         "format binary_little_endian 1.0",
-        f"comment tilestereo: x right, y down, z forward from the left camera{padding}",
+        f"comment tilestereo: {' '.join(comment.split())}{padding}",
         f"element vertex {count}",
     ]
-    lines += [f"property float {axis}" for axis in "xyz"]
-    if vertex == COLOURED_VERTEX:
+    number = "double" if vertex == MAP_VERTEX else "float"
+    lines += [f"property {number} {axis}" for axis in "xyz"]
+    if vertex != VERTEX:
         lines += [f"property uchar {name}" for name in ("red", "green", "blue")]
     lines.append("end_header\n")
-    return "\n".join(lines).encode()
+    return "\n".join(lines).encode("ascii", errors="backslashreplace")
 
 
-def write_ply(path: Path, vertex: np.dtype[Any], batches: Iterable[Array]) -> None:
+def write_ply(path: Path, vertex: np.dtype[Any], batches: Iterable[Array], comment: str) -> None:
     """Writes a point cloud as a binary PLY file.
 
     Args:
         path: The file to write.
-        vertex: `VERTEX` or `COLOURED_VERTEX`.
+        vertex: `VERTEX`, `COLOURED_VERTEX` or `MAP_VERTEX`.
         batches: Arrays of that type, of any length.
+        comment: What the axes are.
     """
     with path.open("wb") as file:
-        file.write(_ply_header(vertex, 0))  # written again once the count is known
+        file.write(_ply_header(vertex, 0, comment))  # written again once the count is known
         size = 0
         for batch in batches:
             size += file.write(batch.tobytes())
         file.seek(0)
-        file.write(_ply_header(vertex, size // vertex.itemsize))
+        file.write(_ply_header(vertex, size // vertex.itemsize, comment))
