@@ -143,12 +143,13 @@ def _gradients(heights: Array, stride: int = 1) -> Array:
     return gradients
 
 
-def _features(heights: Array, known: Array) -> tuple[Array, Array]:
+def _features(heights: Array) -> tuple[Array, Array]:
     """Returns the gradients, (2, ...), with a mean of 0 and 0 in holes, and where they are known.
 
     Steep ones are limited, so that a few walls or false heights do not outweigh all else.
     """
-    gradients = _gradients(_smoothed(heights, known))
+    # Smoothing first would bend a slope at the edge of each hole, and alike in both windows.
+    gradients = np.stack([_smoothed(each, np.isfinite(each)) for each in _gradients(heights)])
     lengths = np.sqrt((gradients * gradients).sum(axis=0))
     known = np.isfinite(lengths)
     if known.any():
@@ -164,7 +165,7 @@ def _best_correlated(moving: Array, fixed: Array, reach: int) -> Array:
     shape = [-(-(side + reach) // 16) * 16 for side in moving.shape]
     spectra = []
     for heights in (moving, fixed):
-        gradients, known = _features(heights, np.isfinite(heights))
+        gradients, known = _features(heights)
         spectra.append(np.fft.rfft2([*gradients, (gradients * gradients).sum(axis=0), known], shape))
     a, b = spectra[0].conj(), spectra[1]
     sums = np.fft.irfft2([a[0] * b[0] + a[1] * b[1], a[2] * b[3], a[3] * b[2], a[3] * b[3]], shape)
@@ -183,8 +184,8 @@ def _fixed_directions(moving: Array, fixed: Array) -> Array:
     Chance is measured from the spectra (Bartlett's formula), since neighbouring cells share their errors.
     """
     both = np.isfinite(moving + fixed)
-    a, known = _features(moving, both)
-    b, _ = _features(fixed, both)
+    a, known = _features(np.where(both, moving, np.nan))
+    b, _ = _features(np.where(both, fixed, np.nan))
     cells = np.count_nonzero(known)
     products = np.einsum("iyx,jyx->ij", a, b, dtype=float)
     strengths, axes = np.linalg.eigh((products + products.T) / 2)

@@ -72,4 +72,6 @@ def frame_at(left: Rpc, right: Rpc, pixel: Array) -> Frame | None:
     unit = max(1, 1 / scale)
     steps = unit * np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
     parallax = math.hypot(down, across) / unit / 2
+    if parallax < tuning.LEAST_PARALLAX:
+        return None
     return Frame(Placement(pixel, steps), Placement(seen[:, :1], left_to_right @ steps), parallax)

@@ -25,6 +25,7 @@ class FramedView:
     view: RawView
     scratch: Scratch
     placement: Placement
+    is_cubic: bool = False  # linear interpolation is enough for a search to a whole pixel
 
     def read(self, step: int, box: Box) -> Array:
         """Returns as uint16 a box of the frame reduced by `step`."""
@@ -62,5 +63,5 @@ class FramedView:
         grey = reduced(grey, (further, further)) if further > 1 else np.ascontiguousarray(grey)
 
         windows = np.empty((pixels.shape[1], *shape), np.uint16)
-        warp(grey, np.ascontiguousarray(starts - first[:, None]), steps, windows)
+        warp(grey, np.ascontiguousarray(starts - first[:, None]), steps, self.is_cubic, windows)
         return windows

@@ -83,8 +83,17 @@ class TiePointStage(Stage[Search, Ties]):
             )
             if searches:
                 self._vote(Ties.joined([self.ties, *(self.results[tile] for tile in searches)]))
-            if self.ground and self.ground.support >= tuning.AMPLE_PLACES:
+            if self._is_ample(attempt, searched_all=len(searches) < attempt.blocks):
                 return
+
+    def _is_ample(self, attempt: tuning.Try, searched_all: bool) -> bool:
+        """Returns whether the search may end after a try."""
+        if self.ground is None:
+            return False
+        if attempt == tuning.TRIES[0] and not searched_all and self.ground.miss > tuning.USUAL_MISS:
+            return False
+        places = self.grid.image.area / tuning.PLACE**2
+        return self.ground.support >= min(attempt.ample, tuning.AMPLE_SHARE * places)
 
     def _searches(self, attempt: tuning.Try) -> list[tuple[int, Search]]:
         """Returns the blocks of one try, each with its request."""
@@ -92,12 +101,13 @@ class TiePointStage(Stage[Search, Ties]):
         spread = np.argsort(_DITHER @ np.divmod(tiles, self.grid.columns) % 1)
         tiles = np.sort(tiles[spread[: attempt.blocks]])
         area = len(tiles) * self.grid.core(0).area / self._scales[0] ** 2
-        spacing = int(np.clip(math.sqrt(area / tuning.POINTS), tuning.LEAST_SPACING, attempt.spacing))
+        spacing = int(np.clip(math.sqrt(area / attempt.points), tuning.LEAST_SPACING, tuning.MOST_SPACING))
         side = min(min(self.left.shape) / self._scales[0], min(self.right.shape) / self._scales[1])
         step = attempt.step
         while step > 1 and side < step * tuning.LEAST_COARSE_SIDE:
             step //= 2
-        return [(tile, Search(self.grid.core(tile), step, attempt.reach, spacing)) for tile in tiles.tolist()]
+        reach = min(attempt.reach, step * tuning.MOST_COARSE_ROWS)
+        return [(tile, Search(self.grid.core(tile), step, reach, spacing)) for tile in tiles.tolist()]
 
     @functools.cached_property
     def _scales(self) -> tuple[float, float]:
@@ -111,12 +121,12 @@ class TiePointStage(Stage[Search, Ties]):
         middles: Array = (places + 0.5) * np.reshape(self.grid.tile_shape, (2, 1))
         return middles
 
-    def overlapping(self, reach: int, heights: tuple[float, float] | None = None) -> Array:
+    def overlapping(self, reach: int) -> Array:
         """Returns the blocks that the right image may show, if the pointing is off by at most `reach`."""
         left, right = self.left.rpc, self.right.rpc
         tiles = np.arange(len(self.grid))
         middles = self.middles(tiles)
-        low, high = (transfer(left, right, middles, z) for z in heights or searched_heights(left, right))
+        low, high = (transfer(left, right, middles, z) for z in searched_heights(left, right))
         margin = (reach + max(self.grid.tile_shape) / math.sqrt(2) / self._scales[0]) * self._scales[1]
         # Where each curve, taken as a line from 0 to 1, enters and leaves the image's rows and its columns.
         edges = np.array([(-margin, -margin), np.add(self.right.shape, margin)])[..., None]
@@ -130,9 +140,9 @@ class TiePointStage(Stage[Search, Ties]):
         # A later try finds many of the same matches again.
         first = np.unique(np.rint([*ties.left, *ties.right / 4]), axis=1, return_index=True)[1]
         self.ties = ties.chosen(np.sort(first))
-        misses = fit.measured(self.left.rpc, self.right.rpc, self.ties).misses
-        self.groups = vote.groups_of(self.ties, misses / self._scales[1])
-        self.ground = vote.ground_of(self.groups, self.ties)
+        heights, _, misses = fit.measured(self.left.rpc, self.right.rpc, self.ties)
+        self.groups = vote.groups_of(self.ties, misses / self._scales[1], heights)
+        self.ground = vote.ground_of(self.groups)
 
 
 def pointing_of(stage: TiePointStage) -> Pointing:

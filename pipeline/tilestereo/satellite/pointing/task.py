@@ -6,6 +6,7 @@ left image to its match in the right one.
 
 import functools
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -113,7 +114,7 @@ def _fine_ties(left: FramedView, right: FramedView, points: Array, guesses: Arra
     """Seeks points around their guessed offsets at full size, and returns those that are found."""
     if not points.size:
         return Ties.joined([])
-    patches, complete = _windows(left, points)
+    patches, complete = _windows(replace(left, is_cubic=True), points)
     areas = _windows(right, points + guesses, tuning.FINE_ROWS, tuning.FINE_COLUMNS).grey
     peaks = _peaks(tie_points.correlations(patches, areas))
     found = complete & (peaks.scores > tuning.MIN_FINE_CORRELATION)
@@ -125,7 +126,7 @@ def _fine_ties(left: FramedView, right: FramedView, points: Array, guesses: Arra
 
     origin = np.zeros(len(patches), int)
     for _ in range(tuning.LEAST_SQUARES_STEPS):
-        matched, complete = _windows(right, matches)
+        matched, complete = _windows(replace(right, is_cubic=True), matches)
         fractions, weights, _ = tie_points.row_fractions(patches, matched, origin, origin)
         matches[0] += fractions.clip(-1, 1)
     kept = np.flatnonzero(complete & (np.abs(fractions) < tuning.SETTLED))

@@ -13,6 +13,7 @@ HEIGHT_MARGIN_SHARE = 0.25  # of the RPCs' range of heights: the ground is sough
 LEAST_HEIGHT_MARGIN = 250  # metres; or so far, if that is more,
 EARTH_HEIGHTS = (-1000, 9500)  # but within these
 MAX_SCALE = 8  # how many times larger the pixels of one image may be than those of the other
+LEAST_PARALLAX = 0.5  # pixels, over half of those heights; with less, a curve has no direction
 
 
 class Try(NamedTuple):
@@ -21,20 +22,23 @@ class Try(NamedTuple):
     blocks: int  # at most
     step: int  # by which the images are reduced for the coarse search
     reach: int  # pixels by which the pointing may be off
-    spacing: int  # pixels between the points that are tried, at most
+    points: int  # about so many are tried in a small pair
+    ample: int  # with ties on the ground in so many places, no further try is made
 
 
 TRIES = (
-    Try(blocks=64, step=8, reach=128, spacing=48),
-    Try(blocks=256, step=8, reach=128, spacing=48),  # for a coast, or gaps between clouds
-    Try(blocks=32, step=4, reach=128, spacing=24),  # for steep or changed ground
-    Try(blocks=32, step=8, reach=512, spacing=32),  # for poor RPCs
-    Try(blocks=2048, step=8, reach=128, spacing=48),  # for an island
+    Try(blocks=64, step=8, reach=128, points=600, ample=150),
+    Try(blocks=256, step=8, reach=128, points=2000, ample=40),  # for two dates, a coast, or gaps in cloud
+    Try(blocks=32, step=4, reach=128, points=2000, ample=40),  # for steep or much changed ground
+    Try(blocks=32, step=8, reach=512, points=2000, ample=40),  # for poor RPCs
+    Try(blocks=2048, step=8, reach=128, points=2000, ample=0),  # for an island
 )
-AMPLE_PLACES = 40  # with ties in so many places, no further try is made
-POINTS = 600  # so many are tried in a small pair,
-LEAST_SPACING = 12  # pixels; but they lie no closer than this
+AMPLE_SHARE = 0.25  # of a small image's places; so many are ample too
+USUAL_MISS = 8  # pixels; a larger correction may be a cloud's, so a large scene gets the second try
+MOST_SPACING = 48  # pixels between the points that are tried
+LEAST_SPACING = 12
 LEAST_COARSE_SIDE = 48  # reduced pixels; a small image is reduced no further
+MOST_COARSE_ROWS = 64  # to each side; this shortens the reach in a small image
 
 # The search of a block.
 
@@ -55,10 +59,13 @@ STEEPEST = 0.4  # and differ from it by at most this disparity a pixel
 
 TOLERANCE = 1.0  # pixels across the curve within which ties agree
 GROUP_GAP = 3.0  # pixels; ties that are nearer to a group are its strays, and form no other
-MOST_GROUPS = 4
-PLACE = 32  # pixels of the left image; the ties in such a square count once
+MOST_GROUPS = 8
+PLACE = 16  # pixels of the left image; the ties in such a square count once
 LEAST_PLACES = 12
-LEAD = 2  # the ground has so many times the places of any other group but a cloud
+LEAD = 1.5  # the ground has so many times the places of all other groups together, clouds aside
+REGION = 128  # pixels of the left image
+LEAST_REGIONS = 4  # a group in so many such squares may be the ground under a larger cloud,
+CLOUD_HEIGHT = 100  # if their heights differ by so many metres
 MAX_DRIFT = 1e-3  # pixels a pixel by which the pointing error may change over a scene
 DRIFT_RIDGE = 1e-2
 

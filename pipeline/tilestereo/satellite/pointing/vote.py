@@ -23,6 +23,10 @@ class Group(NamedTuple):
 
     members: Array  # their indices
     support: int  # the number of places that hold any
+    regions: int  # the same for larger squares
+    miss: float  # the median size of their misses
+    height: float  # their median, in metres
+    greys: tuple[float, float]  # the lower and the upper quartile of their intensities
 
 
 def places_of(ties: Ties, side: int) -> Array:
@@ -61,30 +65,50 @@ def _plane_residuals(pixels: Array, misses: Array, weights: Array) -> Array:
     return residuals
 
 
-def groups_of(ties: Ties, misses: Array) -> list[Group]:
+def groups_of(ties: Ties, misses: Array, heights: Array) -> list[Group]:
     """Returns the largest groups of ties, by falling support. Misses are in pixels of the coarser image."""
     places = places_of(ties, tuning.PLACE)
+    regions = places_of(ties, tuning.REGION)
     rest = np.flatnonzero(np.isfinite(misses))
     groups: list[Group] = []
     while rest.size and len(groups) < tuning.MOST_GROUPS:
         residuals = np.abs(_plane_residuals(ties.left[:, rest], misses[rest], ties.weights[rest]))
-        members = rest[residuals < tuning.TOLERANCE]
-        groups.append(Group(members, len(set(places[members].tolist()))))
-        rest = rest[residuals > tuning.GROUP_GAP]
+        members = rest[residuals <= max(tuning.TOLERANCE, residuals.min())]
+        darker, brighter = np.percentile(ties.greys[members], [25, 75])
+        group = Group(
+            members,
+            support=len(set(places[members].tolist())),
+            regions=len(set(regions[members].tolist())),
+            miss=float(np.median(np.abs(misses[members]))),
+            height=float(np.median(heights[members])),
+            greys=(darker, brighter),
+        )
+        groups.append(group)
+        rest = rest[residuals > max(tuning.GROUP_GAP, residuals.min())]
     return sorted(groups, key=lambda group: -group.support)
 
 
-def _is_cloud_over(group: Group, other: Group, ties: Ties) -> bool:
-    """Returns whether a group is clearly brighter than another, which is large enough to be the ground."""
-    if other.support < tuning.LEAST_PLACES:
-        return False
-    return bool(np.percentile(ties.greys[group.members], 25) > np.percentile(ties.greys[other.members], 75))
+def _may_be_cloud_over(group: Group, other: Group) -> bool:
+    """Returns whether a group is clearly brighter than a widespread one, and seems to lie at another height.
+
+    A shadow that has moved is darker than the ground, but it lies at about the same height. Wind along the
+    epipolar curves can make a cloud seem lower than the ground.
+    """
+    is_widespread = other.support >= tuning.LEAST_PLACES and other.regions >= tuning.LEAST_REGIONS
+    is_apart = abs(group.height - other.height) > tuning.CLOUD_HEIGHT
+    return is_widespread and is_apart and group.greys[0] > other.greys[1]
 
 
-def ground_of(groups: list[Group], ties: Ties) -> Group | None:
+def _is_cloud_over(group: Group, other: Group) -> bool:
+    """Returns whether a group may be a cloud, and is also the smaller or asks for the larger correction."""
+    return _may_be_cloud_over(group, other) and (group.support < other.support or group.miss > other.miss)
+
+
+def ground_of(groups: list[Group]) -> Group | None:
     """Returns the group that is the ground, or None if none is large enough and clearly ahead."""
-    clear = [group for group in groups if not any(_is_cloud_over(group, other, ties) for other in groups)]
+    clear = [group for group in groups if not any(_is_cloud_over(group, other) for other in groups)]
     if not clear or clear[0].support < tuning.LEAST_PLACES:
         return None
-    has_rival = any(tuning.LEAD * rival.support > clear[0].support for rival in clear[1:])
-    return None if has_rival else clear[0]
+    ground, *rivals = clear
+    is_ahead = ground.support >= tuning.LEAD * sum(rival.support for rival in rivals)
+    return ground if is_ahead and not any(_may_be_cloud_over(ground, rival) for rival in rivals) else None
