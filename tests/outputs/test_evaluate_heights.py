@@ -161,6 +161,7 @@ def test_what_cannot_be_scored_is_refused(site, lidar, tmp_path):
     empty = write_heights(tmp_path / "empty.tif", np.full(SHAPE, np.nan, np.float32))
     assert "empty.tif has no height where" in refusal("evaluate", site, empty)
     assert "empty.tif has no height where" in refusal("evaluate", empty, lidar)
+    assert "nor a raster of heights" in refusal("evaluate", __file__, lidar)
     assert "leaves nothing" in refusal("evaluate", site, lidar, "--border", 40)
     assert "0 or more metres" in refusal("evaluate", site, lidar, "--border", -1)
     assert "--divisor is for disparities" in refusal("evaluate", site, lidar, "--divisor", 2)

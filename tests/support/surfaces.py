@@ -87,7 +87,10 @@ class _GivenSurface(Pipeline):
             "kind": KIND,
             "vertical_datum": self.datum,
             "resolution": 0.5,
-            "settings": {"preset": "balanced", "dsm": {"resolution": None}},
+            "settings": {
+                "preset": "balanced",
+                "dsm": {"geoid": None, "masks": [f"{self.names[0]}.mask", None, None]},
+            },
             "inputs": [
                 {"name": name, "location": name, "date": date, **view}
                 for name, date in zip(self.names, dates, strict=True)
@@ -107,12 +110,16 @@ class _GivenSurface(Pipeline):
             "tie_points": 312,
             "tie_heights": [-28.0, -24.0, 9.0],
             "alignment": [0.1, -0.2, 1.5],
-            "match": {},
+            "match": {
+                "pending_tiles": 0,
+                "pixels": {"all": 9, "unflagged": 9, "no_data": 0, "no_counterpart": 0},
+            },
         }
         flags = self.values["flags"]
         return {
             "pairs": [{"images": [1, 2 + index], **pair} for index in range(self.pairs)],
             "left_out": [{"images": [2, 3], "reason": "its views are 2 degrees apart"}],
+            "unused_images": [3] if self.pairs == 1 else [],
             "offset_to_reference": None,
             "cells": {
                 "all": flags.size,

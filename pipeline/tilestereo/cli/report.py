@@ -36,7 +36,7 @@ def report(
     Of a match it shows the left image, disparity, confidence and flags, and the pending tiles by round. Of a
     surface model it shows a hillshade, every layer, and the pairs. With truth it adds the error and scores.
     """
-    from tilestereo.api.diagnostics import warnings_of
+    from tilestereo.api import diagnostics, dsm
     from tilestereo.batch.report import report_batch
     from tilestereo.datasets.manifest import Manifest, Truth
     from tilestereo.outputs.evaluate import check_divisor
@@ -66,14 +66,8 @@ def report(
         check_divisor(divisor)
         mask_file = None if mask is None else str(mask)
         ground_truth = None if truth is None else Truth(str(truth), mask_file, divisor)
-        omissions = report_store(
-            store,
-            file,
-            left,
-            ground_truth,
-            (lambda _: []) if is_surface_model(store) else warnings_of,
-            scoring,
-        )
+        warnings_of = dsm.warnings_of if is_surface_model(store) else diagnostics.warnings_of
+        omissions = report_store(store, file, left, ground_truth, warnings_of, scoring)
     say(f"wrote {file}")
     for omission in omissions:
         say(f"warning: {omission}")

@@ -100,6 +100,16 @@ def _check_not_an_input_image(truth_file: str, reader: StoreReader) -> None:
             raise InputError(f"{truth_file} is the {view} image of this store, not its ground truth")
 
 
+def _open_model(path: Location) -> Surface:
+    """Opens the heights that are to be scored. A file that holds none may have been meant as a match."""
+    try:
+        return Surface.open(path)
+    except InputError as error:
+        if path.is_file():
+            raise InputError(f"{path} is not a tilestereo store, nor a raster of heights: {error}") from None
+        raise
+
+
 def compare(model: Surface, truth: Truth, scoring: Scoring | None) -> Comparison:
     """Returns a surface model's comparison with a truth, or raises InputError if that cannot be made."""
     if truth.divisor is not None:
@@ -131,7 +141,7 @@ def score(
         InputError: The store is unfinished or damaged, or a truth or a mask cannot be used.
     """
     if store.is_file() or is_surface_model(store):
-        model = Surface.open(store)
+        model = _open_model(store)
         return {
             name: compare(model, truth, scoring).scores(location(truth.mask) if truth.mask else None)
             for name, truth in truths.items()

@@ -129,6 +129,7 @@ def test_ply_points_are_doubles_on_the_map(site, layers, tmp_path):
     assert "(EPSG:32617); z is the height in metres above the geoid of" in cloud.comments[0]
     assert cloud["vertex"].count == np.count_nonzero(layers["flags"] == 0)
     assert tuple(cloud["vertex"][0])[:3] == (436000.25, 3357799.75, layers["height"][0, 0])
+    assert np.corrcoef(cloud["vertex"]["green"], cloud["vertex"]["z"])[0, 1] > 0.999
 
 
 @pytest.mark.parametrize("name", ["d.tif", "p.laz", "p.ply"])

@@ -71,7 +71,8 @@ def test_users_text_stays_text_and_a_model_may_be_empty(tmp_path):
     page = report(store, tmp_path)
     assert page.values("alt") == LAYERS
     assert f"above the geoid of {NASTY}" in page.text
-    assert f"{NASTY}.tif" in page.text
+    assert f"{NASTY}.tif.mask, none, none" in page.text
+    assert "Image 3 is in no pair" in page.text
 
 
 def test_options_without_a_meaning_are_refused(site, tmp_path):

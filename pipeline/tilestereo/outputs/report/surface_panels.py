@@ -108,7 +108,7 @@ def make_surface_panels(
         panels += _quality_panels(layers, quality)
     if "truth" in layers:
         if not thumbnails:
-            note = "moved onto the model, in the height's colours"
+            note = "moved onto the model"
             panels.append(scaled_panel("Reference", note, layers["truth"], scale, quality))
         difference = layers["height"] - layers["truth"]
         note = "the model less the reference, in metres"
