@@ -21,7 +21,7 @@ from tilestereo.satellite.pointing.ties import Search, Ties
 from tilestereo.satellite.views import RawView
 from tilestereo.storage.scratch import Scratch
 
-_TASK_MEMORY = 48 * MIB
+_TASK_MEMORY = 32 * MIB  # the tuned sizes of a block, a piece of a curve and a read bound it
 # Points sorted by their product with these, modulo 1, spread evenly however many are taken (Roberts's R2).
 _DITHER = np.array([0.7548776662, 0.5698402910])
 
@@ -83,13 +83,13 @@ class TiePointStage(Stage[Search, Ties]):
             )
             if searches:
                 self._vote(Ties.joined([self.ties, *(self.results[tile] for tile in searches)]))
-            if self._is_ample(attempt, searched_all=len(searches) < attempt.blocks):
+            if self._may_end(attempt, searched_all=len(searches) < attempt.blocks):
                 return
 
-    def _is_ample(self, attempt: tuning.Try, searched_all: bool) -> bool:
+    def _may_end(self, attempt: tuning.Try, searched_all: bool) -> bool:
         """Returns whether the search may end after a try."""
         if self.ground is None:
-            return False
+            return len(self.ties.weights) > tuning.MOST_TIES
         if attempt == tuning.TRIES[0] and not searched_all and self.ground.miss > tuning.USUAL_MISS:
             return False
         places = self.grid.image.area / tuning.PLACE**2

@@ -24,6 +24,8 @@ from tilestereo.stereo.survey.tie_points import PATCH_RADIUS
 from tilestereo.stereo.units import NO_DATA
 from tilestereo.storage.scratch import Scratch
 
+_COMPARED_AT_ONCE = 128  # points with all others of a block
+
 
 class _Peaks(NamedTuple):
     """The best match of each patch."""
@@ -138,9 +140,13 @@ def _fine_ties(left: FramedView, right: FramedView, points: Array, guesses: Arra
 
 def _is_supported(points: Array, offsets: Array, spacing: int) -> Array:
     """Returns which matches have neighbours with the same row offset, and a height that is near their own."""
-    distances = np.hypot(*(points[:, :, None] - points[:, None]))
-    rows, columns = np.abs(offsets[:, :, None] - offsets[:, None])
-    is_near = (distances > PATCH / 2) & (distances < tuning.NEIGHBOUR_SPACINGS * spacing)
-    agrees = (rows < tuning.TOLERANCE) & (columns < 1 + tuning.STEEPEST * distances)
-    is_supported: Array = (is_near & agrees).sum(axis=1) >= tuning.LEAST_NEIGHBOURS
-    return is_supported
+    neighbours = np.zeros(points.shape[1], int)
+    for first in range(0, len(neighbours), _COMPARED_AT_ONCE):
+        some = slice(first, first + _COMPARED_AT_ONCE)
+        squares = ((points[:, some, None] - points[:, None]) ** 2).sum(axis=0)
+        is_near = (squares > (PATCH / 2) ** 2) & (squares < (tuning.NEIGHBOUR_SPACINGS * spacing) ** 2)
+        ours, others = np.nonzero(is_near)
+        rows, columns = np.abs(offsets[:, first + ours] - offsets[:, others])
+        agrees = (rows < tuning.TOLERANCE) & (columns < 1 + tuning.STEEPEST * np.sqrt(squares[is_near]))
+        neighbours[some] = np.bincount(ours[agrees], minlength=len(squares))
+    return neighbours >= tuning.LEAST_NEIGHBOURS

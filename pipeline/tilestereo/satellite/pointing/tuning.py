@@ -34,6 +34,7 @@ TRIES = (
     Try(blocks=2048, step=8, reach=128, points=2000, ample=0),  # for an island
 )
 AMPLE_SHARE = 0.25  # of a small image's places; so many are ample too
+MOST_TIES = 20_000  # if so many disagree, more will not settle it
 USUAL_MISS = 8  # pixels; a larger correction may be a cloud's, so a large scene gets the second try
 MOST_SPACING = 48  # pixels between the points that are tried
 LEAST_SPACING = 12
