@@ -156,10 +156,10 @@ def test_a_pair_waits_a_while_for_a_store_that_is_in_use(done, monkeypatch):
     dataset, out = done
     with contextlib.ExitStack() as holder:
         holder.enter_context(locked_store(out / "Pipes.zarr"))
-        with mock.patch("tilestereo.batch.pair._PATIENCE_SECONDS", 0):
+        with mock.patch("tilestereo.batch.runner._PATIENCE_SECONDS", 0):
             assert "in use" in call("batch", dataset, out, "--overwrite", status=1).stderr
         monkeypatch.setattr(
-            "tilestereo.batch.pair.time", mock.Mock(wraps=time, sleep=lambda _: holder.close())
+            "tilestereo.batch.runner.time", mock.Mock(wraps=time, sleep=lambda _: holder.close())
         )
         call("batch", dataset, out)
 

@@ -54,12 +54,12 @@ def batch(original, tmp_path):
 def rewrite(batch, entries):
     """Replaces the batch's manifest with one of `entries`."""
     header = {"dataset": "/data/set", "settings": {}}
-    Manifest(batch).write(header, len(entries), [entry.line() for entry in entries])
+    Manifest(batch).write(header, "pair", len(entries), [entry.line() for entry in entries])
 
 
 def renamed(entry, name, **changes):
     """Returns `entry` with another name for its pair, and with `changes` to its own fields."""
-    return dataclasses.replace(entry, pair=dataclasses.replace(entry.pair, name=name), **changes)
+    return dataclasses.replace(entry, item=dataclasses.replace(entry.item, name=name), **changes)
 
 
 def test_each_pair_is_exported_with_its_own_cameras_and_a_bad_one_is_named(batch, tmp_path):
@@ -75,8 +75,8 @@ def test_each_pair_is_exported_with_its_own_cameras_and_a_bad_one_is_named(batch
 def test_a_typed_value_replaces_only_itself_in_each_pairs_cameras(batch, tmp_path):
     entry = next(entry for entry in Manifest(batch).entries() if entry.matched)
     (tmp_path / "rig.txt").write_text("cam0=[60 0 30; 0 60 20; 0 0 1]\nbaseline=1\ndoffs=10")
-    pair = dataclasses.replace(entry.pair, calibration=str(tmp_path / "rig.txt"))
-    rewrite(batch, [dataclasses.replace(entry, pair=pair)])
+    pair = dataclasses.replace(entry.item, calibration=str(tmp_path / "rig.txt"))
+    rewrite(batch, [dataclasses.replace(entry, item=pair)])
     call("export", batch, tmp_path / "z", "--layer", "depth", "--focal", 70, "--baseline", 2)
     depth = tifffile.imread(tmp_path / f"z/{pair.name}.tif")
     disparity = stored(pair.store(batch)).disparity
@@ -127,8 +127,8 @@ def test_the_page_of_one_pair_finds_its_truth(original, tmp_path):
 @pytest.mark.slow
 def test_a_large_batch_pictures_the_worst_and_a_spread_even_without_its_data_set(batch, tmp_path):
     first = next(Manifest(batch).entries())
-    lost = {"all": dataclasses.replace(first.pair.truths["all"], file=str(tmp_path / "gone.pfm"))}
-    first = dataclasses.replace(first, pair=dataclasses.replace(first.pair, truths=lost))
+    lost = {"all": dataclasses.replace(first.item.truths["all"], file=str(tmp_path / "gone.pfm"))}
+    first = dataclasses.replace(first, item=dataclasses.replace(first.item, truths=lost))
     entries = []
     for number in range(49):
         (batch / f"{number}.zarr").symlink_to(batch / "a/near.zarr")

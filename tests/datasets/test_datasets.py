@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tilestereo import InputError
-from tilestereo.datasets.find import find_pairs
+from tilestereo.datasets.find import find_items
 from tilestereo.datasets.manifest import Pair, Truth
 from tilestereo.datasets.names import safe
 
@@ -28,7 +28,7 @@ def make(root, *patterns):
 def find(dataset, warnings=None):
     """Returns the pairs by name. A warning fails the test, unless there is a list to collect it."""
     say = pytest.fail if warnings is None else warnings.append
-    return {pair.name: pair for pair in find_pairs(dataset, say)}
+    return {pair.name: pair for pair in find_items(dataset, say)}
 
 
 def files(pair, root):

@@ -34,7 +34,10 @@ from tilestereo.storage.store.store import Store
 _NARROWEST_RANGE = RangeEstimate(range=(0, 0), labels=LANES, local=False)
 _MOST_SCRATCH_A_PIXEL = 512  # bytes that default rounds may take; many labels in small tiles take more
 IMAGE_READER = "tilestereo.storage.images.opening"
-_TRY_DSM = "; both have RPCs, and `tilestereo dsm LEFT RIGHT STORE` makes a surface model of raw images"
+_TRY_DSM = (
+    "; both have RPCs, and `tilestereo dsm LEFT RIGHT STORE` makes a surface model of raw images "
+    "(as do tilestereo.dsm, and a batch whose list has the columns image1 and image2)"
+)
 
 _Project = Callable[[MatchPlan], Projection]
 

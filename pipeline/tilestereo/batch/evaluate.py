@@ -1,4 +1,4 @@
-"""A batch's figures: plain means of its pairs' scores, and Middlebury's and KITTI's means for their pairs."""
+"""A batch's figures: plain means of its scores, and Middlebury's and KITTI's means for their pairs."""
 
 import dataclasses
 import re
@@ -7,11 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tilestereo.datasets.manifest import Entry, Manifest, Pair, fingerprint
+from tilestereo.datasets.manifest import Entry, Item, Kind, Manifest, Site, fingerprint
 from tilestereo.errors import InputError
 from tilestereo.outputs.evaluate import MASKS
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.storage.paths import Location
+
+# The scores of a surface model that a batch sums up.
+HEIGHT_SCORES = ("completeness", "with_height", "median_error", "mean_error", "rms_error", "within_2_sigma")
 
 # MiddEval3's training scenes. The hardest count half.
 _MIDDLEBURY_WEIGHTS = {
@@ -31,23 +34,27 @@ class _WeightedMean:
     """The weighted mean of each score, over the scenes that have that score."""
 
     scenes: int = 0
-    pixels: int = 0
+    counts: Counter[str] = field(default_factory=Counter)  # of pixels, or of cells
     sums: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     weights: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     def add(self, scores: Mapping[str, Any], weight: float) -> None:
         """Adds one scene's scores. Those that are None are left out."""
         self.scenes += 1
-        self.pixels += scores["pixels"]
         for name, value in scores.items():
-            if name not in ("mask", "pixels") and value is not None:
+            if name in ("pixels", "cells"):
+                self.counts[name] += value
+            elif name != "mask" and value is not None:
                 self.sums[name] += weight * value
                 self.weights[name] += weight
 
     def figures(self, mask: str) -> dict[str, Any]:
         """Returns the means, after the description of `mask` and the counts of scenes and pixels."""
         means = {name: total / self.weights[name] for name, total in self.sums.items()}
-        return {"mask": _MASK_DESCRIPTIONS[mask], "scenes": self.scenes, "pixels": self.pixels, **means}
+        description = _MASK_DESCRIPTIONS[mask]
+        if "cells" in self.counts:
+            description = description.replace("pixels", "cells")
+        return {"mask": description, "scenes": self.scenes, **self.counts, **means}
 
 
 class _Contribution(NamedTuple):
@@ -58,9 +65,12 @@ class _Contribution(NamedTuple):
     weight: float
 
 
-def _contributions(pair: Pair, scores: Mapping[str, Any]) -> Iterator[_Contribution]:
+def _contributions(item: Item, scores: Mapping[str, Any]) -> Iterator[_Contribution]:
     """Yields a contribution to the plain mean, and one to each benchmark that the left file's path shows."""
-    *folders, file = re.split(r"[/\\]", pair.left)
+    if isinstance(item, Site):
+        yield _Contribution("plain_mean", {name: scores[name] for name in ("cells", *HEIGHT_SCORES)}, 1)
+        return
+    *folders, file = re.split(r"[/\\]", item.left)
     scene = folders[-1] if folders else ""
     yield _Contribution("plain_mean", scores, 1)
     if scene in _MIDDLEBURY_WEIGHTS and file.startswith("im0."):
@@ -80,11 +90,11 @@ def _group_figures(means: Mapping[str, _WeightedMean]) -> dict[str, dict[str, An
     return {mask: means[mask].figures(mask) for mask in masks}
 
 
-def batch_figures(entries: Iterable[Entry]) -> dict[str, Any]:
+def batch_figures(kind: Kind, entries: Iterable[Entry]) -> dict[str, Any]:
     """Returns what `tilestereo evaluate` prints for a batch with these entries.
 
-    That is the counts of pairs, the failed and the pending ones by name, and the figures by mask of each
-    group that has any scene. docs/guide/evaluate.md lists the keys.
+    That is the counts of pairs or sites, the failed and the pending ones by name, and the figures by mask of
+    each group that has any scene. docs/guide/evaluate.md lists the keys.
     """
     statuses = Counter[str]()
     scenes = 0
@@ -94,17 +104,17 @@ def batch_figures(entries: Iterable[Entry]) -> dict[str, Any]:
     for entry in entries:
         statuses[entry.status] += 1
         if entry.status == "pending":
-            pending.append(entry.pair.name)
+            pending.append(entry.item.name)
         elif entry.status != "done":
-            failed[entry.pair.name] = entry.error
+            failed[entry.item.name] = entry.error
         elif entry.scores:
             scenes += 1
             widest_scores = next(iter(entry.scores.values()))
             for mask, scores in {**entry.scores, _WIDEST: widest_scores}.items():
-                for contribution in _contributions(entry.pair, scores):
+                for contribution in _contributions(entry.item, scores):
                     means[contribution.group][mask].add(contribution.scores, contribution.weight)
     return {
-        "pairs": statuses.total(),
+        f"{kind}s": statuses.total(),
         "scenes": scenes,
         "without_truth": statuses["done"] - scenes,
         "failed": failed,
@@ -117,7 +127,7 @@ def verified(entry: Entry, folder: Location) -> Entry:
     """Returns `entry`, marked as failed if its store in `folder` is damaged or is not the one it scored."""
     if not entry.matched:
         return entry
-    store = entry.pair.store(folder)
+    store = entry.item.store(folder)
     try:
         StoreReader(store).verify()
         if fingerprint(store) != entry.run.get("fingerprint"):
@@ -129,4 +139,5 @@ def verified(entry: Entry, folder: Location) -> Entry:
 
 def evaluate_batch(folder: Location) -> dict[str, Any]:
     """Returns the figures of the batch in `folder` from its recorded scores, so without the data set."""
-    return batch_figures(verified(entry, folder) for entry in Manifest(folder).entries())
+    manifest = Manifest(folder)
+    return batch_figures(manifest.kind(), (verified(entry, folder) for entry in manifest.entries()))

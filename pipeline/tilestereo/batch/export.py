@@ -1,9 +1,9 @@
-"""Exporting every pair of a batch, each as one file."""
+"""Exporting every pair or site of a batch, each as one file."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-from tilestereo.datasets.manifest import Entry, Manifest
+from tilestereo.datasets.manifest import Entry, Manifest, Pair
 from tilestereo.errors import InputError, RunError
 from tilestereo.outputs.export.export import Export
 from tilestereo.outputs.export.options import SUFFIXES, ExportOptions
@@ -17,38 +17,40 @@ _MAX_FAILURES_NAMED = 5
 def export_batch(
     manifest: Manifest, folder: Path, options: ExportOptions, overwrite: bool, say: Callable[[str], None]
 ) -> None:
-    """Writes FOLDER/NAME.SUFFIX for each pair, and carries on past any pair that cannot be exported.
+    """Writes FOLDER/NAME.SUFFIX for each pair or site, and carries on past any that cannot be exported.
 
     Args:
         manifest: The batch.
         folder: Where the files go. It is created if need be.
-        options: What to export of each pair.
+        options: What to export of each.
         overwrite: Whether existing files may be replaced.
         say: Called with a line for each file, warning and failure.
 
     Raises:
         InputError: The options or the files' paths are refused. Nothing was written.
-        RunError: Some pairs were not exported, while the others were; or a file could not be written.
+        RunError: Some were not exported, while the others were; or a file could not be written.
     """
     _check_before_writing(manifest, folder, options, overwrite)
     written = 0
     failed = []
     for entry in manifest.entries():
         try:
-            _export_pair(manifest, entry, _file_for(entry, folder, options), options, say)
+            _export_one(manifest, entry, _file_for(entry, folder, options), options, say)
             written += 1
         except InputError as error:
-            failed.append(entry.pair.name)
-            say(f"{entry.pair.name}: not exported: {error}")
+            failed.append(entry.item.name)
+            say(f"{entry.item.name}: not exported: {error}")
     if failed:
         names = ", ".join(failed[:_MAX_FAILURES_NAMED])
         if len(failed) > _MAX_FAILURES_NAMED:
             names += ", ..."
-        raise RunError(f"{len(failed)} of {written + len(failed)} pairs were not exported: {names}")
+        raise RunError(
+            f"{len(failed)} of {written + len(failed)} {manifest.kind()}s were not exported: {names}"
+        )
 
 
 def _check_before_writing(manifest: Manifest, folder: Path, options: ExportOptions, overwrite: bool) -> None:
-    """Raises InputError for what would fail every pair, and for any file that may not be replaced."""
+    """Raises InputError for what would fail them all, and for any file that may not be replaced."""
     if options.left is not None:
         raise InputError(f"--left names one image, but {manifest.folder} is a batch of pairs")
     if not folder.is_dir() and (folder.exists() or folder.suffix.lower() in SUFFIXES):
@@ -60,30 +62,31 @@ def _check_before_writing(manifest: Manifest, folder: Path, options: ExportOptio
     for entry in manifest.entries():
         if not entry.matched:
             continue
-        pair = entry.pair
+        item = entry.item
         file = _file_for(entry, folder, options)
-        truth_files = [name for truth in pair.truths.values() for name in (truth.file, truth.mask)]
-        check_not_an_input(file, pair.store(manifest.folder), pair.left_mask, pair.right_mask, *truth_files)
+        truth_files = [name for truth in item.truths.values() for name in (truth.file, truth.mask)]
+        check_not_an_input(file, item.store(manifest.folder), *item.side_files, *truth_files)
         check_replaceable(file, overwrite)
 
 
 def _file_for(entry: Entry, folder: Path, options: ExportOptions) -> Path:
-    """Returns the path that a pair is exported to."""
-    return folder / f"{entry.pair.name}{options.suffix}"
+    """Returns the path that an entry is exported to."""
+    return folder / f"{entry.item.name}{options.suffix}"
 
 
-def _export_pair(
+def _export_one(
     manifest: Manifest, entry: Entry, file: Path, options: ExportOptions, say: Callable[[str], None]
 ) -> None:
-    """Exports one pair to `file`, with the pair's own calibration unless the options name another."""
-    pair = entry.pair
+    """Exports one store to `file`, with a pair's own calibration unless the options name another."""
+    item = entry.item
+    calibration = item.calibration if isinstance(item, Pair) else None
     if not entry.matched:
         raise InputError(entry.error or "it is not matched yet")
     export = Export(
-        pair.store(manifest.folder),
+        item.store(manifest.folder),
         options,
-        lambda text: say(f"{pair.name}: warning: {text}"),
-        own_calibration=location(pair.calibration) if pair.calibration else None,
+        lambda text: say(f"{item.name}: warning: {text}"),
+        own_calibration=location(calibration) if calibration else None,
     )
     file.parent.mkdir(parents=True, exist_ok=True)
     description = export.write(file)

@@ -1,6 +1,6 @@
-"""The report's page about a batch: figures for every pair, and pictures of as many as keep it small."""
+"""The report's page about a batch of pairs: figures for all, and pictures of as many as keep it small."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -21,13 +21,13 @@ from tilestereo.storage.paths import Location
 
 
 @dataclass
-class PairRow:
-    """What the page shows of one pair.
+class Row:
+    """What the page shows of one pair or site.
 
     Attributes:
-        entry: The pair's entry in the manifest.
+        entry: Its entry in the manifest.
         number: Its place in the manifest, from 1.
-        measured: The percentage of its pixels with data that have no flag, if it is matched.
+        measured: The percentage of its pixels with data, or of its cells, that are measured.
         panels: Its pictures, if it gets any.
         shape: The height and width of those pictures.
     """
@@ -40,7 +40,7 @@ class PairRow:
 
     @property
     def scores(self) -> Mapping[str, Any] | None:
-        """The scores over the pair's widest mask, or None if it has failed or has no truth."""
+        """The scores over its widest mask, or None if it has failed or has no truth."""
         if self.entry.status != "done":
             return None
         return next(iter(self.entry.scores.values()), None)
@@ -58,22 +58,22 @@ def report_batch(manifest: Manifest, file: Path) -> list[str]:
     """Writes the page about a batch into `file`, and returns a sentence for each picture that it lacks."""
     folder = manifest.folder
     header = manifest.header() or {}
-    rows = [PairRow(verified(entry, folder), number) for number, entry in enumerate(manifest.entries(), 1)]
+    rows = [Row(verified(entry, folder), number) for number, entry in enumerate(manifest.entries(), 1)]
     matched = [row for row in rows if row.entry.matched]
 
     stages: dict[str, dict[str, Any]] = {}
     for row in matched:
-        record = StoreReader(row.entry.pair.store(folder)).attributes["run"]
+        record = StoreReader(row.entry.item.store(folder)).attributes["run"]
         pixels = record["pixels"]
         row.measured = 100 * pixels["unflagged"] / (pixels["all"] - pixels["no_data"])
         _add_rounds(stages, record["stages"])
 
-    pictured = _choose_pictured(matched)
+    pictured = choose_pictured(matched, _percent_bad)
     omissions = []
     for row in pictured:
         max_pixels = min(tuning.BATCH_MAX_PIXELS_A_PAIR, tuning.BATCH_MAX_PIXELS_IN_ALL // len(pictured))
         for omission in _add_pictures(row, folder, max_pixels):
-            omissions.append(f"{row.entry.pair.name}: {omission}")
+            omissions.append(f"{row.entry.item.name}: {omission}")
 
     write_page(
         file,
@@ -84,7 +84,7 @@ def report_batch(manifest: Manifest, file: Path) -> list[str]:
         rows=rows,
         matched=matched,
         pictured=pictured,
-        figures=batch_figures(row.entry for row in rows),
+        figures=batch_figures("pair", (row.entry for row in rows)),
         masks=sorted({row.mask for row in rows if row.mask}),
         stages=stages,
         legends={"Flags": flag_legend(), "Error, px": ERROR_LEGEND},
@@ -102,18 +102,18 @@ def _add_rounds(totals: dict[str, dict[str, Any]], stages: dict[str, dict[str, A
         total["pending_tiles"] += stage["pending_tiles"]
 
 
-def _percent_bad(row: PairRow) -> float:
+def _percent_bad(row: Row) -> float:
     """Returns a pair's bad-2 or, without truth, the percentage of its pixels that are not measured."""
     if row.scores:
         return float(row.scores["bad-2"])
     return 100 - (row.measured or 0)
 
 
-def _choose_pictured(rows: Sequence[PairRow]) -> list[PairRow]:
+def choose_pictured(rows: Sequence[Row], badness: Callable[[Row], float]) -> list[Row]:
     """Returns the rows that get pictures: all of a few, or the worst and an even spread up to the best."""
     if len(rows) <= tuning.BATCH_MAX_PICTURED:
         return list(rows)
-    worst_first = sorted(rows, key=_percent_bad, reverse=True)
+    worst_first = sorted(rows, key=badness, reverse=True)
     worst = worst_first[: tuning.BATCH_WORST_PICTURED]
     others = worst_first[tuning.BATCH_WORST_PICTURED :]
     count = tuning.BATCH_MAX_PICTURED - len(worst)
@@ -121,18 +121,18 @@ def _choose_pictured(rows: Sequence[PairRow]) -> list[PairRow]:
     return worst + spread
 
 
-def _add_pictures(row: PairRow, folder: Location, max_pixels: int) -> list[str]:
+def _add_pictures(row: Row, folder: Location, max_pixels: int) -> list[str]:
     """Sets a row's panels, of up to about `max_pixels` each, and returns the reasons for any that it lacks.
 
     The data set may have gone since the batch. That costs only the pictures that are made from its files.
     """
     omissions: list[str] = []
-    reader = StoreReader(row.entry.pair.store(folder))
+    reader = StoreReader(row.entry.item.store(folder))
     step = reduction_step(reader.grid.shape, tuning.BATCH_MAX_SIDE, max_pixels)
     left_image = open_left_image(
         reader, None, lambda reason: omissions.append(f"no left image, since {reason}")
     )
-    widest_truth = next(iter(row.entry.pair.truths.values())) if row.scores else None
+    widest_truth = next(iter(row.entry.item.truths.values())) if row.scores else None
     attempts = [(left_image, widest_truth), (left_image, None), (None, None)]
     for image, truth in attempts:
         try:

@@ -1,4 +1,4 @@
-"""The state of a batch's pairs, which is saved in OUTDIR as the manifest and as summary.csv."""
+"""The state of a batch's pairs or sites, which is saved in OUTDIR as the manifest and as summary.csv."""
 
 import contextlib
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tilestereo.batch.summary import check_ownership, write_summary
-from tilestereo.datasets.manifest import SUMMARY, Entry, Manifest, Pair
+from tilestereo.datasets.manifest import SUMMARY, Entry, Item, Manifest
 from tilestereo.errors import InputError
 from tilestereo.runtime.plan import changes
 from tilestereo.storage.paths import Location
@@ -31,7 +31,7 @@ def check_folder(folder: Location) -> None:
 
 
 class BatchState:
-    """The entries of a batch, one for each pair, numbered from 0 in the data set's order.
+    """The entries of a batch, one for each pair or site, numbered from 0 in the data set's order.
 
     They are saved only from time to time. A kill between two saves loses nothing, since the stores
     themselves decide what is left to do.
@@ -39,16 +39,17 @@ class BatchState:
     Args:
         folder: OUTDIR.
         header: The manifest's header, with the batch's `dataset` and `settings`.
-        pairs: The data set's pairs, which all start as pending.
+        items: The data set's pairs or sites, at least one, which all start as pending.
     """
 
-    def __init__(self, folder: Location, header: Mapping[str, Any], pairs: Sequence[Pair]) -> None:
+    def __init__(self, folder: Location, header: Mapping[str, Any], items: Sequence[Item]) -> None:
         self._manifest = Manifest(folder)
         self._header = header
-        self.names = [pair.name for pair in pairs]
+        self.kind = items[0].kind
+        self.names = [item.name for item in items]
         # Entries are kept as the manifest's lines, which take a fifth of the objects' memory.
-        self._lines = [Entry(pair).line() for pair in pairs]
-        self._masks = {mask for pair in pairs for mask in pair.truths}
+        self._lines = [Entry(item).line() for item in items]
+        self._masks = {mask for item in items for mask in item.truths}
         self._next_save = 0.0  # on the clock of time.monotonic
 
     def __len__(self) -> int:
@@ -61,7 +62,7 @@ class BatchState:
         return map(Entry.of_line, self._lines)
 
     def resume(self, overwrite: bool, say: Callable[[str], None]) -> None:
-        """Resumes an earlier batch in the folder: keeps its entries whose pair and settings are unchanged.
+        """Resumes an earlier batch in the folder: keeps its entries whose inputs and settings are unchanged.
 
         Args:
             overwrite: Whether results of other settings may be replaced.
@@ -78,7 +79,7 @@ class BatchState:
         numbers = {name: number for number, name in enumerate(self.names)}
         dropped = 0
         for entry in self._earlier_results():
-            number = numbers.get(entry.pair.name)
+            number = numbers.get(entry.item.name)
             if number is None:
                 dropped += 1
             elif changed_settings and not overwrite:
@@ -86,23 +87,23 @@ class BatchState:
                     f"{self._manifest.folder} holds another run ({changed_settings[0]}): "
                     "give --overwrite to replace it, or another OUTDIR"
                 )
-            elif not changed_settings and entry.pair == self[number].pair:
+            elif not changed_settings and entry.item == self[number].item:
                 self._lines[number] = entry.line()
         if dropped:
             say(
-                f"warning: this data set lacks {dropped} of the pairs that were matched into "
-                f"{self._manifest.folder}: their stores stay, but {SUMMARY} no longer lists them"
+                f"warning: this data set lacks {dropped} of the {self._manifest.kind()}s that were "
+                f"matched into {self._manifest.folder}: their stores stay, but {SUMMARY} no longer lists them"
             )
 
     def _earlier_results(self) -> Iterator[Entry]:
         """Yields the saved manifest's entries that are matched and whose store still exists."""
         with contextlib.suppress(InputError):  # a damaged manifest is written anew
             for entry in self._manifest.entries():
-                if entry.matched and entry.pair.store(self._manifest.folder).exists():
+                if entry.matched and entry.item.store(self._manifest.folder).exists():
                     yield entry
 
     def update(self, number: int, entry: Entry) -> None:
-        """Replaces the entry of pair `number`, and saves if a save is due."""
+        """Replaces the entry with this number, and saves if a save is due."""
         self._lines[number] = entry.line()
         if time.monotonic() > self._next_save:
             with contextlib.suppress(InputError):  # the batch's last save will report it
@@ -117,9 +118,9 @@ class BatchState:
         started = time.monotonic()
         summary = self._manifest.folder / SUMMARY
         try:
-            self._manifest.write(self._header, len(self), self._lines)
+            self._manifest.write(self._header, self.kind, len(self), self._lines)
             check_ownership(summary)
-            write_summary(summary, self, self._masks)
+            write_summary(summary, self.kind, self, self._masks)
         finally:
             pause = (time.monotonic() - started) / _SHARE_OF_TIME_FOR_SAVES
             self._next_save = time.monotonic() + max(_MIN_SECONDS_BETWEEN_SAVES, pause)

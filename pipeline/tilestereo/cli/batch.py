@@ -4,27 +4,37 @@ from typing import Any
 
 import click
 
-from tilestereo.cli.common import LOCATION, divisor_option
-from tilestereo.cli.options import given_settings, run_options
+from tilestereo.cli.common import LOCATION, divisor_option, scoring_options
+from tilestereo.cli.options import given_settings, run_options, site_options
 from tilestereo.errors import RunError
 from tilestereo.storage.paths import Location
 
 _MAX_FAILURES_NAMED = 10
 
 
-@click.command(short_help="Match and score every pair of a data set.")
+@click.command(short_help="Match and score every pair or site of a data set.")
 @click.argument("dataset", type=LOCATION)
 @click.argument("outdir", type=LOCATION)
 @run_options
+@site_options
 @divisor_option
+@scoring_options
 def batch(
-    dataset: Location, outdir: Location, overwrite: bool, divisor: float | None, **options: Any
+    dataset: Location,
+    outdir: Location,
+    overwrite: bool,
+    divisor: float | None,
+    border: float,
+    register: bool,
+    whole_reference: bool,
+    **options: Any,
 ) -> None:
-    """Match every pair in DATASET into OUTDIR/NAME.zarr, and list them in OUTDIR/summary.csv.
+    """Match every pair or site in DATASET into OUTDIR/NAME.zarr, and list them in OUTDIR/summary.csv.
 
     DATASET is a Middlebury, ETH3D, KITTI or US3D folder, a folder with left/ and right/ in it, or a CSV
-    list with the columns name, left and right. A bad pair does not stop the others, and the same command
-    again does only what is missing.
+    list with the columns name, left and right. A list with the columns site, image1, image2 and so on names
+    raw satellite images instead, and gives a surface model for each site, as dsm does. A bad pair or site
+    does not stop the others, and the same command again does only what is missing.
     """
     from tilestereo.settings import resolve
 
@@ -33,17 +43,19 @@ def batch(
     # Imported only now, so that bad settings are refused without waiting for these.
     from tilestereo.batch.run import batch
     from tilestereo.datasets.manifest import SUMMARY
+    from tilestereo.outputs.heights.comparison import Scoring
     from tilestereo.runtime.progress import Progress
 
     progress = Progress(shown=True)
-    state = batch(dataset, outdir, settings, progress, overwrite, divisor)
+    scoring = Scoring(border, register, whole_reference)
+    state = batch(dataset, outdir, settings, progress, overwrite, divisor, scoring)
     summary = outdir / SUMMARY
-    failed = [entry.pair.name for entry in state if entry.error]
+    failed = [entry.item.name for entry in state if entry.error]
     if failed:
         names = ", ".join(failed[:_MAX_FAILURES_NAMED])
         if len(failed) > _MAX_FAILURES_NAMED:
             names += ", ..."
-        raise RunError(f"{len(failed)} of {len(state)} pairs failed ({names}): {summary} says why")
+        raise RunError(f"{len(failed)} of {len(state)} {state.kind}s failed ({names}): {summary} says why")
     warned = sum(1 for entry in state if entry.warnings)
     outcome = f"done, {warned} with warnings" if warned else "done"
     progress.say(f"{outcome}: see {summary}")

@@ -51,13 +51,12 @@ def evaluate(
             )
         return
     if truth or mask or divisor is not None or scoring.given_options():
-        raise click.UsageError(
-            f"{store} is the folder of a batch, whose pairs have their own truth: give it alone"
-        )
+        raise click.UsageError(f"{store} is the folder of a batch, which was scored as it ran: give it alone")
     figures = evaluate_batch(store)
     show(figures, as_json)
+    kind = Manifest(store).kind()
     lacking = len(figures["failed"]) + len(figures["pending"])
     if lacking:
-        say(f"warning: the figures lack {lacking} of the {figures['pairs']} pairs")
+        say(f"warning: the figures lack {lacking} of the {figures[f'{kind}s']} {kind}s")
     elif not figures["scenes"]:
-        say("warning: no pair has ground truth, so there are no figures")
+        say(f"warning: no {kind} has ground truth, so there are no figures")

@@ -71,7 +71,7 @@ def export(store: Location, file: Path, file_format: str | None, overwrite: bool
     .ply  coloured points, from the cameras or on the map
     .laz  a surface model's points, also as .las
 
-    If STORE is the folder of a batch, FILE is a folder that gets one file a pair.
+    If STORE is the folder of a batch, FILE is a folder that gets one file a pair or site.
     """
     from tilestereo.batch.export import export_batch
     from tilestereo.datasets.manifest import Manifest
@@ -82,7 +82,9 @@ def export(store: Location, file: Path, file_format: str | None, overwrite: bool
 
     manifest = Manifest(store)
     if manifest.header() is not None:
-        options = ExportOptions(f".{file_format or 'tif'}", **given)
+        options = ExportOptions(
+            f".{file_format or 'tif'}", **given, is_surface_model=manifest.kind() == "site"
+        )
         export_batch(manifest, file, options, overwrite, say)
         return
     suffix = file.suffix.lower()

@@ -38,6 +38,7 @@ def report(
     """
     from tilestereo.api import diagnostics, dsm
     from tilestereo.batch.report import report_batch
+    from tilestereo.batch.site_report import report_sites
     from tilestereo.datasets.manifest import Manifest, Truth
     from tilestereo.outputs.evaluate import check_divisor
     from tilestereo.outputs.heights.comparison import Scoring
@@ -58,7 +59,7 @@ def report(
             raise InputError(
                 f"{given[0]} is for one store, but {store} is a batch, which knows its own files"
             )
-        omissions = report_batch(manifest, file)
+        omissions = (report_sites if manifest.kind() == "site" else report_batch)(manifest, file)
     else:
         for name in ("--mask", "--divisor", *scoring.given_options()):
             if name in given and truth is None:

@@ -1,26 +1,28 @@
-"""Finds the pairs of a data set, whichever way it is laid out."""
+"""Finds the pairs or the sites of a data set, whichever way it is laid out."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
 
 from tilestereo.datasets import frames, kitti, middlebury, names, sides
 from tilestereo.datasets.folder import Folder, LocatedPair, Say, has_zarr_suffix
-from tilestereo.datasets.manifest import Pair
-from tilestereo.datasets.table import read_table
+from tilestereo.datasets.manifest import Item, Pair
+from tilestereo.datasets.pair_list import read_pairs
+from tilestereo.datasets.site_list import read_sites
+from tilestereo.datasets.table import read_lines
 from tilestereo.errors import InputError, remote_as_input
 from tilestereo.storage.paths import Location
 
 
-def find_pairs(dataset: Location, say: Say, are_frames: bool = False) -> list[Pair]:
-    """Returns a data set's pairs, each with a safe name of its own.
+def find_items(dataset: Location, say: Say, are_frames: bool = False) -> list[Item]:
+    """Returns a data set's pairs, or a list's sites, each with a safe name of its own.
 
     Args:
-        dataset: A folder, whose pairs are sorted by name, or a CSV list, whose pairs keep its order.
+        dataset: A folder, whose pairs are sorted by name, or a CSV list, whose order is kept.
         say: Takes each warning, as one line.
         are_frames: Whether each image in a folder holds both views.
 
     Raises:
-        InputError: If the data set cannot be read, has no pairs, or has pairs whose names collide.
+        InputError: If the data set cannot be read, is empty, or has names that collide.
     """
     # Links are kept where possible, since their names may be the pairs'.
     absolute = dataset.resolve() if ".." in dataset.parts else dataset.absolute()
@@ -29,20 +31,38 @@ def find_pairs(dataset: Location, say: Say, are_frames: bool = False) -> list[Pa
             if not absolute.exists():
                 raise InputError(f"{dataset} does not exist")
             is_list = not absolute.is_dir()
-            pairs = read_table(absolute, say) if is_list else _pairs_below(Folder(absolute), say, are_frames)
+            found = _listed(absolute, say) if is_list else _pairs_below(Folder(absolute), say, are_frames)
     except OSError as error:
         raise InputError(f"cannot read {error.filename or dataset}: {error.strerror or error}") from None
-    if not pairs:
+    if not found:
         raise InputError(
             f"{dataset} holds no pairs: give a Middlebury, ETH3D, KITTI or US3D folder, "
             "one with left/ and right/ in it, a CSV list, or --split if each image holds both views"
         )
-    for number, pair in enumerate(pairs):
-        safe_name = names.safe(pair.name)
-        if safe_name != pair.name:
-            pairs[number] = dataclasses.replace(pair, name=safe_name)
-    names.check(pairs)
-    return pairs
+    items = list(found)
+    for number, item in enumerate(items):
+        safe_name = names.safe(item.name)
+        if safe_name != item.name:
+            items[number] = dataclasses.replace(item, name=safe_name)
+    names.check(items)
+    return items
+
+
+def _listed(path: Location, say: Say) -> Sequence[Item]:
+    """Returns the pairs or the sites in a CSV list. Its header says which it holds."""
+    lines = read_lines(path)
+    pairs = read_pairs(path, lines, say)
+    if pairs is not None:
+        return pairs
+    sites = read_sites(path, lines, say)
+    if sites is None:
+        raise InputError(
+            f"{path} has no header such as name,left,right or site,image1,image2, "
+            "with commas, semicolons or tabs"
+        )
+    if not sites:
+        raise InputError(f"{path} lists no sites below its header")
+    return sites
 
 
 def _pairs_below(root: Folder, say: Say, are_frames: bool) -> list[Pair]:

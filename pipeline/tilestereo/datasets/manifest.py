@@ -1,15 +1,15 @@
-"""A batch's manifest, which lists its pairs and what became of each.
+"""A batch's manifest, which lists its pairs or its sites, and what became of each.
 
-The file has a header, and then one line for each pair, all in JSON. The names of the fields of `Entry`,
-`Pair` and `Truth` are its keys, so they are part of the format.
+The file has a header, and then one line for each of them, all in JSON. The names of the fields of `Entry`,
+`Pair`, `Site` and `Truth` are its keys, so they are part of the format. An entry's `item` is under its kind.
 """
 
 import dataclasses
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import xxhash
 
@@ -22,10 +22,11 @@ MANIFEST = "batch.jsonl"
 SUMMARY = "summary.csv"
 
 _FORMAT = "tilestereo-batch"
-_FORMAT_VERSION = 1
+_FORMAT_VERSIONS = {"pair": 1, "site": 2}  # the oldest that can hold each kind
 _LONGEST_HEADER = 2**16  # bytes
 
-# "unscored" is a pair that is matched, but whose truth could not be used.
+Kind = Literal["pair", "site"]
+# "unscored" is a pair or a site that is matched, but whose truth could not be used.
 Status = Literal["done", "unscored", "failed", "pending"]
 
 
@@ -34,7 +35,7 @@ class Truth:
     """Ground truth, and which of its pixels to score.
 
     Attributes:
-        file: The path or URL of the disparities.
+        file: The path or URL of the disparities, or of the heights.
         mask: That of an image whose brightest pixels are scored, or None to score all.
         divisor: What the file holds for a disparity of one pixel, or None for its format's default.
     """
@@ -62,6 +63,8 @@ class Pair:
         fault: Why the pair cannot be matched.
     """
 
+    kind: ClassVar[Kind] = "pair"
+
     name: str
     left: str
     right: str
@@ -73,25 +76,73 @@ class Pair:
     has_range_in_calibration: bool = True
     fault: str | None = None
 
+    @property
+    def first_image(self) -> str:
+        """A file by which to know the pair."""
+        return self.left or self.right
+
+    @property
+    def side_files(self) -> list[str | None]:
+        """The inputs that a store does not name."""
+        return [self.left_mask, self.right_mask]
+
     def store(self, folder: Location) -> Location:
         """Returns the path of the pair's store in a batch's folder."""
         return folder / f"{self.name}.zarr"
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
-    """A pair and what became of it: one line of the manifest.
+class Site:
+    """The raw satellite images for one surface model. Its files are absolute paths or URLs.
 
     Attributes:
-        pair: The inputs.
-        status: How far it got.
-        error: Why it failed or was not scored.
-        warnings: What `match` would have warned of.
-        run: Facts of its store, such as `width`, `range_min`, `worker_seconds`, `rounds` and `fingerprint`.
-        scores: The scores against each truth, with the keys of `pair.truths`.
+        name: The path of its store in the batch's folder, with slashes and without the suffix.
+        images: In the order in which they are numbered.
+        options: Its own settings of the group `dsm`, as JSON has them.
+        truths: Its reference surface, under "all", and with a mask under "masked" too.
+        fault: Why no model can be made.
     """
 
-    pair: Pair
+    kind: ClassVar[Kind] = "site"
+
+    name: str
+    images: Sequence[str]
+    options: Mapping[str, Any] = field(default_factory=dict)
+    truths: Mapping[str, Truth] = field(default_factory=dict)
+    fault: str | None = None
+
+    @property
+    def first_image(self) -> str:
+        """A file by which to know the site."""
+        return self.images[0] if self.images else "no image"
+
+    @property
+    def side_files(self) -> list[str | None]:
+        """The inputs that a store does not name."""
+        return [self.options.get("geoid"), self.options.get("align_to"), *self.options.get("masks", [])]
+
+    def store(self, folder: Location) -> Location:
+        """Returns the path of the site's store in a batch's folder."""
+        return folder / f"{self.name}.zarr"
+
+
+Item = Pair | Site  # what a batch makes one store of
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A pair or a site, and what became of it: one line of the manifest.
+
+    Attributes:
+        item: The inputs.
+        status: How far it got.
+        error: Why it failed or was not scored.
+        warnings: What `match` or `dsm` would have warned of.
+        run: Facts of its store, such as `width`, `range_min`, `worker_seconds`, `rounds` and `fingerprint`.
+        scores: The scores against each truth, with the keys of `item.truths`.
+    """
+
+    item: Item
     status: Status = "pending"
     error: str | None = None
     warnings: tuple[str, ...] = ()
@@ -100,12 +151,13 @@ class Entry:
 
     @property
     def matched(self) -> bool:
-        """Whether the pair's store was complete when the entry was written."""
+        """Whether its store was complete when the entry was written."""
         return self.status in ("done", "unscored")
 
     def line(self) -> str:
         """Returns the entry as one line of JSON, without a line end."""
-        return json.dumps(dataclasses.asdict(self), separators=(",", ":"))
+        fields = dataclasses.asdict(self)
+        return json.dumps({self.item.kind: fields.pop("item"), **fields}, separators=(",", ":"))
 
     @classmethod
     def of_line(cls, line: str | bytes) -> Self:
@@ -115,15 +167,16 @@ class Entry:
             ValueError, KeyError, TypeError, AttributeError: If the line is damaged.
         """
         entry = json.loads(line)
-        pair = entry["pair"]
-        if any(part in ("", ".", "..") for part in pair["name"].split("/")):
+        item_type: type[Item] = Site if Site.kind in entry else Pair
+        item = entry.pop(item_type.kind)
+        if any(part in ("", ".", "..") for part in item["name"].split("/")):
             raise ValueError("a name leads out of the folder")
-        if pair["range"]:
-            pair["range"] = tuple(pair["range"])
-        pair["truths"] = {name: Truth(**truth) for name, truth in pair["truths"].items()}
-        entry["pair"] = Pair(**pair)
+        for key in "range", "images":
+            if item.get(key):
+                item[key] = tuple(item[key])
+        item["truths"] = {name: Truth(**truth) for name, truth in item["truths"].items()}
         entry["warnings"] = tuple(entry["warnings"])
-        return cls(**entry)
+        return cls(item_type(**item), **entry)
 
 
 @dataclass(frozen=True)
@@ -151,9 +204,13 @@ class Manifest:
                 return None
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
             return None
-        if header["format_version"] > _FORMAT_VERSION:
+        if header["format_version"] > max(_FORMAT_VERSIONS.values()):
             raise InputError(f"{self.path} needs a newer tilestereo")
         return header
+
+    def kind(self) -> Kind:
+        """Returns what the batch is of."""
+        return "site" if "sites" in (self.header() or {}) else "pair"
 
     def entries(self) -> Iterator[Entry]:
         """Yields the entries in the data set's order, reading one at a time.
@@ -175,18 +232,24 @@ class Manifest:
                     raise damaged from None
                 count += 1
                 yield entry
-        if count != header["pairs"]:
+        if count != header.get("sites", header.get("pairs")):
             raise damaged
 
-    def write(self, header: Mapping[str, Any], count: int, lines: Iterable[str]) -> None:
+    def write(self, header: Mapping[str, Any], kind: Kind, count: int, lines: Iterable[str]) -> None:
         """Replaces the manifest, atomically.
 
         Args:
             header: What to record of the whole batch, besides the format and the count.
+            kind: What the batch is of.
             count: The number of `lines`.
-            lines: Each pair's `Entry.line()`.
+            lines: Each `Entry.line()`.
         """
-        full_header = {"format": _FORMAT, "format_version": _FORMAT_VERSION, "pairs": count, **header}
+        full_header = {
+            "format": _FORMAT,
+            "format_version": _FORMAT_VERSIONS[kind],
+            f"{kind}s": count,
+            **header,
+        }
         all_lines = itertools.chain([json.dumps(full_header)], lines)
         write_whole(self.path, (f"{line}\n".encode() for line in all_lines))
 

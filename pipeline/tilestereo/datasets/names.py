@@ -1,10 +1,10 @@
-"""Names of pairs that are safe as paths below OUTDIR, on any file system, and as cells of a spreadsheet."""
+"""Names that are safe as paths below OUTDIR, on any file system, and as cells of a spreadsheet."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
 
-from tilestereo.datasets.manifest import MANIFEST, SUMMARY, Pair
+from tilestereo.datasets.manifest import MANIFEST, SUMMARY, Item
 from tilestereo.errors import InputError
 
 # Control characters, bytes that are not text, what Windows forbids, and what splits a cell in some locales.
@@ -36,24 +36,24 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
 
 
-def check(pairs: Sequence[Pair]) -> None:
-    """Raises an InputError unless every pair's store can have a path of its own.
+def check(items: Sequence[Item]) -> None:
+    """Raises an InputError unless every store can have a path of its own.
 
-    Two pairs must not share a store, no store may lie in another or in the place of one of the batch's own
-    files, and no part of a name may be too long for a file system.
+    No two may be one, no store may lie in another or in the place of one of the batch's own files, and no
+    part of a name may be too long for a file system.
     """
-    pairs_by_folded_name: dict[str, Pair] = {}
-    for pair in pairs:
-        folded = _folded(pair.name)
-        first = pairs_by_folded_name.setdefault(folded, pair)
-        if first is not pair:
-            names = repr(pair.name) if first.name == pair.name else f"{first.name!r} and {pair.name!r}"
+    items_by_folded_name: dict[str, Item] = {}
+    for item in items:
+        folded = _folded(item.name)
+        first = items_by_folded_name.setdefault(folded, item)
+        if first is not item:
+            names = repr(item.name) if first.name == item.name else f"{first.name!r} and {item.name!r}"
             raise InputError(
-                f"the names of two pairs collide ({names}), those of {first.left or first.right} and "
-                f"{pair.left or pair.right}: rename one, or give each a name in a CSV list"
+                f"the names of two {item.kind}s collide ({names}), those of {first.first_image} and "
+                f"{item.first_image}: rename one, or give each a name in a CSV list"
             )
         for folder in folded.split("/")[:-1]:
             if folder.endswith(".zarr") or folder in (MANIFEST, SUMMARY):
-                raise InputError(f"the name {pair.name!r} collides with OUTDIR's own {folder}: rename it")
-        if max(len(part.encode()) for part in pair.name.split("/")) > _LONGEST_PART:
-            raise InputError(f"the name {pair.name[:40]!r}... is longer than {_LONGEST_PART} bytes")
+                raise InputError(f"the name {item.name!r} collides with OUTDIR's own {folder}: rename it")
+        if max(len(part.encode()) for part in item.name.split("/")) > _LONGEST_PART:
+            raise InputError(f"the name {item.name[:40]!r}... is longer than {_LONGEST_PART} bytes")

@@ -62,7 +62,7 @@ def open_site(paths: Sequence[Location], settings: Settings, warn: Callable[[str
     Raises:
         InputError: an image has no RPC, the bounds lie outside the images, or a setting makes no sense here.
     """
-    _refuse_settings_of_a_match(settings)
+    refuse_settings_of_a_match(settings)
     if not 2 <= len(paths) <= MAX_IMAGES:
         raise InputError(f"a surface model takes 2 to {MAX_IMAGES} images, not {len(paths)}")
     masks = _masks(settings, len(paths))
@@ -80,7 +80,7 @@ def open_site(paths: Sequence[Location], settings: Settings, warn: Callable[[str
     return Site(images, crs, area, geoid, reference)
 
 
-def _refuse_settings_of_a_match(settings: Settings) -> None:
+def refuse_settings_of_a_match(settings: Settings) -> None:
     """Raises InputError for a setting that only a rectified pair has a use for."""
     if settings.range is not None:
         raise InputError("a surface model takes no range of disparities: its tie points bound the heights")

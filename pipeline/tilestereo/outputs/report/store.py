@@ -39,14 +39,14 @@ def _truth_from_batch(store: Location) -> Truth | None:
     for folder in store.parents[:_MAX_BATCH_DEPTH]:
         with contextlib.suppress(InputError, RemoteError, OSError):
             for entry in Manifest(folder).entries():
-                if entry.scores and entry.pair.store(folder) == store:
+                if entry.scores and entry.item.store(folder) == store:
                     return _truth_of_entry(entry, store)
     return None
 
 
 def _truth_of_entry(entry: Entry, store: Location) -> Truth | None:
     """Returns a pair's widest truth, unless its files have gone or the store has changed since the batch."""
-    truth = next(iter(entry.pair.truths.values()))
+    truth = next(iter(entry.item.truths.values()))
     files_exist = all(location(file).is_file() for file in (truth.file, truth.mask) if file)
     if files_exist and fingerprint(store) == entry.run["fingerprint"]:
         return truth
