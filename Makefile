@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+CARS_VENV ?= .venv-cars
 
-.PHONY: demo test test-quick lint bench bench-batch bench-family bench-graphs bench-real bench-empty bench-scale bench-gigapixel cluster-tls cluster-s3 cluster-slurm clean
+.PHONY: demo test test-quick lint bench bench-batch bench-dsm bench-family bench-graphs bench-real bench-empty bench-scale bench-gigapixel cluster-tls cluster-s3 cluster-slurm clean
 
 demo: $(VENV)/.has-demo
 	$(BIN)/python workflows/demo.py build/demo
@@ -24,6 +25,9 @@ bench: $(VENV)/.has-bench
 
 bench-batch: $(VENV)/.has-test
 	$(BIN)/python workflows/bench.py batch
+
+bench-dsm: $(VENV)/.has-test $(CARS_VENV)/bin/cars
+	TILESTEREO_CARS="$(abspath $(CARS_VENV))/bin/cars" $(BIN)/python workflows/bench.py surface-models large-surface-models
 
 bench-family: $(VENV)/.has-test
 	$(BIN)/python workflows/bench.py family surface
@@ -51,6 +55,10 @@ clean:
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(CARS_VENV)/bin/cars:
+	$(PYTHON) -m venv $(CARS_VENV)
+	$(CARS_VENV)/bin/python -m pip install --quiet cars==1.3.0
 
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"

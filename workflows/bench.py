@@ -32,12 +32,25 @@ SECTIONS = (
     "batch",
     "family",
     "surface",
+    "surface-models",
+    "large-surface-models",
     "volumes",
     "inference",
     "energy",
 )
-_OTHER_MODULES = {"gigapixel": "scale"}  # for the functions that are not in a module of their own name
-_NEED_NO_DATA = {"speed", "kernel", "scale", "empty-ground", "driver", "gigapixel", "outputs", "volumes"}
+# For the functions that are not in a module of their own name.
+_OTHER_MODULES = {"gigapixel": "scale", "surface-models": "dsm.accuracy", "large-surface-models": "dsm.scale"}
+_NEED_NO_DATA = {
+    "speed",
+    "kernel",
+    "scale",
+    "empty-ground",
+    "driver",
+    "gigapixel",
+    "outputs",
+    "volumes",
+    "large-surface-models",
+}
 _MACHINE = "machine"  # the first section, whose table says what each of the others ran on
 
 

@@ -14,6 +14,8 @@ from tilestereo.storage.paths import location
 
 _BESIDE = 8  # ground samples from a wall, a shore or a cloud within which the ground is not open
 _RIGHT = 2  # ground samples: the greatest error of a right height, which is 1 m at 0.5 m
+_FITS = 3  # of the offset, each without the outliers of the one before
+_OUTLIER = 6  # median residuals, which is four standard deviations
 _STEP = 0.25  # ground samples, for the truth's derivatives
 
 
@@ -34,7 +36,8 @@ class Cover(NamedTuple):
     filled: float
     right: float  # with a height within two ground samples
     wrong: float  # with another height
-    median_error: float  # m, over those with a height
+    bias: float  # m: the mean error with its sign, over all those with a height
+    median_error: float
     largest_error: float
     within_2_sigma: float  # % of those with a sigma
 
@@ -44,7 +47,6 @@ class Score(NamedTuple):
 
     # The model's offset in metres east, north and up: that which best explains the errors on open ground.
     offset: Array
-    mean_error: float  # m, with its sign, over all heights outside the lake and the cloud
     clear: Cover  # all but the lake and the cloud
     open_ground: Cover  # the same, less the buildings, and the ground beside any of the three
     lake: Cover
@@ -83,6 +85,7 @@ def _cover(where: Array, error: Array, layers: dict[str, Array], tolerance: floa
         filled=share(flags == CellFlag.FILLED),
         right=share(size <= tolerance),
         wrong=share(size > tolerance),
+        bias=float(np.nanmean(error[where])) if known.size else np.nan,
         median_error=float(np.median(known)) if known.size else np.nan,
         largest_error=float(known.max()) if known.size else np.nan,
         within_2_sigma=share(size <= 2 * sigma, where & np.isfinite(sigma)),
@@ -95,7 +98,12 @@ def _offset(site: Site, x: Array, y: Array, error: Array) -> Array:
     by_x = (site.height(x + step, y) - site.height(x - step, y)) / (2 * step)
     by_y = (site.height(x, y + step) - site.height(x, y - step)) / (2 * step)
     terms = np.column_stack([-by_x, -by_y, np.ones(len(x))])
-    return np.linalg.lstsq(terms, error)[0] if len(x) else np.full(3, np.nan)
+    kept = np.ones(len(x), bool)
+    for _ in range(_FITS):
+        offset: Array = np.linalg.lstsq(terms[kept], error[kept])[0]
+        residual = np.abs(error - terms @ offset)
+        kept = residual <= _OUTLIER * np.median(residual)
+    return offset
 
 
 def score(site: Site, model: Path, step: int = 1) -> Score:
@@ -107,10 +115,10 @@ def score(site: Site, model: Path, step: int = 1) -> Score:
     in_stereo = truth.seen >= 2
     clear = in_stereo & ~truth.lake & ~truth.cloud
     is_open = clear & ~site.is_beside_feature(x, y, _BESIDE * site.scene.ground_sample)
+    tolerance = _RIGHT * site.scene.ground_sample
     fitted = is_open & np.isfinite(error)
     masks = clear, is_open, in_stereo & truth.lake & ~truth.cloud, in_stereo & truth.cloud
     return Score(
         _offset(site, x[fitted], y[fitted], error[fitted]),
-        float(np.nanmean(error[clear])),
-        *(_cover(mask, error, cells.layers, _RIGHT * site.scene.ground_sample) for mask in masks),
+        *(_cover(mask, error, cells.layers, tolerance) for mask in masks),
     )
