@@ -93,6 +93,7 @@ def test_a_whole_batch_and_its_refusals(batch, tmp_path):
     (files / "a/near.tif").unlink()
     before = contents(tmp_path)
     assert "give --overwrite" in refusal("export", batch, files)
+    assert "--layer takes disparity" in refusal("export", batch, files, "--layer", "disparty")
     assert "into a folder" in refusal("export", batch, tmp_path / "all.tif")
     assert "names one image" in refusal("export", batch, files, "--format", "ply", "--left", "x.png")
     assert "cannot read" in refusal("export", batch, files, "--format", "ply", "--calibration", "gone.txt")

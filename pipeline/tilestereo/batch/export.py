@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tilestereo.datasets.manifest import Entry, Manifest, Pair
 from tilestereo.errors import InputError, RunError
+from tilestereo.outputs.export.contents import check_some_store_has_layer
 from tilestereo.outputs.export.export import Export
 from tilestereo.outputs.export.options import SUFFIXES, ExportOptions
 from tilestereo.outputs.target import check_not_an_input, check_replaceable
@@ -59,6 +60,8 @@ def _check_before_writing(manifest: Manifest, folder: Path, options: ExportOptio
         )
     if options.calibration is not None:
         read_calibration(options.calibration)  # only to see that it can be read
+    stores = (entry.item.store(manifest.folder) for entry in manifest.entries() if entry.matched)
+    check_some_store_has_layer(options, stores)
     for entry in manifest.entries():
         if not entry.matched:
             continue

@@ -1,6 +1,7 @@
 """What can be exported from a store, and the check of an export's options against that."""
 
 import dataclasses
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -10,11 +11,14 @@ from tilestereo.outputs.export.png import CODES_PER_UNIT
 from tilestereo.outputs.heights import hillshade
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.storage.images import las
+from tilestereo.storage.paths import Location
 from tilestereo.storage.store.layers import Layer
+from tilestereo.storage.store.store import Store, listed_layers
 
-# What can be exported beside a store's own layers.
-COMPUTED_FROM_A_MATCH = ("depth", "vertical-offset", "asp")
-COMPUTED_FROM_A_SURFACE = ("hillshade",)
+
+def _computed_layers(is_surface_model: bool) -> list[str]:
+    """Returns what can be exported beside a store's own layers."""
+    return ["hillshade"] if is_surface_model else ["depth", "vertical-offset", "asp"]
 
 
 def exported_layer(reader: StoreReader, content: str) -> Layer:
@@ -28,9 +32,8 @@ def exported_layer(reader: StoreReader, content: str) -> Layer:
 
 def _layer_named(name: str, reader: StoreReader) -> str:
     """Returns the layer that a name stands for in any letter case, or raises InputError if there is none."""
-    computed = COMPUTED_FROM_A_SURFACE if reader.is_surface_model else COMPUTED_FROM_A_MATCH
-    offered = [*reader.layer_names, *computed]
-    for layer in offered:
+    choices = [*reader.layer_names, *_computed_layers(reader.is_surface_model)]
+    for layer in choices:
         if layer.lower() == name.lower():
             return layer
     if name == "sigma":
@@ -38,8 +41,23 @@ def _layer_named(name: str, reader: StoreReader) -> str:
     elif name in ("count", "spread") and reader.is_surface_model:
         cause = "it was made from one pair"
     else:
-        cause = f"--layer takes {', '.join(offered)}"
+        cause = f"--layer takes {', '.join(choices)}"
     raise InputError(f"{reader.path} has no {name}: {cause}")
+
+
+def check_some_store_has_layer(options: ExportOptions, stores: Iterable[Location]) -> None:
+    """Raises InputError if `--layer` names what none of a batch's stores has, as a misspelt name does."""
+    if options.layer in (None, "sigma", *_computed_layers(options.is_surface_model)):
+        return  # a store that lacks sigma has its own reason
+    listed: dict[str, None] = {}
+    for store in stores:
+        if attributes := Store(store).attributes():
+            listed |= dict.fromkeys(listed_layers(attributes))
+        if options.layer in [name.lower() for name in listed]:
+            return
+    if listed:
+        choices = ", ".join([*listed, *_computed_layers(options.is_surface_model)])
+        raise InputError(f"no store of the batch has {options.layer}: --layer takes {choices}")
 
 
 def checked_options(options: ExportOptions, reader: StoreReader) -> ExportOptions:
