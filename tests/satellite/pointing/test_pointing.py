@@ -137,6 +137,7 @@ def test_an_island_is_found_in_the_sea():
     island = Sheet(lambda rows, columns: (abs(rows - 9000) < 250) & (abs(columns - 3000) < 250))
     pointing = pointing_of(searched(plain_views(12_000, [island], down_by(5))))
     assert pointing.shift == pytest.approx((-5, 0), abs=0.02)
+    assert pointing.spacing < 1000
 
 
 @pytest.mark.parametrize("wind", [(40, 400), (-8, -240)])

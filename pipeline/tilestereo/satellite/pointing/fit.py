@@ -13,7 +13,6 @@ from tilestereo.satellite.pointing.ties import Ties
 
 _METRES_A_DEGREE = 111_320
 _REWEIGHTINGS = 8
-_MOST_COMPARED = 512  # places, and ties, whose distances are taken for the spacing
 
 
 class Pointing(BaseModel):
@@ -26,7 +25,7 @@ class Pointing(BaseModel):
     residual: float  # the root mean square of the ties' distances from their corrected curves, in pixels
     ties: int
     heights: tuple[float, float, float]  # the lowest, the median and the highest, in metres
-    spacing: float  # metres: that of a lattice which leaves as wide gaps as the ties do
+    spacing: float  # metres: that of a lattice which leaves as wide gaps as the ties do, sea and cloud aside
 
 
 class Measured(NamedTuple):
@@ -80,27 +79,23 @@ def _drift(ties: Ties, misses: Array) -> Array:
     return drift
 
 
-def _spacing(left: Rpc, ties: Ties, searchable: Array, height: float) -> float:
-    """Returns the spacing in metres of a lattice that leaves as wide gaps in these pixels as the ties do."""
-    places = searchable[:, :: math.ceil(searchable.shape[1] / _MOST_COMPARED)]
-    gaps = [np.hypot(*(ties.left - place[:, None])).min() for place in places.T]
-    pixels = math.sqrt(2 * math.pi) * np.median(gaps)  # half of a square lies within 0.4 sides of a corner
-
+def _pixel_side(left: Rpc, ties: Ties, height: float) -> float:
+    """Returns the side in metres of a pixel of the left image, in the middle of the ties."""
     row, column = ties.left.mean(axis=1)
     longitudes, latitudes = left.localise([row, row + 1, row], [column, column, column + 1], height)
     steps = np.stack([longitudes[1:] - longitudes[0], latitudes[1:] - latitudes[0]])
     square_degrees = abs(np.linalg.det(steps)) * math.cos(math.radians(latitudes[0]))
-    return float(pixels * _METRES_A_DEGREE * math.sqrt(square_degrees))
+    return _METRES_A_DEGREE * math.sqrt(square_degrees)
 
 
-def fitted(left: Rpc, right: Rpc, ties: Ties, searchable: Array) -> Pointing:
+def fitted(left: Rpc, right: Rpc, ties: Ties, spacing: float) -> Pointing:
     """Returns the pointing that the ground's ties give.
 
     Args:
         left: The left camera.
         right: The right camera.
         ties: Those of one `vote.Group`.
-        searchable: (2, count): pixels of the left image, spread evenly over the part that both may show.
+        spacing: That of `Pointing`, in pixels of the left image.
     """
     heights, normals, misses = measured(left, right, ties)
     middle = ties.right.mean(axis=1)
@@ -121,5 +116,5 @@ def fitted(left: Rpc, right: Rpc, ties: Ties, searchable: Array) -> Pointing:
         residual=round(math.sqrt(np.average((level - miss) ** 2, weights=weights)), 3),
         ties=len(misses),
         heights=np.round([low, median, high], 1).tolist(),
-        spacing=round(_spacing(left, ties, searchable, median), 1),
+        spacing=round(spacing * _pixel_side(left, ties, median), 1),
     )

@@ -22,6 +22,7 @@ from tilestereo.satellite.views import RawView
 from tilestereo.storage.scratch import Scratch
 
 _TASK_MEMORY = 32 * MIB  # the tuned sizes of a block, a piece of a curve and a read bound it
+_GAUGED_BLOCKS = 128  # in which the gaps between ties are measured
 # Points sorted by their product with these, modulo 1, spread evenly however many are taken (Roberts's R2).
 _DITHER = np.array([0.7548776662, 0.5698402910])
 
@@ -158,7 +159,17 @@ def pointing_of(stage: TiePointStage) -> Pointing:
             "or differ too much in season or angle, or an RPC may not belong to its image"
         )
     ties = stage.ties.chosen(stage.ground.members)
-    middles = stage.middles(stage.overlapping(0))
+    return fit.fitted(stage.left.rpc, stage.right.rpc, ties, _spacing(stage, ties))
+
+
+def _spacing(stage: TiePointStage, ties: Ties) -> float:
+    """Returns the spacing of a lattice that leaves as wide gaps in the overlap as the ties do, in pixels."""
+    tiles = stage.overlapping(tuning.TRIES[0].reach)
+    middles = stage.middles(tiles[:: math.ceil(len(tiles) / _GAUGED_BLOCKS) or 1])
     quarters = np.array([[-1, -1, 1, 1], [-1, 1, -1, 1]]) * np.reshape(stage.grid.tile_shape, (2, 1)) / 4
-    searchable = (middles[:, :, None] + quarters[:, None]).reshape(2, -1)
-    return fit.fitted(stage.left.rpc, stage.right.rpc, ties, searchable)
+    places = (middles[:, :, None] + quarters[:, None]).reshape(2, -1)
+    gaps = [np.hypot(*(ties.left - place[:, None])).min() for place in places.T]
+    # Half of a lattice's square lies within 0.4 sides of a corner.
+    spacing = math.sqrt(2 * math.pi) * float(np.median(gaps or [0]))
+    # Gaps that are wider than those between the searched blocks are sea or cloud.
+    return min(spacing, tuning.BLOCK * math.sqrt(max(1, len(tiles) / tuning.TRIES[0].blocks)))
