@@ -53,7 +53,8 @@ def searched_heights(left: Rpc, right: Rpc) -> tuple[float, float]:
     low = min(left.heights[0], right.heights[0])
     high = max(left.heights[1], right.heights[1])
     margin = max(tuning.HEIGHT_MARGIN_SHARE * (high - low), tuning.LEAST_HEIGHT_MARGIN)
-    return max(low - margin, tuning.EARTH_HEIGHTS[0]), min(high + margin, tuning.EARTH_HEIGHTS[1])
+    deepest, highest = tuning.EARTH_HEIGHTS
+    return min(low, max(low - margin, deepest)), max(high, min(high + margin, highest))
 
 
 def frame_at(left: Rpc, right: Rpc, pixel: Array) -> Frame | None:

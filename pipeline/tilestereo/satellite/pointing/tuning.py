@@ -11,7 +11,7 @@ from typing import NamedTuple
 BLOCK = 512  # pixels of the left image; the longest side of what one task searches
 HEIGHT_MARGIN_SHARE = 0.25  # of the RPCs' range of heights: the ground is sought so far above and below it,
 LEAST_HEIGHT_MARGIN = 250  # metres; or so far, if that is more,
-EARTH_HEIGHTS = (-1000, 9500)  # but within these
+EARTH_HEIGHTS = (-1000, 9500)  # but the margins end at these
 MAX_SCALE = 8  # how many times larger the pixels of one image may be than those of the other
 LEAST_PARALLAX = 0.5  # pixels, over half of those heights; with less, a curve has no direction
 
