@@ -58,6 +58,13 @@ def test_a_shift_is_found_to_a_tenth_of_a_cell(ground, shift):
     assert shift_from([window(ground(), shift)]) == pytest.approx(shift, abs=0.1)
 
 
+def test_a_town_whose_walls_are_all_holes_is_registered_by_its_roofs():
+    is_wall = ndimage.morphological_gradient(town(), 2) > 1
+    shift = (-21.4, 12.7, 4)
+    moving = measured(np.where(is_wall, np.nan, town()), 1, shift)
+    assert shift_from([evidence(moving, town(), REACH)]) == pytest.approx(shift, abs=1)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_flat_ground_gives_only_a_height(seed):
     found = shift_from([window(FLAT, (9, -20, 12), seed)])

@@ -56,11 +56,12 @@ def _coarse_to_fine(levels: list[tuple[Array, Array]], reach: int) -> Sideways:
     directions = _fixed_directions(moving, moved(fixed, shift))
     if not directions.size:
         return UNFIXED
-    found = Sideways(directions.T @ directions @ shift / 2, directions, np.empty(0))
-    for level in reversed(levels):
-        found = _refined(*level, 2 * found.shift, directions)
-        if found is UNFIXED:
-            return UNFIXED
+    found = _refined(moving, fixed, directions.T @ directions @ shift, directions)
+    if found is None:
+        return UNFIXED
+    for level in reversed(levels[:-1]):
+        found = Sideways(2 * found.shift, directions, 2 * found.sigmas)
+        found = _refined(*level, found.shift, directions) or found  # holes may hide all walls at full size
     return found if np.abs(found.shift).max() <= math.sqrt(2) * reach + factor else UNFIXED
 
 
@@ -202,17 +203,25 @@ def _fixed_directions(moving: Array, fixed: Array) -> Array:
     return np.reshape(directions, (-1, 2))
 
 
-def _refined(moving: Array, fixed: Array, shift: Array, directions: Array) -> Sideways:
-    """Improves a shift along some directions by robust least squares on the heights."""
+def _refined(moving: Array, fixed: Array, shift: Array, directions: Array) -> Sideways | None:
+    """Improves a shift along some directions by robust least squares on the heights, if they allow it."""
+    gain = 1.0
+    last_step = move = np.zeros(len(directions))
     for _ in range(tuning.MOST_STEPS):
         solved = _step(moving, moved(fixed, shift), directions)
         if solved is None:
-            return UNFIXED
+            return None
         step, sigmas = solved
-        shift = shift + step.clip(-tuning.LONGEST_STEP, tuning.LONGEST_STEP) @ directions
-        if np.abs(step).max() < tuning.SETTLED:
+        # With many outliers a step goes only part of the way. The last move shows which part.
+        if move.any():
+            gain = float((last_step - step) @ move / (move @ move))
+            gain = min(max(gain, tuning.LEAST_GAIN), tuning.MOST_GAIN)
+        last_step = step
+        move = (step / gain).clip(-tuning.LONGEST_STEP, tuning.LONGEST_STEP)
+        shift = shift + move @ directions
+        if np.abs(move).max() < tuning.SETTLED:
             break
-    return Sideways(shift, directions, sigmas)
+    return Sideways(shift, directions, sigmas / min(gain, 1))
 
 
 def _step(moving: Array, fixed: Array, directions: Array) -> tuple[Array, Array] | None:

@@ -21,6 +21,8 @@ LEAST_RELIEF_RATIO = 0.02  # and have this share of the variance across it
 # The least squares.
 MOST_STEPS = 8  # at each size
 LONGEST_STEP = 1.5  # cells
+LEAST_GAIN = 0.25  # a step is taken to go at least this part of the way,
+MOST_GAIN = 2.0  # and at most this
 SETTLED = 0.04  # cells; a shorter step is the last
 PLACE_ERROR = 0.25  # cells by which a wall may be out of place
 OUTLIER = 2.5  # times the noise, at which a cell's weight is a quarter
