@@ -21,7 +21,7 @@ def sites_in(folder, text, say=pytest.fail):
         "name\timage_a\timage_b\timage_c\ttruth\nquarry\ta.tif\tb.tif\tc.tif\tt.tif\nport\ta.tif\td.tif\n",
         'site,images,truth\nquarry,a.tif; b.tif;c.tif;,t.tif\nport,"a.tif, d.tif",\n',
         'site,images,truth\nquarry,"a.tif\nb.tif\nc.tif",t.tif\nport,a.tif|d.tif,\n',
-        "site,image,truth\nquarry,a.tif,t.tif\nport,a.tif,\nquarry,b.tif,\nport,d.tif,\nquarry,c.tif,t.tif\n",
+        "site,image,truth\nquarry,a.tif,t.tif\nport,a.tif,\nQuarry,b.tif,\nport,d.tif,\nquarry,c.tif,t.tif\n",
         "site,image,truth\nquarry,a.tif,t.tif\n,b.tif,\n,c.tif,\nport,a.tif,\n,d.tif,\n",
     ],
     ids=["columns", "spreadsheet", "letters", "one cell", "lines in a cell", "rows", "merged cells"],

@@ -25,7 +25,10 @@ WHOLE = Box(0, 0, *NOISE.shape)
 
 
 def written(path, heights=NOISE, place=PLACE, **options):
-    return HeightFile(write_image(path, heights, crs=place.crs, transform=place.transform, **options))
+    write_image(path, heights, crs=place.crs, transform=place.transform, **options)
+    with rasterio.open(path, "r+") as dataset:
+        dataset.units = ["m"]
+    return HeightFile(path)
 
 
 def centres(place, box):
@@ -135,6 +138,24 @@ def test_values_become_metres(tmp_path, crs, unit, metres):
         dataset.units = [unit]
         dataset.write(np.int16([[[100, -32768]]]))
     assert_allclose(HeightFile(path).on_grid(PLACE, Box(0, 0, 1, 2)), [[15 * metres, np.nan]], rtol=1e-6)
+
+
+def test_heights_of_no_unit_on_a_map_in_feet_are_refused(tmp_path):
+    with pytest.raises(InputError, match="whether its heights are in feet too"):
+        HeightFile(write_image(tmp_path / "a.tif", NOISE, crs="EPSG:2236", transform=PLACE.transform))
+
+
+def test_a_colour_picture_is_refused(tmp_path):
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 2, 1, 3, UTM, PLACE.transform, "uint8"):
+        pass
+    with pytest.raises(InputError, match="is a colour picture"):
+        HeightFile(tmp_path / "a.tif")
+
+
+def test_a_geoid_may_have_a_crs_with_heights_as_those_of_proj_have(tmp_path):
+    place = Georeference("EPSG:4979", Affine(1, 0, -100, 0, -1, 50))
+    file = written(tmp_path / "a.tif", np.full(NOISE.shape, -29.5, np.float32), place)
+    assert_array_equal(file.on_grid(PLACE, WHOLE), -29.5)
 
 
 def test_lidar_is_placed_by_the_text_beside_it(tmp_path):

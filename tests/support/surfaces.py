@@ -36,6 +36,7 @@ def write_heights(path, heights, transform=TRANSFORM, crs=UTM):
     """Writes a GeoTIFF of one band, and returns its path."""
     profile = {"height": heights.shape[0], "width": heights.shape[1], "count": 1, "dtype": heights.dtype}
     with rasterio.open(path, "w", "GTiff", crs=crs, transform=transform, **profile) as file:
+        file.units = ["m"]
         file.write(heights, 1)
     return path
 

@@ -31,7 +31,7 @@ def safe(name: str) -> str:
     return path
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """Returns a name as a file system sees it that ignores letter case and Unicode's normal forms."""
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).casefold())
 
@@ -44,15 +44,15 @@ def check(items: Sequence[Item]) -> None:
     """
     items_by_folded_name: dict[str, Item] = {}
     for item in items:
-        folded = _folded(item.name)
-        first = items_by_folded_name.setdefault(folded, item)
+        key = folded(item.name)
+        first = items_by_folded_name.setdefault(key, item)
         if first is not item:
             names = repr(item.name) if first.name == item.name else f"{first.name!r} and {item.name!r}"
             raise InputError(
                 f"the names of two {item.kind}s collide ({names}), those of {first.first_image} and "
                 f"{item.first_image}: rename one, or give each a name in a CSV list"
             )
-        for folder in folded.split("/")[:-1]:
+        for folder in key.split("/")[:-1]:
             if folder.endswith(".zarr") or folder in (MANIFEST, SUMMARY):
                 raise InputError(f"the name {item.name!r} collides with OUTDIR's own {folder}: rename it")
         if max(len(part.encode()) for part in item.name.split("/")) > _LONGEST_PART:

@@ -8,6 +8,7 @@ from typing import Any
 
 from tilestereo.datasets.folder import Say
 from tilestereo.datasets.manifest import Site
+from tilestereo.datasets.names import folded
 from tilestereo.datasets.table import Row, Table, default_name, file_in, filled, matching, truths_of
 from tilestereo.errors import InputError
 from tilestereo.settings import resolve
@@ -89,7 +90,7 @@ def read_sites(path: Location, lines: list[str], say: Say) -> list[Site] | None:
             name = row.get("site") or (name if "image" in given else None)
             if name is None and "image" in given:
                 raise InputError("it has no site")
-            key = line_number if has_a_row_a_site or name is None else name
+            key = line_number if has_a_row_a_site or name is None else folded(name)
             draft = drafts.setdefault(key, _Draft(name or default_name(cells[0][0])))
             _add_images(draft, cells)
             _add_values(draft, _values(given, path.parent))

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import xxhash
 from rasterio import Affine
+from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
@@ -99,6 +100,8 @@ class HeightFile:
         """Takes the shape, the georeference and the units from a rasterio dataset."""
         if not dataset.count or dataset.dtypes[0].startswith("complex"):
             raise InputError(f"{self.name} holds no raster of heights")
+        if dataset.colorinterp[0] in (ColorInterp.red, ColorInterp.palette):
+            raise InputError(f"{self.name} is a colour picture, not a raster of heights")
         self.shape: tuple[int, int] = dataset.shape
         transform = dataset.transform
         if transform.is_identity or transform.is_degenerate:
@@ -111,12 +114,23 @@ class HeightFile:
         crs = dataset.crs.to_wkt() if dataset.crs else None
         self.georeference = Georeference(crs and projection.horizontal_part(crs), transform)
 
-        unit_of_crs = crs and projection.metres_per_vertical_unit(crs)
-        unit = unit_of_crs or _METRES_BY_UNIT.get((dataset.units[0] or "").strip().lower(), 1.0)
+        unit = self._metres_per_unit(crs, dataset.units[0] or "")
         self._scale: float = dataset.scales[0] * unit
         self._offset: float = dataset.offsets[0] * unit
         is_local_mosaic = dataset.driver == "VRT" and isinstance(self.location, Path)
         self._sources = [Path(name) for name in dataset.files[1:]] if is_local_mosaic else []
+
+    def _metres_per_unit(self, crs: str | None, unit_of_band: str) -> float:
+        """Returns the length of the heights' unit, or raises InputError if it may be feet or metres."""
+        of_crs = projection.metres_per_vertical_unit(crs) if crs else None
+        if stated := of_crs or _METRES_BY_UNIT.get(unit_of_band.strip().lower()):
+            return stated
+        if crs and projection.metres_per_unit(crs) < 1:
+            raise InputError(
+                f"{self.name} is on a map in feet, and does not say whether its heights are in feet too: "
+                "run `gdal_edit -units ft` or `gdal_edit -units m` on it"
+            )
+        return 1.0
 
     @functools.cached_property
     def identity(self) -> str:
