@@ -110,6 +110,18 @@ def test_pairs_with_pointing_errors_make_one_surface(badly_pointed, tmp_path):
     assert np.nanmedian(model.spread[:]) < 0.3
 
 
+def test_views_that_overlap_in_a_chain_make_one_surface(site_of, tmp_path):
+    errors_and_aims = ((0, 0), (-70, 0)), ((5, 3), (0, 0)), ((-4, 2), (70, 0))
+    views = [
+        replace(view, pointing_error=error, aim=aim)
+        for view, (error, aim) in zip(rendered.views(3), errors_and_aims, strict=True)
+    ]
+    site = site_of(side=400, cloud=False, views=tuple(views))
+    model, found = modelled(site, tmp_path, pairs="1-2,2-3", align_to=site.truth)
+    assert_true_to_the_ground(found)
+    assert_covers_what_both_views_show(site, model, found)
+
+
 def test_a_third_view_sees_behind_the_cloud(site_of, site, tmp_path):
     from_two = modelled(site, tmp_path / "two")[1]
     from_three = modelled(site_of(views=rendered.views(3)), tmp_path / "three")[1]

@@ -51,7 +51,8 @@ def inlined(function: Function) -> Function:
 class World(NamedTuple):
     """The numbers of a scene, in metres."""
 
-    ground_sample: float
+    ground_sample: float  # the scene's, which sizes its features
+    pixel: float  # the view's own ground sample
     height: float
     relief: float
     lake_x: float
@@ -208,6 +209,8 @@ def _texture(world: World, gradients: Array, x: float, y: float) -> float:
     total = 0.0
     for wavelength, amplitude in _TEXTURE:
         u, v = 0.8 * u + 0.6 * v + 311, 0.8 * v - 0.6 * u
+        resolved = min(wavelength * world.ground_sample / (_TEXTURE[0][0] * world.pixel), 1.0)
+        amplitude *= resolved**4  # finer detail would alias in a coarse view
         total += amplitude * _noise(gradients, u / wavelength, v / wavelength)[0]
     return 1.6 * total
 

@@ -33,7 +33,7 @@ class Landscape:
         rng = np.random.default_rng(scene.seed)
         self.gradients = np.exp(2j * np.pi * rng.random((kernels.NOISE_PERIOD,) * 2))
         self.lots = np.zeros((1, 1, len(kernels.BUILDING.split())))
-        numbers = [scene.ground_sample, scene.height, scene.relief_or_default, *[0] * 8]
+        numbers = [scene.ground_sample, scene.ground_sample, scene.height, scene.relief_or_default, *[0] * 8]
         self.world = kernels.World(*map(float, numbers))
         if scene.lake:
             self._add_lake()
@@ -46,11 +46,12 @@ class Landscape:
         return [values.reshape(x.shape) for values in found]
 
     def world_in_view(self, index: int) -> kernels.World:
-        """Returns the world with the cloud where it is when a view is taken."""
+        """Returns the world with a view's pixel, and with the cloud where it is when that is taken."""
         scene = self._scene
         x, y = scene.width * (np.array(_CLOUD) + index * np.array(_CLOUD_DRIFT))
         above_peaks = min(_CLOUD_HEIGHT * scene.width, _HIGHEST_CLOUD)
         return self.world._replace(
+            pixel=float(scene.views[index].ground_sample or scene.ground_sample),
             cloud_x=float(x),
             cloud_y=float(y),
             cloud_z=scene.height + scene.relief_or_default / 2 + above_peaks,

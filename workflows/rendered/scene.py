@@ -40,7 +40,7 @@ class Scene:
     views: tuple[View, ...] = views(2)
     longitude: float = 10.3  # of the centre, in degrees
     latitude: float = 46.4
-    height: float = 900  # m above the ellipsoid: about the middle of the relief
+    height: float = 900  # m above the ellipsoid: about the middle of the relief, where the views meet
     ground_sample: float = 0.5  # m
     relief: float | None = None  # m from valleys to peaks, roughly; the slopes do not depend on it
     buildings: bool = True
