@@ -39,6 +39,15 @@ def test_ground_without_evidence_takes_few_more_solves_than_tiles(cover):
     assert np.abs(result.disparity[448:576, 64:224] - 9).max() < 0.5
 
 
+@pytest.mark.slow
+def test_in_a_small_image_noise_is_solved_as_in_one_tile():
+    coast = terrain.half_sea(terrain.land(384))
+    pair = coast.left, coast.right
+    tiled = run_stages(pair, LEFT_ONLY)
+    whole = run_stages(pair, LEFT_ONLY | {"tile": 384})
+    assert np.mean(np.abs(tiled.disparity - whole.disparity) > 1) < 0.001
+
+
 def test_a_block_without_data_is_not_solved_and_changes_no_bit():
     island = terrain.island(terrain.land(384), 0.05)
     pair = [np.where(view == terrain.FILL, np.nan, view) for view in (island.left, island.right)]

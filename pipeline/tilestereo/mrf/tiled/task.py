@@ -102,7 +102,7 @@ class _TileSolve:
         if self.tiling.keeps_inboxes:
             self._write(INBOXES, {str(block): self._inbox(block) for block in sorted(solved)})
         messages, receivers = self._publish(solved)
-        ground = {}
+        ground = dict.fromkeys(solved, np.full((1, 1), EVIDENCE, np.uint8))
         if self.tiling.limits_bare_ground:
             ground = {block: fields.ground(block, each.decision.position) for block, each in solved.items()}
         is_bare = self._is_bare(ground)

@@ -74,8 +74,13 @@ class Tiling:
 
     @property
     def limits_bare_ground(self) -> bool:
-        """Whether changes on ground without evidence travel only so far. At a threshold of 0, all count."""
-        return self.keeps_inboxes and self.tolerance.threshold > 0
+        """Whether changes on ground without evidence travel only so far.
+
+        That trades seams on such ground for a cost that does not grow with its width. An image that is
+        smaller than one default tile has little to save, and a threshold of 0 asks for every change.
+        """
+        is_large = self.grid.image.area >= LARGEST_TILE**2
+        return self.keeps_inboxes and self.tolerance.threshold > 0 and is_large
 
     @property
     def turns_a_round(self) -> int:
