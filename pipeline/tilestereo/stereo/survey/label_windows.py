@@ -101,7 +101,7 @@ def with_margins(low: Integers, high: Integers, unit: int, most: int) -> CellWin
 
     wanted = ceiling - floor + 1
     padding = np.minimum(-wanted % unit, tuning.MAX_WINDOW_PADDING)
-    labels = np.minimum(wanted + padding, most)
+    labels = np.minimum(np.maximum(wanted + padding, tuning.LEAST_LABELS), most)
 
     # The window is centred, unless the padding would then reach further past zero.
     centred = (floor + ceiling + 1 - labels) // 2

@@ -8,7 +8,7 @@ from tilestereo.errors import GeometryError
 from tilestereo.limits import MAX_LABELS
 from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.stage import Storage
-from tilestereo.simd.lanes import LANES
+from tilestereo.simd.lanes import DEEP
 from tilestereo.stereo.neighbourhoods import nearest_known
 from tilestereo.stereo.plan import USUAL_RANGE, VIEWS, MatchPlan, PairGeometry, RangeEstimate, possible_part
 from tilestereo.stereo.survey import label_windows, strength, tuning
@@ -98,7 +98,7 @@ def find_range(plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> Range
         return _one_window(plan, *USUAL_RANGE)
     low = spans[0][known].min()
     high = spans[1][known].max()
-    first, count = map(int, label_windows.with_margins(low, high, LANES, 2 * MAX_LABELS))
+    first, count = map(int, label_windows.with_margins(low, high, DEEP, 2 * MAX_LABELS))
     if count <= min(max(tuning.FEW_LABELS, tuning.SMALL_VOLUME // grid.image.area), MAX_LABELS):
         return _one_window(plan, first, first + count - 1)
 

@@ -192,6 +192,7 @@ WINDOW_MARGIN = 8  # labels to each side of what was seen,
 SPAN_PER_MARGIN_LABEL = 8  # and one more for each so many labels of its span
 NEAR_ZERO_PERCENT = 125  # past zero a window reaches only this much of what was seen there, plus the margin
 MAX_WINDOW_PADDING = 2 * WINDOW_MARGIN  # labels that are added if the last vector has room for them
+LEAST_LABELS = 32  # of a window, so that flat ground has room for small things that were not seen
 # Cells share a window in squares. For each side in cells, what such squares cost in time and risk, in labels:
 SQUARE_OVERHEADS = {16: 0, 8: 24, 4: 48, 2: 96, 1: 160}
 # One label window for all cells is safer and has less overhead. It is used up to this many labels,
