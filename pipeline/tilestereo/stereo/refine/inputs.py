@@ -14,6 +14,7 @@ class RefineInputs(NamedTuple):
         frame: The frame's place in the window.
         corner: The frame's first row and column in the image.
         chunk: The chunk's place in the frame.
+        shown: RIGHT's first column and the one after its last, counted from the window's first.
         grey: uint16: the left image over the frame.
         chroma: The left image's colour over the frame, or None if the planes are off.
         settled: The planes handed on by each neighbouring chunk that was refined before this one.
@@ -32,6 +33,7 @@ class RefineInputs(NamedTuple):
     frame: Slices
     corner: tuple[int, int]
     chunk: Slices
+    shown: tuple[int, int]
     grey: Array
     chroma: Array | None
     settled: list[Array]

@@ -85,6 +85,7 @@ def _check_and_fill(inputs: RefineInputs, settings: Settings, labels: int, neare
             nearer_sign=nearer_sign,
             # The median filter smooths the edges of holes just as well.
             edge_step=0 if settings.median.enabled else halo.SLOPE_SKIP,
+            shown=inputs.shown,
             lowest=lowest * SUBPIXEL,
             highest=highest * SUBPIXEL,
             start=columns.start,

@@ -153,6 +153,7 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box, grey
         frame=frame.within(window),
         corner=(frame.top, frame.left),
         chunk=core.within(frame),
+        shown=(-window.left, chunking.right_width - window.left),
         grey=grey,
         chroma=read_chroma(job, "left", frame) if settings.planes.enabled else None,
         settled=[_planes_of(job, chunking, other) for other in chunking.earlier_neighbours(request.chunk)],

@@ -46,6 +46,9 @@ FILL_SAME_SURFACE = 3 * SUBPIXEL // 2  # the most that a median may move the val
 FILL_MAX_BEND = 3 * SUBPIXEL // 2  # the most that the three points of a slope may bend
 FILL_MIN_RISE = SUBPIXEL // 2  # a slope is level unless its outer points differ by more than this
 FILL_MAX_SLOPE = SUBPIXEL // 4  # for each column: a steeper slope is not continued
+# A match in the margin that RIGHT does not show fills no hole that is longer than an occlusion could be.
+FILL_LEAST_JUMP = 3  # px: by which the hole's ends must differ for that,
+FILL_LONG_HOLE = 20  # and by which its length must exceed that jump
 
 # The weighted median (kernels/filters.py).
 MEDIAN_MAX_CONTRAST = 40 * GREY_LEVEL  # a neighbour whose grey differs by this much has no weight

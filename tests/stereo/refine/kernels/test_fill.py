@@ -10,7 +10,17 @@ from tilestereo.stereo.refine.halo import DRIFT
 from tilestereo.stereo.refine.kernels.fill import fill_rows
 
 
-def fill(values, flags, support=255, reach=99, nearer_sign=1, lowest=-999, highest=999, edge_step=0):
+def fill(
+    values,
+    flags,
+    support=255,
+    reach=99,
+    nearer_sign=1,
+    lowest=-999,
+    highest=999,
+    edge_step=0,
+    shown=(-999, 999),
+):
     """Fills one row of disparities in px, and returns it with its new flags."""
     disparity = in_steps([values])
     flags = np.array([flags], np.uint8)
@@ -23,6 +33,7 @@ def fill(values, flags, support=255, reach=99, nearer_sign=1, lowest=-999, highe
         reach=reach,
         nearer_sign=nearer_sign,
         edge_step=edge_step,
+        shown=shown,
         lowest=lowest * SUBPIXEL,
         highest=highest * SUBPIXEL,
         start=0,
@@ -69,3 +80,16 @@ def test_a_straight_slope_is_continued_within_the_range(direction):
     np.testing.assert_array_equal(continued(ramp, lowest=40, highest=99), np.maximum(ramp, 40))
     with_a_step = np.where(ramp > 52, ramp + 3, ramp)
     assert (continued(with_a_step)[holes] == 45).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("edge", "length", "expected"),
+    [(5, 80, 30), (35, 80, 1), (5, 30, 1)],
+    ids=["in the margin", "shown by RIGHT", "no longer than an occlusion"],
+)
+def test_a_match_in_the_margin_that_right_does_not_show_fills_no_long_hole(sign, edge, length, expected):
+    values = np.repeat([1, 50, 30], [edge, length, 40])
+    flags = np.where(values == 50, Flag.MISMATCH, 0)
+    filled, _ = fill(sign * values[::sign], flags[::sign], nearer_sign=sign, shown=(0, len(values)))
+    np.testing.assert_array_equal(sign * filled[::sign], np.where(values == 50, expected, values))

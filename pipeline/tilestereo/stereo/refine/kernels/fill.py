@@ -32,6 +32,13 @@ class _Row(NamedTuple):
     highest: int
 
 
+class _End(NamedTuple):
+    """The trusted pixel at one end of a hole."""
+
+    column: int
+    value: int
+
+
 @inline
 def _edge_value(values: Array, edge: int, step: int) -> int:
     """Returns the disparity of the surface that ends at column `edge` of the row `values`.
@@ -113,7 +120,20 @@ def _extrapolate(row: _Row, values: Array, edge: int, first: int, stop: int) -> 
         _write(row, x, x + 1, level + max(-_MAX_DRIFT, min(on_slope - level, _MAX_DRIFT)))
 
 
-@kernel("void(i4[:,::1], u1[:,::1], u1[:,::1], i8, i8, i8, i8, i8, i8, i8, i4[:,::1])")
+@inline
+def _lies_in_margin(own: _End, other: _End, shown: tuple[int, int]) -> bool:
+    """Returns whether RIGHT would not show one end of a hole, were that on the other end's surface.
+
+    A pixel that RIGHT does not show has only false matches to choose from, and on a bare wall both views may
+    agree on one. A true edge in depth would leave a hole that is about as long as it is high.
+    """
+    jump = abs(own.value - other.value) // SUBPIXEL
+    is_long = abs(own.column - other.column) > jump + tuning.FILL_LONG_HOLE
+    is_shown = shown[0] <= own.column - other.value // SUBPIXEL < shown[1]
+    return jump >= tuning.FILL_LEAST_JUMP and is_long and not is_shown
+
+
+@kernel("void(i4[:,::1], u1[:,::1], u1[:,::1], i8, i8, i8, i8, UniTuple(i8, 2), i8, i8, i8, i4[:,::1])")
 def fill_rows(
     disparity: Array,
     flags: Array,
@@ -122,6 +142,7 @@ def fill_rows(
     reach: int,
     nearer_sign: int,
     edge_step: int,
+    shown: tuple[int, int],
     lowest: int,
     highest: int,
     start: int,
@@ -129,8 +150,9 @@ def fill_rows(
 ) -> None:
     """Gives each hole the farther of the two trusted values beside it in its row.
 
-    If only one side has a trusted pixel within `reach`, that side's surface is extrapolated. If neither has,
-    the hole keeps its value, and so does a pixel without data.
+    If only one side has a trusted pixel within `reach`, or if the other's lies in the margin that RIGHT does
+    not show, that side's surface is extrapolated. If neither has one, the hole keeps its value, and so does a
+    pixel without data.
 
     Args:
         disparity: int32 (height, width).
@@ -140,6 +162,7 @@ def fill_rows(
         reach: How many columns from a hole a trusted pixel may lie.
         nearer_sign: 1 if nearer things have larger disparities, else -1.
         edge_step: Columns between the three pixels whose median stands for a hole's edge; 0 for no median.
+        shown: RIGHT's first column and the one after its last, counted from the first of `disparity`.
         lowest: The lowest disparity that may be written.
         highest: The highest disparity that may be written.
         start: The column of `disparity` at which `filled` starts.
@@ -160,9 +183,17 @@ def fill_rows(
             after_start = max(after - reach, hole) if after < width else after
 
             if after_start < before_stop:
-                value_before = nearer_sign * _edge_value(values, before, -edge_step)
-                value_after = nearer_sign * _edge_value(values, after, edge_step)
-                _write(row, after_start, before_stop, nearer_sign * min(value_before, value_after))
+                first = _End(before, _edge_value(values, before, -edge_step))
+                last = _End(after, _edge_value(values, after, edge_step))
+                first_in_margin = _lies_in_margin(first, last, shown)
+                last_in_margin = _lies_in_margin(last, first, shown)
+                if first_in_margin and not last_in_margin:
+                    before_stop = after_start
+                elif last_in_margin and not first_in_margin:
+                    after_start = before_stop
+                else:
+                    farther = nearer_sign * min(nearer_sign * first.value, nearer_sign * last.value)
+                    _write(row, after_start, before_stop, farther)
             if hole < min(before_stop, after_start):
                 _extrapolate(row, values, before, hole, min(before_stop, after_start))
             if max(before_stop, after_start) < after:
