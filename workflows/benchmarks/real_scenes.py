@@ -23,6 +23,7 @@ _RISE = 2  # px over the ramp
 _HILL_HEIGHT = 0.2  # px
 _HILL_WAVELENGTH = 100  # px
 _CLOUD_SHARE = 0.02
+_DISTURBANCES = "LEFT", "both views", "neither: the control"
 
 
 def _unaided(scene: Scene, preset: str) -> tilestereo.Result:
@@ -74,22 +75,23 @@ def _on_clear_ground(result: tilestereo.Result, cloudy: Scene) -> Array:
 
 
 def cloud_changes(scene: Scene) -> Array:
-    """Returns what a cloud adds to `_on_clear_ground`'s two figures: a row for LEFT alone, and for both."""
+    """Returns what each of _DISTURBANCES adds to `_on_clear_ground`'s two figures, in a row of its own."""
     cloudless = terrain.in_16_bits(scene)
     before = _unaided(cloudless, "balanced")
+    counts = np.random.default_rng(0).random(cloudless.left.shape) < _CLOUD_SHARE
+    clouded = [terrain.clouded(cloudless, _CLOUD_SHARE, in_both) for in_both in (False, True)]
     changes = []
-    for in_both in False, True:
-        cloudy = terrain.clouded(cloudless, _CLOUD_SHARE, in_both)
-        after = _unaided(cloudy, "balanced")
-        changes.append(_on_clear_ground(after, cloudy) - _on_clear_ground(before, cloudy))
+    for disturbed in *clouded, replace(cloudless, left=cloudless.left + counts):
+        after = _unaided(disturbed, "balanced")
+        changes.append(_on_clear_ground(after, disturbed) - _on_clear_ground(before, disturbed))
     return np.array(changes)
 
 
 def _cloud_rows(data: str, group: Sequence[Scene]) -> list[list[object]]:
-    """Returns the median and the greatest changes over some scenes, for a cloud in one view and in both."""
+    """Returns the median and the greatest changes over some scenes, for each of _DISTURBANCES."""
     changes = np.array([cloud_changes(scene) for scene in group])
     rows: list[list[object]] = []
-    for views, of_scenes in zip(("LEFT", "both views"), changes.swapaxes(0, 1), strict=True):
+    for views, of_scenes in zip(_DISTURBANCES, changes.swapaxes(0, 1), strict=True):
         bad, confidence = (max(figures, key=abs) for figures in of_scenes.T)
         worst = group[np.abs(of_scenes[:, 0]).argmax()].name
         median = np.median(of_scenes[:, 0])
@@ -142,7 +144,8 @@ def real_scenes() -> str:
         prose(f"""
             A bright cloud covers {100 * _CLOUD_SHARE:.0f} % of a 16-bit pair, which `balanced` matches with
             and without it. The figures are the changes on clear ground, over a set's scenes. The largest
-            come from bare walls and a dark tunnel, whose matches are near ties.
+            come from bare walls and a dark tunnel, whose matches are near ties. The control shows how far any
+            disturbance moves those: it has no cloud, but one count more in as many scattered pixels of LEFT.
         """),
         table(["data", "cloud in", "bad-3, median", "largest", "in", "mean confidence, largest"], cloud_rows),
         prose("""
