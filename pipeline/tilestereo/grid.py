@@ -55,6 +55,10 @@ class Box(NamedTuple):
         rows, columns = factors
         return Box(self.top // rows, self.left // columns, self.bottom // rows, self.right // columns)
 
+    def enlarged(self, factor: int) -> "Box":
+        """Returns the box in an image that is larger by a factor."""
+        return Box(*(edge * factor for edge in self))
+
     def meets(self, other: "Box") -> bool:
         """Returns whether the two boxes share a pixel."""
         rows_meet = self.top < other.bottom and other.top < self.bottom

@@ -13,7 +13,7 @@ from tilestereo.satellite import tuning
 from tilestereo.satellite.geometry.epipolar import frame_of, on_map
 from tilestereo.satellite.geometry.ground import Area, common_ground, footprints
 from tilestereo.satellite.geometry.map_grid import MapGrid, default_resolution
-from tilestereo.satellite.pairs import best_pairs, given_pairs
+from tilestereo.satellite.pairs import best_pairs, given_pairs, weight_of
 from tilestereo.satellite.plan import DsmPlan, ImagePlan, Pair, PairPlan
 from tilestereo.satellite.pointing.fit import Pointing
 from tilestereo.satellite.site import Site
@@ -71,7 +71,11 @@ def draft(site: Site, settings: Settings) -> DsmPlan:
         geoid=site.geoid.identity if site.geoid else None,
         reference=site.reference.identity if site.reference else None,
         pairs=[
-            PairPlan(images=pair, match=_match(settings, site.images[pair[0]].window.shape))
+            PairPlan(
+                images=pair,
+                weight=weight_of(site.images, pair),
+                match=_match(settings, site.images[pair[0]].window.shape),
+            )
             for pair in chosen
         ],
         cells=cells,
@@ -87,7 +91,7 @@ def with_pointing(site: Site, plan: DsmPlan, images: Pair, pointing: Pointing) -
     left, right = (site.images[image].camera for image in images)
     right = right._replace(rpc=right.rpc.corrected(pointing.correction))
     low, median, high = pointing.heights
-    area = site.area and _grown(site.area, tuning.CONTEXT * plan.images[images[0]].ground_sample)
+    area = site.area and _grown(site.area, tuning.CONTEXT * plan.frame_sample(images))
     ground = common_ground(left, right, np.linspace(low, high, _LEVELS).tolist(), area)
     if ground.shape[1] < 3 * _LEVELS:
         cause = "the bounds lie outside what both show" if area else "they have no overlap"
@@ -96,11 +100,14 @@ def with_pointing(site: Site, plan: DsmPlan, images: Pair, pointing: Pointing) -
         )
     lowest = low - pointing.spacing - tuning.BELOW_TIES
     highest = high + pointing.spacing + tuning.ABOVE_TIES
-    frame = frame_of(left.rpc, right.rpc, ground, (lowest, median, highest), plan.crs)
+    scale = plan.frame_sample(images) / plan.images[images[0]].ground_sample
+    frame = frame_of(left.rpc, right.rpc, ground, (lowest, median, highest), plan.crs, scale)
     match = _match(plan.settings, frame.shape).model_copy(update={"limits": frame.limits})
     stats = [plan.images[image].stats for image in images]
     match = match.with_image_stats({view: own for view, own in zip(VIEWS, stats, strict=True) if own})
-    return PairPlan(images=images, match=match, pointing=pointing, frame=frame), ground[:2]
+    return PairPlan(
+        images=images, weight=weight_of(site.images, images), match=match, pointing=pointing, frame=frame
+    ), ground[:2]
 
 
 def with_grid(site: Site, plan: DsmPlan, grounds: Sequence[Array]) -> DsmPlan:

@@ -31,6 +31,9 @@ def _fault(first: RawImage, second: RawImage) -> str | None:
     if not may_overlap(first.camera, second.camera):
         places = " and ".join("{:.4f} {:.4f}".format(*image.look.place) for image in (first, second))
         return f"{names} have no overlap: their centres lie at {places} degrees east and north"
+    fine, coarse = sorted(image.look.ground_sample for image in (first, second))
+    if coarse > tuning.MOST_UNLIKE_SAMPLES * fine:
+        return f"{names} have pixels of {fine:.2f} and {coarse:.2f} m, which are too unlike to be matched"
     angle = first.look.angle_to(second.look)
     if angle < tuning.LEAST_ANGLE:
         return (
@@ -40,17 +43,26 @@ def _fault(first: RawImage, second: RawImage) -> str | None:
     return None
 
 
-def _drawback(first: RawImage, second: RawImage) -> float:
-    """Returns how much worse a pair promises to be than an ideal one, which has 0."""
-    angle = first.look.angle_to(second.look)
-    drawback = abs(math.log(angle / tuning.BEST_ANGLE))
-    drawback += (max(first.look.off_nadir, second.look.off_nadir) / tuning.OFF_NADIR_SCALE) ** 2
+def _change(first: RawImage, second: RawImage) -> float:
+    """Returns how much the ground and its light may have changed between two images: 1 for not at all."""
     days = days_apart(first, second)
     if days is None:
-        days = _DAYS_A_YEAR / 4
+        days = tuning.UNKNOWN_DAYS
     # The sun and the plants come back each year, but building goes on.
     out_of_season = abs((days + _DAYS_A_YEAR / 2) % _DAYS_A_YEAR - _DAYS_A_YEAR / 2)
-    return drawback + tuning.DAYS_WEIGHT * (math.log1p(out_of_season) + math.log1p(days / _DAYS_A_YEAR))
+    return 1 + (out_of_season + tuning.DAYS_FOR_A_YEAR * round(days / _DAYS_A_YEAR)) / tuning.HALVING_DAYS
+
+
+def weight_of(images: Sequence[RawImage], pair: Pair) -> float:
+    """Returns a pair's weight in the fusion, which is 1 for images of one date."""
+    return round(1 / _change(images[pair[0]], images[pair[1]]), 4)
+
+
+def _drawback(first: RawImage, second: RawImage) -> float:
+    """Returns how poor a pair promises to be. A narrow one is noisy, and a wide or oblique one sees less."""
+    width = first.look.angle_to(second.look) / tuning.BEST_ANGLE
+    obliqueness = max(first.look.off_nadir, second.look.off_nadir) / tuning.OBLIQUE_ANGLE
+    return math.sqrt(_change(first, second)) * (width + 1 / width + obliqueness**2)
 
 
 def _steeper_first(images: Sequence[RawImage], pair: Pair) -> Pair:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from tilestereo.grid import Box, Shape
 from tilestereo.rpc import Rpc
 from tilestereo.runtime.plan import RunPlan
+from tilestereo.satellite import tuning
 from tilestereo.satellite.geometry.epipolar import EpipolarFrame
 from tilestereo.satellite.geometry.map_grid import MapGrid
 from tilestereo.satellite.layers import KIND
@@ -41,6 +42,7 @@ class PairPlan(_Frozen):
     """One pair. Until its tie points are found, `match` is only an estimate of its size."""
 
     images: Pair
+    weight: float  # in the fusion
     match: MatchPlan
     pointing: Pointing | None = None
     frame: EpipolarFrame | None = None
@@ -87,6 +89,11 @@ class DsmPlan(RunPlan):
     def tasks_at_once(self) -> int:
         """The tiles of all pairs."""
         return sum(len(pair.match.grid) for pair in self.pairs)
+
+    def frame_sample(self, images: Pair) -> float:
+        """Returns the metres a pixel of a pair's frame: the left image's, unless the right is far coarser."""
+        left, right = (self.images[image].ground_sample for image in images)
+        return max(left, right / tuning.MOST_ENLARGEMENT)
 
     def copy_of(self, image: int) -> ImageCopy:
         """Returns the copy of a raw image."""

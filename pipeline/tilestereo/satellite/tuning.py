@@ -2,19 +2,20 @@
 
 # The choice of pairs. Angles are in degrees.
 LEAST_ANGLE = 1  # between two views; a pixel of disparity is then 57 ground samples of height
-BEST_ANGLE = 15
-OFF_NADIR_SCALE = 40
-DAYS_WEIGHT = 0.2
-PAIRS_AN_IMAGE = 3
+MOST_UNLIKE_SAMPLES = 8  # the ratio of two images' ground samples
+BEST_ANGLE = 22
+OBLIQUE_ANGLE = 45  # from the nadir
+HALVING_DAYS = 30  # out of season, at which a pair has half the weight
+DAYS_FOR_A_YEAR = 30  # that a whole year between two images counts as
+UNKNOWN_DAYS = 30  # that are assumed for an image without a date
+PAIRS_AN_IMAGE = 2
 
 # Metres by which the ground may pass the tie points' heights, on top of the distance between ties.
 BELOW_TIES = 50
 ABOVE_TIES = 400  # for a tower on which no tie fell
 
+MOST_ENLARGEMENT = 1.25  # of the right image in the epipolar frame
 CONTEXT = 32  # ground samples that are matched around the bounds
-
-STEEPEST = 1.5  # pixels of disparity between neighbouring pixels of one surface
-FILL_REACH = 96  # cells
 
 # Alignment
 ALIGNMENT_WINDOW = 384  # cells on a side

@@ -24,9 +24,9 @@ from tilestereo.satellite.geometry.hull import box_around
 from tilestereo.satellite.plan import DsmPlan
 from tilestereo.satellite.site import Site
 from tilestereo.satellite.surface.drawing import DRAWING_BYTES, NO_SHIFT, Shift, source_of
+from tilestereo.storage.heights import WORKING_BYTES
 
 _CELL_BYTES = 160  # for each cell of a window
-_PAIR_BYTES = 20  # and for each pair in it
 
 
 class AlignmentStage(Stage[Comparison, Evidence]):
@@ -56,9 +56,8 @@ class AlignmentStage(Stage[Comparison, Evidence]):
         return [(y, x, up) for y, x, up in (self.between_pairs + self.to_reference).tolist()]
 
     def resources(self) -> Resources:
-        """Returns the memory to draw every pair in a window, and to compare two surfaces."""
-        a_cell = _CELL_BYTES + _PAIR_BYTES * len(self._pairs)
-        return Resources(DRAWING_BYTES + a_cell * tuning.ALIGNMENT_WINDOW**2)
+        """Returns the memory to draw a pair in a window, and to compare two surfaces."""
+        return Resources(max(DRAWING_BYTES, WORKING_BYTES) + _CELL_BYTES * tuning.ALIGNMENT_WINDOW**2)
 
     def task(self, storage: Storage) -> Callable[[Comparison], Evidence]:
         """Returns the comparison in one window."""

@@ -15,7 +15,7 @@ from tilestereo.satellite.plan import PairPlan
 from tilestereo.stereo.refine.stage import RefineStage
 from tilestereo.stereo.refine.task import ChunkRequest
 
-_KEPT_BYTES = 6  # a pixel
+_KEPT_BYTES = 5  # a pixel
 
 
 class DisparityStage(Stage[ChunkRequest, Kept]):

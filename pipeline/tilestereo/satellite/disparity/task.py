@@ -18,7 +18,7 @@ from tilestereo.storage.scratch import Scratch
 _FOLDER = "refine"
 _BLOCK = 256, 256
 _NOT_DRAWN = np.uint8(HOLE | Flag.NO_DATA | Flag.RANGE_END)
-_LAYERS = {"disparity": (np.float32, np.nan), "flags": (np.uint8, Flag.NO_DATA), "confidence": (np.uint8, 0)}
+_LAYERS = {"disparity": (np.float32, np.nan), "confidence": (np.uint8, 0)}
 
 
 class Kept(NamedTuple):
@@ -60,9 +60,9 @@ def _as_object(chunk: Chunk, core: Box, frame: EpipolarFrame) -> dict[str, Array
             continue
         disparity = np.where(is_drawn, chunk.layers["disparity"][block.within(core)], np.float32(np.nan))
         spans[number] = np.fmin.reduce(disparity, None), np.fmax.reduce(disparity, None)
-        confidence = chunk.layers["confidence"][block.within(core)] * np.float32(255)
+        confidence = chunk.layers["confidence"][block.within(core)] * np.float32(254) + np.float32(1)
+        confidence *= (flags & Flag.NO_TEXTURE.value) == 0
         arrays[patch_name("disparity", block)] = disparity
-        arrays[patch_name("flags", block)] = flags
         arrays[patch_name("confidence", block)] = confidence.astype(np.uint8)
     return {**arrays, "extents": _extents(blocks, spans, frame)}
 

@@ -44,7 +44,7 @@ class _Curves(NamedTuple):
     """The epipolar curves in the left image, in axes that are turned to run along the middle one."""
 
     centre: Array  # (2, 1)
-    turn: Array  # (2, 2): from the image's (row, column) to (across, along)
+    turn: Array  # (2, 2): from the image's (row, column) to (across, along), in the frame's pixels
     slope: SmoothMap  # of the curve through each (across, along)
 
     def frame_pixels(self, pixels: Array) -> Array:
@@ -60,13 +60,13 @@ class _Curves(NamedTuple):
         return np.stack([across, along])
 
 
-def _curves(left: Rpc, right: Rpc, pixels: Array, height: float) -> _Curves:
+def _curves(left: Rpc, right: Rpc, pixels: Array, height: float, scale: float) -> _Curves:
     """Returns the curves around some pixels of the left image, (2, n), for ground at about one height."""
     in_right = transfer(left, right, pixels, height)[:, None]
     ends = transfer(right, left, in_right, height + np.array([[-_HEIGHT_STEP], [_HEIGHT_STEP]]))
     upwards = ends[:, 1] - ends[:, 0]
     down, across = upwards.mean(axis=1) / np.hypot(*upwards.mean(axis=1))
-    turn = np.array([[across, -down], [down, across]])
+    turn = np.array([[across, -down], [down, across]]) / scale
     centre = pixels.mean(axis=1, keepdims=True)
     turned = turn @ (pixels - centre)
     rise, run = turn @ upwards
@@ -81,7 +81,7 @@ def on_map(crs: str, longitude: Array, latitude: Array) -> Array:
 
 
 def frame_of(
-    left: Rpc, right: Rpc, ground: Array, heights: tuple[float, float, float], crs: str
+    left: Rpc, right: Rpc, ground: Array, heights: tuple[float, float, float], crs: str, scale: float
 ) -> EpipolarFrame:
     """Returns the frame of a pair.
 
@@ -90,13 +90,14 @@ def frame_of(
         ground: (3, n): the longitude, latitude and height of points around the ground to be matched.
         heights: The lowest that is allowed, that of zero disparity, and the highest.
         crs: The map's.
+        scale: The left image's pixels along the side of one of the frame's.
     """
     lowest, level, highest = heights
     seen_in_left = left.project(*ground)
     seen_in_right = transfer(right, left, right.project(*ground), level)
     hull = Hull.of(np.hstack([seen_in_left, seen_in_right]))
     in_left = hull.inner_points()
-    curves = _curves(left, right, in_left, level)
+    curves = _curves(left, right, in_left, level, scale)
     corners = curves.frame_pixels(hull.points)
     box = box_around(corners)
     origin = np.array([[box.top], [box.left]])

@@ -25,6 +25,7 @@ class RectifyStage(Stage[int, None]):
         self._plan = plan
         self._pair = pair
         self._side = VIEWS.index(view)
+        self._scale = plan.frame_sample(pair.images) / plan.images[pair.images[self._side]].ground_sample
 
     def task(self, storage: Storage) -> Callable[[int], None]:
         """Returns the resampling of one unit."""
@@ -35,6 +36,7 @@ class RectifyStage(Stage[int, None]):
                 target=self._copy,
                 folder=self._pair.folder,
                 to_source=self._pair.frame.to_images[self._side],
+                scale=self._scale,
                 used=self._pair.frame.used,
             ),
             storage.scratch,
@@ -42,6 +44,5 @@ class RectifyStage(Stage[int, None]):
 
     def resources(self) -> Resources:
         """Returns the memory for a unit and what it shows of the raw image, and the size of the copy."""
-        left, own = (self._plan.images[self._pair.images[side]].ground_sample for side in (0, self._side))
-        a_pixel = _SOURCE_BYTES * (left / own) ** 2 + _UNIT_BYTES
+        a_pixel = _SOURCE_BYTES * self._scale**2 + _UNIT_BYTES
         return self._copy.resources(int(a_pixel * self.grid.core(0).area), self._plan.settings.reads_colour)

@@ -1,9 +1,12 @@
 """Resamples one unit of a rectified view."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from tilestereo.arrays import Array
+from tilestereo.grid import Box
 from tilestereo.satellite.geometry.hull import Hull, box_around, outline
 from tilestereo.satellite.geometry.smooth_map import SmoothMap
 from tilestereo.stereo.ingest.image_copy import ImageCopy
@@ -21,6 +24,7 @@ class Rectifier:
     target: ImageCopy
     folder: str  # of the pair, in which the target lies
     to_source: SmoothMap
+    scale: float  # the source's pixels along the side of one of the target's
     used: Hull  # outside it the target has no data
 
     def __call__(self, scratch: Scratch, unit: int) -> None:
@@ -36,15 +40,26 @@ class Rectifier:
             self.target.write_empty(pair_scratch, unit)
             return
         corners = np.hstack([outline(block) for block in blocks])
-        window = box_around(self.to_source(*corners), warp.CUBIC_REACH).clipped(self.source.units.image)
+        window = box_around(self.to_source(*corners), math.ceil(warp.CUBIC_REACH + self.scale)).clipped(
+            self.source.units.image
+        )
         layers = {}
         for layer in self.target.layers:
             source = self.source.read(scratch, window, layer)
             layers[layer] = np.full(core.shape, NO_DATA, np.uint16)
             for block in blocks:
-                nodes = self.to_source.on_lattice(*warp.node_lines(block))
-                nodes[0, 0] -= window.top
-                nodes[0, 1] -= window.left
-                pixels = warp.at_pixels(nodes, self.to_source, np.zeros(block.shape, np.float32))
-                layers[layer][block.within(core)] = warp.sampled(source, pixels)
+                layers[layer][block.within(core)] = self._resampled(source, window, block)
         self.target.write(pair_scratch, unit, layers)
+
+    def _resampled(self, source: Array, window: Box, block: Box) -> Array:
+        """Returns a block, given a window of the source. A much finer source is averaged, lest it alias."""
+        from tilestereo.satellite.geometry import warp
+        from tilestereo.stereo.ingest.resample import reduced
+
+        parts = max(round(self.scale), 1)
+        fine = block.enlarged(parts)
+        rows, columns = ((line + 0.5) / parts - 0.5 for line in warp.node_lines(fine))
+        nodes = self.to_source.on_lattice(rows, columns)
+        nodes[0] -= np.reshape(window[:2], (2, 1, 1))
+        levels = warp.sampled(source, warp.at_pixels(nodes, self.to_source, np.zeros(fine.shape, np.float32)))
+        return levels if parts == 1 else reduced(levels, (parts, parts))

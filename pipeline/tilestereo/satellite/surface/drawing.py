@@ -7,11 +7,11 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid
-from tilestereo.satellite import tuning
 from tilestereo.satellite.disparity import task as disparities
 from tilestereo.satellite.disparity.stage import DisparityStage
 from tilestereo.satellite.geometry.epipolar import EpipolarFrame
 from tilestereo.satellite.geometry.map_grid import MapGrid
+from tilestereo.satellite.surface import tuning
 from tilestereo.storage.scratch import Scratch
 
 Shift = tuple[float, float, float]  # y and x in the map's units, and metres up
@@ -33,7 +33,7 @@ class Drawn(NamedTuple):
     """One pair's measurements in some cells."""
 
     heights: Array  # float32, in metres, and NaN where there is none
-    confidence: Array  # uint8
+    confidence: Array  # uint8: 1 to 255, or 0 where the images have no texture
 
 
 def source_of(stage: DisparityStage, cells: MapGrid, box: Box, shift: Shift) -> PairSource:
@@ -44,7 +44,7 @@ def source_of(stage: DisparityStage, cells: MapGrid, box: Box, shift: Shift) -> 
 
 
 def draw(scratch: Scratch, source: PairSource, cells: MapGrid, box: Box) -> Drawn:
-    """Returns a pair's surface at the centres of a box of cells. Where it folds over, the top counts."""
+    """Returns a pair's surface at the centres of a box of cells. Where it folds over, the surer counts."""
     from tilestereo.satellite.geometry import warp  # these load Numba, which the driver can do without
     from tilestereo.satellite.surface.kernels.triangles import draw_triangles
 

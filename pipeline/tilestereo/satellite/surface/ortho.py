@@ -15,7 +15,6 @@ from tilestereo.stereo.ingest import radiometry
 from tilestereo.stereo.ingest.image_copy import ImageCopy
 from tilestereo.storage.scratch import Scratch
 
-ORTHO_BYTES = 28  # for each cell of a block, with up to 2 x 2 pixels a cell, turned
 _BLOCK = 512, 512
 _LARGEST_WINDOW = 2**22  # pixels that are read at once
 

@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Sequence
 
-from tilestereo.grid import Box
 from tilestereo.runtime.output import Chunk, OutputStage
 from tilestereo.runtime.stage import Storage
-from tilestereo.satellite import tuning
 from tilestereo.satellite.alignment.stage import AlignmentStage
 from tilestereo.satellite.disparity.stage import DisparityStage
 from tilestereo.satellite.geometry.smooth_map import SmoothMap
 from tilestereo.satellite.layers import CellFlag, layers_of
 from tilestereo.satellite.plan import DsmPlan
 from tilestereo.satellite.site import Site
+from tilestereo.satellite.surface import tuning
 from tilestereo.satellite.surface.drawing import DRAWING_BYTES, Shift, source_of
 from tilestereo.satellite.surface.ortho import OrthoView
-from tilestereo.satellite.surface.task import SurfaceRequest, SurfaceTask
+from tilestereo.satellite.surface.task import SurfaceRequest, SurfaceTask, window_of
+from tilestereo.storage.heights import WORKING_BYTES
 
-_PAIR_BYTES = 20  # for each cell of a chunk's window, for each pair
-_WINDOW_BYTES = 80  # and for all steps together
+_PAIR_BYTES = 5  # for each cell of a chunk's window, for each pair
+_WINDOW_BYTES = 56  # and for all steps together
 
 
 class SurfaceStage(OutputStage[SurfaceRequest]):
@@ -37,18 +37,24 @@ class SurfaceStage(OutputStage[SurfaceRequest]):
 
     def task(self, storage: Storage) -> Callable[[SurfaceRequest], Chunk]:
         """Returns the work on one chunk."""
-        return SurfaceTask(storage.scratch, self._plan.cells, self._plan.parts, self._site.geoid)
+        plan = self._plan
+        fine_cell = plan.resolution / plan.parts
+        return SurfaceTask(storage.scratch, self.layers, plan.cells, plan.parts, fine_cell, self._site.geoid)
 
     def request(self, tile: int) -> SurfaceRequest:
         """Returns the pairs that reach a chunk, and their left images, the nearest to the nadir first."""
         plan = self._plan
         fine = plan.cells.divided(plan.parts)
+        core = self.grid.core(tile)
+        window = window_of(core.enlarged(plan.parts))
         sources = []
+        weights = []
         views: dict[int, tuple[SmoothMap, Shift]] = {}
         for stage, shift in zip(self._pairs, self._alignment.shifts, strict=True):
-            source = source_of(stage, fine, self._window(tile), shift)
+            source = source_of(stage, fine, window, shift)
             if source.chunks:
                 sources.append(source)
+                weights.append(stage.pair.weight)
                 left = stage.pair.images[0]
                 views.setdefault(left, (source.frame.ground_to_left, shift))
         # All copies share one scale of grey, so one image's units serve them all.
@@ -58,11 +64,14 @@ class SurfaceStage(OutputStage[SurfaceRequest]):
             OrthoView(plan.copy_of(left), stats.knots, *views[left])
             for left in sorted(views, key=self._off_nadir)
         ]
-        return SurfaceRequest(self.grid.core(tile), sources, ortho)
+        return SurfaceRequest(core, sources, weights, ortho)
 
     def task_memory(self) -> int:
         """Returns the memory for every pair's heights around a chunk, and for the steps on them."""
-        return DRAWING_BYTES + (_PAIR_BYTES * len(self._pairs) + _WINDOW_BYTES) * self._window(0).area
+        window = window_of(self.grid.core(0).enlarged(self._plan.parts)).grown(tuning.BLOCK, tuning.BLOCK)
+        return (
+            max(DRAWING_BYTES, WORKING_BYTES) + (_PAIR_BYTES * len(self._pairs) + _WINDOW_BYTES) * window.area
+        )
 
     def cell_counts(self) -> dict[str, int]:
         """Returns how many cells there are in all, and with each flag."""
@@ -76,8 +85,3 @@ class SurfaceStage(OutputStage[SurfaceRequest]):
     def _off_nadir(self, image: int) -> float:
         """Returns an image's angle from the nadir."""
         return round(self._site.images[image].look.off_nadir, 3)
-
-    def _window(self, tile: int) -> Box:
-        """Returns the fine cells that can affect a chunk."""
-        core = Box(*(edge * self._plan.parts for edge in self.grid.core(tile)))
-        return core.grown(tuning.FILL_REACH, tuning.FILL_REACH)

@@ -49,14 +49,18 @@ def _draw(
             share_across = (columns * row_down - rows * column_down) * per_area
             if min(share_down, share_across, np.float32(1) - share_down - share_across) >= -_ON_EDGE:
                 here = height + share_down * rise_down + share_across * rise_across
-                if not heights[cell_row, cell_column] >= here:
+                # Of two points in one cell one is mostly false, such as a match in a cloud.
+                rival = drawn[cell_row, cell_column]
+                if values[y, x] > rival or (
+                    values[y, x] == rival and not heights[cell_row, cell_column] >= here
+                ):
                     heights[cell_row, cell_column] = here
                     drawn[cell_row, cell_column] = values[y, x]
 
 
 @kernel("void(f4[:,:,::1], u1[:,::1], f4, f4[:,::1], u1[:,::1])")
 def draw_triangles(points: Array, values: Array, step: np.float32, heights: Array, drawn: Array) -> None:
-    """Raises each cell to the highest triangle over its centre.
+    """Gives each cell the height of the triangle over its centre that has the highest value.
 
     Args:
         points: float32 (3, y, x): each pixel's row and column among the cells, and its height; or NaN.
