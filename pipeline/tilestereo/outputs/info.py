@@ -10,6 +10,7 @@ from tilestereo.satellite.layers import KIND as DSM
 from tilestereo.storage.paths import Location
 from tilestereo.storage.projection import crs_name
 from tilestereo.storage.store import georeference
+from tilestereo.storage.store.georeference import applied
 from tilestereo.storage.store.store import Store
 
 # Stands in for the record of the run, in a store that has none yet.
@@ -62,8 +63,8 @@ def _of_surface_model(store: Store, attributes: Mapping[str, Any]) -> dict[str, 
     place = georeference.read(store)
     bounds = None
     if place and shape:
-        west, north = place.transform * (0, 0)
-        east, south = place.transform * (shape[1], shape[0])
+        west, north = applied(place.transform, 0, 0)
+        east, south = applied(place.transform, shape[1], shape[0])
         bounds = [west, south, east, north]
     described = {
         "kind": DSM,

@@ -11,6 +11,7 @@ from tilestereo.outputs.heights.surface import Surface
 from tilestereo.satellite.layers import CellFlag
 from tilestereo.storage.images import las, writers
 from tilestereo.storage.projection import crs_name
+from tilestereo.storage.store.georeference import applied
 
 KeptChunks = Iterable[
     tuple[Slices, dict[str, Array], Array]
@@ -36,7 +37,7 @@ def _points(model: Surface, chunks: KeptChunks, point_type: np.dtype[np.void]) -
     levels = _ortho_levels(model, _INTENSITY_PERCENTILES if is_las else _GREY_PERCENTILES)
     for window, layers, kept in chunks:
         rows, columns = np.nonzero(kept)
-        x, y = model.place.transform * (columns + window[1].start + 0.5, rows + window[0].start + 0.5)
+        x, y = applied(model.place.transform, columns + window[1].start + 0.5, rows + window[0].start + 0.5)
         points = np.empty(len(rows), point_type)
         points["point"] = np.column_stack([x, y, layers["height"][kept]])
         brightness = np.nan_to_num(np.interp(layers["ortho"][kept], levels, (0, 1)))
@@ -57,5 +58,5 @@ def write_map_points(path: Path, suffix: str, model: Surface, chunks: KeptChunks
         writers.write_ply(path, writers.MAP_VERTEX, _points(model, chunks, writers.MAP_VERTEX), comment)
         return
     height, width = model.grid.shape
-    cloud = las.Cloud(crs, model.place.transform * (width / 2, height / 2), text)
+    cloud = las.Cloud(crs, applied(model.place.transform, width / 2, height / 2), text)
     las.write_las(path, cloud, _points(model, chunks, las.POINT), compressed=suffix == ".laz")

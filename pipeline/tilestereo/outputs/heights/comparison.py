@@ -17,7 +17,7 @@ from tilestereo.outputs.heights.tally import HeightTally
 from tilestereo.satellite.layers import CellFlag
 from tilestereo.storage.images.truth import open_raster
 from tilestereo.storage.paths import Location
-from tilestereo.storage.store.georeference import Georeference
+from tilestereo.storage.store.georeference import Georeference, regridded
 
 REACH = 20.0  # m; the longest shift along the reference's rows, and along its columns
 
@@ -189,10 +189,7 @@ class Comparison:
 
     def reference_on_model(self, box: Box) -> Array:
         """Returns (y, x) heights of the reference at a box of the model's cells, with the shift undone."""
-        place = self._place
-        translation = place.transform.translation(-self.shift.columns, -self.shift.rows)
-        moved = dataclasses.replace(
-            self._reference, place=place._replace(transform=place.transform * translation)
-        )
+        place = regridded(self._place, (-self.shift.rows, -self.shift.columns))
+        moved = dataclasses.replace(self._reference, place=place)
         heights: Array = moved.at_centres(self._model.place, box)["height"] - np.float32(self.shift.up)
         return heights

@@ -14,7 +14,7 @@ from tilestereo.storage.heights import HeightFile
 from tilestereo.storage.lattice import through_lattice
 from tilestereo.storage.paths import Location
 from tilestereo.storage.projection import convert, is_same, to_geographic, utm_zone_at
-from tilestereo.storage.store.georeference import Georeference
+from tilestereo.storage.store.georeference import Georeference, applied
 from tilestereo.storage.store.store import Store
 
 _FILE_CHUNK = 512  # cells on a side of the pieces in which a file is read
@@ -131,10 +131,10 @@ def _share_a_crs(one: Georeference, other: Georeference) -> bool:
 
 def _positions(source: Georeference, target: Georeference, rows: Array, columns: Array) -> Array:
     """Returns (2, ...) rows and columns in one grid, or NaN, for those in another. A corner is at 0."""
-    x, y = source.transform * (columns, rows)
+    x, y = applied(source.transform, columns, rows)
     if not _share_a_crs(source, target):
         x, y = convert(str(source.crs), str(target.crs), x, y)
-    return np.stack((~target.transform * (x, y))[::-1])
+    return np.stack(applied(~target.transform, x, y)[::-1])
 
 
 def _centres(source: Georeference, box: Box, target: Georeference) -> Array:
@@ -153,7 +153,7 @@ def cell_steps(place: Georeference, box: Box) -> Array:
     """
     rows = (box.top + box.bottom) / 2 + np.array([0, 1, 0])
     columns = (box.left + box.right) / 2 + np.array([0, 0, 1])
-    x, y = place.transform * (columns, rows)
+    x, y = applied(place.transform, columns, rows)
     if place.crs:
         x, y = convert(place.crs, utm_zone_at(*to_geographic(place.crs, x[0], y[0])), x, y)
     points = np.column_stack([x, y])

@@ -16,6 +16,7 @@ from tilestereo.satellite.surface.drawing import PairSource, draw
 from tilestereo.storage.heights import HeightFile
 from tilestereo.storage.projection import convert
 from tilestereo.storage.scratch import Scratch
+from tilestereo.storage.store.georeference import applied
 
 
 class Reference(NamedTuple):
@@ -34,15 +35,15 @@ class Reference(NamedTuple):
         whole = Box(0, 0, *cells.shape)
         crs, transform = self.surface.georeference
         rows, columns = outline(whole, 8)
-        x, y = cells.georeference.transform * (columns, rows)
-        x, y = ~transform * tuple(convert(cells.crs, crs or cells.crs, x, y))
+        x, y = applied(cells.georeference.transform, columns, rows)
+        x, y = applied(~transform, *convert(cells.crs, crs or cells.crs, x, y))
         if not np.isfinite([x, y]).all():
             return whole
         part = box_around(np.stack([y, x])).clipped(Box(0, 0, *self.surface.shape))
         if not part.area:  # as in a global grid whose longitudes run to 360
             return whole
         rows, columns = outline(part, 8)
-        x, y = convert(crs or cells.crs, cells.crs, *transform * (columns, rows))
+        x, y = convert(crs or cells.crs, cells.crs, *applied(transform, columns, rows))
         return box_around(cells.cells_at(y, x)).clipped(whole)
 
 

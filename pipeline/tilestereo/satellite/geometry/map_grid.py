@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Shape
 from tilestereo.storage.projection import metres_per_unit
-from tilestereo.storage.store.georeference import Georeference, north_up
+from tilestereo.storage.store.georeference import Georeference, north_up, regridded
 
 _ROUND_RESOLUTIONS = (1, 2.5, 5, 10)  # times a power of ten
 _LEAST_CELL = 0.8  # ground samples
@@ -51,10 +51,9 @@ class MapGrid(BaseModel):
 
     def lattice(self, box: Box, side: int) -> tuple[Georeference, Box]:
         """Returns `side` x `side` cells whose centres run from corner to corner of a box of these."""
-        crs, transform = self.georeference
         rows, columns = ((length - 1) / (side - 1) or 1 / side for length in box.shape)
-        first = transform.translation(box.left + (1 - columns) / 2, box.top + (1 - rows) / 2)
-        return Georeference(crs, transform * first * transform.scale(columns, rows)), Box(0, 0, side, side)
+        corner = box.top + (1 - rows) / 2, box.left + (1 - columns) / 2
+        return regridded(self.georeference, corner, (rows, columns)), Box(0, 0, side, side)
 
     def centres(self, rows: Array, columns: Array) -> tuple[Array, Array]:
         """Returns the y of some rows' centres, and the x of some columns'."""

@@ -17,13 +17,15 @@ from tilestereo.satellite.surface.tuning import BLOCK
 
 
 def slopes_of(heights: Array) -> Array:
-    """Returns float32 (2, blocks down, blocks across): the median rise a row, and a column, in 3 x 3 blocks.
+    """Returns float32 (3, blocks down, blocks across): medians over 3 x 3 blocks, in metres a cell.
 
+    They are of the rise a row, of the rise a column, and of the steepness, which is the length of both.
     A median sees through walls, so that a town's slope is that of its streets.
     """
     step = tuning.SLOPE_SAMPLING
     samples = np.pad(heights[step // 2 :: step, step // 2 :: step], 1, constant_values=np.nan)
     rises = np.stack([samples[2:, 1:-1] - samples[:-2, 1:-1], samples[1:-1, 2:] - samples[1:-1, :-2]])
+    rises = np.concatenate([rises, np.sqrt(rises[:1] ** 2 + rises[1:] ** 2)])
     side = BLOCK // step
     rises = np.pad(rises, ((0, 0), (side, side), (side, side)), constant_values=np.nan)
     around = sliding_window_view(rises, (3 * side, 3 * side), axis=(1, 2))[:, ::side, ::side]
@@ -40,7 +42,7 @@ def without_strays(heights: Array, slopes: Array, cell: float) -> Array:
         heights,
         slopes,
         np.float32(tuning.STRAY_TOLERANCE * cell),
-        np.empty((3, heights.shape[1]), np.float32),
+        np.empty((4, heights.shape[1]), np.float32),
         kept,
     )
     return kept

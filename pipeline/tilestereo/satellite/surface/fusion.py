@@ -1,7 +1,7 @@
 """Fuses the heights that several pairs have measured. Importing this loads Numba.
 
 Matching spreads a roof over the ground beside it far more often than the other way round. So a cell takes a
-low weighted quantile of its heights, and then the mean of those that agree with that, which leans neither way.
+low weighted quantile of its heights, and then the mean of those that agree with that, which is unbiased.
 """
 
 from typing import NamedTuple

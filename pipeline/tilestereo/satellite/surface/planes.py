@@ -1,7 +1,7 @@
 """Takes the noise out of wide flat surfaces, and leaves all others alone. Importing this loads Numba.
 
 A narrow base makes heights noisy, but any general smoothing also wears natural ground down. So a plane is
-fitted to every square window of a few sizes. Ground bends ever more over a wider window, and noise does not. A
+fitted to every square window of a few sizes. Ground bends more over a wider window, and noise does not. A
 window therefore counts as flat if its heights stray from its plane little more than they do within small
 patches. Each cell moves to the mean plane of the flat windows that hold it, so ridges and walls stay sharp.
 """

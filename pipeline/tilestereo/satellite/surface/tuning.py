@@ -21,6 +21,7 @@ QUORUM = 0.25  # of the weight of the pairs that cover a cell
 
 STRAY_DISTANCE = 2  # to the eight neighbours that must bear a height out
 LEAST_AGREEING = 4
+RUGGED_TOLERANCE = 4.5  # times the steepness around, if that is more: only a town has walls on level ground
 STRAY_TOLERANCE = 1.1  # of height, within which a neighbour agrees
 
 FILL_REACH = 48

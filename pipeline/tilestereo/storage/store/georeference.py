@@ -29,6 +29,16 @@ def applied(transform: Affine, x: Any, y: Any) -> tuple[Any, Any]:
     return transform.a * x + transform.b * y + transform.c, transform.d * x + transform.e * y + transform.f
 
 
+def regridded(
+    place: Georeference, corner: tuple[float, float], cell: tuple[float, float] = (1, 1)
+) -> Georeference:
+    """Returns the place of another grid, given its corner and its cell as rows and columns of this one."""
+    a, b, _, d, e, _ = place.transform[:6]
+    x, y = applied(place.transform, corner[1], corner[0])
+    rows, columns = cell
+    return place._replace(transform=Affine(a * columns, b * rows, x, d * columns, e * rows, y))
+
+
 def crs_in(attributes: Mapping[str, Any]) -> str | None:
     """Returns the WKT in the attributes of a CF grid mapping, if they hold any."""
     crs: str | None = attributes.get("crs_wkt") or attributes.get(_GRID_MAPPING)

@@ -1,7 +1,7 @@
 """Finds stray heights, and fills holes. `surface.fill` has the method.
 
-Heights are float32 (rows, columns) in metres, with NaN in holes. Slopes are float32 (2, rows / BLOCK,
-columns / BLOCK): the metres by which each block's ground rises a row, and a column.
+Heights are float32 (rows, columns) in metres, with NaN in holes. Slopes are as `fill.slopes_of` gives
+them.
 """
 
 import numpy as np
@@ -21,18 +21,20 @@ _APART = tuning.STRAY_DISTANCE
 def drop_strays(heights: Array, slopes: Array, tolerance: np.float32, work: Array, kept: Array) -> None:
     """Copies to `kept` those heights with which enough of eight neighbours agree, but for the outer cells.
 
-    `work` is float32 (3, columns).
+    `work` is float32 (4, columns).
     """
     rows, columns = heights.shape
     inner = columns - 2 * _APART
     down = work[0, _APART:]
     across = work[1, _APART:]
-    agreeing = work[2]
+    allowed = work[2, _APART:]
+    agreeing = work[3]
     for y in range(_APART, rows - _APART):
         if y == _APART or y % BLOCK == 0:
             for x in range(columns):
                 work[0, x] = slopes[0, y // BLOCK, x // BLOCK]
                 work[1, x] = slopes[1, y // BLOCK, x // BLOCK]
+                work[2, x] = max(tolerance, tuning.RUGGED_TOLERANCE * slopes[2, y // BLOCK, x // BLOCK])
         own = heights[y, _APART:]
         for x in range(inner):
             agreeing[x] = 0
@@ -42,7 +44,7 @@ def drop_strays(heights: Array, slopes: Array, tolerance: np.float32, work: Arra
             columns_away = np.float32(_APART * step_across)
             for x in range(inner):
                 expected = own[x] + down[x] * rows_away + across[x] * columns_away
-                agreeing[x] += np.float32(abs(other[x] - expected) < tolerance)
+                agreeing[x] += np.float32(abs(other[x] - expected) < allowed[x])
         result = kept[y, _APART:]
         for x in range(inner):
             result[x] = own[x] if agreeing[x] >= tuning.LEAST_AGREEING else np.float32(np.nan)
@@ -158,7 +160,7 @@ def fill_holes(
             count, is_enclosed = _cast_rays(heights, down, across, y, x, reach, met)
             if count == _RAY_COUNT or (is_enclosed and not in_void):
                 filled[y, x], doubt[y, x] = _from_rays(
-                    met[:count], tolerance, np.hypot(down, across) / cell, cell
+                    met[:count], tolerance, _slope_at(slopes[2], y, x) / cell, cell
                 )
 
 
