@@ -33,5 +33,5 @@ def at_pixels(nodes: Array, smooth_map: SmoothMap, third: Array) -> Array:
 def sampled(image: Array, pixels: Array) -> Array:
     """Returns uint16 (height, width): an image at float32 (2, height, width) rows and columns."""
     out = np.empty(pixels.shape[1:], np.uint16)
-    sample_cubic(image, pixels, out)
+    sample_cubic(image, pixels, np.zeros((4, pixels.shape[2]), np.uint64), out)
     return out

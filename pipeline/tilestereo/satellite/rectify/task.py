@@ -13,7 +13,7 @@ from tilestereo.stereo.ingest.image_copy import ImageCopy
 from tilestereo.stereo.units import NO_DATA
 from tilestereo.storage.scratch import Scratch
 
-_BLOCK = 128, 256  # pixels that are resampled at once, so that their work stays in the cache
+_BLOCK = 256, 256  # pixels that are resampled at once, so that their work stays in the cache
 
 
 @dataclass(frozen=True)

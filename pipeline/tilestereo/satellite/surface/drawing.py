@@ -46,7 +46,7 @@ def source_of(stage: DisparityStage, cells: MapGrid, box: Box, shift: Shift) -> 
 def draw(scratch: Scratch, source: PairSource, cells: MapGrid, box: Box) -> Drawn:
     """Returns a pair's surface at the centres of a box of cells. Where it folds over, the surer counts."""
     from tilestereo.satellite.geometry import warp  # these load Numba, which the driver can do without
-    from tilestereo.satellite.surface.kernels.triangles import draw_triangles
+    from tilestereo.satellite.surface.kernels.triangles import WORK_ROWS, draw_triangles
 
     drawn = Drawn(np.full(box.shape, np.nan, np.float32), np.zeros(box.shape, np.uint8))
     to_ground = source.frame.to_ground
@@ -57,7 +57,8 @@ def draw(scratch: Scratch, source: PairSource, cells: MapGrid, box: Box) -> Draw
         nodes[0, :2] = cells.cells_at(nodes[0, 0], nodes[0, 1]) - np.reshape(box[:2], (2, 1, 1))
         nodes[1:, 0] /= -cells.cell
         nodes[1:, 1] /= cells.cell
-        draw_triangles(warp.at_pixels(nodes, to_ground, disparity), confidence, step, *drawn)
+        work = np.empty((WORK_ROWS, block.shape[1]), np.float32), np.empty(block.shape[1], np.int64)
+        draw_triangles(warp.at_pixels(nodes, to_ground, disparity), confidence, step, *work, *drawn)
     return drawn
 
 

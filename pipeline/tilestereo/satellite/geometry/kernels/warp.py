@@ -58,38 +58,62 @@ def _cubic_weights(t: np.float32) -> tuple[np.float32, np.float32, np.float32, n
     return first, np.float32(1) - first - third - last, third, last
 
 
-@kernel("void(u2[:,::1], f4[:,:,::1], u2[:,::1])")
-def sample_cubic(image: Array, pixels: Array, out: Array) -> None:
+@inline
+def _mixed(four: np.uint64, weights: tuple[np.float32, ...]) -> tuple[np.float32, np.uint16]:
+    """Returns the weighted sum, and the least, of four pixels that are packed into 64 bits."""
+    first = np.uint16(four)
+    second = np.uint16(four >> np.uint64(16))
+    third = np.uint16(four >> np.uint64(32))
+    last = np.uint16(four >> np.uint64(48))
+    near = weights[0] * np.float32(first) + weights[1] * np.float32(second)
+    far = weights[2] * np.float32(third) + weights[3] * np.float32(last)
+    return near + far, np.uint16(min(int(first), int(second), int(third), int(last)))
+
+
+@inline
+def _packed(flat: Array, at: np.uint64) -> np.uint64:
+    """Returns four pixels in a row as 64 bits, which the compiler reads at once."""
+    low = np.uint64(flat[at]) | np.uint64(flat[at + np.uint64(1)]) << np.uint64(16)
+    high = np.uint64(flat[at + np.uint64(2)]) << np.uint64(32) | np.uint64(
+        flat[at + np.uint64(3)]
+    ) << np.uint64(48)
+    return low | high
+
+
+@kernel("void(u2[:,::1], f4[:,:,::1], u8[:,::1], u2[:,::1])")
+def sample_cubic(image: Array, pixels: Array, work: Array, out: Array) -> None:
     """Interpolates an image. The result has NO_DATA wherever one of its 4 x 4 pixels has, or lies outside.
+
+    Each row's pixels are gathered first, so that the arithmetic on them is vectorised.
 
     Args:
         image: uint16.
         pixels: float32 (2, height, width): the rows and columns at which to sample. They may be NaN.
+        work: uint64 (4, width).
         out: uint16 (height, width).
     """
-    rows, columns = image.shape
+    height, width = image.shape
     flat = image.reshape(-1)
     for y in range(out.shape[0]):
+        rows = pixels[0, y]
+        columns = pixels[1, y]
         for x in range(out.shape[1]):
-            row = pixels[0, y, x]
-            column = pixels[1, y, x]
-            if not (1 <= row < rows - 2 and 1 <= column < columns - 2):
-                out[y, x] = NO_DATA
-                continue
-            top = np.int32(row)
-            left = np.int32(column)
-            down = _cubic_weights(row - np.float32(top))
-            a, b, c, d = _cubic_weights(column - np.float32(left))
-            total = np.float32(0.5)  # so that the result is rounded
-            least = np.uint16(_BRIGHTEST)
-            for tap in range(4):
-                at = np.uint64((top - 1 + tap) * columns + left - 1)
-                first = flat[at]
-                second = flat[at + np.uint64(1)]
-                third = flat[at + np.uint64(2)]
-                last = flat[at + np.uint64(3)]
-                least = min(least, min(first, second), min(third, last))
-                near = a * np.float32(first) + b * np.float32(second)
-                total += down[tap] * (near + (c * np.float32(third) + d * np.float32(last)))
-            level = min(max(np.int32(total), NO_DATA + 1), _BRIGHTEST)
-            out[y, x] = NO_DATA if least == NO_DATA else level
+            if 1 <= rows[x] < height - 2 and 1 <= columns[x] < width - 2:
+                corner = (int(rows[x]) - 1) * width + int(columns[x]) - 1
+                for tap in range(4):
+                    work[tap, x] = _packed(flat, np.uint64(corner + tap * width))
+            else:
+                work[0, x] = NO_DATA
+        levels = out[y]
+        for x in range(out.shape[1]):
+            down = _cubic_weights(rows[x] - np.floor(rows[x]))
+            across = _cubic_weights(columns[x] - np.floor(columns[x]))
+            first, first_least = _mixed(work[0, x], across)
+            second, second_least = _mixed(work[1, x], across)
+            third, third_least = _mixed(work[2, x], across)
+            last, last_least = _mixed(work[3, x], across)
+            total = down[0] * first + down[1] * second + down[2] * third + down[3] * last
+            level = min(max(np.int32(total + np.float32(0.5)), np.int32(NO_DATA + 1)), np.int32(_BRIGHTEST))
+            has_data = (first_least != NO_DATA) & (second_least != NO_DATA)
+            has_data &= (third_least != NO_DATA) & (last_least != NO_DATA)
+            levels[x] = level if has_data else NO_DATA

@@ -160,7 +160,7 @@ def fill_holes(
             count, is_enclosed = _cast_rays(heights, down, across, y, x, reach, met)
             if count == _RAY_COUNT or (is_enclosed and not in_void):
                 filled[y, x], doubt[y, x] = _from_rays(
-                    met[:count], tolerance, _slope_at(slopes[2], y, x) / cell, cell
+                    met[:count], tolerance, _slope_at(slopes[2], y, x) / float(cell), cell
                 )
 
 
