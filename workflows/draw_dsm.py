@@ -37,7 +37,7 @@ def main(folder: Path) -> None:
     view_panel.imshow(view, cmap="gray", clim=(0, np.percentile(view, _WHITE)))
     view_panel.set_title("one of two raw images (rendered)")
     model_panel.imshow(shade, cmap="gray", clim=(0, 255))
-    model_panel.set_title("hillshade of the surface model")
+    model_panel.set_title("hillshade of the model; water and cloud leave holes")
     for panel in view_panel, model_panel:
         panel.set_axis_off()
     picture = folder / "dsm.png"

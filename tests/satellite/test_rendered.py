@@ -122,6 +122,21 @@ def test_views_that_overlap_in_a_chain_make_one_surface(site_of, tmp_path):
     assert_covers_what_both_views_show(site, model, found)
 
 
+@pytest.mark.parametrize("samples", [(0.5, 1.5), (1.5, 0.5)])
+def test_views_of_far_different_ground_samples_are_matched(site_of, tmp_path, samples):
+    views = View(*FORE, ground_sample=samples[0]), View(*AFT, ground_sample=samples[1])
+    site = site_of(side=220, ground_sample=1.5, cloud=False, views=views)
+    model, found = modelled(site, tmp_path, step=1)
+    assert_true_to_the_ground(found, model.transform.a, right=90)
+
+
+def test_a_large_lake_and_cloud_get_few_wrong_heights(site_of, tmp_path):
+    found = modelled(site_of(side=1000, seed=1), tmp_path, step=4)[1]
+    assert found.lake.wrong < 10
+    assert found.cloud.wrong < 10
+    assert abs(found.clear.bias) <= 0.05  # a tenth of a cell
+
+
 def test_a_third_view_sees_behind_the_cloud(site_of, site, tmp_path):
     from_two = modelled(site, tmp_path / "two")[1]
     from_three = modelled(site_of(views=rendered.views(3)), tmp_path / "three")[1]
@@ -163,3 +178,12 @@ def test_fine_cells_have_no_pinholes(site_of, tmp_path):
     assert model.transform.a == 0.2
     assert_true_to_the_ground(found)
     assert found.open_ground.measured > 95
+
+
+@pytest.mark.parametrize("resolution", [1, 2.5])
+def test_coarse_cells_do_not_move_the_model(site_of, tmp_path, resolution):
+    site = site_of(side=SIDE, cloud=False)
+    model, found = modelled(site, tmp_path, step=1, resolution=resolution)
+    assert model.transform.a == resolution
+    assert np.abs(found.offset).max() <= 0.1 * resolution
+    assert found.open_ground.right > 95
