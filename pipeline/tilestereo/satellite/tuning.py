@@ -17,6 +17,11 @@ ABOVE_TIES = 400  # for a tower on which no tie fell
 MOST_ENLARGEMENT = 1.25  # of the right image in the epipolar frame
 CONTEXT = 32  # ground samples that are matched around the bounds
 
+# Where under this share of 3 x 3 squares is matched, as in a cloud, only sure matches are drawn.
+LEAST_MATCHED = 0.5
+SPARSE_SQUARE = 16  # pixels
+SURE_CONFIDENCE = 0.5
+
 # Alignment
 ALIGNMENT_WINDOW = 384  # cells on a side
 ALIGNMENT_WINDOWS_A_SIDE = 3

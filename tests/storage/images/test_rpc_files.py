@@ -126,6 +126,14 @@ def test_a_scenes_rpc_is_moved_to_the_origin_in_a_crops_transform(tmp_path, endi
     assert_pixels(image, from_origin(80, 250))
 
 
+def test_a_crop_of_a_crop_with_an_origin_is_refused(tmp_path):
+    """Its RPC starts neither at 0 nor at minus the origin, so nothing says whether it was moved again."""
+    of_chip = RPC.model_copy(update={"line_off": RPC.line_off - 5000, "samp_off": RPC.samp_off - 7000})
+    image = write_image(tmp_path / "crop.tif", rpcs=for_gdal(of_chip), transform=Affine.translation(200, 200))
+    with pytest.raises(InputError, match="unclear whether the RPC"):
+        read_acquisition(image)
+
+
 def test_a_crop_may_be_reduced(tmp_path):
     image = with_side_file(tmp_path, ".geom", pixels=CROP, transform=Affine(2, 0, 100, 0, 2, 40))
     # Its first pixel covers the scene's rows 40 and 41, and columns 100 and 101.

@@ -36,7 +36,7 @@ MEDIAN_RADIUS = 4
 # Flat surfaces
 PATCH = 8
 # Patches on a window's side, and how many times their mean variance it may have about its plane.
-FLAT_WINDOWS = (4, 7), (8, 14), (14, 20)
+FLAT_WINDOWS = (8, 14), (14, 22)
 MOST_NOISE = 0.22  # pixels of disparity
 OWN_WEIGHT = 0.003  # of a height against the flat windows around it, which together weigh at most 1
 HOLE_VARIANCE = 1e6  # square metres, so that no window with a hole is flat

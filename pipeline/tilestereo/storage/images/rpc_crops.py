@@ -97,15 +97,15 @@ def for_image(rpc: Rpc, frame: Frame, source: str) -> Rpc:
     row, column = first_pixel(rpc)
     miss_if_left = np.hypot(column, row)
     miss_if_moved = np.hypot(*applied(frame.in_scene, column, row))
-    is_near = miss_if_left < _NEAR_THE_CORNER * max(abs(rpc.line_scale), abs(rpc.samp_scale))
+    near = _NEAR_THE_CORNER * max(abs(rpc.line_scale), abs(rpc.samp_scale))
     has_origin = max(abs(frame.in_scene.c), abs(frame.in_scene.f)) > 1  # some products count from 1
-    if not (is_near and has_origin and miss_if_left < miss_if_moved):
+    if not has_origin or miss_if_moved <= min(miss_if_left, near):
         return rpc
-    if miss_if_left < _FAR_CLOSER * miss_if_moved:
+    if miss_if_left < min(near, _FAR_CLOSER * miss_if_moved):
         return _cropped(rpc, frame.in_scene)
     raise InputError(
         f"{frame.name} is a crop from column {frame.in_scene.c:g}, row {frame.in_scene.f:g}, and it "
-        f"is unclear whether the RPC in {source} is the crop's or the whole scene's: cut it from the scene "
+        f"is unclear whether the RPC in {source} is the crop's or that of the image it was cut from: cut it "
         "with `gdal_translate -srcwin`, or, if the RPC is the crop's, run `gdal_edit -unsetgt` on it"
     )
 
