@@ -42,7 +42,9 @@ class AlignmentStage(Stage[Comparison, Evidence]):
     unit = "windows"
 
     def __init__(self, site: Site, plan: DsmPlan, pairs: Sequence[DisparityStage]) -> None:
-        self._cells = plan.cells.divided(plan.parts)
+        # In cells far finer than the pixels, a window would hold little relief, and the reach would be short.
+        sample = min(plan.frame_sample(pair) for pair in plan.chosen)
+        self._cells = plan.cells.divided(plan.parts).coarsened(max(round(sample / plan.resolution), 1))
         super().__init__("align", Grid(self._cells.shape, self._cells.shape), after=pairs)
         self._site = site
         self._pairs = pairs

@@ -1,4 +1,4 @@
-"""Convex regions of a plane, each given by how far it reaches in a fixed set of directions."""
+"""Convex regions of a plane."""
 
 from typing import Self
 
@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 
-_COUNT = 180  # directions, a multiple of four
+_TOLERANCE = 1e-5  # of a hull's size, by which a point may lie outside it: 0.5 px in a whole scene
+_COUNT = 180  # directions in which a line is sought between two hulls, a multiple of four
 _ANGLES = np.linspace(0, 2 * np.pi, _COUNT, endpoint=False)
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
 _SPOKES = 24  # of `inner_points`
@@ -25,8 +26,11 @@ class Hull(BaseModel):
     @classmethod
     def of(cls, points: Array) -> Self:
         """Returns the hull of points, (2, n), without those corners that hardly stand out."""
-        outermost = dict.fromkeys((_DIRECTIONS @ points).argmax(axis=1).tolist())
-        return cls(corners=tuple(map(tuple, points.T[list(outermost)].tolist())))
+        ends = np.lexsort(points)[[0, -1]]
+        first, last = points.T[ends]
+        tolerance = _TOLERANCE * np.hypot(*np.ptp(points, axis=1))
+        corners = [*_chain(points, first, last, tolerance), *_chain(points, last, first, tolerance)]
+        return cls(corners=tuple(map(tuple, np.array(corners).tolist())))
 
     @property
     def points(self) -> Array:
@@ -34,7 +38,7 @@ class Hull(BaseModel):
         return np.array(self.corners).T
 
     def meets(self, points: Array) -> bool:
-        """Returns False if a line parts this hull from that of some points, (2, n)."""
+        """Returns whether it may meet the hull of some points, (2, n). False is certain."""
         own_reach = (_DIRECTIONS @ self.points).max(axis=1)
         return bool(((_DIRECTIONS @ points).min(axis=1) <= own_reach).all())
 
@@ -51,6 +55,17 @@ class Hull(BaseModel):
             edge = np.stack([np.interp(stops, travelled, coordinate) for coordinate in closed])
             rings.append(middle[:, None] + (edge - middle[:, None]) * np.sqrt(ring / _RINGS))
         return np.hstack([*rings, self.points])
+
+
+def _chain(points: Array, start: Array, end: Array, tolerance: float) -> list[Array]:
+    """Returns a hull's corners from one up to, but without, another (Quickhull)."""
+    down, across = end - start
+    outwards = np.array([across, -down]) @ (points - start[:, None])
+    if outwards.max() <= tolerance * np.hypot(down, across):
+        return [start]
+    corner = points[:, outwards.argmax()]
+    outside = points[:, outwards > 0]
+    return [*_chain(outside, start, corner, tolerance), *_chain(outside, corner, end, tolerance)]
 
 
 def outline(box: Box | tuple[float, float, float, float], points_a_side: int = 1) -> Array:

@@ -49,6 +49,14 @@ class MapGrid(BaseModel):
         finer = {"corner": (north * parts, west * parts), "shape": (height * parts, width * parts)}
         return self.model_copy(update={"cell": self.cell / parts, **finer})
 
+    def coarsened(self, factor: int) -> Self:
+        """Returns the smallest grid that holds this one, and in which each cell is `factor` x `factor`."""
+        north, west = self.corner
+        height, width = self.shape
+        top, left = -(-north // factor), west // factor
+        shape = top - (north - height) // factor, -(-(west + width) // factor) - left
+        return self.model_copy(update={"cell": self.cell * factor, "corner": (top, left), "shape": shape})
+
     def lattice(self, box: Box, side: int) -> tuple[Georeference, Box]:
         """Returns `side` x `side` cells whose centres run from corner to corner of a box of these."""
         rows, columns = ((length - 1) / (side - 1) or 1 / side for length in box.shape)
