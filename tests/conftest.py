@@ -7,6 +7,7 @@ import pytest
 import scenes
 from support.batches import in_thread  # noqa: F401
 from support.command import run
+from support.models import badly_pointed, small_model, small_site  # noqa: F401
 from support.servers import bucket  # noqa: F401
 from support.sites import site, site_of  # noqa: F401
 

@@ -27,7 +27,7 @@ def write_level_geoid(path):
 
 
 @pytest.mark.slow
-def test_the_guide_leads_from_two_images_to_a_hillshade(site_of, tmp_path, monkeypatch, capsys):
+def test_the_guide_leads_from_two_images_to_a_hillshade(site_of, tmp_path, monkeypatch, capsys, in_thread):
     site = site_of(side=240, views=rendered.views(3), cloud=False)
     monkeypatch.chdir(tmp_path)
     for source, name in zip(
@@ -39,7 +39,7 @@ def test_the_guide_leads_from_two_images_to_a_hillshade(site_of, tmp_path, monke
     for line in "".join(blocks("sh")).splitlines():
         program, command, *arguments = shlex.split(line)
         assert program == "tilestereo"
-        call(command, *arguments, *["--workers", 1] * (command == "dsm"))
+        call(command, *arguments)
     for code in blocks("python"):
         exec(code, {})
 

@@ -92,16 +92,6 @@ def test_a_pointing_error_across_the_epipolar_lines_is_removed(site_of, tmp_path
     assert np.hypot(*model.record["pairs"][0]["pointing_shift"]) == pytest.approx(18.4, abs=0.05)
 
 
-@pytest.fixture
-def badly_pointed(site_of):
-    """Three views, whose pairs by themselves lie tens of metres apart."""
-    errors = (0, 0), (6, -9), (-14, 4)
-    views = [
-        replace(view, pointing_error=error) for view, error in zip(rendered.views(3), errors, strict=True)
-    ]
-    return site_of(side=SIDE, cloud=False, views=tuple(views))
-
-
 def test_pairs_with_pointing_errors_make_one_surface(badly_pointed, tmp_path):
     model, found = modelled(badly_pointed, tmp_path, align_to=badly_pointed.truth)
     assert np.ptp([pair["alignment"][2] for pair in model.record["pairs"]]) > 10

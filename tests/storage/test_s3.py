@@ -14,6 +14,7 @@ import zarr
 
 import tilestereo
 from support.command import COMMAND, call, info, refusal, run
+from support.models import assert_same_layers, write_geoid
 from support.pairs import plane
 from support.servers import KEY_ID, SECRET, wait_until
 from support.stores import assert_same_bits, stored
@@ -210,3 +211,15 @@ def test_errors_quote_no_credential(uploaded):
         assert cause in stderr
         assert KEY_ID not in stderr
         assert SECRET not in stderr
+
+
+@pytest.mark.slow
+def test_a_surface_model_from_and_into_a_bucket(bucket, small_site, small_model, tmp_path):
+    files = *small_site.images, write_geoid(tmp_path / "geoid.tif", lambda x, y: 50)
+    for file in files:
+        (bucket / "site" / file.name).write_bytes(file.read_bytes())
+    *images, geoid = (f"s3://bucket/site/{file.name}" for file in files)
+    model = tilestereo.dsm(images, "s3://bucket/dsm.zarr", geoid=geoid)
+    assert_same_layers(model.layers, small_model.layers | {"height": small_model.height - 50})
+    assert not list(downloaded(bucket / "dsm.zarr", tmp_path / "copy").rglob(".*"))
+    assert "already complete" in call("dsm", *images, "s3://bucket/dsm.zarr", "--geoid", geoid).stderr

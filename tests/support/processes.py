@@ -15,10 +15,10 @@ def _restore_ctrl_c():
 
 
 @contextlib.contextmanager
-def running(words, until):
+def running(words, until, program=COMMAND):
     """Starts the command in its own process group, yields it once `until()` holds, then kills the group."""
     with subprocess.Popen(
-        [*COMMAND, *map(str, words)],
+        [*program, *map(str, words)],
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,

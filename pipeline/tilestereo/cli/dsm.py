@@ -1,5 +1,6 @@
 """The command `dsm`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -29,6 +30,10 @@ def dsm(images: tuple[Location, ...], store: Location, overwrite: bool, **option
     """
     if len(images) < 2:
         raise click.UsageError("give two or more images, and then the store")
+    if isinstance(store, Path) and store.is_file():
+        raise click.UsageError(
+            f"{store} is a file, but the last argument is the store: give one after the images"
+        )
 
     from tilestereo.settings import resolve
 

@@ -12,15 +12,19 @@ _SAMPLES = 32  # on a side
 _HIGHEST_GEOID = 120  # metres: the geoid is nowhere further from the ellipsoid
 
 
-def check_heights(site: Site, cells: MapGrid) -> None:
-    """Raises InputError unless the geoid covers all of a grid, and the reference some of it."""
+def check_heights(site: Site, cells: MapGrid, is_draft: bool = False) -> None:
+    """Raises InputError unless the geoid covers all of a grid, and the reference some of it.
+
+    A draft's grid is wider than the site, so there the geoid too need only cover some.
+    """
     if site.geoid:
-        separations = site.geoid.on_grid(*cells.lattice(Box(0, 0, *cells.shape), _SAMPLES))
-        if np.isnan(separations).any():
+        box = Reference(site.geoid, None).box_on(cells) if is_draft else Box(0, 0, *cells.shape)
+        separations = site.geoid.on_grid(*cells.lattice(box, _SAMPLES)) if box.area else np.array(np.nan)
+        if np.isnan(separations).all() if is_draft else np.isnan(separations).any():
             raise InputError(
                 f"the geoid {site.geoid.name} does not cover the site, so heights cannot be converted"
             )
-        if (furthest := np.abs(separations).max()) > _HIGHEST_GEOID:
+        if (furthest := np.nanmax(np.abs(separations))) > _HIGHEST_GEOID:
             raise InputError(
                 f"{site.geoid.name} is no geoid in metres: it lies {furthest:.0f} m from the ellipsoid"
             )

@@ -20,7 +20,6 @@ from tilestereo.satellite.site import Site
 from tilestereo.settings import Settings
 from tilestereo.stereo.plan import VIEWS, MatchPlan
 from tilestereo.storage.images.raster import SQUARE_UNIT
-from tilestereo.storage.projection import metres_per_unit
 from tilestereo.storage.store.layers import CHUNK
 
 _FINEST_CELL = 1 / 4  # ground samples
@@ -30,7 +29,9 @@ _LEVELS = 5  # heights at which the common ground is sought
 
 
 def draft(site: Site, settings: Settings) -> DsmPlan:
-    """Returns the plan as far as the headers give it. Its grid and its pairs' sizes are estimates.
+    """Returns the plan as far as the headers give it. Its pairs' sizes are estimates.
+
+    Its grid holds the ground at whatever height that proves to lie, and so holds the complete plan's.
 
     Raises:
         InputError: the images make no pair, or the resolution does not suit them.
@@ -46,9 +47,7 @@ def draft(site: Site, settings: Settings) -> DsmPlan:
             "the resolution is in metres, whatever the CRS"
         )
     parts = int(np.clip(resolution // ground_sample, 1, _MOST_PARTS))
-    cameras = [site.images[left].camera for left, _ in chosen]
-    place = np.hstack([footprints(camera, [camera.rpc.height_off])[:, 0] for camera in cameras])
-    cells = _grid(site, resolution, place)
+    cells = _grid(site, resolution, _possible_ground(site, chosen))
     side = CHUNK if len(chosen) <= _PAIRS_IN_A_WHOLE_CHUNK else CHUNK // 2
     return DsmPlan(
         shape=cells.shape,
@@ -60,6 +59,7 @@ def draft(site: Site, settings: Settings) -> DsmPlan:
                 rpc=image.camera.rpc,
                 unit=image.pixels.unit,
                 ground_sample=round(image.look.ground_sample, 4),
+                date=image.date.isoformat() if image.date else None,
             )
             for image in site.images
         ],
@@ -82,6 +82,13 @@ def draft(site: Site, settings: Settings) -> DsmPlan:
     )
 
 
+def height_limits(pointing: Pointing) -> tuple[float, float]:
+    """Returns the lowest and the highest height that a pair is searched for. The ground may pass its ties."""
+    low, _, high = pointing.heights
+    between = min(pointing.spacing, tuning.MOST_TIE_SPACING)
+    return low - between - tuning.BELOW_TIES, high + between + tuning.ABOVE_TIES
+
+
 def with_pointing(site: Site, plan: DsmPlan, images: Pair, pointing: Pointing) -> tuple[PairPlan, Array]:
     """Returns a pair's plan with its frame, and (2, n): longitudes and latitudes around its ground.
 
@@ -91,15 +98,15 @@ def with_pointing(site: Site, plan: DsmPlan, images: Pair, pointing: Pointing) -
     left, right = (site.images[image].camera for image in images)
     right = right._replace(rpc=right.rpc.corrected(pointing.correction))
     low, median, high = pointing.heights
-    area = site.area and _grown(site.area, tuning.CONTEXT * plan.frame_sample(images))
-    ground = common_ground(left, right, np.linspace(low, high, _LEVELS).tolist(), area)
-    if ground.shape[1] < 3 * _LEVELS:
+    area = _matched_area(site, plan, images)
+    levels = np.linspace(low, high, _LEVELS).tolist()
+    ground = common_ground(left, right, levels, area)
+    if ground.shape[1] < 3 * _LEVELS or (area and not common_ground(left, right, levels, site.area).size):
         cause = "the bounds lie outside what both show" if area else "they have no overlap"
         raise InputError(
             f"{left.name} and {right.name} show ground at about {median:.0f} m, and there {cause}"
         )
-    lowest = low - pointing.spacing - tuning.BELOW_TIES
-    highest = high + pointing.spacing + tuning.ABOVE_TIES
+    lowest, highest = height_limits(pointing)
     scale = plan.frame_sample(images) / plan.images[images[0]].ground_sample
     frame = frame_of(left.rpc, right.rpc, ground, (lowest, median, highest), plan.crs, scale)
     match = _match(plan.settings, frame.shape).model_copy(update={"limits": frame.limits})
@@ -113,10 +120,15 @@ def with_pointing(site: Site, plan: DsmPlan, images: Pair, pointing: Pointing) -
 def with_grid(site: Site, plan: DsmPlan, grounds: Sequence[Array]) -> DsmPlan:
     """Returns the plan whose grid holds the ground of every pair, or else the bounds."""
     if site.area:
-        cameras = [site.images[pair.images[0]].camera for pair in plan.pairs]
-        grounds = [footprints(camera, camera.heights).reshape(2, -1) for camera in cameras]
+        grounds = [_possible_ground(site, [pair.images for pair in plan.pairs])]
     cells = _grid(site, plan.resolution, np.hstack(grounds))
     return plan.model_copy(update={"cells": cells, "shape": cells.shape})
+
+
+def _possible_ground(site: Site, pairs: Sequence[Pair]) -> Array:
+    """Returns (2, n): longitudes and latitudes around what the left images show, at any height they allow."""
+    cameras = [site.images[left].camera for left, _ in pairs]
+    return np.hstack([footprints(camera, camera.heights).reshape(2, -1) for camera in cameras])
 
 
 def _match(settings: Settings, shape: Shape) -> MatchPlan:
@@ -129,11 +141,14 @@ def _match(settings: Settings, shape: Shape) -> MatchPlan:
     return MatchPlan.draft(settings.model_copy(update=known), shapes, dict.fromkeys(VIEWS, SQUARE_UNIT))
 
 
-def _grown(area: Area, metres: float) -> Area:
-    """Returns an area with a margin."""
-    margin = metres / metres_per_unit(area.crs)
-    west, south, east, north = area.bounds
-    return area._replace(bounds=(west - margin, south - margin, east + margin, north + margin))
+def _matched_area(site: Site, plan: DsmPlan, images: Pair) -> Area | None:
+    """Returns the bounds with what is matched around them, which is more if the pair is to be moved."""
+    if site.area is None:
+        return None
+    sample = plan.frame_sample(images)
+    if site.reference is None and len(plan.chosen) == 1:
+        return site.area.grown(tuning.CONTEXT * sample)
+    return site.area.grown((tuning.CONTEXT + tuning.ALIGNMENT_REACH) * sample, tuning.LEAST_SIDE * sample / 2)
 
 
 def _grid(site: Site, resolution: float, place: Array) -> MapGrid:

@@ -35,6 +35,7 @@ class ImagePlan(_Frozen):
     rpc: Rpc  # for the window's pixels
     unit: Shape  # in which it is read
     ground_sample: float  # metres
+    date: str | None  # in ISO form. It decides the weights of the image's pairs.
     stats: ImageStats | None = None  # once it has been read
 
 
@@ -110,7 +111,7 @@ class DsmPlan(RunPlan):
         return f"from {_counted(len(self.pairs), 'pair')} in {_counted(tiles, 'tile')}"
 
     def identity(self) -> dict[str, object]:
-        """Returns every setting, and the images' cameras and sizes."""
+        """Returns every setting, and the images' cameras, sizes and dates."""
         return {
             **dict(flatten(self.settings.model_dump())),
             "the number of images": len(self.images),
@@ -124,6 +125,10 @@ class DsmPlan(RunPlan):
                 f"the digest of image {number}'s RPC and size": _digest(
                     f"{image.rpc.model_dump_json()} {image.window}"
                 )
+                for number, image in enumerate(self.images, 1)
+            },
+            **{
+                f"the date of image {number}": image.date or "unknown"
                 for number, image in enumerate(self.images, 1)
             },
         }

@@ -10,6 +10,7 @@ import numpy as np
 from tilestereo.errors import InputError
 from tilestereo.grid import Box
 from tilestereo.limits import MAX_IMAGES, MAX_SIDE
+from tilestereo.satellite import tuning
 from tilestereo.satellite.geometry.ground import Area, Camera, Look, footprints, look_of, window_for
 from tilestereo.satellite.layers import ELLIPSOID
 from tilestereo.settings import Settings
@@ -21,8 +22,13 @@ from tilestereo.storage.images.rpc_files import read_acquisition
 from tilestereo.storage.images.views import Cropped
 from tilestereo.storage.paths import Location
 
-_BOUNDS_MARGIN = 128  # pixels that are read around the bounds, for the error of pointing and the matcher
-_DEGREES = 180, 90  # the most that a longitude and a latitude can be
+_BOUNDS_MARGIN = (
+    128  # ground samples that are read around the bounds, for the error of pointing and the matcher
+)
+_DEGREES = 360, 90  # the most that a longitude and a latitude can be
+_SURROUNDINGS = 1  # degrees around the images, to which bounds are cut: a map holds only part of the Earth
+
+Bounds = tuple[float, float, float, float]  # west, south, east, north
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ def open_site(paths: Sequence[Location], settings: Settings, warn: Callable[[str
     area = None
     if wanted.bounds:
         area = _area(wanted.bounds, crs, images)
-        images = [_cropped(image, area) for image in images]
+        images = [_cropped(image, area, _coarsest_partner(image, images)) for image in images]
     geoid, reference = (HeightFile(path) if path else None for path in (wanted.geoid, wanted.align_to))
     return Site(images, crs, area, geoid, reference)
 
@@ -128,22 +134,23 @@ def _beside(image: RawImage, first: RawImage) -> RawImage:
     return replace(image, camera=camera)
 
 
-def _area(bounds: tuple[float, float, float, float], crs: str, images: Sequence[RawImage]) -> Area:
+def _area(bounds: Bounds, crs: str, images: Sequence[RawImage]) -> Area:
     """Returns the bounds on the map. They are in its own units if they meet the images so, and else degrees.
 
     Raises:
         InputError: they are out of order, or fewer than two images show them.
     """
     west, south, east, north = bounds
+    may_be_degrees = (np.abs(np.reshape(bounds, (2, 2))) <= _DEGREES).all()
+    crosses_date_line = may_be_degrees and west - east > 180
     given = " ".join(f"{edge:.12g}" for edge in bounds)
-    if not (west < east and south < north):
+    if not ((west < east or crosses_date_line) and south < north):
         raise InputError(f"the bounds {given} are out of order: give west, south, east and north")
-    readings = [Area(crs, bounds)]
-    if (np.abs(np.reshape(bounds, (2, 2))) <= _DEGREES).all():
-        x, y = projection.to_map(crs, *Area(projection.GEOGRAPHIC, bounds).edge(8))
-        readings.append(Area(crs, (float(x.min()), float(y.min()), float(x.max()), float(y.max()))))
+    readings = [] if crosses_date_line else [Area(crs, bounds)]
+    if may_be_degrees:
+        readings += _from_degrees((west, south, east + 360 * crosses_date_line, north), crs, images)
     for area in readings:
-        if sum(window_for(image.camera, area, 0).area > 0 for image in images) >= 2:
+        if sum(window_for(image.camera, area).area > 0 for image in images) >= 2:
             return area
     camera = images[0].camera
     place = footprints(camera, [camera.rpc.height_off])
@@ -155,8 +162,30 @@ def _area(bounds: tuple[float, float, float, float], crs: str, images: Sequence[
     )
 
 
-def _cropped(image: RawImage, area: Area) -> RawImage:
-    """Returns the part of an image that may show an area. It may be empty."""
-    window = window_for(image.camera, area, _BOUNDS_MARGIN)
+def _from_degrees(bounds: Bounds, crs: str, images: Sequence[RawImage]) -> list[Area]:
+    """Returns the map's area that holds some bounds in degrees, or none if it is far from the images."""
+    place = np.hstack([footprints(image.camera, [image.camera.rpc.height_off])[:, 0] for image in images])
+    low, high = np.reshape(np.array(bounds, float), (2, 2))
+    turn = 360 * round((place[0, 0] - (low[0] + high[0]) / 2) / 360), 0
+    west, south = np.maximum(low + turn, place.min(axis=1) - _SURROUNDINGS).tolist()
+    east, north = np.minimum(high + turn, place.max(axis=1) + _SURROUNDINGS).tolist()
+    if not (west < east and south < north):
+        return []
+    x, y = projection.to_map(crs, *Area(projection.GEOGRAPHIC, (west, south, east, north)).edge(8))
+    return [Area(crs, (float(x.min()), float(y.min()), float(x.max()), float(y.max())))]
+
+
+def _coarsest_partner(image: RawImage, images: Sequence[RawImage]) -> float:
+    """Returns the largest ground sample among an image and those that it can be matched with."""
+    most = tuning.MOST_UNLIKE_SAMPLES * image.look.ground_sample
+    return max(other.look.ground_sample for other in images if other.look.ground_sample <= most)
+
+
+def _cropped(image: RawImage, area: Area, ground_sample: float) -> RawImage:
+    """Returns the part of an image that may show an area, with room for tie points. It may be empty."""
+    window = window_for(image.camera, area)
+    if window.area:
+        context = area.grown(_BOUNDS_MARGIN * ground_sample, tuning.LEAST_SIDE * ground_sample)
+        window = window_for(image.camera, context)
     camera = image.camera._replace(rpc=image.camera.rpc.moved(-window.top, -window.left), shape=window.shape)
     return RawImage(Cropped(image.pixels, window), window, camera, look_of(camera), image.date)

@@ -13,9 +13,11 @@ PAIRS_AN_IMAGE = 2
 # Metres by which the ground may pass the tie points' heights, on top of the distance between ties.
 BELOW_TIES = 50
 ABOVE_TIES = 400  # for a tower on which no tie fell
+MOST_TIE_SPACING = 1000  # the most that this distance counts for
 
 MOST_ENLARGEMENT = 1.25  # of the right image in the epipolar frame
 CONTEXT = 32  # ground samples that are matched around the bounds
+LEAST_SIDE = 300  # ground samples, to which small bounds are widened for the tie points and the alignment
 
 # Where under this share of 3 x 3 squares is matched, as in a cloud, only sure matches are drawn.
 LEAST_MATCHED = 0.5

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -31,8 +31,8 @@ class SurfaceModel:
         flags: uint8, a `CellFlag`: measured, filled or none.
         sigma: float32, the standard deviation of the height in metres.
         ortho: float32, the grey orthoimage.
-        count: uint8, how many pairs measured the height; None for one pair.
-        spread: float32, how much their heights differ, in metres; None for one pair.
+        count: uint8, how many pairs measured the height; None if only one was chosen.
+        spread: float32, how much their heights differ, in metres; None with `count`.
         vertical_datum: what the heights are above, in words.
         crs: the map's, as WKT.
         transform: the `Affine` from a cell's (column, row) to its top left corner on the map.
@@ -96,7 +96,7 @@ def dsm(
     """
     if not isinstance(settings, Mapping | None):
         raise InputError(f"settings must be a dict, not {type(settings).__name__}")
-    paths = [] if isinstance(images, str | os.PathLike) else list(images)
+    paths = list(images) if isinstance(images, Iterable) and not isinstance(images, str) else []
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(
             "images must be a list of paths, such as ['a.tif', 'b.tif'], since their RPCs are read too"

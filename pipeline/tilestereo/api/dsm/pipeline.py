@@ -42,7 +42,7 @@ class DsmPipeline(Pipeline[DsmPlan]):
         self._draft = drafting.draft(site, settings)
         self._used = list(dict.fromkeys(image for pair in self._draft.chosen for image in pair))
         self._scanned: dict[int, Scanned] = {}
-        check_heights(site, self._draft.cells)
+        check_heights(site, self._draft.cells, is_draft=True)
 
     def draft(self) -> DsmPlan:
         """Returns the plan from the settings and the headers."""

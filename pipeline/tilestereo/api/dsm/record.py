@@ -30,7 +30,7 @@ def attributes(site: Site, plan: DsmPlan) -> dict[str, Any]:
             "shape": list(image.window.shape),
             "origin": list(image.window[:2]),
             "digest": own.stats and own.stats.digest,
-            "date": image.date and image.date.isoformat(),
+            "date": own.date,
             "off_nadir": round(image.look.off_nadir, 2),
             "azimuth": round(image.look.azimuth, 2),
             "ground_sample": own.ground_sample,

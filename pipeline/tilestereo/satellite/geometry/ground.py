@@ -11,7 +11,7 @@ from tilestereo.errors import InputError
 from tilestereo.grid import Box, Shape
 from tilestereo.rpc import Rpc, cross
 from tilestereo.satellite.geometry.hull import Hull, outline
-from tilestereo.storage.projection import to_geographic, to_map
+from tilestereo.storage.projection import metres_per_unit, to_geographic, to_map
 
 _EQUATOR = 6_378_137  # metres: the radius of WGS 84
 _ECCENTRICITY_SQUARED = 0.00669438
@@ -58,6 +58,14 @@ class Area(NamedTuple):
     def edge(self, points_a_side: int) -> Array:
         """Returns (2, n): the longitude and the latitude of points around it."""
         return to_geographic(self.crs, *outline(self.bounds, points_a_side))
+
+    def grown(self, margin: float, least_side: float = 0) -> "Area":
+        """Returns it widened about its middle to a least side, and then with a margin. Both are in metres."""
+        low, high = np.reshape(self.bounds, (2, 2))
+        unit = metres_per_unit(self.crs)
+        more = np.maximum(least_side / unit - (high - low), 0) / 2 + margin / unit
+        west, south, east, north = np.append(low - more, high + more).tolist()
+        return Area(self.crs, (west, south, east, north))
 
     def holds(self, place: Array) -> Array:
         """Returns which longitudes and latitudes, (2, n), lie in it."""
@@ -128,8 +136,8 @@ def may_overlap(first: Camera, second: Camera) -> bool:
     return Hull.of(own[:, 0]).meets((other - drift).reshape(2, -1))
 
 
-def window_for(camera: Camera, area: Area, margin: int) -> Box:
-    """Returns the pixels that may show an area, with a margin. Its own area is zero if there are none."""
+def window_for(camera: Camera, area: Area) -> Box:
+    """Returns the pixels that may show an area. Its own area is zero if there are none."""
     footprint = footprints(camera, camera.heights).reshape(2, -1)
     x, y = to_map(area.crs, *footprint)
     west, south, east, north = area.bounds
@@ -143,7 +151,7 @@ def window_for(camera: Camera, area: Area, margin: int) -> Box:
         return Box(0, 0, 0, 0)
     top, left = np.floor(pixels.min(axis=1)).astype(int).tolist()
     bottom, right = np.ceil(pixels.max(axis=1)).astype(int).tolist()
-    return Box(top, left, bottom, right).grown(margin, margin).clipped(Box(0, 0, *camera.shape))
+    return Box(top, left, bottom, right).clipped(Box(0, 0, *camera.shape))
 
 
 def common_ground(left: Camera, right: Camera, heights: Sequence[float], area: Area | None) -> Array:

@@ -156,7 +156,8 @@ def pointing_of(stage: TiePointStage) -> Pointing:
     if stage.ground is None:
         raise TiePointError(
             f"{names} have too few tie points that agree: they may show only cloud or water, "
-            "or differ too much in season or angle, or an RPC may not belong to its image"
+            "have no overlap, be too small, or differ too much in season or angle, "
+            "or an RPC may not belong to its image"
         )
     ties = stage.ties.chosen(stage.ground.members)
     return fit.fitted(stage.left.rpc, stage.right.rpc, ties, _spacing(stage, ties))

@@ -29,7 +29,7 @@ class SurfaceStage(OutputStage[SurfaceRequest]):
         self, site: Site, plan: DsmPlan, pairs: Sequence[DisparityStage], alignment: AlignmentStage
     ) -> None:
         super().__init__("surface", plan.grid, after=[*pairs, alignment])
-        self.layers = layers_of(len(plan.pairs), site.datum)
+        self.layers = layers_of(len(plan.chosen), site.datum)  # the same if a pair has been left out
         self._site = site
         self._plan = plan
         self._pairs = pairs
