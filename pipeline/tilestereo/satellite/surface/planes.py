@@ -51,7 +51,7 @@ def flatten(heights: Array, noise: Array) -> None:
             sums = _weighted_planes(windows, weights, side)
             total = sums[0] + tuning.OWN_WEIGHT
             moves = (sums + tuning.OWN_WEIGHT * moves) / total  # wider windows overrule narrower ones
-    kernels.move_to_planes(moves, heights)
+    kernels.move_to_planes(moves, tuning.FLAT_REACH * np.sqrt(most_variance), heights)
 
 
 def _mean(values: Array, side: int) -> Array:

@@ -38,6 +38,7 @@ PATCH = 8
 # Patches on a window's side, and how many times their mean variance it may have about its plane.
 FLAT_WINDOWS = (8, 14), (14, 22)
 MOST_NOISE = 0.22  # pixels of disparity
+FLAT_REACH = 4  # times that noise, beyond which a height is not on a plane
 OWN_WEIGHT = 0.003  # of a height against the flat windows around it, which together weigh at most 1
 HOLE_VARIANCE = 1e6  # square metres, so that no window with a hole is flat
 

@@ -40,12 +40,13 @@ def fit_patches(heights: Array, fits: Array) -> None:
             )
 
 
-@kernel("void(f8[:,:,::1], f4[:,::1])")
-def move_to_planes(moves: Array, heights: Array) -> None:
+@kernel("void(f8[:,:,::1], f8[:,::1], f4[:,::1])")
+def move_to_planes(moves: Array, reach: Array, heights: Array) -> None:
     """Moves each height part of the way to its plane, with both bilinear between the patches' middles.
 
     `moves` is (4, patches down, patches across): the share of the way, and times it the plane's height at the
-    first cell's corner, its rise a row and its rise a column.
+    first cell's corner, its rise a row and its rise a column. A patch's plane does not draw a height that is
+    further from it than its `reach`, since that lies beyond a wall.
     """
     for row in range(moves.shape[1] - 1):
         for column in range(moves.shape[2] - 1):
@@ -64,5 +65,7 @@ def move_to_planes(moves: Array, heights: Array) -> None:
                             )
                             own = moves[:, row + lower, column + later]
                             plane = own[1] + own[2] * (y + 0.5) + own[3] * (x + 0.5)
-                            move += nearness * (plane - own[0] * heights[y, x])
+                            pull = plane - own[0] * heights[y, x]
+                            if abs(pull) <= own[0] * reach[row + lower, column + later]:
+                                move += nearness * pull
                     heights[y, x] += move / PATCH**2
