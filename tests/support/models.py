@@ -105,7 +105,7 @@ def copied(site, folder):
 
 def blank_scene(folder, scene):
     """Returns the site of a scene whose files have its RPCs and its dates, but take no room."""
-    site = rendered.Site(folder, scene)
+    site = rendered.Site(folder, replace(scene, buildings=False, lake=False))
     for index, (path, rpc, side) in enumerate(zip(site.images, site.rpcs, site.sides, strict=True)):
         layout = {"tiled": True, "sparse_ok": True, "dtype": "uint16", "rpcs": rpc}
         with rasterio.open(path, "w", "GTiff", side, side, 1, **layout) as file:

@@ -11,7 +11,15 @@ from tilestereo.errors import InputError
 from tilestereo.grid import Box
 from tilestereo.limits import MAX_IMAGES, MAX_SIDE
 from tilestereo.satellite import tuning
-from tilestereo.satellite.geometry.ground import Area, Camera, Look, footprints, look_of, window_for
+from tilestereo.satellite.geometry.ground import (
+    Area,
+    Camera,
+    Look,
+    footprints,
+    look_of,
+    may_overlap,
+    window_for,
+)
 from tilestereo.satellite.layers import ELLIPSOID
 from tilestereo.settings import Settings
 from tilestereo.storage import projection
@@ -73,14 +81,16 @@ def open_site(paths: Sequence[Location], settings: Settings, warn: Callable[[str
         raise InputError(f"a surface model takes 2 to {MAX_IMAGES} images, not {len(paths)}")
     masks = _masks(settings, len(paths))
     images = [_whole_image(path, mask, settings, warn) for path, mask in zip(paths, masks, strict=True)]
-    images = [_beside(image, images[0]) for image in images]
+    on_site = _overlapping(images)
+    first = images[on_site[0]]
+    images = [_beside(image, first) for image in images]
     wanted = settings.dsm
-    crs = projection.crs_from(wanted.crs) if wanted.crs else projection.utm_zone_at(*images[0].look.place)
-    if np.isnan(projection.to_map(crs, *images[0].look.place)).any():
+    crs = projection.crs_from(wanted.crs) if wanted.crs else projection.utm_zone_at(*first.look.place)
+    if np.isnan(projection.to_map(crs, *first.look.place)).any():
         raise InputError(f"the images lie outside the CRS {projection.crs_name(crs)}")
     area = None
     if wanted.bounds:
-        area = _area(wanted.bounds, crs, images)
+        area = _area(wanted.bounds, crs, [images[image] for image in on_site])
         images = [_cropped(image, area, _coarsest_partner(image, images)) for image in images]
     geoid, reference = (HeightFile(path) if path else None for path in (wanted.geoid, wanted.align_to))
     return Site(images, crs, area, geoid, reference)
@@ -124,6 +134,18 @@ def _whole_image(
     camera = Camera(raster.name, acquisition.rpc, raster.shape)
     pixels = with_mask(raster, mask, settings, raster.name, warn)
     return RawImage(pixels, Box(0, 0, *raster.shape), camera, look_of(camera), acquisition.date)
+
+
+def _overlapping(images: Sequence[RawImage]) -> list[int]:
+    """Returns which images may overlap another, or else all. A stray one must not decide the map."""
+    numbers = list(range(len(images)))
+    if len(images) == 2:
+        return numbers
+
+    def has_partner(own: int) -> bool:
+        return any(may_overlap(images[own].camera, images[other].camera) for other in numbers if other != own)
+
+    return list(filter(has_partner, numbers)) or numbers
 
 
 def _beside(image: RawImage, first: RawImage) -> RawImage:

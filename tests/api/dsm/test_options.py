@@ -1,6 +1,7 @@
 """What the options of `dsm` do to a model."""
 
 import contextlib
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -9,6 +10,7 @@ import rasterio
 from rasterio.windows import Window
 from scipy.ndimage import map_coordinates
 
+import rendered
 import tilestereo
 from rendered import View, cameras
 from support.models import (
@@ -66,6 +68,11 @@ def test_a_geoid_and_a_reference_need_to_cover_only_the_true_ground(site_of, tmp
     assert model.vertical_datum == "the geoid of geoid.tif, aligned to dem.tif"
     assert model.record["offset_to_reference"] == pytest.approx([0, 0, 0], abs=0.2)
     assert np.nanmedian(model.height - site.height(*centres(model))) == pytest.approx(-50, abs=0.1)
+
+
+def test_a_reference_with_too_few_heights_fails_the_run_by_name(small_site, tmp_path):
+    with pytest.raises(tilestereo.RunError, match=r"too few heights with .*scrap\.tif"):
+        tilestereo.dsm(small_site.images, align_to=cropped_truth(small_site, tmp_path / "scrap.tif", 4))
 
 
 def with_higher_middle(rpc, metres):
@@ -182,6 +189,16 @@ def test_a_pair_that_is_left_out_is_named_and_the_layers_stay(small_site, small_
     np.testing.assert_array_equal(model.count, model.flags == CellFlag.MEASURED)
     assert np.nanmax(model.spread) == 0
     assert np.nanmedian(np.abs(model.height - small_site.height(*centres(model)))) < 0.2
+
+
+def test_pairs_that_share_no_ground_are_both_kept_with_a_warning(site_of):
+    views = [replace(view, aim=(east, 0)) for east in (-70, 70) for view in rendered.views(2)]
+    site = site_of(side=200, cloud=False, lake=False, views=tuple(views))
+    with pytest.warns(tilestereo.TilestereoWarning, match="pair 4-3: it shares too little ground"):
+        model = tilestereo.dsm(site.images, pairs="1-2,3-4")
+    x, y = centres(model)
+    for side in x < site.centre[0], x > site.centre[0]:
+        assert np.nanmedian(np.abs(model.height - site.height(x, y))[side]) < 0.2
 
 
 def test_a_colour_image_pairs_with_a_grey_one(small_site, tmp_path):

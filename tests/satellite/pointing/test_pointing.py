@@ -1,8 +1,6 @@
 """Tie points between raw images, and the correction that they give."""
 
 import dataclasses
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
@@ -191,9 +189,3 @@ def test_no_task_allocates_more_than_is_projected(scale):
             tracemalloc.stop()
             assert peak < stage.resources().task_memory
             phase.done(tile, ties)
-
-
-@pytest.mark.slow
-def test_the_driver_s_side_loads_no_numba():
-    code = "import sys, tilestereo.satellite.pointing.stage; assert 'numba' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)

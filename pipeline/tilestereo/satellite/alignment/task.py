@@ -14,7 +14,7 @@ from tilestereo.satellite.geometry.hull import box_around, outline
 from tilestereo.satellite.geometry.map_grid import MapGrid
 from tilestereo.satellite.surface.drawing import PairSource, draw
 from tilestereo.storage.heights import HeightFile
-from tilestereo.storage.projection import convert
+from tilestereo.storage.projection import convert, full_turn
 from tilestereo.storage.scratch import Scratch
 from tilestereo.storage.store.georeference import applied
 
@@ -34,13 +34,16 @@ class Reference(NamedTuple):
         """Returns the cells that it may cover: all, if it is far larger than their CRS can hold."""
         whole = Box(0, 0, *cells.shape)
         crs, transform = self.surface.georeference
+        turn = full_turn(crs or cells.crs)
+        if turn and (self.surface.shape[1] + 1) * abs(transform.a) >= turn:  # its seam may cross the site
+            return whole
         rows, columns = outline(whole, 8)
         x, y = applied(cells.georeference.transform, columns, rows)
         x, y = applied(~transform, *convert(cells.crs, crs or cells.crs, x, y))
         if not np.isfinite([x, y]).all():
             return whole
         part = box_around(np.stack([y, x])).clipped(Box(0, 0, *self.surface.shape))
-        if not part.area:  # as in a global grid whose longitudes run to 360
+        if not part.area:  # as in a grid whose longitudes run to 360
             return whole
         rows, columns = outline(part, 8)
         x, y = convert(crs or cells.crs, cells.crs, *applied(transform, columns, rows))
