@@ -96,7 +96,7 @@ def test_pairs_with_pointing_errors_make_one_surface(badly_pointed, tmp_path):
     model, found = modelled(badly_pointed, tmp_path, align_to=badly_pointed.truth)
     assert np.ptp([pair["alignment"][2] for pair in model.record["pairs"]]) > 10
     assert_true_to_the_ground(found)
-    assert np.median(model.count[:]) == 3
+    assert np.median(model.count[:][np.isfinite(model.height[:])]) == 3
     assert np.nanmedian(model.spread[:]) < 0.3
 
 

@@ -122,6 +122,8 @@ class _GivenSurface(Pipeline):
             "left_out": [{"images": [2, 3], "reason": "its views are 2 degrees apart"}],
             "unused_images": [3] if self.pairs == 1 else [],
             "offset_to_reference": None,
+            "fit_to_reference": None,
+            "images": ["a.tif", "b.tif", "c.tif"],
             "cells": {
                 "all": flags.size,
                 **{flag.name.lower(): int((flags == flag).sum()) for flag in CellFlag},

@@ -8,6 +8,8 @@ import click
 from tilestereo.cli.common import LOCATION, divisor_option, json_option, say, scoring_options, show
 from tilestereo.storage.paths import Location
 
+_NEAR_THE_REACH = 0.95
+
 
 @click.command(short_help="Score a store against ground truth, or a whole batch.")
 @click.argument("store", type=LOCATION)
@@ -34,7 +36,7 @@ def evaluate(
     from tilestereo.batch.evaluate import evaluate_batch
     from tilestereo.datasets.manifest import Manifest
     from tilestereo.outputs.evaluate import evaluate
-    from tilestereo.outputs.heights.comparison import Scoring
+    from tilestereo.outputs.heights.comparison import REACH, Scoring
 
     scoring = Scoring(**given)
     if Manifest(store).header() is None:
@@ -49,6 +51,9 @@ def evaluate(
                 f"the model's grid covers {covered} % of {truth}, and only that part is scored; "
                 "--whole-reference counts the rest as holes"
             )
+        shift = scores.get("shift")
+        if shift and max(abs(shift["east"]), abs(shift["north"])) >= _NEAR_THE_REACH * REACH:
+            say(f"warning: the shift is at its limit of {REACH:g} m, so the model may lie further off")
         return
     if truth or mask or divisor is not None or scoring.given_options():
         raise click.UsageError(f"{store} is the folder of a batch, which was scored as it ran: give it alone")

@@ -40,14 +40,16 @@ _OF_A_SITE = [
 _OF_ANY_RUN = [
     click.option("--preset", metavar="NAME", help="fast, balanced (the default), accurate or sun2003."),
     click.option(
-        "--inference", metavar="NAME", help="max-sum (the default), or sum-product, which adds sigma."
+        "--inference",
+        metavar="NAME",
+        help="max-sum (the default), or sum-product, which gives a match sigma.",
     ),
     click.option("--bands", metavar="N,...", help="Bands to match on, from 1. Default: all but alpha."),
     click.option(
         "--nodata", metavar="VALUE|none", help="The value that means no data. Default: from the image."
     ),
-    click.option("--left-mask", metavar="FILE", help="An image that is 0 where LEFT has no data."),
-    click.option("--right-mask", metavar="FILE", help="The same for RIGHT."),
+    click.option("--left-mask", metavar="FILE", help="An image that is 0 where the first image has no data."),
+    click.option("--right-mask", metavar="FILE", help="The same for the second image."),
     click.option(
         "--tile",
         type=int,

@@ -7,9 +7,12 @@ from tilestereo.grid import Box
 from tilestereo.satellite.alignment.task import Reference
 from tilestereo.satellite.geometry.map_grid import MapGrid
 from tilestereo.satellite.site import Site
+from tilestereo.storage.projection import metres_per_unit
 
 _SAMPLES = 32  # on a side
 _HIGHEST_GEOID = 120  # metres: the geoid is nowhere further from the ellipsoid
+_STEEPEST_GEOID = 2e-3  # several times its slope in the highest mountains
+_ROUNDING = 0.02  # metres, of a grid in centimetres
 
 
 def check_heights(site: Site, cells: MapGrid, is_draft: bool = False) -> None:
@@ -27,6 +30,12 @@ def check_heights(site: Site, cells: MapGrid, is_draft: bool = False) -> None:
         if (furthest := np.nanmax(np.abs(separations))) > _HIGHEST_GEOID:
             raise InputError(
                 f"{site.geoid.name} is no geoid in metres: it lies {furthest:.0f} m from the ellipsoid"
+            )
+        spacing = max(box.shape) * cells.cell * metres_per_unit(cells.crs) / (_SAMPLES - 1)
+        rises = np.concatenate([np.diff(separations, axis=axis).ravel() for axis in range(2)])
+        if (np.abs(rises) > _STEEPEST_GEOID * spacing + _ROUNDING).any():
+            raise InputError(
+                f"{site.geoid.name} is too rough for a geoid: an elevation model goes with --align-to"
             )
     if site.reference:
         box = Reference(site.reference, site.geoid).box_on(cells)

@@ -14,7 +14,7 @@ from tilestereo.satellite.geometry.epipolar import frame_of, on_map
 from tilestereo.satellite.geometry.ground import Area, common_ground, footprints
 from tilestereo.satellite.geometry.map_grid import MapGrid, default_resolution
 from tilestereo.satellite.pairs import best_pairs, given_pairs, weight_of
-from tilestereo.satellite.plan import DsmPlan, ImagePlan, Pair, PairPlan
+from tilestereo.satellite.plan import DsmPlan, ImagePlan, LeftOut, Pair, PairPlan
 from tilestereo.satellite.pointing.fit import Pointing
 from tilestereo.satellite.site import Site
 from tilestereo.settings import Settings
@@ -39,11 +39,11 @@ def draft(site: Site, settings: Settings) -> DsmPlan:
     wanted = settings.dsm
     chosen = given_pairs(site.images, wanted.pairs) if wanted.pairs else best_pairs(site.images)
     samples = [max(site.images[image].look.ground_sample for image in pair) for pair in chosen]
-    ground_sample = float(np.median(samples))
+    ground_sample = min(samples)
     resolution = wanted.resolution or default_resolution(ground_sample)
-    if resolution < _FINEST_CELL * min(samples):
+    if resolution < _FINEST_CELL * ground_sample:
         raise InputError(
-            f"cells of {resolution:g} m are far finer than the images' {min(samples):.2f} m pixels: "
+            f"cells of {resolution:g} m are far finer than the images' {ground_sample:.2f} m pixels: "
             "the resolution is in metres, whatever the CRS"
         )
     parts = int(np.clip(resolution // ground_sample, 1, _MOST_PARTS))
@@ -73,7 +73,7 @@ def draft(site: Site, settings: Settings) -> DsmPlan:
         pairs=[
             PairPlan(
                 images=pair,
-                weight=weight_of(site.images, pair),
+                weight=weight_of(site.images, pair, chosen),
                 match=_match(settings, site.images[pair[0]].window.shape),
             )
             for pair in chosen
@@ -113,15 +113,28 @@ def with_pointing(site: Site, plan: DsmPlan, images: Pair, pointing: Pointing) -
     stats = [plan.images[image].stats for image in images]
     match = match.with_image_stats({view: own for view, own in zip(VIEWS, stats, strict=True) if own})
     return PairPlan(
-        images=images, weight=weight_of(site.images, images), match=match, pointing=pointing, frame=frame
+        images=images,
+        weight=weight_of(site.images, images, plan.chosen),
+        match=match,
+        pointing=pointing,
+        frame=frame,
     ), ground[:2]
 
 
+def misplaced(pairs: Sequence[PairPlan]) -> list[LeftOut]:
+    """Returns the pairs whose RPCs disagree so much more than another's that they cannot be aligned."""
+    if min(pair.shift for pair in pairs) > tuning.LARGE_SHIFT:
+        return []
+    reason = "its RPCs disagree by {:.0f} px, as when an image is a crop whose RPC was not moved with it"
+    strays = [pair for pair in pairs if pair.shift > tuning.STRAY_SHIFT]
+    return [LeftOut(images=pair.images, reason=reason.format(pair.shift)) for pair in strays]
+
+
 def with_grid(site: Site, plan: DsmPlan, grounds: Sequence[Array]) -> DsmPlan:
-    """Returns the plan whose grid holds the ground of every pair, or else the bounds."""
-    if site.area:
-        grounds = [_possible_ground(site, [pair.images for pair in plan.pairs])]
-    cells = _grid(site, plan.resolution, np.hstack(grounds))
+    """Returns the plan whose grid holds the ground of every pair, as far as the bounds go."""
+    # Room for the move on to a reference.
+    margin = tuning.ALIGNMENT_REACH * plan.frame_sample(plan.chosen[0]) if site.reference else 0
+    cells = _grid(site, plan.resolution, np.hstack(grounds), margin)
     return plan.model_copy(update={"cells": cells, "shape": cells.shape})
 
 
@@ -151,11 +164,12 @@ def _matched_area(site: Site, plan: DsmPlan, images: Pair) -> Area | None:
     return site.area.grown((tuning.CONTEXT + tuning.ALIGNMENT_REACH) * sample, tuning.LEAST_SIDE * sample / 2)
 
 
-def _grid(site: Site, resolution: float, place: Array) -> MapGrid:
-    """Returns the grid around some longitudes and latitudes, (2, n), as far as the site's bounds go."""
+def _grid(site: Site, resolution: float, place: Array, margin: float = 0) -> MapGrid:
+    """Returns the grid around longitudes and latitudes, (2, n), and a margin in metres, in the bounds."""
     y, x = on_map(site.crs, place[0], place[1])
     west, south, east, north = site.area.bounds if site.area else (-math.inf, -math.inf, math.inf, math.inf)
-    bounds = max(west, x.min()), max(south, y.min()), min(east, x.max()), min(north, y.max())
+    around = Area(site.crs, (x.min(), y.min(), x.max(), y.max())).grown(margin).bounds
+    bounds = max(west, around[0]), max(south, around[1]), min(east, around[2]), min(north, around[3])
     cells = MapGrid.around(site.crs, resolution, bounds)
     if max(cells.shape) > MAX_SIDE:
         height, width = cells.shape

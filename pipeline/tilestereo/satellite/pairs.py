@@ -53,9 +53,14 @@ def _change(first: RawImage, second: RawImage) -> float:
     return 1 + (out_of_season + tuning.DAYS_FOR_A_YEAR * round(days / _DAYS_A_YEAR)) / tuning.HALVING_DAYS
 
 
-def weight_of(images: Sequence[RawImage], pair: Pair) -> float:
-    """Returns a pair's weight in the fusion, which is 1 for images of one date."""
-    return round(1 / _change(images[pair[0]], images[pair[1]]), 4)
+def weight_of(images: Sequence[RawImage], pair: Pair, chosen: Sequence[Pair]) -> float:
+    """Returns a pair's weight in the fusion: 1 for images of one date that are about as fine as any."""
+
+    def ground_sample(of: Pair) -> float:
+        return max(images[image].look.ground_sample for image in of)
+
+    fineness = min(tuning.LIKE_SAMPLES * min(map(ground_sample, chosen)) / ground_sample(pair), 1)
+    return round(fineness**2 / _change(images[pair[0]], images[pair[1]]), 4)
 
 
 def _drawback(first: RawImage, second: RawImage) -> float:
@@ -100,7 +105,9 @@ def best_pairs(images: Sequence[RawImage]) -> list[Pair]:
         pair: _fault(images[pair[0]], images[pair[1]])
         for pair in itertools.combinations(range(len(images)), 2)
     }
-    possible = [pair for pair, fault in faults.items() if fault is None]
+    files = [str(image.pixels.location) for image in images]
+    repeats = {image for image, file in enumerate(files) if file in files[:image]}  # which would vote twice
+    possible = [pair for pair, fault in faults.items() if fault is None and repeats.isdisjoint(pair)]
     if not possible:
         first = str(faults[0, 1])
         raise InputError(
@@ -110,4 +117,19 @@ def best_pairs(images: Sequence[RawImage]) -> list[Pair]:
     chosen = set()
     for image in range(len(images)):
         chosen.update([pair for pair in possible if image in pair][: tuning.PAIRS_AN_IMAGE])
+    _check_one_site(images, {image for pair in chosen for image in pair})
     return [_steeper_first(images, pair) for pair in possible if pair in chosen]
+
+
+def _check_one_site(images: Sequence[RawImage], used: set[int]) -> None:
+    """Raises InputError unless overlaps join all the images that are used."""
+    joined = [min(used)]
+    for image in joined:
+        others = sorted(used.difference(joined))
+        joined.extend(other for other in others if may_overlap(images[image].camera, images[other].camera))
+    if apart := used.difference(joined):
+        first, other = (images[min(group)].camera.name for group in (used, apart))
+        raise InputError(
+            f"the images show separate places: no overlap joins {first} to {other}; "
+            "make a model of each place, or a batch of them"
+        )

@@ -1,6 +1,7 @@
 """The plan of a surface model. Images are counted from 0 here, and from 1 wherever users see them."""
 
 import hashlib
+import math
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -52,6 +53,11 @@ class PairPlan(_Frozen):
     def name(self) -> str:
         """The images' numbers, such as "1-2"."""
         return pair_name(self.images)
+
+    @property
+    def shift(self) -> float:
+        """The pixels by which its pointing was corrected."""
+        return math.hypot(*self.pointing.shift) if self.pointing else 0
 
     @property
     def folder(self) -> str:

@@ -30,9 +30,7 @@ from tilestereo.storage.images.rpc_files import read_acquisition
 from tilestereo.storage.images.views import Cropped
 from tilestereo.storage.paths import Location
 
-_BOUNDS_MARGIN = (
-    128  # ground samples that are read around the bounds, for the error of pointing and the matcher
-)
+_BOUNDS_MARGIN = 128  # ground samples that are read around the bounds, for the pointing and the matcher
 _DEGREES = 360, 90  # the most that a longitude and a latitude can be
 _SURROUNDINGS = 1  # degrees around the images, to which bounds are cut: a map holds only part of the Earth
 
@@ -48,6 +46,7 @@ class RawImage:
     camera: Camera  # for that window
     look: Look
     date: datetime | None
+    has_mask: bool
 
 
 @dataclass(frozen=True)
@@ -88,6 +87,8 @@ def open_site(paths: Sequence[Location], settings: Settings, warn: Callable[[str
     crs = projection.crs_from(wanted.crs) if wanted.crs else projection.utm_zone_at(*first.look.place)
     if np.isnan(projection.to_map(crs, *first.look.place)).any():
         raise InputError(f"the images lie outside the CRS {projection.crs_name(crs)}")
+    if wanted.crs and not projection.is_made_for(crs, *first.look.place):
+        warn(f"the CRS {projection.crs_name(crs)} is not made for this place, so it may distort the map")
     area = None
     if wanted.bounds:
         area = _area(wanted.bounds, crs, [images[image] for image in on_site])
@@ -133,7 +134,9 @@ def _whole_image(
         raise InputError(f"{raster.name} is over the limit of {MAX_SIDE:,} px a side")
     camera = Camera(raster.name, acquisition.rpc, raster.shape)
     pixels = with_mask(raster, mask, settings, raster.name, warn)
-    return RawImage(pixels, Box(0, 0, *raster.shape), camera, look_of(camera), acquisition.date)
+    return RawImage(
+        pixels, Box(0, 0, *raster.shape), camera, look_of(camera), acquisition.date, mask is not None
+    )
 
 
 def _overlapping(images: Sequence[RawImage]) -> list[int]:
@@ -210,4 +213,6 @@ def _cropped(image: RawImage, area: Area, ground_sample: float) -> RawImage:
         context = area.grown(_BOUNDS_MARGIN * ground_sample, tuning.LEAST_SIDE * ground_sample)
         window = window_for(image.camera, context)
     camera = image.camera._replace(rpc=image.camera.rpc.moved(-window.top, -window.left), shape=window.shape)
-    return RawImage(Cropped(image.pixels, window), window, camera, look_of(camera), image.date)
+    return replace(
+        image, pixels=Cropped(image.pixels, window), window=window, camera=camera, look=look_of(camera)
+    )

@@ -3,6 +3,7 @@
 # The choice of pairs. Angles are in degrees.
 LEAST_ANGLE = 1  # between two views; a pixel of disparity is then 57 ground samples of height
 MOST_UNLIKE_SAMPLES = 8  # the ratio of two images' ground samples
+LIKE_SAMPLES = 1.5  # the ratio beyond which a coarser pair loses weight
 BEST_ANGLE = 22
 OBLIQUE_ANGLE = 45  # from the nadir
 HALVING_DAYS = 30  # out of season, at which a pair has half the weight
@@ -23,6 +24,11 @@ LEAST_SIDE = 300  # ground samples, to which small bounds are widened for the ti
 LEAST_MATCHED = 0.5
 SPARSE_SQUARE = 16  # pixels
 SURE_CONFIDENCE = 0.5
+
+# Pixels by which a pair's pointing is corrected. Its error along the curves is unseen, but likely as large.
+USUAL_SHIFT = 2
+LARGE_SHIFT = 20  # beyond which a model's position is in doubt
+STRAY_SHIFT = 64  # beyond which a pair is left out, if another has no large one
 
 # Alignment
 ALIGNMENT_WINDOW = 384  # cells on a side

@@ -1,5 +1,6 @@
 """`Settings`, which holds all the settings of a run, and the groups that concern the input."""
 
+import os
 import re
 from typing import Annotated, Literal, Self
 
@@ -56,6 +57,8 @@ class Dsm(SettingsGroup):
         """Takes paths by their text, and "none" for no mask."""
         if not isinstance(masks, list | tuple):
             return masks
+        if not all(isinstance(mask, str | os.PathLike | None) for mask in masks):
+            raise ValueError("each mask must be a file, or None")
         return [None if str(mask).lower() == "none" else str(mask) for mask in masks]
 
     @field_validator("pairs", mode="before")
@@ -63,6 +66,10 @@ class Dsm(SettingsGroup):
     def _split_pairs(cls, pairs: object) -> object:
         """Takes pairs as text too: "1-2,1-3", or a list of "1-2" and "1-3"."""
         if isinstance(pairs, str):
+            if not re.fullmatch(r"\W*([1-9]\d*\s*-\s*[1-9]\d*\b[\s,;\]]*)+", pairs):
+                raise ValueError(
+                    f"{pairs!r} will not do: give pairs of image numbers, from 1, such as 1-2,1-3"
+                )
             pairs = re.split(r"[,;\s]+", re.sub(r"\s*-\s*", "-", pairs).strip("[],; "))
         if not isinstance(pairs, list | tuple):
             return pairs

@@ -20,6 +20,7 @@ from tilestereo.errors import InputError
 GEOGRAPHIC = "EPSG:4326"  # longitude and latitude in degrees on WGS 84, as RPCs have them
 
 _MEAN_MERIDIAN_RADIUS = 6_367_449.0  # metres, of WGS 84: a degree of latitude is within 0.6 % of this one's
+_BEYOND_AREA = 6  # degrees: maps are often carried on into the next zone
 _UTM_LATITUDES = (-80, 84)
 _EPSG_UTM = {"north": 32600, "south": 32700}  # plus the zone
 _EPSG_UPS = {"north": 5041, "south": 5042}  # with the axes as easting, northing
@@ -76,6 +77,20 @@ def utm_zone_at(longitude: float, latitude: float) -> str:
     else:
         code = _EPSG_UPS[hemisphere]
     return str(CRS.from_epsg(code).to_wkt())
+
+
+def is_made_for(crs: str, longitude: float, latitude: float) -> bool:
+    """Returns whether a place is in or near a CRS's area of use, if it states one."""
+    code = _parsed(crs).to_epsg(confidence_threshold=100)  # its WKT does not keep the area
+    area = code and _parsed(f"EPSG:{code}").to_dict(projjson=True).get("bbox")
+    if not area:
+        return True
+    width = (area["east_longitude"] - area["west_longitude"]) % 360 or 360
+    east = (longitude - area["west_longitude"] + _BEYOND_AREA) % 360
+    is_north = latitude >= area["south_latitude"] - _BEYOND_AREA
+    return bool(
+        east <= width + 2 * _BEYOND_AREA and is_north and latitude <= area["north_latitude"] + _BEYOND_AREA
+    )
 
 
 def crs_name(crs: str) -> str:

@@ -99,6 +99,20 @@ def test_what_a_mask_covers_has_no_height(masked, small_site, small_model, tmp_p
     assert np.mean(np.abs(model.height - truth.height)[is_left] < 1) > 0.85
 
 
+@pytest.mark.parametrize("masked", [0, 1])
+def test_a_small_masked_area_is_not_filled(masked, site_of, tmp_path):
+    site = site_of(side=SIDE, cloud=False, buildings=False)
+    mask = np.ones((SIDE, SIDE), np.uint8)
+    mask[60:90, 140:170] = 0
+    masks = [None, None]
+    masks[masked] = write_raster(tmp_path / "mask.tif", mask)
+    model = tilestereo.dsm(site.images, masks=masks)
+    x, y = centres(model)
+    places = cameras.reproject(model.crs, cameras.GEOGRAPHIC, x, y)
+    rows, columns = cameras.project(site.rpcs[masked], *places, site.height(x, y))
+    assert (model.flags[(np.abs(rows - 75) < 10) & (np.abs(columns - 155) < 10)] == CellFlag.NONE).all()
+
+
 @pytest.mark.parametrize("parts", [3, 8])
 def test_coarse_cells_are_the_means_of_fine_ones_and_not_shifted(parts, small_site, small_model):
     model = tilestereo.dsm(small_site.images, resolution=parts / 2 + 0.001 * (parts == 3))
@@ -185,7 +199,7 @@ def test_a_pair_that_is_left_out_is_named_and_the_layers_stay(small_site, small_
     *left_out, unused = (str(warning.message) for warning in warned)
     assert len(left_out) == len(model.record["left_out"]) == 2
     assert all("-3 is left out" in message and "too few tie points" in message for message in left_out)
-    assert unused == "image 3 is in no pair, and so was not used"
+    assert unused == f"image 3 is in no pair, and so was not used: {third}"
     np.testing.assert_array_equal(model.count, model.flags == CellFlag.MEASURED)
     assert np.nanmax(model.spread) == 0
     assert np.nanmedian(np.abs(model.height - small_site.height(*centres(model)))) < 0.2

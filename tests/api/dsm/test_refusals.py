@@ -23,6 +23,8 @@ def folder(small_site, tmp_path_factory):
     write_raster(folder / "small-mask.tif", np.ones((9, 9), np.uint8))
     altered(a, folder / "again.tif")
     altered(b, folder / "far.tif", long_off=0.5)
+    altered(a, folder / "far-a.tif", long_off=0.5)
+    write_geoid(folder / "hill.tif", lambda x, y: 2000 * (x - 10.3), (10.28, 46.38, 10.32, 46.42))
     altered(b, folder / "noise.tif", lambda _: noise)
     altered(b, folder / "scrap.tif", lambda pixels: pixels[:20, :20])
     write_geoid(folder / "geoid-elsewhere.tif", lambda x, y: 50, (20, 46, 21, 47))
@@ -48,6 +50,8 @@ AT_ONCE = {
     "a.tif far.tif out": "a.tif and far.tif have no overlap",
     "a.tif again.tif out": "a.tif and again.tif have no baseline",
     "a.tif again.tif far.tif out": "no two of the images make a pair",
+    "a.tif b.tif far-a.tif far.tif out": "the images show separate places",
+    "a.tif b.tif out --geoid hill.tif": "hill.tif is too rough for a geoid",
     "a.tif b.tif": "give two or more images, and then the store",
     "a.tif b.tif again.tif": "again.tif is a file, but the last argument is the store",
     "a.tif b.tif again.tif --overwrite --pairs 2-3": "the last argument is the store",

@@ -41,7 +41,8 @@ def assert_frame_is_true(left, right, heights):
     is_seen = left_camera.sees(in_left) & right_camera.sees(in_right)
     assert is_seen.sum() > 100
     assert np.abs(frame.to_images[0](*pixels) - in_left).max() < 0.02
-    assert np.abs(frame.ground_to_left(y, x, height) - in_left).max() < 0.02
+    assert np.abs(frame.from_ground[0](y, x, height) - in_left).max() < 0.02
+    assert np.abs(frame.from_ground[1](y, x, height) - in_right).max() < 0.02
     misses = np.hypot(*frame.to_images[1](pixels[0], pixels[1] - disparities) - in_right)[is_seen]
     assert misses.max() < 0.03 + 1.2 * frame.row_error
 

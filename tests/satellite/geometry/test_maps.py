@@ -137,7 +137,7 @@ def test_a_lattice_runs_from_corner_to_corner():
 
 
 @pytest.mark.parametrize(
-    ("sample", "cell"), [(0.31, 0.25), (0.35, 0.5), (0.6, 0.5), (0.7, 1), (3, 2.5), (15, 25)]
+    ("sample", "cell"), [(0.31, 0.25), (0.35, 0.5), (0.6, 0.5), (0.7, 1), (3, 2.5), (15, 15), (30, 25)]
 )
 def test_the_default_resolution_is_round(sample, cell):
     assert default_resolution(sample) == cell

@@ -58,7 +58,7 @@ def _into_frame(pair: PairPlan) -> Callable[[Array, Array, Array], Array]:
     assert frame is not None
     pixels = frame.used.inner_points()
     from_image = SmoothMap.fit(frame.to_images[0](*pixels), pixels, 0.01)
-    return lambda x, y, height: from_image(*frame.ground_to_left(y, x, height))
+    return lambda x, y, height: from_image(*frame.from_ground[0](y, x, height))
 
 
 def seams(site: Site, store: Path) -> Seams:

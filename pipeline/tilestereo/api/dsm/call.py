@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from tilestereo.api.dsm.diagnostics import warnings_of
 from tilestereo.api.dsm.pipeline import DsmPipeline
-from tilestereo.api.dsm.record import warnings_of
 from tilestereo.api.pipeline import run_options
 from tilestereo.errors import InputError, TilestereoWarning
 from tilestereo.runtime.call import StorePath, run_pipeline

@@ -74,25 +74,25 @@ class DsmPipeline(Pipeline[DsmPlan]):
         """Returns the plan with each pair's frame, and with its grid. A chosen pair may be left out."""
         stages = {images: self._tie_points(plan, images) for images in plan.chosen}
         scheduler.run(list(stages.values()), storage)
-        pairs = []
-        grounds = []
+        found = []
         left_out = []
         for images, stage in stages.items():
             try:
-                pair, ground = drafting.with_pointing(self._site, plan, images, pointing_of(stage))
+                found.append(drafting.with_pointing(self._site, plan, images, pointing_of(stage)))
             except InputError as error:
                 if self._pairs_are_given:
                     raise
                 left_out.append(LeftOut(images=images, reason=str(error)))
-            else:
-                pairs.append(pair)
-                grounds.append(ground)
-        if not pairs:
+        if not found:
             others = "; nor can any other pair be used" if len(left_out) > 1 else ""
             raise InputError(left_out[0].reason + others)
-        plan = drafting.with_grid(
-            self._site, plan.model_copy(update={"pairs": pairs, "left_out": left_out}), grounds
-        )
+        if not self._pairs_are_given:
+            left_out += drafting.misplaced([pair for pair, _ in found])
+        kept = [
+            (pair, ground) for pair, ground in found if all(pair.images != out.images for out in left_out)
+        ]
+        plan = plan.model_copy(update={"pairs": [pair for pair, _ in kept], "left_out": left_out})
+        plan = drafting.with_grid(self._site, plan, [ground for _, ground in kept])
         check_heights(self._site, plan.cells)
         return plan
 

@@ -1,11 +1,10 @@
-"""What a surface model's store says about itself, and what its user should be told."""
+"""What a surface model's store says about itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from tilestereo.api.record import match_record
 from tilestereo.arrays import Array
-from tilestereo.mrf.tiled.stage import unsettled_warning
 from tilestereo.runtime.pipeline import Record
 from tilestereo.runtime.stage import AnyStage
 from tilestereo.satellite.alignment.stage import AlignmentStage
@@ -16,9 +15,6 @@ from tilestereo.satellite.plan import DsmPlan, Pair, PairPlan
 from tilestereo.satellite.site import Site
 from tilestereo.satellite.surface.stage import SurfaceStage
 from tilestereo.storage.projection import metres_per_unit
-
-_MOST_RESIDUAL = 1  # pixels
-_LEAST_UNFLAGGED = 25  # percent of a pair's pixels
 
 
 def attributes(site: Site, plan: DsmPlan) -> dict[str, Any]:
@@ -78,10 +74,24 @@ def pair_lines(site: Site, plan: DsmPlan) -> list[str]:
         lines.append(
             f"pair {pair.name}: {found['angle']:.1f} degrees{days} apart, "
             f"{found['metres_per_pixel']:.2f} m a pixel; "
-            "pointing moved by {:.1f}, {:.1f} px, ".format(*found["pointing_shift"])
+            "pointing moved by {:z.1f}, {:z.1f} px, ".format(*found["pointing_shift"])
             + f"to within {found['pointing_residual']:.2f} px at {found['tie_points']} tie points"
         )
     return lines
+
+
+def _fit_to_reference(site: Site, plan: DsmPlan, alignment: AlignmentStage) -> dict[str, Any] | None:
+    """Returns how well the model fits the reference once it is moved, and the geoid's height there."""
+    if alignment.fit is None:
+        return None
+    separation = None
+    if site.geoid:
+        separation = round(float(site.geoid.on_grid(*plan.cells.lattice(plan.grid.image, 2)).mean()), 2)
+    return {
+        "misfit": round(alignment.fit.misfit, 2),
+        "sideways": alignment.fit.is_sideways,
+        "geoid_height": separation,
+    }
 
 
 def dsm_record(site: Site, plan: DsmPlan, stages: Sequence[AnyStage]) -> Record:
@@ -105,54 +115,11 @@ def dsm_record(site: Site, plan: DsmPlan, stages: Sequence[AnyStage]) -> Record:
         "vertical_datum": site.datum,
         "crs": plan.crs,
         "transform": list(plan.cells.georeference.transform[:6]),
+        "images": [image.camera.name for image in site.images],
         "pairs": pairs,
         "left_out": [{"images": _numbers(pair.images), "reason": pair.reason} for pair in plan.left_out],
         "unused_images": [image + 1 for image in range(len(plan.images)) if image not in used],
         "offset_to_reference": in_metres(alignment.to_reference) if site.reference else None,
+        "fit_to_reference": _fit_to_reference(site, plan, alignment),
         "cells": surface.cell_counts(),
     }
-
-
-def summary(record: Mapping[str, Any]) -> str:
-    """Says how much of a finished model is measured, and what its heights are above."""
-    cells = record["cells"]
-    measured, filled = (100 * cells[kind] / cells["all"] for kind in ("measured", "filled"))
-    moved = ""
-    if offset := record["offset_to_reference"]:
-        moved = ", after a move of {:.2f} m east, {:.2f} m north and {:.2f} m up".format(*offset)
-    return (
-        f"{measured:.1f} % of the cells are measured and {filled:.1f} % filled; "
-        f"heights are in metres above {record['vertical_datum']}{moved}"
-    )
-
-
-def warnings_of(record: Mapping[str, Any]) -> list[str]:
-    """Returns the warnings that a finished model deserves."""
-    messages = [
-        "pair {}-{} is left out: ".format(*pair["images"]) + pair["reason"] for pair in record["left_out"]
-    ]
-    messages += [f"image {number} is in no pair, and so was not used" for number in record["unused_images"]]
-    for pair in record["pairs"]:
-        messages += ["pair {}-{}: ".format(*pair["images"]) + fault for fault in _faults(pair) if fault]
-    return messages
-
-
-def _faults(pair: Mapping[str, Any]) -> list[str | None]:
-    """Returns what is amiss with one pair."""
-    match = pair["match"]
-    faults = [unsettled_warning(match)]
-    if pair["alignment"] is None:
-        faults.append(
-            "it shares too little ground with the other pairs to be aligned, so it may lie metres off"
-        )
-    if pair["pointing_residual"] > _MOST_RESIDUAL:
-        faults.append(
-            f"its tie points are still {pair['pointing_residual']:.1f} px from their epipolar curves"
-        )
-    pixels = match["pixels"]
-    shared = pixels["all"] - pixels["no_data"] - pixels["no_counterpart"]
-    if (percent := 100 * pixels["unflagged"] / max(shared, 1)) < _LEAST_UNFLAGGED:
-        faults.append(
-            f"only {percent:.0f} % of what both images show is matched: water, cloud or change hides the rest"
-        )
-    return faults

@@ -21,6 +21,13 @@ class Shift(NamedTuple):
     up: float  # metres
 
 
+class Fit(NamedTuple):
+    """How well two rasters agree once one is moved."""
+
+    misfit: float  # metres: the median difference
+    is_sideways: bool  # whether the relief has fixed any direction
+
+
 class Evidence(NamedTuple):
     """What one window says of the shift."""
 
@@ -61,6 +68,15 @@ def shift_from(windows: Sequence[Evidence]) -> Shift | None:
     weights = np.repeat([window.cells for window in windows], tuning.QUANTILES)
     rows, columns = (shift + 0.0).tolist()
     return Shift(rows, columns, relief.mode_of(np.concatenate(rises), weights))
+
+
+def fit_of(windows: Sequence[Evidence], shift: Shift) -> Fit:
+    """Returns what remains after the shift that these windows have given."""
+    windows = [window for window in windows if window.cells]
+    differences = np.abs(np.concatenate([window.rises for window in windows]) - shift.up)
+    weights = np.repeat([window.cells for window in windows], tuning.QUANTILES)
+    misfit = np.quantile(differences, 0.5, weights=weights, method="inverted_cdf")
+    return Fit(float(misfit), any(window.sideways.directions.size for window in windows))
 
 
 def _agreeing(windows: Sequence[Evidence]) -> list[Evidence]:

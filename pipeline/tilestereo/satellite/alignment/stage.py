@@ -35,6 +35,7 @@ class AlignmentStage(Stage[Comparison, Evidence]):
     Attributes:
         between_pairs: (pair, 3): the shift that brings each to the others, in y, x and height.
         to_reference: (3,): the shift that then brings all to the reference.
+        fit: what the comparison with the reference has found.
         unaligned: the pairs that share too little ground with any earlier one.
     """
 
@@ -50,6 +51,7 @@ class AlignmentStage(Stage[Comparison, Evidence]):
         self._pairs = pairs
         self.between_pairs = np.zeros((len(pairs), 3))
         self.to_reference = np.zeros(3)
+        self.fit: registration.Fit | None = None
         self.unaligned: list[int] = []
 
     @property
@@ -72,7 +74,10 @@ class AlignmentStage(Stage[Comparison, Evidence]):
             yield from self._align_to(Reference(self._site.reference, self._site.geoid), storage)
 
     def _align_pairs(self, storage: Storage) -> Iterator[Phase]:
-        """Brings each pair to the best one that shares much of its ground, and all to their median."""
+        """Brings each pair to the best one that shares much of its ground, and all to their median.
+
+        In that, a pair weighs the less the more its pointing was off, so that one poor RPC does not move it.
+        """
         covered = [self._covered(stage) for stage in self._pairs]
         links = _spanning_links(covered)
         groups = [
@@ -90,8 +95,13 @@ class AlignmentStage(Stage[Comparison, Evidence]):
         for (moving, fixed), shift in zip(links, shifts, strict=True):
             if shift is None:
                 self.unaligned.append(moving)
-            self.between_pairs[moving] = self.between_pairs[fixed] + (0 if shift is None else shift)
-        self.between_pairs -= np.median(self.between_pairs, axis=0)
+            self.between_pairs[moving] = self.between_pairs[fixed] + (
+                0 if shift is None else self._on_map(shift)
+            )
+        weights = [1 / (stage.pair.shift**2 + tuning.USUAL_SHIFT**2) for stage in self._pairs]
+        self.between_pairs -= np.quantile(
+            self.between_pairs, 0.5, axis=0, weights=weights, method="inverted_cdf"
+        )
 
     def _align_to(self, reference: Reference, storage: Storage) -> Iterator[Phase]:
         """Finds the shift from the aligned pairs to the reference, and raises RunError if there is none."""
@@ -106,12 +116,13 @@ class AlignmentStage(Stage[Comparison, Evidence]):
             raise RunError(
                 f"the model shares too few heights with {reference.surface.name} to be aligned to it"
             )
-        self.to_reference = shift
+        self.to_reference = self._on_map(shift)
+        self.fit = registration.fit_of([self.results[number] for number in range(len(group))], shift)
 
     def _shifts(
         self, groups: Sequence[Sequence[Comparison]], storage: Storage
-    ) -> Generator[Phase, None, list[Array | None]]:
-        """Yields one phase for all comparisons, and returns each group's shift in y, x and height."""
+    ) -> Generator[Phase, None, list[registration.Shift | None]]:
+        """Yields one phase for all comparisons, and returns each group's shift."""
         comparisons = [comparison for group in groups for comparison in group]
         work = Work(
             workspace.releasing(self.task(storage)),
@@ -120,10 +131,11 @@ class AlignmentStage(Stage[Comparison, Evidence]):
         )
         yield Phase(work, range(len(comparisons)), self.title, self.done)
         evidence = (self.results[number] for number in range(len(comparisons)))
-        shifts = [registration.shift_from([next(evidence) for _ in group]) for group in groups]
-        # Rounded, so that a resumed run on another machine moves its chunks as the first did.
-        units = np.array([-self._cells.cell, self._cells.cell, 1])
-        return [None if shift is None else np.round(shift, 2) * units for shift in shifts]
+        return [registration.shift_from([next(evidence) for _ in group]) for group in groups]
+
+    def _on_map(self, shift: registration.Shift) -> Array:
+        """Returns a shift in y, x and height. It is rounded, so that all machines move chunks alike."""
+        return np.asarray(np.round(shift, 2) * [-self._cells.cell, self._cells.cell, 1])
 
     def _covered(self, stage: DisparityStage) -> Box:
         """Returns the cells around a pair's points."""

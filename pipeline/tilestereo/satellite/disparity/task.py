@@ -48,7 +48,7 @@ def keep(
 
 
 def _to_draw(flags: Array, confidence: Array) -> Array:
-    """Returns which pixels of a chunk are drawn: those without a fault, but for unsure ones that stand alone."""
+    """Returns which pixels are drawn: those without a fault, but for unsure ones that stand alone."""
     is_matched: Array = (flags & _NOT_DRAWN) == 0
     is_sparse = _count_around(is_matched) < tuning.LEAST_MATCHED * _count_around(flags != Flag.NO_DATA.value)
     if is_sparse.any():

@@ -34,7 +34,7 @@ class EpipolarFrame(BaseModel):
     used: Hull  # the part that shows common ground in either image
     to_images: tuple[SmoothMap, SmoothMap]  # from a pixel of the frame to one of the left and the right image
     to_ground: SmoothMap  # from a pixel and its disparity to a point on the map, and its height in metres
-    ground_to_left: SmoothMap  # from a point on the map and its height to a pixel of the left image
+    from_ground: tuple[SmoothMap, SmoothMap]  # from a point on the map and its height to both images' pixels
     limits: tuple[int, int]  # the disparities of the lowest and the highest height that is allowed
     metres_per_pixel: float  # of height, for a pixel of disparity
     row_error: float  # the most by which the rows of a point differ, within the limits
@@ -109,7 +109,8 @@ def frame_of(
     ray_pixels = np.tile(pixels, _LEVELS)
     ray_starts = np.tile(in_left, _LEVELS)
     longitude, latitude = left.localise(ray_starts[0], ray_starts[1], ray_heights)
-    matches = transfer(right, left, right.project(longitude, latitude, ray_heights), level)
+    ray_ends = right.project(longitude, latitude, ray_heights)
+    matches = transfer(right, left, ray_ends, level)
     row_errors, disparities = ray_pixels - (curves.frame_pixels(matches) - origin)
     points = np.vstack([on_map(crs, longitude, latitude), ray_heights])
     tolerances = _METRE_TOLERANCE / np.array([metres_per_unit(crs), metres_per_unit(crs), 1])
@@ -122,7 +123,10 @@ def frame_of(
             SmoothMap.fit(pixels, in_right, _PIXEL_TOLERANCE),
         ),
         to_ground=SmoothMap.fit(np.vstack([ray_pixels, disparities]), points, tolerances),
-        ground_to_left=SmoothMap.fit(points, ray_starts, _PIXEL_TOLERANCE),
+        from_ground=(
+            SmoothMap.fit(points, ray_starts, _PIXEL_TOLERANCE),
+            SmoothMap.fit(points, ray_ends, _PIXEL_TOLERANCE),
+        ),
         limits=(int(np.floor(by_level[0].min())), int(np.ceil(by_level[-1].max()))),
         metres_per_pixel=(highest - lowest) / (by_level[-1] - by_level[0]).mean(),
         row_error=np.abs(row_errors).max(),

@@ -11,7 +11,7 @@ from tilestereo.grid import Box, Shape
 from tilestereo.storage.projection import metres_per_unit
 from tilestereo.storage.store.georeference import Georeference, north_up, regridded
 
-_ROUND_RESOLUTIONS = (1, 2.5, 5, 10)  # times a power of ten
+_ROUND_RESOLUTIONS = (1, 1.5, 2, 2.5, 5, 10)  # times a power of ten
 _LEAST_CELL = 0.8  # ground samples
 _SNAP = 1e-6  # of a cell, by which a bound may miss a cell's edge and still count as on it
 

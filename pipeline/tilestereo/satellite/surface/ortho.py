@@ -13,6 +13,7 @@ from tilestereo.satellite.geometry.smooth_map import SmoothMap
 from tilestereo.satellite.surface.drawing import Shift
 from tilestereo.stereo.ingest import radiometry
 from tilestereo.stereo.ingest.image_copy import ImageCopy
+from tilestereo.stereo.units import NO_DATA
 from tilestereo.storage.scratch import Scratch
 
 _BLOCK = 512, 512
@@ -20,7 +21,7 @@ _LARGEST_WINDOW = 2**22  # pixels that are read at once
 
 
 class OrthoView(NamedTuple):
-    """The left image of a pair."""
+    """An image, as one of its pairs places it."""
 
     copy: ImageCopy
     knots: Sequence[float]  # of the tone curve that takes the copy back to the images' units
@@ -42,6 +43,19 @@ def orthoimage(
             levels = _levels(scratch, view, cells, block, heights[own])
             np.copyto(grey[own], radiometry.in_input_units(levels, view.knots), where=is_wanted)
     return grey
+
+
+def views_with_data(
+    scratch: Scratch, views: Sequence[OrthoView], cells: MapGrid, box: Box, heights: Array
+) -> Array:
+    """Returns uint8: how many views have data at each cell of a box, given its height."""
+    counts = np.zeros(box.shape, np.uint8)
+    for block in box.cut(_BLOCK):
+        own = block.within(box)
+        if not np.isnan(heights[own]).all():
+            for view in views:
+                counts[own] += _levels(scratch, view, cells, block, heights[own]) != NO_DATA
+    return counts
 
 
 def _levels(scratch: Scratch, view: OrthoView, cells: MapGrid, block: Box, heights: Array) -> Array:

@@ -38,11 +38,14 @@ class SurfaceStage(OutputStage[SurfaceRequest]):
     def task(self, storage: Storage) -> Callable[[SurfaceRequest], Chunk]:
         """Returns the work on one chunk."""
         plan = self._plan
+        has_masks = any(image.has_mask for image in self._site.images)
         fine_cell = plan.resolution / plan.parts
-        return SurfaceTask(storage.scratch, self.layers, plan.cells, plan.parts, fine_cell, self._site.geoid)
+        return SurfaceTask(
+            storage.scratch, self.layers, plan.cells, plan.parts, fine_cell, self._site.geoid, has_masks
+        )
 
     def request(self, tile: int) -> SurfaceRequest:
-        """Returns the pairs that reach a chunk, and their left images, the nearest to the nadir first."""
+        """Returns the pairs that reach a chunk, and their images, the nearest to the nadir first."""
         plan = self._plan
         fine = plan.cells.divided(plan.parts)
         core = self.grid.core(tile)
@@ -55,14 +58,14 @@ class SurfaceStage(OutputStage[SurfaceRequest]):
             if source.chunks:
                 sources.append(source)
                 weights.append(stage.pair.weight)
-                left = stage.pair.images[0]
-                views.setdefault(left, (source.frame.ground_to_left, shift))
+                for image, from_ground in zip(stage.pair.images, source.frame.from_ground, strict=True):
+                    views.setdefault(image, (from_ground, shift))
         # All copies share one scale of grey, so one image's units serve them all.
-        stats = plan.images[min(self._lefts(), key=self._off_nadir)].stats
+        stats = plan.images[min((pair.images[0] for pair in plan.pairs), key=self._off_nadir)].stats
         assert stats
         ortho = [
-            OrthoView(plan.copy_of(left), stats.knots, *views[left])
-            for left in sorted(views, key=self._off_nadir)
+            OrthoView(plan.copy_of(image), stats.knots, *views[image])
+            for image in sorted(views, key=self._off_nadir)
         ]
         return SurfaceRequest(core, sources, weights, ortho)
 
@@ -77,10 +80,6 @@ class SurfaceStage(OutputStage[SurfaceRequest]):
         """Returns how many cells there are in all, and with each flag."""
         by_flag = {flag.name.lower(): self.counts[flag] for flag in CellFlag}
         return {"all": self.grid.image.area, **by_flag}
-
-    def _lefts(self) -> list[int]:
-        """Returns each pair's left image."""
-        return [pair.images[0] for pair in self._plan.pairs]
 
     def _off_nadir(self, image: int) -> float:
         """Returns an image's angle from the nadir."""

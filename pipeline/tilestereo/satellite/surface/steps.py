@@ -30,7 +30,10 @@ def layers_from(measured: fusion.Measurements, cell: float) -> dict[str, Array]:
     # The metres a pixel of all the pairs that cover a block, taken together.
     precision = (covers / scales[:, None, None] ** 2).sum(axis=0)
     scale = np.where(precision > 0, precision, scales.max() ** -2) ** -0.5
-    planes.flatten(height, tuning.MOST_NOISE * scale)
+    # Noise of less than a cell is better than the glassy patches that flattening leaves on rough ground.
+    noise = np.sqrt(np.maximum((tuning.MOST_NOISE * scale) ** 2 - cell**2, 0))
+    if noise.any():
+        planes.flatten(height, noise)
 
     is_measured = ~np.isnan(kept) & measured.confidence.any(axis=0)
     is_none = np.isnan(height)

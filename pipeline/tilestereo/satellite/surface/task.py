@@ -46,6 +46,7 @@ class SurfaceTask:
     parts: int  # of a cell's side
     fine_cell: float  # metres along the side of such a part
     geoid: HeightFile | None
+    has_masks: bool  # what a user has masked is not filled
 
     def __call__(self, request: SurfaceRequest) -> Chunk:
         """Returns a chunk's layers, and counts its cells with each flag."""
@@ -57,10 +58,8 @@ class SurfaceTask:
 
     def _layers(self, request: SurfaceRequest) -> dict[str, Array]:
         """Returns the layers of a chunk that some pair reaches."""
-        from tilestereo.satellite.surface import (  # they load Numba, which the driver does without
-            fusion,
-            steps,
-        )
+        # They load Numba, which the driver can do without.
+        from tilestereo.satellite.surface import fusion, steps
 
         fine = self.cells.divided(self.parts)
         box = request.core.enlarged(self.parts)
@@ -77,6 +76,14 @@ class SurfaceTask:
         del measured
         layers = {name: values[box.within(window)] for name, values in layers.items()}
         layers = {layer.name: layers[layer.name] for layer in self.layers if layer.name in layers}
+        if self.has_masks:
+            filled = np.where(layers["flags"] == CellFlag.FILLED, layers["height"], np.float32(np.nan))
+            is_hidden = ~np.isnan(filled) & (
+                ortho.views_with_data(self.scratch, request.views, fine, box, filled) < 2
+            )
+            for layer in self.layers:
+                if layer.name in layers:
+                    layers[layer.name][is_hidden] = layer.fill
         layers["ortho"] = ortho.orthoimage(self.scratch, request.views, fine, box, layers["height"])
         layers = reduced(layers, self.parts)
         if self.geoid:
