@@ -53,7 +53,7 @@ class SurfaceTask:
         layers = self._layers(request) if request.pairs else {}
         for layer in self.layers:
             if layer.name not in layers:
-                layers[layer.name] = np.full(request.core.shape, layer.fill, layer.dtype)
+                layers[layer.name] = np.broadcast_to(np.array(layer.fill, layer.dtype), request.core.shape)
         return Chunk(layers, [int(np.count_nonzero(layers["flags"] == flag.value)) for flag in CellFlag])
 
     def _layers(self, request: SurfaceRequest) -> dict[str, Array]:
