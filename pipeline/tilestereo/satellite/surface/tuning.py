@@ -16,7 +16,7 @@ VOID_DENSITY = 0.15  # the share of cells with a height, below which a hole is l
 # Fusion
 LOW_QUANTILE = 0.25
 AGREEMENT = 0.7  # pixels of disparity, within which a pair agrees with a height
-LEAST_AGREEMENT = 1.5  # cells of height, within which any does
+LEAST_AGREEMENT = 2  # cells of height, within which any does
 QUORUM = 0.25  # of the weight of the pairs that cover a cell
 
 STRAY_DISTANCE = 2  # to the eight neighbours that must bear a height out
