@@ -9,7 +9,7 @@ demo: $(VENV)/.has-demo
 	$(BIN)/python workflows/demo.py build/demo
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(TEST_OPTIONS)
 
 test-quick: $(VENV)/.has-test
 	$(BIN)/python -m pytest -m "not slow and not cluster"

@@ -90,7 +90,7 @@ def test_a_site_is_named_after_its_first_image_and_unused_columns_are_named(tmp_
         ("site,images,bounds\nq,a;b,1 2 3\n", "line 2: the bounds '1 2 3' are not four numbers"),
         ("site;images;bounds\nq;a|b;436,100 3,357,500 436,200 3,357,600\n", "without thousands separators"),
         ("site,images,resolution\nq,a;b,0\n", "line 2: bad value 0.0 for dsm.resolution"),
-        ("site,images,pairs\nq,a;b,02-Jan\n", "line 2: bad value 'Jan' for dsm.pairs"),
+        ("site,images,pairs\nq,a;b,02-Jan\n", "line 2: bad dsm.pairs settings: '02-Jan' will not do"),
         ("site,images,crs\nq,a;b,UTM\n", "line 2: 'UTM' is no known CRS"),
     ],
 )
