@@ -25,7 +25,7 @@ def times_blurred(signals):
 
 
 @contextlib.contextmanager
-def held_half_way(store, signals):
+def held_part_way(store, signals):
     """Yields the pipeline's process, once both its workers wait, and their process ids."""
     (signals / "hold").touch()
     for file in signals.glob("waiting-*"):
@@ -44,12 +44,12 @@ def held_half_way(store, signals):
 @pytest.mark.cluster
 def test_a_killed_run_on_dask_resumes_and_outlives_a_killed_worker(tmp_path):
     store = tmp_path / "blurred.zarr"
-    with held_half_way(store, tmp_path) as (first, _):
+    with held_part_way(store, tmp_path) as (first, _):
         os.killpg(first.pid, signal.SIGKILL)
     assert not zarr.open_group(store, mode="r").attrs["complete"]
     assert 0 < len(times_blurred(tmp_path)) < len(blur.CHUNKS)
 
-    with held_half_way(store, tmp_path) as (second, workers):
+    with held_part_way(store, tmp_path) as (second, workers):
         os.kill(workers[0], signal.SIGKILL)
         (tmp_path / "hold").unlink()
         said = second.communicate(timeout=200)[1]

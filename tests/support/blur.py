@@ -1,7 +1,7 @@
 """A pipeline that is not stereo: it makes noise in tiles, and blurs it into a store.
 
 As a program it takes the store and a folder of signals. Each blurred chunk leaves a file there, named by its
-number. While the file `hold` exists, the later half of the chunks wait, and their workers leave their ids.
+number. While the file `hold` exists, chunks after the first third wait, and their workers leave their ids.
 """
 
 import functools
@@ -47,7 +47,8 @@ def _write_noise(scratch, grid, tile):
 
 
 def _blur_chunk(scratch, noise_grid, signals, chunk):
-    while chunk >= len(CHUNKS) // 2 and (signals / "hold").exists():
+    # By count and not by number, since chunks become ready in any order.
+    while (signals / "hold").exists() and len(list(signals.glob("blurred-*"))) >= len(CHUNKS) // 3:
         (signals / f"waiting-{os.getpid()}").touch()
         time.sleep(0.02)
     window = CHUNKS.core(chunk).grown(RADIUS, RADIUS)
