@@ -13,6 +13,10 @@ from tilestereo.settings.group import MAX_BYTE, NAT, Byte, SettingsGroup
 
 Outliers = Annotated[float, Field(ge=0.005, lt=1)]  # any fewer, and the penalty would not fit a byte
 
+# The learned cost, with which the descriptor is trained
+BIT_COST = 4  # for each bit in which two descriptors differ
+CEILING = 80  # the most that a match costs
+
 _CENSUS_BITS = 24  # a 5 x 5 window without its centre
 # The cap grows this many times more slowly with the strength than the penalties for steps do: noise makes
 # small false steps far more often than large ones.
@@ -38,7 +42,7 @@ def robust(size: float, outliers: float, scale: float) -> int:
 class Cost(SettingsGroup):
     """The data term: the cost of matching a left pixel with a right one."""
 
-    kind: Literal["census", "birchfield-tomasi"] = "census"
+    kind: Literal["learned", "census", "birchfield-tomasi"] = "census"
 
     # For the census kind
     census_weight: Byte = 4  # cost of each census bit that differs
@@ -56,8 +60,10 @@ class Cost(SettingsGroup):
 
     @property
     def highest(self) -> int:
-        """Returns the highest cost that any label can have under the census kind."""
-        highest_match = min(_highest_before_ceiling(self), self.ceiling)
+        """Returns the highest cost that any label can have under the learned kind, or else the census."""
+        highest_match = (
+            CEILING if self.kind == "learned" else min(_highest_before_ceiling(self), self.ceiling)
+        )
         return max(highest_match, self.unmatched)
 
     @model_validator(mode="after")
@@ -137,7 +143,7 @@ def fits_bytes(cost: Cost, smoothness: Smoothness) -> bool:
     A model that fits still does so after `at_strength`, whatever the strength.
     """
     return (
-        cost.kind == "census"
+        cost.kind != "birchfield-tomasi"
         and len(smoothness.penalties) == 2  # one step and the cap
         and smoothness.highest <= _byte_kernel_penalty_limit(cost)
     )

@@ -11,9 +11,10 @@ from tilestereo.mrf import reference
 from tilestereo.mrf.field import Field
 from tilestereo.mrf.schedule import ACROSS, DOWN, Schedule
 from tilestereo.settings import Cost, Smoothness
-from tilestereo.settings.model import at_strength, fits_bytes
+from tilestereo.settings.model import BIT_COST, CEILING, at_strength, fits_bytes
 from tilestereo.simd.lanes import BAND
 from tilestereo.stereo.matching.energy import (
+    Descriptors,
     build_field,
     build_skewed_field,
     columns_met,
@@ -22,8 +23,9 @@ from tilestereo.stereo.matching.energy import (
 )
 from tilestereo.stereo.matching.skewed_field import RUN, SkewedField
 from tilestereo.stereo.matching.task import fused_sweep
-from tilestereo.stereo.units import IMAGE_REACH, NO_DATA
+from tilestereo.stereo.units import IMAGE_REACH, NO_DATA, NO_DESCRIPTOR
 
+LEARNED = Cost(kind="learned"), Smoothness()
 MODELS = [
     (Cost(), Smoothness()),
     at_strength(Cost(), Smoothness(), 4),
@@ -37,6 +39,8 @@ MODELS = [
         Smoothness(cap=254, flat=1, edge=1),
     ),
     (Cost(census_weight=1, gradient_weight=1, gradient_cut=127, ceiling=150), Smoothness(cap=160, flat=1)),
+    LEARNED,
+    at_strength(Cost(kind="learned", unmatched=45), Smoothness(), 4),
 ]
 FENCE = 256  # bytes on each side of a field's memory, which the kernel must leave alone
 
@@ -46,6 +50,15 @@ def random_grey(rng, height, width, darkest, brightest, gaps):
     shape = height + 2 * IMAGE_REACH, width + 2 * IMAGE_REACH
     grey = rng.integers(darkest, brightest, shape)
     return np.where(rng.random(shape) > gaps, grey, NO_DATA).astype(np.uint16)
+
+
+def random_descriptors(rng, grey):
+    """Returns descriptors for grey with a halo. They differ from each other by any number of bits."""
+    grey = grey[IMAGE_REACH:-IMAGE_REACH, IMAGE_REACH:-IMAGE_REACH]
+    bits = rng.random((*grey.shape, 32)) < rng.random((*grey.shape, 1))
+    words = np.packbits(bits, axis=-1).view(np.uint32)[..., 0]
+    words[words >> 24 == NO_DESCRIPTOR >> 24] |= 1 << 24
+    return np.where(grey == NO_DATA, np.uint32(NO_DESCRIPTOR), words)
 
 
 def results_of_pass(sweep, field, number, passes, schedule):
@@ -68,6 +81,8 @@ def assert_kernel_and_reference_agree(
     start, stop = columns_met(0, width, 0, labels, sign)
     own = random_grey(rng, height, width, darkest, brightest, gaps)
     other = random_grey(rng, height, stop - start, darkest, brightest, gaps)
+    if cost.kind == "learned":
+        other = Descriptors(random_descriptors(rng, own), random_descriptors(rng, other))
 
     size = SkewedField.bytes_needed(height, width, labels, passes)
     memory = aligned_empty((size + 2 * FENCE,), np.uint8)
@@ -127,12 +142,32 @@ def test_at_the_limits(size, passes, sign):
 @pytest.mark.parametrize("sign", [-1, 1])
 @pytest.mark.parametrize("gaps", [0, 2e-4])
 def test_runs_with_and_without_missing_data(sign, gaps):
-    for seed in range(8):
+    for seed, model in enumerate(8 * [MODELS[0]] + 3 * [LEARNED]):
         passes = 2 + 2 * (seed % 3)
         # A grey of 0 is no data too, so the darkest is 1.
         assert_kernel_and_reference_agree(
-            3 * BAND, 4 * RUN, 37, sign, passes, MODELS[0], 200, seed, darkest=1, gaps=gaps
+            3 * BAND, 4 * RUN, 37, sign, passes, model, 200, seed, darkest=1, gaps=gaps
         )
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_the_learned_cost_is_the_truncated_hamming_distance(sign):
+    rng = np.random.default_rng(0)
+    height, width, labels = 5, 21, 19
+    start, stop = columns_met(0, width, 0, labels, sign)
+    grey = random_grey(rng, height, width, 1, 200, 0.1)
+    own = random_descriptors(rng, grey)
+    other = random_descriptors(rng, random_grey(rng, height, stop - start, 1, 200, 0.1))
+    memory = aligned_empty((Field.bytes_needed(height, width, labels),), np.uint8)
+    field = build_field(grey, Descriptors(own, other), sign, labels, *LEARNED, memory)
+
+    met = other[:, np.arange(width)[:, None] + sign * np.arange(labels) - start]
+    bits = np.unpackbits(np.ascontiguousarray(met ^ own[..., None])[..., None].view(np.uint8), axis=-1).sum(
+        -1
+    )
+    is_unmatched = (met == NO_DESCRIPTOR) | (own[..., None] == NO_DESCRIPTOR)
+    wanted = np.where(is_unmatched, LEARNED[0].unmatched, np.minimum(BIT_COST * bits, CEILING))
+    np.testing.assert_array_equal(field.costs[..., :labels], wanted)
 
 
 @given(st.sampled_from(MODELS), st.floats(0.25, 4))

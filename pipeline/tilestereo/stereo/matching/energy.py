@@ -8,15 +8,17 @@ steps a level, with NO_DATA where there is none.
 import dataclasses
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.mrf.field import Field
 from tilestereo.settings import Cost, Smoothness
+from tilestereo.settings.model import BIT_COST, CEILING
 from tilestereo.simd.lanes import BAND, LANES, whole_vectors
 from tilestereo.stereo.matching import birchfield_tomasi
-from tilestereo.stereo.matching.kernels import census
+from tilestereo.stereo.matching.kernels import census, hamming
 from tilestereo.stereo.matching.kernels.skew import skew
 from tilestereo.stereo.matching.skewed_field import (
     ABOVE,
@@ -24,6 +26,7 @@ from tilestereo.stereo.matching.skewed_field import (
     LEFT,
     RIGHT,
     STRIP,
+    VIEW_PLANES,
     CostWeights,
     SkewedField,
     parts_inside,
@@ -31,6 +34,13 @@ from tilestereo.stereo.matching.skewed_field import (
 from tilestereo.stereo.units import CENSUS_REACH, IMAGE_REACH
 
 _CONTRASTS = 256  # an edge's kind is its contrast in grey levels, as a byte
+
+
+class Descriptors(NamedTuple):
+    """What the learned cost of a rectangle is made from. Both are uint32, with no halo."""
+
+    own: Array  # the rectangle's
+    other: Array  # the other view's, in the same rows and in `columns_met`
 
 
 @functools.cache
@@ -120,19 +130,22 @@ def _edge_kinds(soft: Array) -> tuple[Array, Array]:
 
 
 def _cost_weights(cost: Cost) -> CostWeights:
-    """Returns the settings of the census cost in the form that the kernels take."""
+    """Returns the settings of the learned cost or the census in the form that the kernels take."""
+    if cost.kind == "learned":
+        return CostWeights(BIT_COST, 0, 0, CEILING, cost.unmatched, is_learned=True)
     return CostWeights(
         census=cost.census_weight,
         gradient=cost.gradient_weight,
         gradient_cut=cost.gradient_cut,
         ceiling=cost.ceiling,
         unmatched=cost.unmatched,
+        is_learned=False,
     )
 
 
 def build_field(
     own: Array,
-    other: Array,
+    other: Array | Descriptors,
     sign: int,
     labels: int,
     cost: Cost,
@@ -144,7 +157,8 @@ def build_field(
 
     Args:
         own: The rectangle's grey, with a halo of IMAGE_REACH on each side.
-        other: The other view's grey in the same rows and in `columns_met`, with the same halo.
+        other: The other view's grey in the same rows and in `columns_met`, with the same halo. For the
+            learned cost, both views' descriptors take its place.
         sign: -1 or 1, as in x + sign * d.
         labels: The number of labels.
         cost: The matching cost.
@@ -155,12 +169,16 @@ def build_field(
     soft = _softened(own, cost.blur)
     edges_across, edges_down = _edge_kinds(soft)
     field = Field.inside(memory, edges_across, edges_down, penalty_table(smoothness), labels, directions)
-    if cost.kind == "birchfield-tomasi":
+    # The other view is mirrored if need be, so that rising labels always lie side by side in memory.
+    if isinstance(other, Descriptors):
+        planes = hamming.planes_of(other.own), hamming.planes_of(other.other[:, ::sign])
+        hamming.fill_costs(*planes, sign, BIT_COST, CEILING, cost.unmatched, field.costs)
+    elif cost.kind == "birchfield-tomasi":
         birchfield_tomasi.fill_costs(own, other, sign, cost, field.costs)
-        return field
-    # Mirrored if need be, so that rising labels always lie side by side in memory.
-    other_features = np.ascontiguousarray(features_of(other, cost.blur)[:, :, ::sign])
-    census.fill_costs(_features(soft), other_features, sign, *_cost_weights(cost), field.costs)
+    else:
+        other_features = np.ascontiguousarray(features_of(other, cost.blur)[:, :, ::sign])
+        weights = cost.census_weight, cost.gradient_weight, cost.gradient_cut, cost.ceiling, cost.unmatched
+        census.fill_costs(_features(soft), other_features, sign, *weights, field.costs)
     return field
 
 
@@ -173,20 +191,26 @@ def halved(field: Field, smoothness: Smoothness) -> Field:
     return dataclasses.replace(field, penalties=penalty_table(smoothness, 2), halved=True)
 
 
-def _skew_features(soft: Array, images: Array, way: int, mirrored_way: int) -> None:
-    """Fills the first VIEW_PLANES of a view and of any mirror image from softened grey.
+def _census_planes(soft: Array) -> Array:
+    """Returns uint8 (VIEW_PLANES, height, width): the census of softened grey, and the plane GRADIENT."""
+    features = _features(soft)
+    # Flipping the top bit makes the gradient signed, and turns a zero into NO_GRADIENT.
+    features[census.GRADIENT] *= features[census.PRESENT]
+    features[census.GRADIENT] ^= census.FLAT_GRADIENT
+    return features[:VIEW_PLANES]
+
+
+def _skew_planes(planes: Array, images: Array, way: int, mirrored_way: int) -> None:
+    """Fills the first VIEW_PLANES of a view and of any mirror image from `planes`, which it overwrites.
 
     `images` is a part of `SkewedParts.own` or `SkewedParts.other`. A way is -1 to store the last step first.
     """
-    a, b, c, gradient, present = _features(soft)
+    a, b, c, gradient = planes
     height, width = gradient.shape
     # In place, to stay in the cache.
     a_xor_c = np.bitwise_xor(a, c, out=c)
     a_xor_b = np.bitwise_xor(a, b, out=a)
     parity = np.bitwise_xor(a_xor_c, b, out=b)
-    # Flipping the top bit makes the gradient signed, and turns a zero into NO_GRADIENT.
-    gradient *= present
-    gradient ^= census.FLAT_GRADIENT
     for plane, feature in enumerate((a_xor_b, a_xor_c, parity, gradient)):
         for mirrored, bands in zip((False, True), images, strict=False):
             skew(feature, 0, height, width, bands, plane, mirrored_way if mirrored else way, mirrored)
@@ -206,7 +230,7 @@ def _skew_edges(soft: Array, images: Array) -> None:
 
 def build_skewed_field(
     own: Array,
-    other: Array,
+    other: Array | Descriptors,
     sign: int,
     labels: int,
     cost: Cost,
@@ -225,13 +249,20 @@ def build_skewed_field(
     height = own.shape[0] - 2 * IMAGE_REACH
     width = own.shape[1] - 2 * IMAGE_REACH
     parts = parts_inside(memory, height, width, labels, passes)
-    bands_at_once = max(1, STRIP // (BAND * other.shape[1]))
+    met = other.other if isinstance(other, Descriptors) else other
+    bands_at_once = max(1, STRIP // (BAND * met.shape[1]))
     for first in range(0, parts.own.shape[1], bands_at_once):
         bands = slice(first, first + bands_at_once)
-        rows = slice(bands.start * BAND, bands.stop * BAND + 2 * IMAGE_REACH)
-        soft = _softened(own[rows], cost.blur)
+        rows = slice(bands.start * BAND, bands.stop * BAND)
+        with_halo = slice(rows.start, rows.stop + 2 * IMAGE_REACH)
+        soft = _softened(own[with_halo], cost.blur)
         _skew_edges(soft, parts.own[:, bands])
-        _skew_features(soft, parts.own[:, bands], 1, 1)
-        _skew_features(_softened(other[rows], cost.blur), parts.other[:, bands], sign, -sign)
+        if isinstance(other, Descriptors):
+            _skew_planes(hamming.planes_of(other.own[rows]), parts.own[:, bands], 1, 1)
+            other_planes = hamming.planes_of(other.other[rows])
+        else:
+            _skew_planes(_census_planes(soft), parts.own[:, bands], 1, 1)
+            other_planes = _census_planes(_softened(other[with_halo], cost.blur))
+        _skew_planes(other_planes, parts.other[:, bands], sign, -sign)
     penalties = penalty_table(smoothness, 2).astype(np.uint8)
     return SkewedField(parts, height, width, labels, passes, sign, penalties, _cost_weights(cost))

@@ -20,9 +20,10 @@ from tilestereo.simd.lanes import BAND, DEEP, WIDE, whole_vectors
 RUN = 64  # steps that a pass back replays at once: three slabs for each should fit the second-level cache
 STRIP = 2**17  # pixels whose features are made at once, so that they stay in the cache
 
-# The skewed planes of a view. For census bytes a, b and c, plane 0 is a ^ b and plane 1 is a ^ c.
+# The skewed planes of a view. For the bytes a, b and c of the census, or the three lower ones of a learned
+# descriptor, plane 0 is a ^ b and plane 1 is a ^ c.
 PARITY = 2  # a ^ b ^ c
-GRADIENT = 3  # the x-gradient as a signed byte, or NO_GRADIENT
+GRADIENT = 3  # the x-gradient as a signed byte, or the descriptor's top byte, or NO_GRADIENT
 VIEW_PLANES = 4
 # The view that is solved has four more: the kind of the edge on each side of the pixel.
 RIGHT = 4
@@ -35,13 +36,14 @@ NO_GRADIENT = -128  # marks a pixel without data
 
 
 class CostWeights(NamedTuple):
-    """The settings of the census cost, as plain integers for the kernels."""
+    """The settings of the cost, as plain integers for the kernels."""
 
     census: int  # the cost of each differing bit
     gradient: int  # the cost of each grey level by which the x-gradients differ
     gradient_cut: int  # grey levels at which that difference is truncated
     ceiling: int  # the highest cost of a match
     unmatched: int  # the cost where either pixel has no data
+    is_learned: bool  # whether the plane GRADIENT holds eight more bits, and there is no gradient
 
 
 class SkewedParts(NamedTuple):

@@ -120,11 +120,12 @@ def lacks_data(planes: StepPlanes, steps: int, scratch: Pointer) -> bool:
 
 
 @inline
-def _cost(own: tuple[Vector, ...], other: StepPlanes, lane: int, weights: CostWeights, gaps: bool) -> Vector:
-    """Returns half of the cost that `census.fill_costs` gives, rounded up.
+def _cost(own: tuple[Vector, ...], inputs: CostInputs, lane: int, gaps: bool, learned: bool) -> Vector:
+    """Returns half of the cost that `census.fill_costs` gives, or if `learned` `hamming`'s, rounded up.
 
     `own` has a vector for each plane of the own view. Missing data is heeded only if `gaps` is set.
     """
+    _, other, weights = inputs
     # A place in the three census bytes has 0 to 3 differing bits. The parity is the low bit of that number,
     # and the high bit is the same unless the three are mixed. So two counts do for three.
     low = c.load(other.start, PARITY * other.stride + lane) ^ own[PARITY]
@@ -133,8 +134,12 @@ def _cost(own: tuple[Vector, ...], other: StepPlanes, lane: int, weights: CostWe
     bits = c.differing_bits(low, c.splat(0)) + high_bits + high_bits
 
     other_gradient = c.load(other.start, GRADIENT * other.stride + lane)
-    apart = c.minimum(c.signed_distance(own[GRADIENT], other_gradient), c.splat(weights.gradient_cut))
-    cost = c.average(c.times(bits, weights.census), c.times(apart, weights.gradient))
+    if learned:
+        bits = bits + c.differing_bits(own[GRADIENT], other_gradient)
+        cost = c.average(c.times(bits, weights.census), c.splat(0))
+    else:
+        apart = c.minimum(c.signed_distance(own[GRADIENT], other_gradient), c.splat(weights.gradient_cut))
+        cost = c.average(c.times(bits, weights.census), c.times(apart, weights.gradient))
     cost = c.minimum(cost, c.splat((weights.ceiling + 1) >> 1))
     if not gaps:
         return cost
@@ -173,9 +178,15 @@ def _floor(work: StepWork, axis: int, last: Vector, earlier: Vector) -> Vector:
 
 @inline
 def _make_h(
-    work: StepWork, inputs: CostInputs, messages: Pointer, storage: StepStorage, first: bool, gaps: bool
+    work: StepWork,
+    inputs: CostInputs,
+    messages: Pointer,
+    storage: StepStorage,
+    first: bool,
+    gaps: bool,
+    learned: bool,
 ) -> AxisVectors:
-    """Does the work of `make_h`. It is inlined, so constants for `first` and `gaps` remove their branches."""
+    """Does the work of `make_h`. It is inlined, so constants for the last three remove their branches."""
     slabs, pitch, _ = work
     here, plane = inputs.own
     own = c.column(here, 0), c.column(here, plane), c.column(here, 2 * plane), c.column(here, 3 * plane)
@@ -185,7 +196,7 @@ def _make_h(
         if not first:
             prefetch(storage.prefetched, lane)
         lows = AxisVectors(c.minimum(lows.across, h.across), c.minimum(lows.down, h.down))
-        cost = _cost(own, inputs.other, lane, inputs.weights, gaps)
+        cost = _cost(own, inputs, lane, gaps, learned)
         difference = c.splat(0) if first else c.load(storage.differences, lane)
         across = c.load(messages, lane)
         down = c.load(messages, pitch + lane)
@@ -198,6 +209,24 @@ def _make_h(
     floor_across = _floor(work, 0, h.across, lows.across)
     floor_down = floor_across if first else _floor(work, 1, h.down, lows.down)
     return AxisVectors(floor_across, floor_down)
+
+
+@inline
+def _make_h_of_kind(
+    work: StepWork,
+    inputs: CostInputs,
+    messages: Pointer,
+    storage: StepStorage,
+    first: bool,
+    gaps: bool,
+    learned: bool,
+) -> AxisVectors:
+    """Calls `_make_h` with constants, so that each loop is compiled without what it does not need."""
+    if gaps:
+        return _make_h(work, inputs, messages, storage, first, True, learned)
+    if first:
+        return _make_h(work, inputs, messages, storage, True, False, learned)
+    return _make_h(work, inputs, messages, storage, False, False, learned)
 
 
 @routine
@@ -215,12 +244,9 @@ def make_h(
         gaps: Whether either view may lack data at this step.
     """
     keep_apart()
-    # With constants, each loop is compiled without what it does not need.
-    if gaps:
-        return _make_h(work, inputs, messages, storage, first, True)
-    if first:
-        return _make_h(work, inputs, messages, storage, True, False)
-    return _make_h(work, inputs, messages, storage, False, False)
+    if inputs.weights.is_learned:
+        return _make_h_of_kind(work, inputs, messages, storage, first, gaps, True)
+    return _make_h_of_kind(work, inputs, messages, storage, first, gaps, False)
 
 
 @inline

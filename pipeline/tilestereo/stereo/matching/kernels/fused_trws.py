@@ -1,4 +1,4 @@
-"""One pass of TRW-S over a `SkewedField`, in bytes, with the census cost made on the fly.
+"""One pass of TRW-S over a `SkewedField`, in bytes, with the matching cost made on the fly.
 
 The method is that of Kolmogorov, "Convergent Tree-Reweighted Message Passing for Energy Minimization", PAMI
 2006. The bits are those that `mrf.reference` gives on a halved `Field`. This module walks the bands and
@@ -247,7 +247,7 @@ def _has_gaps(parts: SkewedParts, sign: int, band: int, first: int, count: int, 
 
 @kernel(
     "void(u1[:,:,:,::1], u1[:,:,:,::1], u1[:,:,:,::1], u1[:,:,::1], u1[:,:,::1], u1[:,:,::1],"
-    " i8, i8, i8, i8, i8, u2[:,::1], u2[::1], i8, i8, i8, i8, b1, i8, u1[:,::1], i4[:,::1], u1[:,::1])"
+    " i8, i8, i8, i8, i8, b1, u2[:,::1], u2[::1], i8, i8, i8, i8, b1, i8, u1[:,::1], i4[:,::1], u1[:,::1])"
 )
 def _sweep(
     own: Array,
@@ -261,6 +261,7 @@ def _sweep(
     gradient_cut: int,
     ceiling: int,
     unmatched: int,
+    is_learned: bool,
     penalties: Array,
     step_penalties: Array,
     width: int,
@@ -280,7 +281,7 @@ def _sweep(
     members of a `Decision`.
     """
     parts = SkewedParts(own, other, saved, between, differences, sides)
-    weights = CostWeights(census_weight, gradient_weight, gradient_cut, ceiling, unmatched)
+    weights = CostWeights(census_weight, gradient_weight, gradient_cut, ceiling, unmatched, is_learned)
     model = _FusedModel(penalties, step_penalties, weights, width, sign, fitted, passes, mirrored)
     decision = Decision(position, margin)
     _, height, labels = sides.shape
