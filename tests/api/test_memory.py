@@ -33,6 +33,7 @@ def mosaic(motorcycle, tmp_path_factory):
         {"preset": "balanced", "tile": 512},
         {"preset": "balanced", "tile": 400, "rounds": "exact"},
         {"preset": "accurate", "range": (0, 63)},
+        {"cost.kind": "learned", "tile": 600, "range": (0, 63)},
         {"inference": "sum-product", "surface.enabled": True, "tile": 600, "range": (0, 63)},
     ],
     ids=str,

@@ -14,6 +14,7 @@ from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.stage import Storage
 from tilestereo.settings import resolve
+from tilestereo.stereo.descriptor.stage import describing_stages
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.matching.stage import matching_stage
 from tilestereo.stereo.plan import VIEWS
@@ -44,13 +45,14 @@ def run_stages(pair, given_settings, windows=None, chunk=None, scratch=None):
     job = surveyed(pair, given_settings, scratch)
     plan = job.plan
     windows = windows or dict.fromkeys(VIEWS)
-    left = matching_stage(plan, "left", [], windows["left"])
+    describing = describing_stages(plan)
+    left = matching_stage(plan, "left", [], windows["left"], describing)
     right = None
     if plan.settings.solver.right_passes:
-        right = matching_stage(plan, "right", [left], windows["right"])
+        right = matching_stage(plan, "right", [left], windows["right"], describing)
     views = SolvedViews(plan, left, right, chunk and Grid(plan.shape, (chunk, chunk)))
     order = DepthOrderStage(views)
-    stages = [*views.stages, order, RefineStage(views, order)]
+    stages = [*describing, *views.stages, order, RefineStage(views, order)]
     result = MemoryStore(plan.shape)
     serial_scheduler().run(stages, Storage(job.scratch, result))
     return tilestereo.Result(**result.layers, record=match_record(plan, stages))

@@ -65,7 +65,7 @@ def _run_empty() -> _EmptyRun:
     """Runs the stages of a match on two local workers, with those two tasks in place of the real ones."""
     side = _TILES_A_SIDE * _TILE
     plan = MatchPlan.draft(
-        settings=resolve({"range": jobs.TIMING_RANGE, "fill.nearer": "larger"}),
+        settings=resolve({"range": jobs.TIMING_RANGE, "fill.nearer": "larger", "cost.kind": "census"}),
         shapes=dict.fromkeys(VIEWS, (side, side)),
         units=dict.fromkeys(VIEWS, (_TILE, _TILE)),
     )

@@ -19,6 +19,7 @@ from tilestereo.runtime.sizing import fit_tile
 from tilestereo.runtime.stage import AnyStage, Storage
 from tilestereo.settings import Dsm, Settings
 from tilestereo.simd.lanes import LANES
+from tilestereo.stereo.descriptor.given import GivenWeights, read_given
 from tilestereo.stereo.ingest.image_copy import copy_of
 from tilestereo.stereo.ingest.stage import CopyStage, Scanned, ScanStage, copy_images, scan_images
 from tilestereo.stereo.plan import VIEWS, MatchPlan, RangeEstimate, View, check_job
@@ -45,8 +46,14 @@ _Project = Callable[[MatchPlan], Projection]
 class MatchPipeline(Pipeline[MatchPlan]):
     """Ingest, the survey, and then the stages of `stages.match_stages`."""
 
-    def __init__(self, images: Mapping[View, Image], settings: Settings) -> None:
-        """Raises InputError if the images' sizes or the range rule the job out."""
+    def __init__(
+        self, images: Mapping[View, Image], settings: Settings, weights: GivenWeights | None = None
+    ) -> None:
+        """Reads the file that `model.weights` names, unless the caller has done so.
+
+        Raises:
+            InputError: the images' sizes, the range or that file rule the job out.
+        """
         if changed := [name for name, value in settings.dsm if value != getattr(Dsm(), name)]:
             raise InputError(
                 f"dsm.{changed[0]} would have no effect: it is for a surface model, not for a match"
@@ -60,6 +67,7 @@ class MatchPipeline(Pipeline[MatchPlan]):
                 raise InputError(f"{error}{_TRY_DSM}") from None
             raise
         self._settings = settings
+        self._weights = weights or read_given(settings)
         self._scanned: dict[View, Scanned] = {}
 
     def _are_raw_satellite_images(self) -> bool:
@@ -69,7 +77,9 @@ class MatchPipeline(Pipeline[MatchPlan]):
     def draft(self) -> MatchPlan:
         """Returns the plan from the settings and the images' sizes."""
         units = {view: image.unit for view, image in self._images.items()}
-        return MatchPlan.draft(self._settings, self._shapes, units)
+        return MatchPlan.draft(
+            self._settings, self._shapes, units, self._weights.digest if self._weights else None
+        )
 
     def identify(self, plan: MatchPlan, scheduler: Scheduler) -> MatchPlan:
         """Reads both images through, for their digests and their intensity scale."""
@@ -77,7 +87,9 @@ class MatchPipeline(Pipeline[MatchPlan]):
         return plan.with_image_stats({view: scanned.stats for view, scanned in self._scanned.items()})
 
     def prepare(self, plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> MatchPlan:
-        """Copies the images to scratch, and surveys the pair's geometry and range."""
+        """Copies the images and any weights to scratch, and surveys the pair's geometry and range."""
+        if self._weights:
+            self._weights.put(storage.scratch)
         copy_images({copy_of(plan, view): self._scanned[view] for view in VIEWS}, scheduler, storage)
         try:
             return survey(plan, scheduler, storage)
@@ -94,8 +106,12 @@ class MatchPipeline(Pipeline[MatchPlan]):
         return [*scans, *copies, *possible_stages(plan)]
 
     def stages(self, plan: MatchPlan) -> Sequence[AnyStage]:
-        """Returns the solves and the refinement."""
+        """Returns any descriptors, the solves and the refinement."""
         return stages.match_stages(plan)
+
+    def outcomes(self, plan: MatchPlan) -> Sequence[MatchPlan]:
+        """Returns the plan with each matcher that the survey may choose."""
+        return plan.outcomes()
 
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns the probes of both images and their masks."""
@@ -162,9 +178,9 @@ def match_run(
     return Run(MatchPipeline(images, settings), run_options(settings), progress, backend)
 
 
-def modules_for(settings: Settings) -> Sequence[str]:
+def modules_for(settings: Settings, weights: GivenWeights | None = None) -> Sequence[str]:
     """Returns the modules, with their kernels, that these settings need for any ordinary pair."""
     blank = np.zeros((2, 2), np.uint8)
     images: dict[View, Image] = {view: ImageArray(blank, view) for view in VIEWS}
-    pipeline = MatchPipeline(images, settings.model_copy(update={"range": None}))
+    pipeline = MatchPipeline(images, settings.model_copy(update={"range": None}), weights)
     return pipeline.preload(pipeline.draft())

@@ -6,6 +6,7 @@ from typing import Any
 from tilestereo.mrf.tiled.stage import SolveStage, record_of
 from tilestereo.runtime.pipeline import Record
 from tilestereo.runtime.stage import AnyStage
+from tilestereo.stereo.descriptor.given import shipped_digest
 from tilestereo.stereo.plan import MatchPlan
 from tilestereo.stereo.refine.stage import RefineStage
 
@@ -32,6 +33,12 @@ def survey_record(plan: MatchPlan) -> dict[str, Any]:
     return record
 
 
+def _matcher_record(plan: MatchPlan) -> dict[str, Any]:
+    """Returns which matcher has run and why, with the digest of its weights if it has any."""
+    weights = (plan.weights or shipped_digest()) if plan.is_learned else None
+    return {**plan.matcher._asdict(), "weights": weights}
+
+
 def match_record(plan: MatchPlan, stages: Sequence[AnyStage]) -> Record:
     """Returns the record of a match whose stages have ended."""
     (refine,) = (stage for stage in stages if isinstance(stage, RefineStage))
@@ -39,6 +46,7 @@ def match_record(plan: MatchPlan, stages: Sequence[AnyStage]) -> Record:
     by_stage = solves.pop("stages")
     return {
         "range": list(plan.settings.range or plan.searched),
+        "matcher": _matcher_record(plan),
         "survey": {**survey_record(plan), "nearer": refine.order.nearer()},
         **solves,
         "pixels": refine.pixel_counts(),

@@ -3,28 +3,29 @@
 from collections.abc import Sequence
 
 from tilestereo.runtime.stage import AnyStage
+from tilestereo.stereo.descriptor.stage import describing_stages
 from tilestereo.stereo.matching.stage import matching_stage
 from tilestereo.stereo.plan import MatchPlan
 from tilestereo.stereo.refine.stage import DepthOrderStage, RefineStage, SolvedViews
 
 
-def solving_stages(plan: MatchPlan, after: Sequence[AnyStage] = ()) -> tuple[SolvedViews, DepthOrderStage]:
-    """Returns new stages for all that comes before the refinement."""
-    left = matching_stage(plan, "left", after)
+def solving_stages(plan: MatchPlan, after: Sequence[AnyStage] = ()) -> tuple[list[AnyStage], RefineStage]:
+    """Returns new stages for all that comes before the refinement, and the refinement that follows them."""
+    describing = describing_stages(plan)
+    left = matching_stage(plan, "left", after, describing=describing)
     right = None
     if plan.settings.solver.right_passes:
         # One view at a time, so that scratch holds the messages of only one.
-        right = matching_stage(plan, "right", after=[left])
+        right = matching_stage(plan, "right", after=[left], describing=describing)
     views = SolvedViews(plan, left, right)
-    return views, DepthOrderStage(views)
+    order = DepthOrderStage(views)
+    return [*describing, *views.stages, order], RefineStage(views, order)
 
 
 def match_stages(plan: MatchPlan) -> list[AnyStage]:
     """Returns new stages for a plan. The store lists their layers in this order."""
-    views, order = solving_stages(plan)
-    refine = RefineStage(views, order)
+    solving, refine = solving_stages(plan)
     return [
-        *views.stages,
-        order,
+        *solving,
         refine,
     ]

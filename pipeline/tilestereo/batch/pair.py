@@ -51,11 +51,11 @@ class PairRunner(Runner):
         settings = settings_for(item, self.settings)
         images = open_pair(item.left, item.right, settings, warn)
         pixels = max(image.shape[0] * image.shape[1] for image in images.values())
-        return Opened(MatchPipeline(images, settings), pixels)
+        return Opened(MatchPipeline(images, settings, self.weights), pixels)
 
     def modules(self, samples: Sequence[Opened]) -> Sequence[str]:
         """Returns those for any ordinary pair."""
-        return modules_for(self.settings)
+        return modules_for(self.settings, self.weights)
 
     def _warnings_of(self, record: Record) -> list[str]:
         return warnings_of(record)

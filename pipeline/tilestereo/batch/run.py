@@ -26,7 +26,8 @@ from tilestereo.runtime.plan import code_identity
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.resources import BASELINE, MIB, size_text
 from tilestereo.runtime.scheduler import Scheduler
-from tilestereo.settings import Settings, flatten
+from tilestereo.settings import Settings
+from tilestereo.stereo.descriptor.given import read_given
 from tilestereo.storage import probes
 from tilestereo.storage.paths import Location, location
 from tilestereo.storage.store import lock
@@ -71,7 +72,8 @@ def batch(
     kind = found[0].kind
     if kind == "site" and divisor is not None:
         raise InputError(f"--divisor is for disparities, but {dataset} lists sites")
-    runner = (SiteRunner if kind == "site" else PairRunner)(folder, settings, overwrite, scoring or Scoring())
+    runner_class = SiteRunner if kind == "site" else PairRunner
+    runner = runner_class(folder, settings, overwrite, scoring or Scoring(), read_given(settings))
     runner.check()
     state = BatchState(folder, _header(dataset, runner), [_with_divisor(item, divisor) for item in found])
     del found  # the state keeps them in a fifth of the memory
@@ -102,7 +104,8 @@ def batch(
 def _header(dataset: Location, runner: Runner) -> dict[str, Any]:
     """Returns what the manifest records of the whole batch."""
     settings = runner.settings
-    recorded = {**code_identity(), **dict(flatten(settings.model_dump(mode="json")))}
+    weights = runner.weights.digest if runner.weights else None
+    recorded = {**code_identity(), **settings.identity(weights, mode="json")}
     header = {"dataset": str(dataset.absolute()), "settings": recorded}
     if isinstance(runner, SiteRunner):
         for name, value in settings.dsm.model_dump(mode="json", exclude={"masks"}).items():

@@ -19,6 +19,7 @@ from tilestereo.runtime.pipeline import Pipeline, Record
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.run import Run
 from tilestereo.settings import Settings
+from tilestereo.stereo.descriptor.given import GivenWeights
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store.store import Store
 
@@ -40,6 +41,7 @@ class Runner(ABC):
     settings: Settings
     overwrite: bool
     scoring: Scoring
+    weights: GivenWeights | None = None  # read once, so that all runs have the same, on any worker
 
     @abstractmethod
     def check(self) -> None:

@@ -38,7 +38,7 @@ class SiteRunner(Runner):
         assert isinstance(item, Site)
         settings = settings_for(item, self.settings)
         site = open_site([location(image) for image in item.images], settings, warn)
-        pipeline = DsmPipeline(site, settings)
+        pipeline = DsmPipeline(site, settings, self.weights)
         areas = [site.images[image].window.area for pair in pipeline.draft().chosen for image in pair]
         return Opened(pipeline, sum(areas) // 2)
 

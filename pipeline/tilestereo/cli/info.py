@@ -19,5 +19,6 @@ def info(store: Location, as_json: bool) -> None:
     values = info(store)
     if not as_json:
         for pair in values.get("pairs", []):
-            pair.pop("match", None)  # each would fill a screen
+            match = pair.pop("match", {})  # each would fill a screen
+            pair |= {name: value for name, value in match.items() if name == "matcher"}
     show(values, as_json)

@@ -46,21 +46,30 @@ class Pipeline(ABC, Generic[P]):
         """Returns the stages that `identify` and `prepare` may run, for their resources and kernels."""
         return ()
 
+    def outcomes(self, plan: P) -> Sequence[P]:
+        """Returns a plan for each list of stages among which `prepare` has yet to choose: by default one."""
+        return [plan]
+
+    def _possible_stages(self, plan: P) -> list[list[AnyStage]]:
+        """Returns all the stages of the run, for each of its outcomes."""
+        preparing = self.preparing_stages(plan)
+        return [[*preparing, *self.stages(outcome)] for outcome in self.outcomes(plan)]
+
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns what a worker must see in order to read the inputs."""
         return ()
 
     def kernels(self, plan: P) -> Sequence[str]:
-        """Returns the modules whose kernels the run needs."""
-        return kernels.modules_of([*self.preparing_stages(plan), *self.stages(plan)])
+        """Returns the modules whose kernels the run may need."""
+        return kernels.modules_of([stage for stages in self._possible_stages(plan) for stage in stages])
 
     def preload(self, plan: P) -> Sequence[str]:
         """Returns the modules that a local worker imports while it starts."""
         return self.kernels(plan)
 
     def project(self, plan: P) -> Projection:
-        """Returns the peaks of the run's memory and disk."""
-        return sizing.project([*self.preparing_stages(plan), *self.stages(plan)])
+        """Returns the peaks of the run's memory and disk, whatever its outcome."""
+        return sizing.project_any(self._possible_stages(plan))
 
     def fit(self, plan: P, budget: Budget) -> tuple[P, Projection]:
         """Returns the plan with a tile that fits the budget, and what it needs then.

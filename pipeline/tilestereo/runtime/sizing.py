@@ -1,6 +1,7 @@
 """Projects what a list of stages needs, and chooses a tile that fits a worker's memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from tilestereo.errors import InputError
@@ -30,6 +31,12 @@ def project(stages: Sequence[AnyStage]) -> Projection:
         store_bytes=bytes_a_pixel(outputs.layers) * outputs.grid.image.area,
         store_files=len(outputs.layers) * (len(outputs.grid) + 1) + _OTHER_STORE_FILES,
     )
+
+
+def project_any(alternatives: Iterable[Sequence[AnyStage]]) -> Projection:
+    """Returns peaks that hold for a run of any one of these lists of stages."""
+    peaks = [dataclasses.astuple(project(stages)) for stages in alternatives]
+    return Projection(*map(max, zip(*peaks, strict=True)))
 
 
 def within(projection: Projection, budget: Budget) -> Projection:

@@ -28,10 +28,11 @@ _PAIRS_IN_A_WHOLE_CHUNK = 3  # with more, chunks have half the side, since a tas
 _LEVELS = 5  # heights at which the common ground is sought
 
 
-def draft(site: Site, settings: Settings) -> DsmPlan:
+def draft(site: Site, settings: Settings, weights: str | None = None) -> DsmPlan:
     """Returns the plan as far as the headers give it. Its pairs' sizes are estimates.
 
     Its grid holds the ground at whatever height that proves to lie, and so holds the complete plan's.
+    `weights` is the digest of the file that `model.weights` names.
 
     Raises:
         InputError: the images make no pair, or the resolution does not suit them.
@@ -53,6 +54,7 @@ def draft(site: Site, settings: Settings) -> DsmPlan:
         shape=cells.shape,
         tile=side // parts,
         settings=settings,
+        weights=weights,
         images=[
             ImagePlan(
                 window=image.window,
@@ -74,7 +76,7 @@ def draft(site: Site, settings: Settings) -> DsmPlan:
             PairPlan(
                 images=pair,
                 weight=weight_of(site.images, pair, chosen),
-                match=_match(settings, site.images[pair[0]].window.shape),
+                match=_match(settings, weights, site.images[pair[0]].window.shape),
             )
             for pair in chosen
         ],
@@ -109,7 +111,7 @@ def with_pointing(site: Site, plan: DsmPlan, images: Pair, pointing: Pointing) -
     lowest, highest = height_limits(pointing)
     scale = plan.frame_sample(images) / plan.images[images[0]].ground_sample
     frame = frame_of(left.rpc, right.rpc, ground, (lowest, median, highest), plan.crs, scale)
-    match = _match(plan.settings, frame.shape).model_copy(update={"limits": frame.limits})
+    match = _match(plan.settings, plan.weights, frame.shape).model_copy(update={"limits": frame.limits})
     stats = [plan.images[image].stats for image in images]
     match = match.with_image_stats({view: own for view, own in zip(VIEWS, stats, strict=True) if own})
     return PairPlan(
@@ -144,14 +146,16 @@ def _possible_ground(site: Site, pairs: Sequence[Pair]) -> Array:
     return np.hstack([footprints(camera, camera.heights).reshape(2, -1) for camera in cameras])
 
 
-def _match(settings: Settings, shape: Shape) -> MatchPlan:
+def _match(settings: Settings, weights: str | None, shape: Shape) -> MatchPlan:
     """Returns the plan of a rectified pair's match. The tie points have already vouched for the pair."""
     known = {
         "fill": settings.fill.model_copy(update={"nearer": "larger"}),
         "geometry": settings.geometry.model_copy(update={"refuse": False}),
     }
     shapes = dict.fromkeys(VIEWS, shape)
-    return MatchPlan.draft(settings.model_copy(update=known), shapes, dict.fromkeys(VIEWS, SQUARE_UNIT))
+    return MatchPlan.draft(
+        settings.model_copy(update=known), shapes, dict.fromkeys(VIEWS, SQUARE_UNIT), weights
+    )
 
 
 def _matched_area(site: Site, plan: DsmPlan, images: Pair) -> Area | None:

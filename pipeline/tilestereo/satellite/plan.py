@@ -16,7 +16,7 @@ from tilestereo.satellite.geometry.map_grid import MapGrid
 from tilestereo.satellite.layers import KIND
 from tilestereo.satellite.pointing.fit import Pointing
 from tilestereo.satellite.views import raw_copy
-from tilestereo.settings import Settings, flatten
+from tilestereo.settings import Settings
 from tilestereo.stereo.ingest.image_copy import ImageCopy
 from tilestereo.stereo.plan import ImageStats, MatchPlan
 
@@ -80,6 +80,7 @@ class DsmPlan(RunPlan):
 
     kind: str = KIND
     settings: Settings
+    weights: str | None = None  # the digest of the file that `model.weights` names
     images: list[ImagePlan]
     chosen: list[Pair]  # the best first
     resolution: float  # metres
@@ -119,7 +120,7 @@ class DsmPlan(RunPlan):
     def identity(self) -> dict[str, object]:
         """Returns every setting, and the images' cameras, sizes and dates."""
         return {
-            **dict(flatten(self.settings.model_dump())),
+            **self.settings.identity(self.weights),
             "the number of images": len(self.images),
             "the list of pairs": ",".join(map(pair_name, self.chosen)),
             "the resolution": self.resolution,

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from tilestereo.settings.matcher import CENSUS_SETTINGS, may_use_census
 from tilestereo.settings.schema import Settings
 
 
@@ -40,11 +41,17 @@ def _uses_edges(settings: Settings) -> bool:
     return settings.smoothness.flat != settings.smoothness.edge
 
 
+_CENSUS_CONTROLS = ("cost.kind", "model.weights")
 _EDGE_CONTROLS = ("smoothness.flat", "smoothness.edge")
 _EDGE_REQUIREMENT = "smoothness.edge unlike smoothness.flat"
 
 DEPENDENCIES = (
-    _needs_kind("cost", "census", ["census_weight", "gradient_weight", "gradient_cut", "ceiling"]),
+    Dependency(
+        dependents=tuple(f"cost.{name}" for name in CENSUS_SETTINGS),
+        controls=_CENSUS_CONTROLS,
+        is_met=may_use_census,
+        requirement="cost.kind = census",
+    ),
     _needs_kind("cost", "birchfield-tomasi", ["outliers", "scale"]),
     _needs_kind("smoothness", "table", ["steps", "cap"]),
     _needs_kind("smoothness", "robust", ["outliers", "scale"]),
@@ -60,8 +67,8 @@ DEPENDENCIES = (
     ),
     Dependency(
         dependents=("cost.blur",),
-        controls=("cost.kind", *_EDGE_CONTROLS),
-        is_met=lambda settings: settings.cost.kind == "census" or _uses_edges(settings),
+        controls=(*_CENSUS_CONTROLS, *_EDGE_CONTROLS),
+        is_met=lambda settings: may_use_census(settings) or _uses_edges(settings),
         requirement=f"cost.kind = census, or {_EDGE_REQUIREMENT}",
     ),
     Dependency(

@@ -8,6 +8,7 @@ MAX_BYTE = 255
 NAT = 48  # units of cost in a robust penalty of 1, which is one nat
 
 Byte = Annotated[int, Field(ge=0, le=MAX_BYTE)]
+Verbatim = str | None  # a path or an address, whose letter case matters
 
 
 class SettingsGroup(BaseModel):

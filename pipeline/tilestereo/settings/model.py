@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from tilestereo.limits import MAX_PASSES, MAX_PENALTY, MAX_STEPS
-from tilestereo.settings.group import MAX_BYTE, NAT, Byte, SettingsGroup
+from tilestereo.settings.group import MAX_BYTE, NAT, Byte, SettingsGroup, Verbatim
 
 Outliers = Annotated[float, Field(ge=0.005, lt=1)]  # any fewer, and the penalty would not fit a byte
 
@@ -42,7 +42,8 @@ def robust(size: float, outliers: float, scale: float) -> int:
 class Cost(SettingsGroup):
     """The data term: the cost of matching a left pixel with a right one."""
 
-    kind: Literal["learned", "census", "birchfield-tomasi"] = "census"
+    # "auto" is the learned kind or the census: see `settings.matcher`.
+    kind: Literal["auto", "learned", "census", "birchfield-tomasi"] = "auto"
 
     # For the census kind
     census_weight: Byte = 4  # cost of each census bit that differs
@@ -78,6 +79,12 @@ class Cost(SettingsGroup):
 def _highest_before_ceiling(cost: Cost) -> int:
     """Returns the census cost of a match in which every bit and the gradients differ."""
     return _CENSUS_BITS * cost.census_weight + cost.gradient_weight * cost.gradient_cut
+
+
+class Model(SettingsGroup):
+    """The networks of the learned matcher."""
+
+    weights: Verbatim = None  # their file; None is the one that comes with the package
 
 
 class Smoothness(SettingsGroup):

@@ -9,8 +9,10 @@ from pydantic import ValidationError
 
 from tilestereo.errors import InputError
 from tilestereo.settings.dependencies import DEPENDENCIES
+from tilestereo.settings.group import Verbatim
+from tilestereo.settings.matcher import CENSUS_SETTINGS, check_matcher
 from tilestereo.settings.presets import PRESETS, SCHEDULES
-from tilestereo.settings.schema import Dsm, Settings, Verbatim
+from tilestereo.settings.schema import Dsm, Settings
 from tilestereo.settings.sources import flatten
 
 # For these settings pydantic's own message would not tell the user what to give.
@@ -61,18 +63,21 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
         The validated settings. A change whose effect a later layer has taken away is dropped.
 
     Raises:
-        InputError: A name is unknown, a value is bad, or any other change would have no effect.
+        InputError: A name is unknown, a value is bad, any other change would have no effect, or the
+            learned matcher is asked for with settings that rule it out.
     """
     known = setting_names()
     defaults = _dotted_values(Settings())
     user = _merge_layers(layers, known, defaults)
     preset = PRESETS.get(str(user.values.get("preset")), {})
-    base = preset | _schedule_layer(preset, user.values)
+    base = _cost_layer(user.values) | preset | _schedule_layer(preset, user.values)
 
     settings = _validated(base | user.values, known)
     overridden = _overridden_changes(settings, user, preset, defaults)
     kept = {name: value for name, value in user.values.items() if name not in overridden}
-    return _validated(base | kept, known)
+    settings = _validated(base | kept, known)
+    check_matcher(settings)
+    return settings
 
 
 def _merge_layers(
@@ -106,11 +111,18 @@ def _normalised(name: str, value: Any) -> Any:
     """Returns a value as the schema spells it: a path as text, NaN as "nan", and other text in lower case."""
     if name.startswith("dsm."):  # which its group spells
         return value
-    if name in Settings.model_fields and Settings.model_fields[name].annotation == Verbatim:
+    field = Settings.model_fields.get(name)
+    if name == "model.weights" or (field and field.annotation == Verbatim):
         return os.fspath(value) if isinstance(value, os.PathLike) else value
     if name == "input.nodata" and value != value:  # NaN, of whatever type
         return "nan"
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _cost_layer(given: dict[str, Any]) -> dict[str, Any]:
+    """Returns the census as the cost for a user who gives one of its settings, even at its default."""
+    names_census = any(f"cost.{name}" in given for name in CENSUS_SETTINGS)
+    return {"cost.kind": "census"} if names_census and "model.weights" not in given else {}
 
 
 def _schedule_layer(preset: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

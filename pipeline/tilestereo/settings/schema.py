@@ -7,13 +7,13 @@ from typing import Annotated, Literal, Self
 from pydantic import ByteSize, Field, field_validator, model_validator
 
 from tilestereo.limits import MAX_OVERLAP, MAX_SIDE, MAX_WORKERS
-from tilestereo.settings.group import SettingsGroup
-from tilestereo.settings.model import Cost, Exchange, Smoothness, Solver
+from tilestereo.settings.group import SettingsGroup, Verbatim
+from tilestereo.settings.model import Cost, Exchange, Model, Smoothness, Solver
 from tilestereo.settings.refine import Check, Fill, Mean, Median, Planes, Surface
+from tilestereo.settings.sources import flatten
 
 Disparity = Annotated[int, Field(ge=-MAX_SIDE, le=MAX_SIDE)]
 ImageNumber = Annotated[int, Field(ge=1)]
-Verbatim = str | None  # a path or an address, whose letter case matters
 
 
 class Geometry(SettingsGroup):
@@ -94,6 +94,7 @@ class Settings(SettingsGroup):
     input: Input = Input()
     geometry: Geometry = Geometry()
     cost: Cost = Cost()
+    model: Model = Model()
     smoothness: Smoothness = Smoothness()
     solver: Solver = Solver()
     exchange: Exchange = Exchange()
@@ -135,6 +136,16 @@ class Settings(SettingsGroup):
     def has_sigma(self) -> bool:
         """Returns whether the run gives the array `sigma`."""
         return self.inference == "sum-product" or self.surface.enabled
+
+    def identity(self, weights: str | None, mode: str = "python") -> dict[str, object]:
+        """Returns the settings that decide a run's bits, by the names that messages use.
+
+        Args:
+            weights: The digest of the file that `model.weights` names. Its content counts, and not its path.
+            mode: "json" for values as JSON holds them.
+        """
+        values = dict(flatten(self.model_dump(mode=mode, exclude={"model": {"weights"}})))
+        return {**values, "the digest of model.weights": weights} if weights else values
 
     @model_validator(mode="after")
     def _can_backtrack(self) -> Self:

@@ -11,7 +11,8 @@ from tilestereo.grid import Grid, Shape
 from tilestereo.limits import MAX_LABELS, MAX_SIDE
 from tilestereo.mrf.tiled.tiling import Rounds, default_tile
 from tilestereo.runtime.plan import RunPlan
-from tilestereo.settings import Settings, flatten
+from tilestereo.settings import Cost, Matcher, Settings, asked_matcher
+from tilestereo.stereo.choice import chosen_matcher
 from tilestereo.storage.store.layers import CHUNK
 
 View = Literal["left", "right"]
@@ -62,6 +63,7 @@ class MatchPlan(RunPlan):
 
     kind: str = "match"
     settings: Settings  # as they were asked for
+    weights: str | None = None  # the digest of the file that `model.weights` names, which is then in scratch
     shapes: dict[View, Shape]
     units: dict[View, Shape]  # the windows in which the images are read and copied
     image_stats: dict[View, ImageStats] = Field(default_factory=dict)  # once the images have been read
@@ -71,13 +73,20 @@ class MatchPlan(RunPlan):
     saves_space: bool = False  # whether the rounds are exact since default ones would take too much room
 
     @classmethod
-    def draft(cls, settings: Settings, shapes: Mapping[View, Shape], units: Mapping[View, Shape]) -> Self:
+    def draft(
+        cls,
+        settings: Settings,
+        shapes: Mapping[View, Shape],
+        units: Mapping[View, Shape],
+        weights: str | None = None,
+    ) -> Self:
         """Returns the plan for images that have not been read yet."""
         plan = cls(
             shape=shapes["left"],
             tile=1,
             given_tile=settings.tile,
             settings=settings,
+            weights=weights,
             shapes=dict(shapes),
             units=dict(units),
         )
@@ -144,6 +153,35 @@ class MatchPlan(RunPlan):
         return self.geometry.strength if self.geometry else 1
 
     @property
+    def matcher(self) -> Matcher:
+        """The matcher that the settings ask for, or else the one that suits the pair's geometry."""
+        measured = self.geometry.strength if self.geometry else 1
+        return asked_matcher(self.settings) or chosen_matcher(self.shapes.values(), measured)
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether the networks give the cost and the refinement."""
+        return self.matcher.kind == "learned"
+
+    @property
+    def cost(self) -> Cost:
+        """The settings of the cost, with the matcher's kind in place of "auto"."""
+        return self.settings.cost.model_copy(update={"kind": self.matcher.kind})
+
+    @property
+    def awaits_matcher(self) -> bool:
+        """Whether the survey has yet to choose the matcher."""
+        return self.geometry is None and asked_matcher(self.settings) is None
+
+    def outcomes(self) -> list[Self]:
+        """Returns the plan with each matcher that it may end up with."""
+        if not self.awaits_matcher:
+            return [self]
+        costs = [self.settings.cost.model_copy(update={"kind": kind}) for kind in ("census", "learned")]
+        settings = [self.settings.model_copy(update={"cost": cost}) for cost in costs]
+        return [self.model_copy(update={"settings": each}) for each in settings]
+
+    @property
     def applied_offsets(self) -> list[list[float]] | None:
         """The vertical offsets that are taken out of RIGHT, or None if its rows stay where they are."""
         if self.geometry is None or not self.settings.geometry.correct:
@@ -159,7 +197,7 @@ class MatchPlan(RunPlan):
     def identity(self) -> dict[str, object]:
         """Returns every setting, and the sizes of the images."""
         sizes = {f"the size of {view.upper()}": self.shapes[view] for view in VIEWS}
-        return {**dict(flatten(self.settings.model_dump())), **sizes}
+        return {**self.settings.identity(self.weights), **sizes}
 
 
 def reduction_factors(shape: Shape) -> Shape:

@@ -11,10 +11,12 @@ import pytest
 import zarr
 
 import tilestereo
+from support.batches import scene
 from support.command import COMMAND, call, info, refusal
 from support.pairs import plane
 from support.servers import free_port, scheduler, wait_until, without_tilestereo, worker
 from support.stores import assert_same_bits, stored
+from support.weights import write_weights
 from tilestereo.runtime.dask.remote import borrowed
 from tilestereo.runtime.executor import Work
 from tilestereo.runtime.progress import Progress
@@ -63,6 +65,30 @@ def test_a_run_waits_for_workers_that_come_and_go(cluster, client, pair, finishe
     assert_same_bits(stored(tmp_path / "out"), stored(finished[0]))
     assert info(tmp_path / "out")["worker_seconds"] > 0
     assert not list((tmp_path / "out").rglob(".*"))
+
+
+@pytest.mark.slow
+@pytest.mark.cluster
+def test_a_worker_need_not_see_the_file_of_weights(client, tmp_path, monkeypatch):
+    folder = scene(tmp_path / "set/Pipes")
+    pair = folder / "im0.png", folder / "im1.png"
+    monkeypatch.chdir(tmp_path)
+    own = {"model.weights": write_weights(Path("own.npz"), 1)}
+    address = client.scheduler.address
+    with worker(address, "elsewhere", cwd=folder):
+        result = tilestereo.match(*pair, tmp_path / "out", (0, 11), settings=own, client=client)
+        call(
+            "batch",
+            folder.parent,
+            tmp_path / "batch",
+            "--scheduler",
+            address,
+            "--set",
+            "model.weights=own.npz",
+        )
+    wanted = tilestereo.match(*pair, None, (0, 11), settings=own)
+    assert_same_bits(result, wanted)
+    assert_same_bits(stored(tmp_path / "batch/Pipes.zarr"), wanted)
 
 
 def other_version(folder):

@@ -22,6 +22,7 @@ from tilestereo.satellite.pointing.stage import TiePointStage, pointing_of
 from tilestereo.satellite.site import Site, open_site
 from tilestereo.satellite.views import RawView
 from tilestereo.settings import Settings
+from tilestereo.stereo.descriptor.given import GivenWeights, read_given
 from tilestereo.stereo.ingest.stage import CopyStage, Scanned, ScanStage, copy_images, scan_images
 from tilestereo.stereo.plan import MatchPlan
 from tilestereo.stereo.survey.run import survey
@@ -35,11 +36,16 @@ from tilestereo.storage.store.store import Store
 class DsmPipeline(Pipeline[DsmPlan]):
     """Ingest; each pair's pointing, rectification and survey; and then the stages of `dsm_stages`."""
 
-    def __init__(self, site: Site, settings: Settings) -> None:
-        """Raises InputError if the headers rule the job out."""
+    def __init__(self, site: Site, settings: Settings, weights: GivenWeights | None = None) -> None:
+        """Reads the file that `model.weights` names, unless the caller has done so.
+
+        Raises:
+            InputError: the headers or that file rule the job out.
+        """
+        self._weights = weights or read_given(settings)
         self._site = site
         self._pairs_are_given = settings.dsm.pairs is not None
-        self._draft = drafting.draft(site, settings)
+        self._draft = drafting.draft(site, settings, self._weights.digest if self._weights else None)
         self._used = list(dict.fromkeys(image for pair in self._draft.chosen for image in pair))
         self._scanned: dict[int, Scanned] = {}
         check_heights(site, self._draft.cells, is_draft=True)
@@ -66,7 +72,10 @@ class DsmPipeline(Pipeline[DsmPlan]):
         scheduler.run(rectifying_stages(plan), storage)
         pairs = []
         for pair in plan.pairs:
-            match = survey(pair.match, scheduler, storage.within(pair.folder))
+            own_storage = storage.within(pair.folder)
+            if self._weights:
+                self._weights.put(own_storage.scratch)
+            match = survey(pair.match, scheduler, own_storage)
             pairs.append(pair.model_copy(update={"match": match}))
         return plan.model_copy(update={"pairs": pairs})
 
@@ -120,6 +129,14 @@ class DsmPipeline(Pipeline[DsmPlan]):
         """Returns each pair's match, the alignment, and the stage that writes the model."""
         return dsm_stages(self._site, plan)
 
+    def outcomes(self, plan: DsmPlan) -> Sequence[DsmPlan]:
+        """Returns the plan with each matcher that the survey may choose, for all the pairs at once."""
+        by_pair = [
+            [pair.model_copy(update={"match": match}) for match in pair.match.outcomes()]
+            for pair in plan.pairs
+        ]
+        return [plan.model_copy(update={"pairs": list(pairs)}) for pairs in zip(*by_pair, strict=True)]
+
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns the probes of the images, their masks, the geoid and the reference."""
         site = self._site
@@ -134,7 +151,9 @@ class DsmPipeline(Pipeline[DsmPlan]):
         """Fits each pair's tile. The store's chunks stay as they are, since they decide bits."""
 
         def project(match: MatchPlan) -> Projection:
-            return sizing.project([*possible_stages(match), *match_stages(match)])
+            return sizing.project_any(
+                [*possible_stages(each), *match_stages(each)] for each in match.outcomes()
+            )
 
         pairs = []
         for pair in plan.pairs:

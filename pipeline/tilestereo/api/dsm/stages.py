@@ -11,7 +11,6 @@ from tilestereo.satellite.rectify.stage import RectifyStage
 from tilestereo.satellite.site import Site
 from tilestereo.satellite.surface.stage import SurfaceStage
 from tilestereo.stereo.plan import VIEWS
-from tilestereo.stereo.refine.stage import RefineStage
 
 
 def in_folder(pair: PairPlan, stages: Sequence[AnyStage]) -> Sequence[AnyStage]:
@@ -34,10 +33,10 @@ def dsm_stages(site: Site, plan: DsmPlan) -> list[AnyStage]:
     pairs = []
     earlier: Sequence[AnyStage] = ()
     for pair in plan.pairs:
-        views, order = solving_stages(pair.match, after=earlier)
+        solving, refine = solving_stages(pair.match, after=earlier)
         if len(pair.match.grid) > 1:  # so that scratch holds the messages of only one pair
-            earlier = [order]
-        pairs.append(DisparityStage(pair, RefineStage(views, order)))
-        stages += in_folder(pair, [*views.stages, order, pairs[-1]])
+            earlier = [refine.order]
+        pairs.append(DisparityStage(pair, refine))
+        stages += in_folder(pair, [*solving, pairs[-1]])
     alignment = AlignmentStage(site, plan, pairs)
     return [*stages, alignment, SurfaceStage(site, plan, pairs, alignment)]

@@ -9,7 +9,7 @@ from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid, Shape
 from tilestereo.runtime.resources import Resources
 from tilestereo.stereo.ingest.digests import DIGEST_BYTES, combined
-from tilestereo.stereo.ingest.pieces import CHROMA_LAYERS, Cuts, cut_into_pieces
+from tilestereo.stereo.ingest.pieces import CHROMA_LAYERS, WINDOW_CUTS, cut_into_pieces, has_data
 from tilestereo.stereo.plan import MatchPlan, View
 from tilestereo.stereo.units import NO_DATA
 from tilestereo.storage.images.raster import PIECE
@@ -17,8 +17,6 @@ from tilestereo.storage.patches import patch_name, read_patches, tile_key
 from tilestereo.storage.scratch import Scratch
 
 COPY = "copy"  # the folder in scratch
-# A piece is read whole. Most tasks want one chunk and the edges of those around it, so pieces shrink there.
-_CUTS = Cuts(rows=(0, 64, 512, 960), columns=(0, 64, 256, 768, 960))
 _EMPTY_PATCH = np.full((1, 1), NO_DATA, np.uint16)
 _GREY_BYTES = 2.25  # for each pixel, with its reduced image
 _CHROMA_BYTES = 4
@@ -59,9 +57,8 @@ class ImageCopy:
         box = self.units.core(unit)
         patches = {}
         for layer, levels in layers.items():
-            for name, piece in cut_into_pieces(layer, levels, box, _CUTS).items():
-                has_data = piece[0, 0] != NO_DATA or piece.max() != NO_DATA
-                patches[name] = piece if has_data else _EMPTY_PATCH
+            for name, piece in cut_into_pieces(layer, levels, box, WINDOW_CUTS).items():
+                patches[name] = piece if has_data(piece) else _EMPTY_PATCH
         self._write(scratch, unit, patches, _reduced_patches(layers["grey"], box, self.factors), digest)
 
     def write_empty(self, scratch: Scratch, unit: int, digest: int = 0) -> None:

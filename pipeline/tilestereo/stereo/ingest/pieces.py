@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
+from tilestereo.stereo.units import NO_DATA
 from tilestereo.storage.patches import patch_name
 from tilestereo.storage.store.layers import CHUNK
 
@@ -19,6 +20,10 @@ class Cuts(NamedTuple):
     columns: Sequence[int]
 
 
+# A piece is read whole. Most tasks want one chunk and the edges of those around it, so pieces shrink there.
+WINDOW_CUTS = Cuts(rows=(0, 64, 512, 960), columns=(0, 64, 256, 768, 960))
+
+
 def _spans(start: int, stop: int, cuts: Sequence[int]) -> Iterator[tuple[int, int]]:
     """Returns the (start, stop) of the spans into which the cuts of each chunk divide an interval."""
     chunk_starts = range(start - start % CHUNK, stop, CHUNK)
@@ -27,11 +32,20 @@ def _spans(start: int, stop: int, cuts: Sequence[int]) -> Iterator[tuple[int, in
     return itertools.pairwise([start, *inside, stop])
 
 
+def boxes_of_pieces(unit: Box, cuts: Cuts) -> list[Box]:
+    """Returns the boxes into which a unit is cut, in raster order."""
+    return [
+        Box(top, left, bottom, right)
+        for top, bottom in _spans(unit.top, unit.bottom, cuts.rows)
+        for left, right in _spans(unit.left, unit.right, cuts.columns)
+    ]
+
+
+def has_data(piece: Array) -> bool:
+    """Returns whether any pixel of a piece of grey has data. Mostly the first one tells."""
+    return bool(piece[0, 0] != NO_DATA or piece.max() != NO_DATA)
+
+
 def cut_into_pieces(layer: str, plane: Array, unit: Box, cuts: Cuts) -> dict[str, Array]:
     """Cuts one layer of a unit into views, each under its name as a patch."""
-    pieces = {}
-    for top, bottom in _spans(unit.top, unit.bottom, cuts.rows):
-        for left, right in _spans(unit.left, unit.right, cuts.columns):
-            box = Box(top, left, bottom, right)
-            pieces[patch_name(layer, box)] = plane[box.within(unit)]
-    return pieces
+    return {patch_name(layer, box): plane[box.within(unit)] for box in boxes_of_pieces(unit, cuts)}

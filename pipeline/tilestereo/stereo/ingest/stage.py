@@ -61,7 +61,7 @@ class ScanStage(_ReadingStage[PartStats]):
 
     def __init__(self, image: Image, settings: Settings) -> None:
         super().__init__("survey", image, Grid(image.shape, image.unit))
-        self._density = 1 if settings.cost.kind == "census" else tuning.DENSITY_WITHOUT_CENSUS
+        self._density = tuning.DENSITY_WITHOUT_CENSUS if settings.cost.kind == "birchfield-tomasi" else 1
         self.digest = 0
         self.chroma_digest = 0
         self.mosaic_votes = np.zeros(2, int)

@@ -19,11 +19,13 @@ from tilestereo.stereo.plan import MatchPlan, View
 from tilestereo.storage.scratch import Scratch
 
 _GREY_BYTES = 4  # for each pixel of the images, as they are read and put in line
+_DESCRIPTOR_BYTES = 4  # for each pixel, under the learned cost
+_PIECE_BYTES = 2**20  # of the largest piece of descriptors, which is read whole
 _FEATURE_BYTES = 24  # for each pixel of a block and of what it meets, while its stored costs are made
 
 
 class MatchingProblem(Problem):
-    """The disparities of one view: census costs against the other, and penalties that edges weaken.
+    """The disparities of one view: matching costs against the other, and penalties that edges weaken.
 
     Attributes:
         passes: of the solve, a pass that backtracks included.
@@ -43,7 +45,7 @@ class MatchingProblem(Problem):
         self.schedule = _schedule(plan, view, passes)
         self.passes = passes if self.schedule.backtrack is None else passes + 1
         has_whole_pairs = self.schedule.is_trws and passes % 2 == 0
-        self.is_halved = has_whole_pairs and fits_bytes(settings.cost, settings.smoothness)
+        self.is_halved = has_whole_pairs and fits_bytes(plan.cost, settings.smoothness)
         self.is_fused = self.is_halved and settings.solver.backend == "numba"
         self.kernels = ("tilestereo.stereo.matching.kernels", *sweeps.kernel_modules(self.schedule))
 
@@ -68,15 +70,18 @@ class MatchingProblem(Problem):
         heights = Counter(bottom - top for top, bottom in pairwise(ys))
         widths = Counter(right - left for left, right in pairwise(xs))
         met_columns = whole_vectors(self.windows.widest(self.plan.tiles(self.view).image))
-        greys = _GREY_BYTES * (ys[-1] - ys[0]) * (2 * (xs[-1] - xs[0]) + met_columns)
+        pixels = (ys[-1] - ys[0]) * (2 * (xs[-1] - xs[0]) + met_columns)
+        images = _GREY_BYTES * pixels
+        if self.plan.is_learned:
+            images += _DESCRIPTOR_BYTES * pixels + _PIECE_BYTES
         if not self.is_fused:
             features = _FEATURE_BYTES * max(heights) * (2 * max(widths) + lanes)
-            return stored_fields_bytes(ys, xs, self.labels, self.schedule) + greys + features
+            return stored_fields_bytes(ys, xs, self.labels, self.schedule) + images + features
         fields = sum(
             heights[height] * widths[width] * SkewedField.bytes_needed(height, width, lanes, self.passes)
             for height, width in product(heights, widths)
         )
-        return fields + greys + work_bytes(max(widths), lanes)
+        return fields + images + work_bytes(max(widths), lanes)
 
 
 def _schedule(plan: MatchPlan, view: View, passes: int) -> Schedule:

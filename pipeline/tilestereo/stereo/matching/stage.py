@@ -6,19 +6,47 @@ from tilestereo.mrf.label_windows import LabelWindows
 from tilestereo.mrf.messages import Tolerance
 from tilestereo.mrf.tiled.stage import SolveStage
 from tilestereo.mrf.tiled.tiling import Tiling
-from tilestereo.runtime.stage import AnyStage
+from tilestereo.runtime.stage import AnyStage, Need
 from tilestereo.stereo.matching.problem import MatchingProblem
 from tilestereo.stereo.plan import MatchPlan, View
 
 
+class _MatchingStage(SolveStage):
+    """A solve whose tiles also wait for their descriptors, if stages make any."""
+
+    describing: Sequence[AnyStage] = ()
+
+    def needs(self, tile: int) -> list[Need]:
+        """Returns the tiles that must send first, and both views' descriptors in the tile's rows."""
+        rows = self.tiling.window(tile)
+        described = [
+            Need(stage, rows._replace(left=0, right=stage.grid.shape[1])) for stage in self.describing
+        ]
+        return [*super().needs(tile), *described]
+
+
 def matching_stage(
-    plan: MatchPlan, view: View, after: Sequence[AnyStage] = (), windows: LabelWindows | None = None
+    plan: MatchPlan,
+    view: View,
+    after: Sequence[AnyStage] = (),
+    windows: LabelWindows | None = None,
+    describing: Sequence[AnyStage] = (),
 ) -> SolveStage:
-    """Returns the solve of one view. Without `windows`, cells have the label windows of the plan."""
+    """Returns the solve of one view.
+
+    Args:
+        plan: of the match.
+        view: the one to solve.
+        after: the stages that must have ended before it starts.
+        windows: the cells' label windows, in place of those of the plan.
+        describing: the stages that make the descriptors, which the learned cost needs.
+    """
     settings = plan.settings
     problem = MatchingProblem(plan, view, windows)
     tolerance = Tolerance(settings.exchange.threshold, settings.exchange.share)
     tiling = Tiling.choose(
         plan.tiles(view), problem.schedule, problem.passes, plan.rounds, settings.overlap, tolerance
     )
-    return SolveStage(f"solve-{view}", problem, tiling, after)
+    stage = _MatchingStage(f"solve-{view}", problem, tiling, after)
+    stage.describing = describing
+    return stage

@@ -1,5 +1,7 @@
 """The part of a tile's solve that is stereo: the fields of its blocks, from the copied images."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tilestereo.arrays import Array
@@ -12,14 +14,23 @@ from tilestereo.mrf.problem import TileFields
 from tilestereo.mrf.schedule import Schedule
 from tilestereo.mrf.sweeps import compiled_sweep
 from tilestereo.settings import at_strength
+from tilestereo.stereo.descriptor.windows import read_descriptors
 from tilestereo.stereo.ingest.windows import read_grey
 from tilestereo.stereo.job import Job
-from tilestereo.stereo.matching.energy import build_field, build_skewed_field, columns_met, halved
+from tilestereo.stereo.matching.energy import (
+    Descriptors,
+    build_field,
+    build_skewed_field,
+    columns_met,
+    halved,
+)
 from tilestereo.stereo.matching.kernels import fused_trws
 from tilestereo.stereo.matching.kernels.ground import kinds_of_ground
 from tilestereo.stereo.matching.skewed_field import SkewedField
 from tilestereo.stereo.plan import View
 from tilestereo.stereo.units import ABSENT, IMAGE_REACH, NO_DATA
+
+_Reader = Callable[[Job, View, Box], Array]  # of a window of the grey, or of the descriptors
 
 
 def fused_sweep(field: SkewedField, number: int, decide: bool, schedule: Schedule) -> Decision:
@@ -51,7 +62,7 @@ class MatchingFields(TileFields):
         self._directions = schedule.directions
         self._passes = passes
         self.layout = layout
-        self._cost, self._smoothness = at_strength(settings.cost, settings.smoothness, job.plan.strength)
+        self._cost, self._smoothness = at_strength(job.plan.cost, settings.smoothness, job.plan.strength)
         self._is_halved = is_halved
         is_compiled = settings.solver.backend == "numba"
         self._is_fused = is_halved and is_compiled
@@ -61,7 +72,7 @@ class MatchingFields(TileFields):
             self.sweep = compiled_sweep if is_compiled else reference.sweep
         beside = {(row + y, column + x) for row, column in awake for y in (-1, 0, 1) for x in (-1, 0, 1)}
         self._blocks_read = {block for block in beside if block in layout}
-        self._greys: dict[View, tuple[Box, Array]] = {}
+        self._windows: dict[tuple[_Reader, View], tuple[Box, Array]] = {}
         self._empty: set[Block] = set()
         self._absent: dict[str, Array] = {"position": np.full((1, 1), ABSENT, np.int32)}  # what is kept
         if view == "left":
@@ -81,7 +92,13 @@ class MatchingFields(TileFields):
         if own.max() == NO_DATA:
             self._empty.add(block)
             return None
-        other = self._grey(self._other_view, block)
+        other: Array | Descriptors
+        if self._cost.kind == "learned":
+            other = Descriptors(
+                self._descriptors(self._view, block), self._descriptors(self._other_view, block)
+            )
+        else:
+            other = self._grey(self._other_view, block)
         model = self._sign, self.layout.window(block).labels, self._cost, self._smoothness
         if self._is_fused:
             return build_skewed_field(own, other, *model, memory, self._passes)
@@ -90,7 +107,7 @@ class MatchingFields(TileFields):
 
     def kept_if_empty(self) -> dict[str, Array] | None:
         """Returns the layers of a pixel without data, if the tile has no other."""
-        _, grey = self._read(self._view, set(self.layout))
+        _, grey = self._read(read_grey, IMAGE_REACH, self._view, set(self.layout))
         return self._absent if grey.max() == NO_DATA else None
 
     def ground(self, block: Block, position: Array) -> Array:
@@ -111,25 +128,30 @@ class MatchingFields(TileFields):
             return {name: np.where(grey == NO_DATA, absent[name], layer) for name, layer in kept.items()}
         return kept
 
-    def _box(self, view: View, block: Block) -> Box:
-        """Returns a block's pixels, or those that they meet in the other view, with IMAGE_REACH around."""
+    def _box(self, view: View, block: Block, halo: int = IMAGE_REACH) -> Box:
+        """Returns a block's pixels, or those that they meet in the other view, with a halo."""
         box = self.layout.bounds(block)
         if view != self._view:
             left, right = columns_met(box.left, box.right, *self.layout.window(block), self._sign)
             box = box._replace(left=left, right=right)
-        return box.grown(IMAGE_REACH, IMAGE_REACH)
+        return box.grown(halo, halo)
 
     def _grey(self, view: View, block: Block) -> Array:
         """Returns a view's uint16 grey over `_box`."""
-        box, grey = self._read(view, {block})
+        box, grey = self._read(read_grey, IMAGE_REACH, view, {block})
         return grey[self._box(view, block).within(box)]
 
-    def _read(self, view: View, blocks: set[Block]) -> tuple[Box, Array]:
-        """Returns a box that holds the `_box` of each of these blocks, and a view's grey over it."""
+    def _descriptors(self, view: View, block: Block) -> Array:
+        """Returns a view's uint32 descriptors over `_box`, with no halo."""
+        box, descriptors = self._read(read_descriptors, 0, view, {block})
+        return descriptors[self._box(view, block, 0).within(box)]
+
+    def _read(self, read: _Reader, halo: int, view: View, blocks: set[Block]) -> tuple[Box, Array]:
+        """Returns a box that holds the `_box` of each of these blocks, and what `read` gives for it."""
         if not blocks <= self._blocks_read:
             self._blocks_read = set(self.layout)
-            self._greys = {}
-        if view not in self._greys:
-            box = Box.around(self._box(view, other) for other in self._blocks_read)
-            self._greys[view] = box, read_grey(self._job, view, box)
-        return self._greys[view]
+            self._windows = {}
+        if (read, view) not in self._windows:
+            box = Box.around(self._box(view, other, halo) for other in self._blocks_read)
+            self._windows[read, view] = box, read(self._job, view, box)
+        return self._windows[read, view]

@@ -39,7 +39,8 @@ def check_geometry(plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> P
     chunks = stage.tiles()
     geometry = _geometry_from(plan, {chunk: stage.results[chunk] for chunk in chunks})
     settings = plan.settings
-    is_wanted = settings.smoothness.strength == "auto" and settings.cost.kind == "census"
+    sets_strength = settings.smoothness.strength == "auto" and settings.cost.kind != "birchfield-tomasi"
+    is_wanted = sets_strength or plan.awaits_matcher
     if not (is_wanted and strength.may_rise(geometry.tilt)):
         return geometry
     matched = [chunk for chunk in chunks if stage.results[chunk].matched]

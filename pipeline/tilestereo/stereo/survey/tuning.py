@@ -16,7 +16,7 @@ from tilestereo.stereo.units import COARSE_REACH, GREY_LEVEL, SURVEY_BLUR
 
 # Reliable matches: which of BP's results in the reduced images count. The thresholds hold for this model.
 
-COARSE_COST = Cost(blur=SURVEY_BLUR)
+COARSE_COST = Cost(kind="census", blur=SURVEY_BLUR)
 COARSE_SMOOTHNESS = Smoothness(steps=(16,), cap=140, edge=0.3, edge_contrast=8)
 TARGET_CONTRAST = 6 * GREY_LEVEL  # between neighbours; fine texture, which reduction fades, is raised to this
 MAX_CONTRAST_GAIN = 32
