@@ -1,4 +1,4 @@
-"""The networks in plain NumPy, on whole uint8 arrays (channels, height, width). The kernels must equal this."""
+"""The networks in plain NumPy, on whole uint8 arrays (channels, height, width), to check the kernels by."""
 
 from collections.abc import Sequence
 
@@ -19,6 +19,16 @@ def from_planes(planes: Array) -> Array:
     """Returns planes as uint8 (channels, height, width)."""
     _, height, width = planes.shape
     return planes[..., None].copy().view(np.uint8).transpose(0, 3, 1, 2).reshape(-1, height, width)
+
+
+def squash(values: Array, inverse_knee: float) -> Array:
+    """Returns the bytes that `squash.squash` gives for finite `values`."""
+    ratio = np.float32(1) + np.abs(values.astype(np.float32) * np.float32(inverse_knee))
+    mantissa, exponent = np.frexp(ratio.astype(np.float64))
+    octaves = (exponent - 1) + (2 * mantissa - 1)  # log2, but linear between the powers of two
+    steps = np.minimum(np.floor(16 * octaves + 0.5), 127)
+    squashed: Array = (128 + np.sign(values) * steps).astype(np.uint8)
+    return squashed
 
 
 def convolve(layer: Layer, channels: Array) -> Array:

@@ -23,7 +23,7 @@ class Ring:
     """The latest rows of some columns of a frame's planes.
 
     Attributes:
-        words: uint32 (groups, slots, pitch). The frame's pixel (y, x) is at `[:, (y - top) % slots, x - left]`.
+        words: uint32 (groups, slots, pitch). Pixel (y, x) is at `[:, (y - top) % slots, x - left]`.
         columns: The frame's columns that it holds.
         top: A row of the frame that has the first slot.
         left: The frame's column of the first word of a row.

@@ -73,7 +73,10 @@ _PORTABLE = Method(_portably, 4, 4, 4)
 
 
 def method_for(context: Any) -> Method:
-    """Returns the best method among the features that a Numba target context names."""
+    """Returns the best method among the features that a Numba target context names.
+
+    Numba names all the host's features. If NUMBA_CPU_FEATURES is set, only those in it count.
+    """
     _triple, _processor, features = context.codegen().magic_tuple()
     named = features.split(",")
     return next((method for feature, method in _X86_METHODS.items() if f"+{feature}" in named), _PORTABLE)

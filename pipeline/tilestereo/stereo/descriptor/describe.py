@@ -14,6 +14,7 @@ from tilestereo.stereo.units import DESCRIPTOR_REACH, INPUT_REACH
 
 _LAYERS_REACH = DESCRIPTOR_REACH - INPUT_REACH
 _STRIP_PIXELS = 8192  # the rings of a strip of this size fit in L2
+_TALLEST_STRIP = 64  # rows: in a narrow image, the ends of the rings' rows outweigh its pixels
 
 
 def input_planes(grey: Array) -> Array:
@@ -34,7 +35,8 @@ def describe(grey: Array, layers: Sequence[Layer]) -> Array:
     """Returns the uint32 descriptors of uint16 `grey`, without its halo of DESCRIPTOR_REACH.
 
     Bit c is the top bit of the last layer's channel c. A pixel without data gets NO_DESCRIPTOR, and any other
-    that would have that top byte gets 0x81 there.
+    that would have that top byte gets 0x81 there. Beside the result, this takes under 2 MB and 320 bytes for
+    each column.
     """
     height, width = _without_halo(grey, DESCRIPTOR_REACH)
     if sum(layer.size // 2 for layer in layers) != _LAYERS_REACH or layers[-1].outputs != BITS:
@@ -42,7 +44,7 @@ def describe(grey: Array, layers: Sequence[Layer]) -> Array:
     grey = np.ascontiguousarray(grey)
     descriptors = np.empty((height, width), np.uint32)
     sums = np.empty((SUM_ROWS, grey.shape[1]), np.uint32)
-    strip = min(max(_STRIP_PIXELS // width, 1), height)
+    strip = min(max(_STRIP_PIXELS // width, 1), _TALLEST_STRIP)
     first, convolutions, last = _chain(layers, strip, width)
     input_height = height + 2 * _LAYERS_REACH
     for input_top in range(0, input_height, strip):

@@ -109,6 +109,8 @@ def _read_array(archive: zipfile.ZipFile, member: str) -> Array:
         raise InputError(f"the file does not hold tilestereo's weights: it has no {member}")
     if archive.getinfo(member).file_size > _LARGEST_ARRAY:
         raise InputError(f"the weights are of other networks than this version's: {member} is too large")
+    if archive.getinfo(member).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError(f"{member} in the weights is damaged, or is compressed otherwise than NumPy does")
     try:
         return np.lib.format.read_array(io.BytesIO(archive.read(member)), allow_pickle=False)
     except (*_DAMAGE, MemoryError):
