@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from tilestereo.simd.codegen import I16, I32, call, constant, shuffle
+from tilestereo.simd.codegen import I16, call, constant
 
 # Takes an IR builder and three vectors of int32: sums, pixels and weights. To each lane of the sums it adds
 # the four products of that lane's unsigned bytes of pixels and signed bytes of weights.
@@ -47,18 +47,21 @@ def _by_pairs(pmaddubsw: str, pmaddwd: str) -> MultiplyAdd:
     return multiply_add
 
 
+def _signed_halves(builder: Any, vector: Any) -> tuple[Any, Any]:
+    """Emits the low and the high half of each lane, each extended to the lane with its sign."""
+    shift = constant(vector.type, vector.type.element.width // 2)
+    return builder.ashr(builder.shl(vector, shift), shift), builder.ashr(vector, shift)
+
+
 def _portably(builder: Any, sums: Any, pixels: Any, weights: Any) -> Any:
-    """Emits the multiply-add in int16 lanes, which each hold two bytes."""
+    """Emits the multiply-add in int16 lanes, which each hold two bytes. It needs shifts, but no shuffle."""
     halves = ir.VectorType(I16, 2 * sums.type.count)
-    eight = constant(halves, 8)
-    pixels, weights = builder.bitcast(pixels, halves), builder.bitcast(weights, halves)
-    low_weights = builder.ashr(builder.shl(weights, eight), eight)
+    pixels = builder.bitcast(pixels, halves)
+    low_weights, high_weights = _signed_halves(builder, builder.bitcast(weights, halves))
     low = builder.mul(builder.and_(pixels, constant(halves, 0xFF)), low_weights)
-    high = builder.mul(builder.lshr(pixels, eight), builder.ashr(weights, eight))
-    pairs = builder.add(low, high)
-    even, odd = (shuffle(builder, pairs, pairs, range(first, halves.count, 2)) for first in (0, 1))
-    wide = ir.VectorType(I32, sums.type.count)
-    return builder.add(sums, builder.add(builder.sext(even, wide), builder.sext(odd, wide)))
+    high = builder.mul(builder.lshr(pixels, constant(halves, 8)), high_weights)
+    first_pair, second_pair = _signed_halves(builder, builder.bitcast(builder.add(low, high), sums.type))
+    return builder.add(builder.add(sums, first_pair), second_pair)
 
 
 # By the feature that each needs, best first. AVX-512 has 32 registers, and the others have 16.
