@@ -60,7 +60,7 @@ def _building(frame: Frame, pixel: float, width: float, length: float, height: f
         rng.uniform(0.15, 0.6), layer(rng, "windows", rng.uniform(0.1, 0.2), log_uniform(rng, 0.1, 0.6), True)
     )
     family = pick(rng, {"clouds": 3, "specks": 2, "patches": 1, "stripes": 1, "tiles": 0.5})
-    roof = rough(rng, log_uniform(rng, 0.07, 0.8), 0.7 * pixel, log_uniform(rng, 0.015, 0.14), family)
+    roof = rough(rng, log_uniform(rng, 0.07, 0.8), 0.7 * pixel, log_uniform(rng, 0.025, 0.2), family)
     if rng.random() < 0.2:
         roof = roof._replace(gloss=log_uniform(rng, 0.1, 1), shininess=15)
     frame.add(shapes.BOX, walls, (width, length, height + 3), (0, 0, -3))
@@ -97,7 +97,7 @@ def _building(frame: Frame, pixel: float, width: float, length: float, height: f
 def _trees(frame: Frame, pixel: float, places: Array, tallest: float) -> None:
     """Places a crown of several lumps above each place (n, 3)."""
     rng = frame.rng
-    leaves = rough(rng, log_uniform(rng, 0.05, 0.14), pixel * rng.uniform(1, 2), rng.uniform(0.2, 0.45))
+    leaves = rough(rng, log_uniform(rng, 0.08, 0.22), pixel * rng.uniform(1.2, 2.5), rng.uniform(0.25, 0.55))
     heights = np.repeat(tallest * rng.uniform(0.45, 1, (len(places), 1)), 5, axis=0)
     origins = np.repeat(places, 5, axis=0) + heights * rng.normal(
         (0, 0, 0.42), (0.16, 0.16, 0.1), (len(heights), 3)
@@ -150,6 +150,10 @@ def _block(
     if use in ("large", "parking"):
         paving = rough(rng, log_uniform(rng, 0.08, 0.45), pixel, log_uniform(rng, 0.03, 0.15), "patches")
         _drape(frame, ground, paving, centre, size, 0.1)
+    if use != "water":  # drives, paths, sheds' floors and bare soil
+        marks = scattered(area * log_uniform(rng, 0.001, 0.01)) + np.array([0, 0, 0.15])
+        sizes = np.exp(rng.uniform(-0.5, 2.4, (len(marks), 3)))
+        frame.add(shapes.SHEET, rough(rng, 0.22, pixel, 0.1), sizes, marks, variety=0.5)
     match use:
         case "houses":
             for place in rows(rng.uniform(14, 24), rng.uniform(19, 30)):
@@ -231,13 +235,13 @@ def aerial(rng: np.random.Generator) -> Stage:
     frame = scene.at(yaw=rng.uniform(0, 6.3))
     pixel, gain = rng.uniform(0.3, 0.5), log_uniform(rng, 0.3, 2)
     reach, tallest = 0.75 * SHAPE[1] * pixel, min(30 / gain, 60)
-    is_wild, is_same_day = rng.random() < 0.18, rng.random() < 0.45
+    is_wild, is_same_day = rng.random() < 0.15, rng.random() < 0.45
     if is_wild:
         ground = _terrain(frame, reach, pixel, min(rng.uniform(2, 9) / gain, 14), rng.uniform(1.9, 2.6))
     else:
         ground = _terrain(frame, reach, pixel, log_uniform(rng, 0.15, 2), 3.2)
     uses = {"open": 3.0, "wood": rng.uniform(0, 2)} if is_wild else _LAND_USES[pick(rng, {0: 4, 1: 4, 2: 2})]
-    pitch, road = rng.uniform((50, 55), (85, 110)), rng.uniform(6, 14)
+    pitch, road = rng.uniform((50, 55), (110, 130)), rng.uniform(6, 14)
     xs, ys = (np.arange(-reach - rng.uniform(0, step), reach + step, step) for step in pitch)
     for centre in points(xs, ys[:, None], 0):
         x, y, _ = np.abs(frame.axes @ centre) - 0.55 * pitch.max()

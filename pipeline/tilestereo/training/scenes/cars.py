@@ -18,11 +18,11 @@ def car(frame: Frame, pixel: float) -> None:
     width, length, waist = rng.uniform((1.6, 3.7, 0.85), (1.9, 4.9, 1.05))
     top = waist + (rng.uniform(0.8, 1.3) if is_van else rng.uniform(0.42, 0.6))
     paint = Material(
-        log_uniform(rng, 0.01, 0.1) if rng.random() < 0.5 else rng.uniform(0.15, 0.8),
+        log_uniform(rng, 0.01, 0.1) if rng.random() < 0.5 else rng.uniform(0.1, 0.6),
         layer(rng, "clouds", 0.02, log_uniform(rng, 0.01, 0.08)),
         gloss=log_uniform(rng, 0.5, 6),
         shininess=log_uniform(rng, 60, 800),
-        mirror=rng.uniform(0.04, 0.14),
+        mirror=rng.uniform(0.03, 0.1),
         mirror_blur=int(rng.integers(2)),
     )
     black = rough(rng, log_uniform(rng, 0.01, 0.04), pixel, 0.1)

@@ -69,19 +69,19 @@ _PATTERNS = {
 }  # fmt: skip
 
 
-def anything(rng: np.random.Generator, pixel: float, bare_share: float = 0.35) -> Material:
+def anything(rng: np.random.Generator, pixel: float, bare_share: float = 0.3) -> Material:
     """Returns a material of any kind, for a surface on which a pixel spans about `pixel` metres."""
     albedo = log_uniform(rng, 0.02, 0.15) if rng.random() < 0.22 else rng.uniform(0.12, 0.8)
     if rng.random() < bare_share:
         family = pick(rng, {"clouds": 3, "specks": 2, "wood": 1})
-        pattern = layer(rng, family, pixel * log_uniform(rng, 0.7, 5), log_uniform(rng, 0.003, 0.04))
-        grain = log_uniform(rng, 0.002, 0.03)
+        pattern = layer(rng, family, pixel * log_uniform(rng, 0.7, 5), log_uniform(rng, 0.005, 0.06))
+        grain = log_uniform(rng, 0.003, 0.04)
     else:
         family = pick(rng, _PATTERNS)
         is_bold = family in ("photo", "print", "leaves")
-        contrast = log_uniform(rng, 0.15, 0.9) if is_bold else log_uniform(rng, 0.04, 0.45)
+        contrast = log_uniform(rng, 0.15, 0.9) if is_bold else log_uniform(rng, 0.06, 0.55)
         pattern = layer(rng, family, pixel * log_uniform(rng, 0.4, 2.2), contrast)
-        grain = log_uniform(rng, 0.005, 0.12)
+        grain = log_uniform(rng, 0.01, 0.16)
     material = Material(albedo, pattern, layer(rng, "grain", pixel * log_uniform(rng, 0.6, 2), grain))
     return polished(rng, material, 0.1) if rng.random() < 0.35 else material
 

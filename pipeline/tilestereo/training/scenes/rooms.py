@@ -24,7 +24,7 @@ def _wall(frame: Frame, pixel: float, length: float, height: float, bare_share: 
     paint = anything(rng, pixel, bare_share)._replace(albedo=rng.uniform(0.2, 0.8), casts_shadow=False)
     frame.at(pitch=np.pi / 2).add(shapes.SHEET, paint, (length, height, 1), (0, height / 2, 0))
     frame.add(shapes.BOX, anything(rng, pixel, 0.8), (length, 0.04, rng.uniform(0.05, 0.15)))
-    for _ in range(rng.poisson(0.5 * length)):
+    for _ in range(rng.poisson(0.8 * length)):
         x = rng.uniform(-0.5, 0.5) * length
         match pick(rng, {"picture": 4, "door": 1, "pillar": 1, "window": 1, "pipe": 1}):
             case "picture":
@@ -49,7 +49,7 @@ def _shell(scene: Scene, pixel: float, depth: float, yaw: float, is_yard: bool) 
     """Places a floor, walls and a ceiling about the camera, whose far wall is `depth` away."""
     rng = scene.rng
     frame = scene.at(yaw=yaw)
-    left, right = -rng.uniform(0.25, 1) * depth, rng.uniform(0.25, 1) * depth
+    left, right = -rng.uniform(0.45, 1.1) * depth, rng.uniform(0.45, 1.1) * depth
     height = max(rng.uniform(2.4, 3.2), depth * rng.uniform(0.3, 0.7))
     floor = anything(rng, 0.7 * pixel, 0.25)
     if is_yard:
@@ -67,7 +67,7 @@ def _shell(scene: Scene, pixel: float, depth: float, yaw: float, is_yard: bool) 
         scene.at((rng.normal(), 0.6 * depth, 0), yaw).add(
             shapes.BOX, anything(rng, pixel, 0.1), (*rng.uniform(0.7, 2.5, 2), 0.01)
         )
-    bare_share = 0.25 if is_yard else 0.7
+    bare_share = 0.2 if is_yard else 0.6
     _wall(frame.at(((left + right) / 2, depth, 0)), pixel, right - left, height, bare_share)
     _wall(frame.at((left, 0.4 * depth, 0), np.pi / 2), pixel, 1.2 * depth, height, bare_share)
     _wall(frame.at((right, 0.4 * depth, 0), -np.pi / 2), pixel, 1.2 * depth, height, bare_share)
@@ -83,8 +83,8 @@ def _furnish(scene: Scene, focal: float, depth: float, yaw: float, is_yard: bool
     """Places things on the floor within the camera's view."""
     rng = scene.rng
     half_view = 0.6 * SHAPE[1] / focal
-    nearest = max(1.3, depth * rng.uniform(0.25, 0.55))
-    for _ in range(int(log_uniform(rng, 3, 16))):
+    nearest = max(1.9, depth * rng.uniform(0.3, 0.6))
+    for _ in range(int(log_uniform(rng, 1.6, 4.5) * depth)):
         y = rng.uniform(nearest, depth)
         turn = (
             yaw + rng.integers(-1, 2) * np.pi / 2 * (rng.random() < 0.3)
@@ -92,8 +92,8 @@ def _furnish(scene: Scene, focal: float, depth: float, yaw: float, is_yard: bool
             else rng.normal(0, 1)
         )
         frame = scene.at((rng.uniform(-1, 1) * half_view * y, y, 0), turn)
-        if is_yard and rng.random() < 0.45:
-            height = rng.uniform(0.15, 0.6) * y
+        if is_yard and rng.random() < 0.25:
+            height = rng.uniform(0.12, 0.4) * y
             things.tree(frame, y / focal, height, height * rng.choice([0, 0.4]))
         else:
             pick(rng, _FURNITURE)(frame, y / focal)
@@ -104,7 +104,7 @@ def _furnish(scene: Scene, focal: float, depth: float, yaw: float, is_yard: bool
         2 * half_view * middle,
         depth - nearest,
         0.5,
-        int(rng.integers(14)),
+        int(rng.integers(4, 24)),
     )
 
 
@@ -153,8 +153,8 @@ def room(rng: np.random.Generator) -> Stage:
     scene = Scene(rng)
     style = pick(rng, {"room": 6, "hall": 1.2, "yard": 1.6, "floating": 1.2})
     is_yard = style == "yard"
-    depth = rng.uniform(5, 14) if style in ("hall", "yard") else rng.uniform(2.4, 5.5)
-    focal = log_uniform(rng, 420, 1000)
+    depth = rng.uniform(5, 14) if style in ("hall", "yard") else rng.uniform(3.2, 6)
+    focal = log_uniform(rng, 420, 900)
     position = np.array([0, 0, rng.uniform(0.7, 1.8)])
     pitch = np.arctan2(rng.uniform(0.1, 1.3) - position[2], 0.65 * depth) + rng.normal(0, 0.05)
     roll = rng.normal(0, 0.25 if rng.random() < 0.15 else 0.025)

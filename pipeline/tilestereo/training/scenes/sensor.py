@@ -21,9 +21,9 @@ class _Cameras(NamedTuple):
 
 
 _CAMERAS = {
-    "room": _Cameras((0.5, 1.6), (1.5, 2.4), (0.35, 2.2), (-0.03, 0.16), 0.03, 0.15),
-    "street": _Cameras((0.6, 2.4), (1.0, 1.8), (0.7, 3.0), (0.03, 0.22), 0.06, 0.5),
-    "aerial": _Cameras((0.7, 1.7), (1.0, 2.0), (0.7, 3.5), (0.1, 0.33), 0.12, 0.3),
+    "room": _Cameras((0.6, 2.0), (1.3, 2.3), (0.35, 2.2), (-0.03, 0.16), 0.03, 0.15),
+    "street": _Cameras((0.8, 2.4), (1.0, 1.9), (0.7, 3.0), (0.03, 0.22), 0.06, 0.5),
+    "aerial": _Cameras((1.0, 2.1), (1.0, 1.8), (0.6, 3.0), (0.08, 0.3), 0.09, 0.3),
 }
 
 
@@ -71,7 +71,7 @@ def photograph(left: Array, right: Array, kind: str, rng: np.random.Generator) -
     exposure, gamma = log_uniform(rng, *cameras.exposure), rng.uniform(*cameras.gamma)
     noise, blur = log_uniform(rng, *cameras.noise), rng.uniform(*cameras.blur)
     if rng.random() < 0.08:  # dusk, or a short exposure
-        exposure, noise = exposure * log_uniform(rng, 0.12, 0.5), noise * rng.uniform(1, 2)
+        exposure, noise = exposure * log_uniform(rng, 0.2, 0.6), noise * rng.uniform(1, 2)
     mismatch = cameras.mismatch * (6 if rng.random() < 0.12 else 1)
     vignette, read_share = rng.uniform(0, 0.15), log_uniform(rng, 0.02, 0.4)
     correlation = rng.uniform(0.08, 0.3) if rng.random() < 0.5 else 0

@@ -21,9 +21,9 @@ def _road(frame: Frame, left: float, right: float) -> None:
     rng = frame.rng
     family = pick(rng, {"clouds": 3, "wood": 2, "patches": 1.5, "tiles": 0.6, "specks": 1})
     albedo = log_uniform(rng, 0.08, 0.3)
-    pattern = layer(rng, family, log_uniform(rng, 0.015, 0.08), log_uniform(rng, 0.02, 0.16), is_upright=True)
+    pattern = layer(rng, family, log_uniform(rng, 0.015, 0.08), log_uniform(rng, 0.03, 0.2), is_upright=True)
     asphalt = Material(
-        albedo, pattern, layer(rng, "grain", log_uniform(rng, 0.008, 0.025), log_uniform(rng, 0.025, 0.2))
+        albedo, pattern, layer(rng, "grain", log_uniform(rng, 0.008, 0.025), log_uniform(rng, 0.04, 0.3))
     )
     if rng.random() < 0.3:
         asphalt = asphalt._replace(
@@ -104,7 +104,7 @@ def _roadside(frame: Frame, side: int, is_town: bool) -> None:
             variety=0.1,
         )
     elif rng.random() < 0.5:
-        bank = rough(rng, log_uniform(rng, 0.06, 0.25), 0.03, 0.35)
+        bank = rough(rng, log_uniform(rng, 0.1, 0.35), 0.04, 0.45)
         frame.add(shapes.GABLE, bank, (20, 2 * LENGTH, rng.uniform(0.5, 6)), (side * (verge + 10), 0, 0))
     metal = anything(rng, 0.02, 0.7)
     match pick(rng, {"nothing": 3, "rail": 0.4 if is_town else 3, "fence": 1.5, "wall": 1}):
@@ -132,7 +132,7 @@ def _roadside(frame: Frame, side: int, is_town: bool) -> None:
         x = side * (verge + depth / 2 + log_uniform(rng, 0.2, 8))
         _building(frame.at((x, y + length / 2, 0)), (y + length / 2) / FOCAL, depth, length)
         y += length + log_uniform(rng, 0.3, 15)
-    for _ in range(rng.integers(5 if is_town else 9)):
+    for _ in range(rng.integers(6) if is_town else rng.integers(2, 13)):
         y, is_bush = log_uniform(rng, 9, 70), rng.random() < 0.45
         height = rng.uniform(1, 3.5) if is_bush else rng.uniform(5, 12)
         place = frame.at((side * (1.2 + rng.uniform(0, 2 + 0.15 * y)), y, 0))
@@ -210,7 +210,7 @@ def street(rng: np.random.Generator) -> Stage:
     else:
         _roadside(frame.at((left, 0, 0)), -1, style == "town")
         _roadside(frame.at((right, 0, 0)), 1, style == "town")
-    woods = rough(rng, log_uniform(rng, 0.06, 0.2), 0.2, 0.4)
+    woods = rough(rng, log_uniform(rng, 0.08, 0.3), 0.3, 0.5)
     distant = points(rng.uniform(-130, 130, 60), rng.uniform(85, 160, 60), -3)
     frame.add(shapes.LUMP, woods, rng.uniform(7, 20, (60, 3)), distant, variety=0.3)
 

@@ -229,13 +229,13 @@ def tree(frame: Frame, pixel: float, height: float, trunk: float) -> None:
     bark = rough(rng, log_uniform(rng, 0.03, 0.2), pixel, 0.25, "wood")
     frame.add(shapes.ROD, bark, (0.045 * height, 0.045 * height, middle[2]))
     frame.rods(bark, np.array([0, 0, trunk]), tips[:10], 0.012 * height)
-    albedo = log_uniform(rng, 0.05, 0.25)
-    if rng.random() < 0.8:
-        core = rough(rng, 0.6 * albedo, 1.3 * pixel, 0.55)
+    albedo = log_uniform(rng, 0.08, 0.35)
+    if rng.random() < 0.7:
+        core = rough(rng, 0.8 * albedo, 1.8 * pixel, 0.7)
         frame.add(
-            shapes.LUMP, core, np.full(3, 0.8 * radius), 0.8 * tips[:14] + 0.2 * middle - (0, 0, 0.4 * radius)
+            shapes.LUMP, core, np.full(3, 0.7 * radius), 0.8 * tips[:14] + 0.2 * middle - (0, 0, 0.4 * radius)
         )
     leaf = max(rng.uniform(4, 8) * pixel, 0.07 * radius)
     foliage(
-        frame, Material(albedo), tips, 0.16 * radius, leaf, int(np.clip(12 * (radius / leaf) ** 2, 400, 1200))
+        frame, Material(albedo), tips, 0.16 * radius, leaf, int(np.clip(12 * (radius / leaf) ** 2, 500, 1800))
     )
