@@ -216,7 +216,7 @@ def _lighting(rng: np.random.Generator, pixel: float, azimuth: float, change: fl
 def _aged(rng: np.random.Generator, material: Material, change: float) -> Material:
     """Returns the material on another date."""
     grain = material.grain
-    if rng.random() < (0.6 if grain.contrast > 0.15 else 0.2):  # mostly plants, which grow anew
+    if rng.random() < (0.5 if grain.contrast > 0.3 else 0.1):  # mostly plants, which grow anew
         grain = grain._replace(texture=int(rng.integers(VARIANTS)))
     pattern = material.pattern._replace(contrast=material.pattern.contrast * rng.lognormal(0, change))
     return material._replace(albedo=material.albedo * rng.lognormal(0, change), pattern=pattern, grain=grain)

@@ -69,13 +69,13 @@ _PATTERNS = {
 }  # fmt: skip
 
 
-def anything(rng: np.random.Generator, pixel: float, bare_share: float = 0.3) -> Material:
+def anything(rng: np.random.Generator, pixel: float, bare_share: float = 0.38) -> Material:
     """Returns a material of any kind, for a surface on which a pixel spans about `pixel` metres."""
     albedo = log_uniform(rng, 0.02, 0.15) if rng.random() < 0.22 else rng.uniform(0.12, 0.8)
     if rng.random() < bare_share:
         family = pick(rng, {"clouds": 3, "specks": 2, "wood": 1})
-        pattern = layer(rng, family, pixel * log_uniform(rng, 0.7, 5), log_uniform(rng, 0.005, 0.06))
-        grain = log_uniform(rng, 0.003, 0.04)
+        pattern = layer(rng, family, pixel * log_uniform(rng, 0.7, 5), log_uniform(rng, 0.003, 0.05))
+        grain = log_uniform(rng, 0.0015, 0.03)
     else:
         family = pick(rng, _PATTERNS)
         is_bold = family in ("photo", "print", "leaves")

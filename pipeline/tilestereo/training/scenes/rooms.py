@@ -51,7 +51,7 @@ def _shell(scene: Scene, pixel: float, depth: float, yaw: float, is_yard: bool) 
     frame = scene.at(yaw=yaw)
     left, right = -rng.uniform(0.45, 1.1) * depth, rng.uniform(0.45, 1.1) * depth
     height = max(rng.uniform(2.4, 3.2), depth * rng.uniform(0.3, 0.7))
-    floor = anything(rng, 0.7 * pixel, 0.25)
+    floor = anything(rng, 0.7 * pixel, 0.3)
     if is_yard:
         floor = rough(
             rng,
@@ -60,14 +60,14 @@ def _shell(scene: Scene, pixel: float, depth: float, yaw: float, is_yard: bool) 
             log_uniform(rng, 0.06, 0.4),
             pick(rng, {"tiles": 1, "patches": 1, "clouds": 1}),
         )
-    elif rng.random() < 0.3:
+    elif rng.random() < 0.4:
         floor = polished(rng, floor, 0.08)
     frame.add(shapes.SHEET, floor, (8 * depth, 8 * depth, 1))
     if rng.random() < 0.3:
         scene.at((rng.normal(), 0.6 * depth, 0), yaw).add(
             shapes.BOX, anything(rng, pixel, 0.1), (*rng.uniform(0.7, 2.5, 2), 0.01)
         )
-    bare_share = 0.2 if is_yard else 0.6
+    bare_share = 0.25 if is_yard else 0.7
     _wall(frame.at(((left + right) / 2, depth, 0)), pixel, right - left, height, bare_share)
     _wall(frame.at((left, 0.4 * depth, 0), np.pi / 2), pixel, 1.2 * depth, height, bare_share)
     _wall(frame.at((right, 0.4 * depth, 0), -np.pi / 2), pixel, 1.2 * depth, height, bare_share)
