@@ -188,7 +188,7 @@ def _block(
         case "water":
             _water(frame, pixel, np.array([*centre[:2], scattered(20)[:, 2].max()]), size)
         case "open":
-            _trees(frame, pixel, scattered(rng.integers(12)), tree * rng.uniform(0.2, 1))
+            _trees(frame, pixel, scattered(int(rng.integers(12))), tree * rng.uniform(0.2, 1))
 
 
 def _lighting(rng: np.random.Generator, pixel: float, azimuth: float, change: float) -> Lighting:

@@ -18,7 +18,7 @@ class Camera(NamedTuple):
 def perspective(
     position: Array, axes: Array, focal: float, centre: tuple[float, float], baseline: float
 ) -> Camera:
-    """Returns a left camera. The columns of `axes` point right, ahead and up; `centre` is (x, y) in pixels."""
+    """Returns a left camera. The columns of `axes` point right, ahead and up. `centre` is (x, y) in px."""
     right, ahead, up = axes.T
     rows = np.array([focal * right + centre[0] * ahead, centre[1] * ahead - focal * up, ahead])
     matrix = np.vstack([np.column_stack([rows, -rows @ position]), [0, 0, 0, focal * baseline]])

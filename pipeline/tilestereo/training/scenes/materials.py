@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tilestereo.arrays import Array
 from tilestereo.training.scenes.chance import log_uniform, pick
 from tilestereo.training.scenes.textures import FAMILIES, VARIANTS
 
@@ -86,6 +87,6 @@ def anything(rng: np.random.Generator, pixel: float, bare_share: float = 0.38) -
     return polished(rng, material, 0.1) if rng.random() < 0.35 else material
 
 
-def table(materials: list[Material]) -> np.ndarray:
+def table(materials: list[Material]) -> Array:
     """Returns float64 (materials, columns), with the layers' fields in line."""
     return np.array([(each.albedo, *each.pattern, *each.grain, *each[3:]) for each in materials], np.float64)

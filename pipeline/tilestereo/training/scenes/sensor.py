@@ -89,7 +89,7 @@ def photograph(left: Array, right: Array, kind: str, rng: np.random.Generator) -
         if rng.random() < (0.12 if kind == "street" else 0.04):
             light += _glare(light.shape, rng)
         np.clip(light, 1e-4, 1.5, out=light)
-        grain = rng.standard_normal(light.shape, np.float32)
+        grain: Array = rng.standard_normal(light.shape, np.float32)
         if correlation:
             grain = _filtered(grain, correlation) / (1 - 4 * correlation + 6 * correlation**2)
         # Shot and read noise, scaled by the slope of the response at a middle grey.

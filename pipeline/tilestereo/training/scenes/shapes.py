@@ -30,7 +30,7 @@ def faceted(triangles: ArrayLike) -> Shape:
 
 
 def smooth(x: ArrayLike, y: ArrayLike, z: ArrayLike) -> Shape:
-    """Returns the surface through a grid of points. Its outside is that on which columns, rows turn left."""
+    """Returns the surface through a grid of points. If columns run along x and rows along y, it faces z."""
     grid = np.stack(np.broadcast_arrays(x, y, z), axis=-1).astype(np.float64)
     normals = np.cross(np.gradient(grid, axis=1), np.gradient(grid, axis=0))
     normals /= np.linalg.norm(normals, axis=-1, keepdims=True) + 1e-20

@@ -90,7 +90,7 @@ def _pole(frame: Frame, pixel: float) -> None:
 
 
 def _roadside(frame: Frame, side: int, is_town: bool) -> None:
-    """Places all that lies beside the road, whose edge is at x = 0. `side` is -1 on the left and 1 on the right."""
+    """Places all that lies beside the road's edge at x = 0. `side` is -1 on the left and 1 on the right."""
     rng = frame.rng
     verge = rng.uniform(1, 4.5)
     if is_town:

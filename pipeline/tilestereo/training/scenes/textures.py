@@ -146,7 +146,9 @@ def _cut(rng: np.random.Generator, photo: Array) -> Array:
     """Returns the logarithm of a random square of a photograph, which is mirrored if it is too small."""
     photo = np.pad(photo, [(0, max(SIDE - size, 0)) for size in photo.shape], "symmetric")
     top, left = (rng.integers(size - SIDE + 1) for size in photo.shape)
-    return np.asarray(np.log(np.rot90(photo[top : top + SIDE, left : left + SIDE], rng.integers(4)) + 0.1))
+    return np.asarray(
+        np.log(np.rot90(photo[top : top + SIDE, left : left + SIDE], int(rng.integers(4))) + 0.1)
+    )
 
 
 def texture_bank(rng: np.random.Generator, photos: list[Array]) -> Array:

@@ -175,7 +175,7 @@ def pipes(frame: Frame, pixel: float) -> None:
     rng = frame.rng
     for _ in range(rng.integers(1, 5)):
         if rng.random() < 0.5:
-            steps = np.eye(3)[[2, rng.integers(2), 2, 0]] * rng.uniform(
+            steps = np.eye(3)[[2, int(rng.integers(2)), 2, 0]] * rng.uniform(
                 (-1.5, -0.7, 0.3), (1.5, 0.7, 1.3), (4, 3)
             )
             width, shape = pixel * log_uniform(rng, 3, 30), shapes.CYLINDER

@@ -1,0 +1,28 @@
+"""The cameras change greys, but leave the disparities as they are."""
+
+import numpy as np
+import pytest
+
+from tilestereo.errors import InputError
+from tilestereo.training.scenes import photograph
+
+
+@pytest.mark.parametrize("kind", ["room", "street", "aerial"])
+def test_a_line_stays_in_its_column_and_the_inputs_stay_as_they_are(kind):
+    view = np.full((32, 48), 0.05, np.float32)
+    view[:, 20] = 0.4
+    view.flags.writeable = False
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        left, right = photograph(view, view, kind, rng)
+        assert left.dtype == right.dtype == np.uint8
+        assert not np.array_equal(left, right)
+        for taken in (left, right):
+            assert abs(taken.mean(axis=0).argmax() - 20) <= 1
+            profile = taken.mean(axis=0)[17:24] - taken.mean(axis=0)[[16, 24]].mean()
+            assert abs(np.average(np.arange(-3, 4), weights=profile**2)) < 0.15
+
+
+def test_an_unknown_kind_is_named():
+    with pytest.raises(InputError, match="no kind of scene 'cave'"):
+        photograph(np.ones((4, 4)), np.ones((4, 4)), "cave", np.random.default_rng(0))
