@@ -129,6 +129,11 @@ def _edge_kinds(soft: Array) -> tuple[Array, Array]:
     return across, down
 
 
+def edge_kinds_of(grey: Array, blur: int) -> tuple[Array, Array]:
+    """Returns `Field.edges_across` and `Field.edges_down` for grey with a halo of IMAGE_REACH."""
+    return _edge_kinds(_softened(grey, blur))
+
+
 def _cost_weights(cost: Cost) -> CostWeights:
     """Returns the settings of the learned cost or the census in the form that the kernels take."""
     if cost.kind == "learned":

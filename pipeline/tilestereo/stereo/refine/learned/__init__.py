@@ -1,0 +1,1 @@
+"""The refinement network, which chooses among candidate disparities and gives the confidence."""

@@ -1,0 +1,1 @@
+"""The compiled loops around the refinement network."""

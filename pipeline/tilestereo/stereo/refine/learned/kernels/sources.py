@@ -1,0 +1,157 @@
+"""Finds the candidates that come from another pixel of the same row or column: its *source*.
+
+A scan carries a word for the latest source. From the top it holds the source's disparity, its grey, and the
+distance to it, so that one step is an addition of 1.
+"""
+
+import numpy as np
+
+from tilestereo.arrays import Array
+from tilestereo.mrf.units import SUBPIXEL
+from tilestereo.nets.squash import squash
+from tilestereo.simd.jit import inline, kernel
+from tilestereo.stereo.flags import HOLE
+from tilestereo.stereo.refine.learned.layout import CANDIDATE_REACH
+from tilestereo.stereo.units import GREY_LEVEL, NO_DATA
+
+TRUSTED_SUPPORT = 20
+SKIP = 4  # px: a trusted source lies at least so far away, or a trusted pixel would only find itself
+EDGE = 5 * SUBPIXEL // 4  # a larger step between neighbours is an edge in depth
+
+DISPARITY_STEP = SUBPIXEL // 16  # a word's 15 bits of disparity wrap around every 2,048 px
+DISPARITY_SHIFT = 17
+GREY_SHIFT = 6
+GREY_MASK = 2**11 - 1
+NONE = 2**GREY_SHIFT - 1  # the distance of no source, and the mask of any distance
+FURTHEST = CANDIDATE_REACH - SKIP
+
+# The low bits of a pixel's own word, in place of a distance.
+IS_TRUSTED = 1
+HAS_DATA = 2
+
+_HOLE = int(HOLE)
+_U = np.uint32
+
+
+@kernel("void(i4[:,::1], u2[:,::1], u1[:,::1], u1[:,::1], u4[:,::1])")
+def own_words(disparity: Array, grey: Array, flags: Array, support: Array, words: Array) -> None:
+    """Writes each pixel's own word. All arrays have one shape."""
+    height, width = words.shape
+    for y in range(height):
+        for x in range(width):
+            steps = _U(np.int32(disparity[y, x] + DISPARITY_STEP // 2) >> 2)
+            has_data = grey[y, x] != NO_DATA
+            is_trusted = has_data & (flags[y, x] & _HOLE == 0) & (support[y, x] >= TRUSTED_SUPPORT)
+            level = _U(grey[y, x] // GREY_LEVEL) & _U(GREY_MASK)
+            marks = _U(is_trusted * IS_TRUSTED + has_data * HAS_DATA)
+            words[y, x] = _U(steps << _U(DISPARITY_SHIFT)) | _U(level << _U(GREY_SHIFT)) | marks
+
+
+@inline
+def _rise(word: np.uint32, base: np.uint32) -> np.int32:
+    """Returns the disparity of one word less that of another, in SUBPIXEL steps."""
+    top_bits = _U(2**32 - 2**DISPARITY_SHIFT)
+    return np.int32((np.int32(_U(word & top_bits) - _U(base & top_bits)) >> DISPARITY_SHIFT) * DISPARITY_STEP)
+
+
+@inline
+def _onward(carried: np.uint32) -> np.uint32:
+    """Returns a carried word one pixel further on."""
+    return _U(carried + _U(1)) if _U(carried & _U(NONE)) < _U(FURTHEST) else _U(NONE)
+
+
+@inline
+def _trusted(carried: np.uint32, behind: np.uint32) -> np.uint32:
+    """Returns the word for the nearest trusted source, given the own word of the pixel SKIP behind."""
+    return _U(behind & ~_U(NONE)) if behind & _U(IS_TRUSTED) else _onward(carried)
+
+
+@inline
+def _beyond(carried: np.uint32, before: np.uint32, own: np.uint32) -> np.uint32:
+    """Returns the word for the source beyond the nearest edge, given the own words of two neighbours."""
+    is_edge = (_U(before & own & _U(HAS_DATA)) != 0) & (np.int32(abs(_rise(before, own))) > np.int32(EDGE))
+    return _U(before & ~_U(NONE)) if is_edge else _onward(carried)
+
+
+@kernel("void(u4[:,::1], i8, i8, i8, i8, u4[:,:,::1])")
+def scan_columns(words: Array, top: int, left: int, way: int, rows: int, found: Array) -> None:
+    """Finds the sources above some pixels, or below them if `way` is -1.
+
+    Args:
+        words: The pixels' own words. There is no source outside them.
+        top: The first row that is wanted.
+        left: The first column that is wanted.
+        way: 1 or -1.
+        rows: How many rows are wanted.
+        found: (2, at least rows + 1, columns). Gets the carried words for the trusted source and for the one
+            beyond an edge. Its last row is work space.
+    """
+    height = len(words)
+    columns = found.shape[2]
+    first = max(top - CANDIDATE_REACH, 0) if way > 0 else min(top + rows + CANDIDATE_REACH, height) - 1
+    last = top + rows - 1 if way > 0 else top
+    spare = found.shape[1] - 1
+    for x in range(columns):
+        found[0, spare, x] = NONE
+        found[1, spare, x] = NONE
+    trusted = found[0, spare]
+    beyond = found[1, spare]
+    for y in range(first, last + way, way):
+        if 0 <= y - way * SKIP < height:
+            behind = words[y - way * SKIP, left:]
+            for x in range(columns):
+                trusted[x] = _trusted(trusted[x], behind[x])
+        if 0 <= y - way < height:
+            before = words[y - way, left:]
+            own = words[y, left:]
+            for x in range(columns):
+                beyond[x] = _beyond(beyond[x], before[x], own[x])
+        if top <= y < top + rows:
+            for kind in range(2):
+                carried = found[kind, spare]
+                kept = found[kind, y - top]
+                for x in range(columns):
+                    kept[x] = carried[x]
+
+
+@inline
+def scan_row(words: Array, way: int, trusted: Array, beyond: Array) -> None:
+    """Writes the carried words for the sources left of a row's pixels, or right of them if `way` is -1."""
+    width = len(words)
+    start = 0 if way > 0 else width - 1
+    carried_trusted = _U(NONE)
+    carried_beyond = _U(NONE)
+    for done in range(width):
+        x = np.uint64(start + way * done)
+        behind = words[np.uint64(start + way * (done - SKIP))] if done >= SKIP else _U(0)
+        before = words[np.uint64(start + way * (done - 1))] if done else _U(0)
+        carried_trusted = _trusted(carried_trusted, behind)
+        carried_beyond = _beyond(carried_beyond, before, words[x])
+        trusted[x] = carried_trusted
+        beyond[x] = carried_beyond
+
+
+@inline
+def _looks(carried: np.uint32, own: np.uint32) -> np.uint32:
+    """Returns two input channels: how far away a source lies, and how unlike the pixel's its grey is."""
+    distance = _U(carried & _U(NONE))
+    level = np.int32(_U(carried >> _U(GREY_SHIFT)) & _U(GREY_MASK))
+    own_level = np.int32(_U(own >> _U(GREY_SHIFT)) & _U(GREY_MASK))
+    far = squash(np.float32(np.int32(distance)), 0.5)
+    unlike = squash(abs(np.float32(np.int32(level - own_level))), 0.5)
+    both = _U(_U(far - _U(32)) | _U(_U(unlike - _U(32)) << _U(8)))
+    return _U(0xC0C0) if distance == _U(NONE) else both
+
+
+@inline
+def offsets_of(carried: Array, own: Array, offsets: Array) -> None:
+    """Writes the offsets of a row's candidates from their carried words. Without a source, it is 0."""
+    for x in range(len(offsets)):
+        offsets[x] = np.int32(0) if _U(carried[x] & _U(NONE)) == _U(NONE) else _rise(carried[x], own[x])
+
+
+@inline
+def channels_of(trusted: Array, beyond: Array, own: Array, width: int, group: Array) -> None:
+    """Writes a row of one direction's group of input channels."""
+    for x in range(width):
+        group[x] = _U(_looks(trusted[x], own[x]) | _U(_looks(beyond[x], own[x]) << _U(16)))

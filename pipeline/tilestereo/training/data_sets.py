@@ -1,0 +1,110 @@
+"""Reads windows of the pairs of real data sets, with their truth."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tilestereo.api.match import match
+from tilestereo.arrays import Array
+from tilestereo.datasets.find import find_items
+from tilestereo.datasets.manifest import Pair, Truth
+from tilestereo.errors import InputError
+from tilestereo.grid import Box
+from tilestereo.settings import Settings
+from tilestereo.storage.images.opening import open_pair
+from tilestereo.storage.images.raster import Image
+from tilestereo.storage.images.truth import open_truth
+from tilestereo.storage.paths import Location, location
+
+_SURVEYED = (1024, 2048)  # px: of a larger pair, only so much of the middle is surveyed
+
+
+class Survey(NamedTuple):
+    """What a match has found out about a pair."""
+
+    strength: float
+    nearer_is_larger: bool
+
+
+def _read(image: Image, box: Box) -> Array:
+    """Returns float32 grey over a box, with NaN for no data and outside the image."""
+    grey = np.full(box.shape, np.nan, np.float32)
+    whole = Box(0, 0, *image.shape)
+    if box.meets(whole):
+        inside = box.clipped(whole)
+        with image.open() as read:
+            grey[inside.within(box)] = read(*inside.slices)
+    return grey
+
+
+class RealPair:
+    """A pair with truth. Its files are read whenever a window is asked for."""
+
+    def __init__(self, pair: Pair, truth: Truth, settings: Settings, divisor: float | None) -> None:
+        """Opens the files and reads a little of each, so that a bad one is refused before any training."""
+        self.name = pair.name
+        masks = {"left_mask": pair.left_mask, "right_mask": pair.right_mask}
+        self._images = open_pair(pair.left, pair.right, settings.model_copy(update=masks))
+        self._truth = truth
+        self._divisor = divisor or truth.divisor
+        self.shape = self._images["left"].shape
+        self.truth(Box(0, 0, 1, 1))
+
+    def left(self, box: Box) -> Array:
+        """Returns LEFT's float32 grey in its own units, with NaN for no data and outside the image."""
+        return _read(self._images["left"], box)
+
+    def right(self, box: Box) -> Array:
+        """Returns RIGHT's grey, as `left` does."""
+        return _read(self._images["right"], box)
+
+    def truth(self, box: Box) -> Array:
+        """Returns float32 disparities over a box inside LEFT, with NaN where they are unknown."""
+        with open_truth(location(self._truth.file), self.shape, self._divisor) as read:
+            truth = read(*box.slices)
+        return np.where(np.isfinite(truth), truth, np.nan).astype(np.float32)
+
+    @functools.cached_property
+    def survey(self) -> Survey:
+        """The pair's strength, and which side is nearer."""
+        height, width = np.minimum(self.shape, _SURVEYED).tolist()
+        top = (self.shape[0] - height) // 2
+        left = (self.shape[1] - width) // 2
+        box = Box(top, left, top + height, left + width)
+        try:
+            found = match(self.left(box), self.right(box), settings={"cost.kind": "census"}).record["survey"]
+        except InputError as error:
+            raise InputError(f"cannot learn from {self.name}: {error}") from None
+        return Survey(found["strength"], found["nearer"] == "larger")
+
+
+def pairs_with_truth(
+    data_sets: Sequence[Location], settings: Settings, divisor: float | None, say: Callable[[str], None]
+) -> list[RealPair]:
+    """Returns the pairs of some data sets that have truth, and says which are left out.
+
+    Args:
+        data_sets: Folders or lists, as `batch` takes them.
+        settings: They say how the images are read.
+        divisor: What the truth holds for one pixel, unless that is its format's default.
+        say: Takes each warning.
+
+    Raises:
+        InputError: If a data set has no such pair, or if a file of one cannot be used.
+    """
+    pairs = []
+    for data_set in data_sets:
+        before = len(pairs)
+        for item in find_items(data_set, say):
+            if not isinstance(item, Pair):
+                raise InputError(f"{data_set} lists raw satellite images, but training needs rectified pairs")
+            if item.fault or not item.truths:
+                say(f"{item.name} is left out: {item.fault or 'it has no truth'}")
+            else:
+                truth = item.truths.get("all") or next(iter(item.truths.values()))
+                pairs.append(RealPair(item, truth, settings, divisor))
+        if len(pairs) == before:
+            raise InputError(f"{data_set} has no pair with ground truth to learn from")
+    return pairs

@@ -1,0 +1,218 @@
+"""Draws the pairs that the networks learn from: generated scenes, and windows of real ones.
+
+Each is varied at random, and then goes through the tone curve, as the images of a match do. In all of them
+nearer things have larger disparities.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from tilestereo.arrays import Array
+from tilestereo.grid import Box, Shape
+from tilestereo.stereo.ingest import radiometry, sample, tone_curve
+from tilestereo.training import scenes
+from tilestereo.training.data_sets import RealPair
+
+_Kind = Literal["room", "street", "aerial"]
+_KINDS: dict[_Kind, float] = {"room": 0.47, "street": 0.33, "aerial": 0.2}  # with their shares
+# The survey finds a strength of 1 for most pairs. For the rest it is drawn up to these.
+_HIGHEST_STRENGTH = {"room": 1.8, "street": 1.2, "aerial": 3}
+_USES_OF_A_SCENE = 3
+
+_REAL_WINDOW = (384, 512)  # px
+_MOST_LABELS = 160
+_GAMMA = 2.2
+_PHOTO_SIDE = 512  # px: of the windows that serve as textures
+_MOST_PHOTOS = 32
+
+
+class Example(NamedTuple):
+    """A pair as the solver gets it, and its truth."""
+
+    left: Array  # uint16 grey, with NO_DATA
+    right: Array
+    truth: Array  # float32, in px, and NaN where unknown
+    searched: tuple[int, int]
+    strength: float
+    faint: float  # as `ImageStats.faint`, of LEFT
+
+
+class _Views(NamedTuple):
+    """A pair in any units, with NaN for no data, and LEFT's true disparities."""
+
+    left: Array
+    right: Array
+    truth: Array
+
+    def mirrored(self) -> "_Views":
+        """Returns the pair's mirror image, in which the other side is nearer."""
+        return _Views(self.left[:, ::-1], self.right[:, ::-1], -self.truth[:, ::-1])
+
+    def upside_down(self) -> "_Views":
+        """Returns the pair with its rows reversed."""
+        return _Views(*(values[::-1] for values in self))
+
+
+def random_box(shape: Shape, wanted: Shape, rng: np.random.Generator) -> Box:
+    """Returns a box of the wanted shape in an image, or at its corner if the image is smaller.
+
+    Boxes often touch the border, or its pixels would hardly ever be drawn.
+    """
+    size = np.array(wanted)
+    room = np.maximum(np.array(shape) - size, 0)
+    top, left = rng.integers(-size // 3, room + size // 3 + 1).clip(0, room).tolist()
+    return Box(top, left, top + wanted[0], left + wanted[1])
+
+
+def window_of(image: Array, box: Box, outside: float) -> Array:
+    """Returns a copy of a box of the last two axes of an array, with a value for what lies outside."""
+    window = np.full((*image.shape[:-2], *box.shape), outside, image.dtype)
+    whole = Box(0, 0, *image.shape[-2:])
+    if box.meets(whole):
+        inside = box.clipped(whole)
+        window[..., *inside.within(box)] = image[..., *inside.slices]
+    return window
+
+
+def _brightness(grey: Array) -> Array:
+    """Returns grey in any units as 0 to about 1, with its NaNs."""
+    known = np.append(grey[np.isfinite(grey)][::7], 0)
+    black, white = np.percentile(known, [0, 99.5])
+    scaled: Array = ((grey - black) / (white - black or 1)).clip(0, 1.5).astype(np.float32)
+    return scaled
+
+
+def _photographed(views: _Views, kind: _Kind, rng: np.random.Generator) -> _Views:
+    """Returns linear light as a camera records it. What had no data has none."""
+    recorded = scenes.photograph(np.nan_to_num(views.left), np.nan_to_num(views.right), kind, rng)
+    left, right = (
+        np.where(np.isnan(light), np.float32(np.nan), grey)
+        for light, grey in zip(views, recorded, strict=False)
+    )
+    return _Views(left, right, views.truth)
+
+
+def _tilted(views: _Views, rng: np.random.Generator) -> _Views:
+    """Returns a pair with a random plane added to its disparities, by shearing and stretching RIGHT."""
+    height, width = views.right.shape
+    stretch = 1 + rng.normal(0, 0.04)
+    shear = rng.normal(0, 0.05)
+    rows, columns = np.ogrid[:height, :width]
+    shifts = shear * (rows - height / 2) + (1 - stretch) * width / 2 + rng.uniform(-1, 1)
+    places = np.broadcast_arrays(rows, stretch * columns + shifts)
+    # A spline's prefilter would spread a NaN over its whole row.
+    right = ndimage.map_coordinates(np.nan_to_num(views.right), places, mode="nearest")
+    is_missing = ndimage.map_coordinates(views.right, places, order=1, cval=np.nan)
+    right[np.isnan(is_missing)] = np.nan
+    met = (columns - views.truth - shifts) / stretch
+    return _Views(views.left, right, (columns - met).astype(np.float32))
+
+
+def _real_views(pair: RealPair, rng: np.random.Generator) -> _Views:
+    """Returns a varied window of a real pair."""
+    box = random_box(pair.shape, _REAL_WINDOW, rng).clipped(Box(0, 0, *pair.shape))
+    truth = pair.truth(box)
+    # A window's own margin is then no wider than its relief, whatever the disparities of the whole pair.
+    shift = math.floor(np.nanmin(truth)) if np.isfinite(truth).any() else 0
+    met = box._replace(left=box.left - shift, right=box.right - shift)
+    views = _Views(pair.left(box), pair.right(met), truth - shift)
+    if not pair.survey.nearer_is_larger:
+        views = views.mirrored()
+    if rng.random() < 0.75:
+        views = _tilted(views, rng)
+    if rng.random() < 0.5:
+        left, right = _brightness(np.array([views.left, views.right])) ** _GAMMA
+        views = _photographed(_Views(left, right, views.truth), "room", rng)
+    return views.upside_down() if rng.random() < 0.3 else views
+
+
+def _with_gaps(views: _Views, rng: np.random.Generator) -> _Views:
+    """Returns a pair in which a few blobs and bands of each view have no data."""
+    gapped = []
+    for grey in views.left, views.right:
+        rows, columns = np.ogrid[: grey.shape[0], : grey.shape[1]]
+        for _ in range(rng.integers(3)):
+            top, left = rng.uniform(0, grey.shape)
+            half_height, half_width = np.exp(rng.uniform(0, 5, 2))
+            is_gap = np.hypot((rows - top) / half_height, (columns - left) / half_width) < 1
+            grey = np.where(is_gap, np.float32(np.nan), grey)
+        gapped.append(grey)
+    return _Views(gapped[0], gapped[1], views.truth)
+
+
+def _searched(truth: Array, rng: np.random.Generator) -> tuple[int, int]:
+    """Returns a range that holds nearly all of the truth, and more, as users' and the survey's do."""
+    known = truth[np.isfinite(truth)][::5]
+    low, high = np.percentile(known, [0, 99.95]) if known.size else (0, 0)
+    lowest = math.floor(low - rng.uniform(0, 12))
+    highest = math.ceil(high + rng.uniform(2, 32))
+    return lowest, min(highest, lowest + _MOST_LABELS - 1)
+
+
+def as_example(left: Array, right: Array, truth: Array, searched: tuple[int, int], strength: float) -> Example:
+    """Takes a pair in any units, with NaN for no data, through its tone curve."""
+    samples = []
+    for grey in left, right:
+        points = sample.of_unit(grey, Box(0, 0, *grey.shape), sample.spacing(grey.size))
+        samples.append(sample.varied(points._replace(extremes=np.append(points.extremes, 0))))
+    left_knots, right_knots = tone_curve.of_views(*samples)
+    return Example(
+        left=radiometry.quantise(np.ascontiguousarray(left), left_knots),
+        right=radiometry.quantise(np.ascontiguousarray(right), right_knots),
+        truth=np.where(np.isnan(left), np.float32(np.nan), truth),
+        searched=searched,
+        strength=strength,
+        faint=tone_curve.faint(samples[0], left_knots),
+    )
+
+
+class Examples:
+    """An endless list of examples, each of which follows from the seed and its number."""
+
+    def __init__(self, pairs: Sequence[RealPair], real_share: float, seed: int) -> None:
+        """Takes the real pairs, and the share of the examples that come from them."""
+        self._pairs = pairs
+        self._real_share = real_share if pairs else 0
+        self._seed = seed
+        rng = np.random.default_rng(seed)
+        self._photos = []
+        for pair in pairs[:_MOST_PHOTOS]:
+            box = random_box(pair.shape, (_PHOTO_SIDE, _PHOTO_SIDE), rng).clipped(Box(0, 0, *pair.shape))
+            self._photos.append(np.nan_to_num(_brightness(pair.left(box))).clip(0, 1))
+        self._scene = functools.lru_cache(128)(self._render)
+
+    def _render(self, number: int) -> scenes.Rendered:
+        """Returns the generated scene with this number."""
+        rng = np.random.default_rng([self._seed, number, 1])
+        kind = list(_KINDS)[rng.choice(len(_KINDS), p=list(_KINDS.values()))]
+        return scenes.render(kind, rng, self._photos)
+
+    def _generated_views(self, number: int, rng: np.random.Generator) -> tuple[_Views, float]:
+        """Returns a varied picture of a generated scene, and a strength for it."""
+        scene = self._scene(number // _USES_OF_A_SCENE)
+        views = _Views(scene.left, scene.right, scene.disparity)
+        if number % 2:  # in a mirror, RIGHT is the left view
+            views = _Views(scene.right[:, ::-1], scene.left[:, ::-1], scene.right_disparity[:, ::-1])
+        if rng.random() < (0.5 if scene.kind == "aerial" else 0.08):
+            views = views.upside_down()
+        is_usual = rng.random() < (0.3 if scene.kind == "aerial" else 0.7)
+        strength = 1 if is_usual else round(rng.uniform(1, _HIGHEST_STRENGTH[scene.kind]), 1)
+        return _photographed(views, scene.kind, rng), strength
+
+    def draw(self, number: int) -> Example:
+        """Returns the example with this number."""
+        rng = np.random.default_rng([self._seed, number, 2])
+        if rng.random() < self._real_share:
+            pair = self._pairs[rng.integers(len(self._pairs))]
+            views = _real_views(pair, rng)
+            strength = pair.survey.strength
+        else:
+            views, strength = self._generated_views(number, rng)
+        if rng.random() < 0.15:
+            views = _with_gaps(views, rng)
+        return as_example(*views, _searched(views.truth, rng), strength)

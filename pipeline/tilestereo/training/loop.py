@@ -1,0 +1,97 @@
+"""Runs gradient descent on one network, and goes on from its last checkpoint.
+
+Every crop follows from the seed and its own number. So neither a stop nor the number of threads changes the
+result.
+"""
+
+import functools
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tilestereo.storage.paths import replacing
+from tilestereo.training.layers import Convolution, Network
+
+CROPS_A_STEP = 4
+
+_WARM_UP = 100  # steps, at most
+_WEIGHT_DECAY = 0.02
+_ADAM_SHARE = 0.3  # of Muon's learning rate, for the biases and the last layer
+_CHECKPOINT_SECONDS = 30
+
+Loss = Callable[[Sequence[Convolution], int], Tensor]  # of the layers, on the crop with some number
+
+
+class Descent(NamedTuple):
+    """How long and how fast a network learns."""
+
+    steps: int
+    learning_rate: float  # Muon's, at its peak; it then falls evenly to zero
+
+    def rate_at(self, step: int) -> float:
+        """Returns the learning rate at a step, counted from 0."""
+        warm_up = min(_WARM_UP, self.steps // 10) + 1
+        return self.learning_rate * min((step + 1) / warm_up, 1 - step / self.steps)
+
+
+def _gradients(loss: Loss, layers: Sequence[Convolution], crop: int) -> tuple[float, Sequence[Tensor]]:
+    """Returns one crop's loss, and its gradient for all weights and then all biases."""
+    value = loss(layers, crop)
+    tensors = [layer.weights for layer in layers] + [layer.bias for layer in layers]
+    return value.item(), torch.autograd.grad(value, tensors)
+
+
+def descend(
+    network: Network, loss: Loss, descent: Descent, checkpoint: Path, threads: int, say: Callable[[str], None]
+) -> None:
+    """Trains a network in place.
+
+    Args:
+        network: With the weights to start from, unless there is a checkpoint.
+        loss: What is minimised.
+        descent: The schedule.
+        checkpoint: The file that holds the state. It is replaced every half minute, and at the end.
+        threads: How many crops are worked on at once.
+        say: Takes a line of progress at each checkpoint.
+    """
+    torch.set_num_threads(1)  # a crop is too small to share
+    tensors = [*network.matrices, *network.biases]
+    muon = torch.optim.Muon(network.matrices[:-1], weight_decay=_WEIGHT_DECAY)
+    adam = torch.optim.AdamW([network.matrices[-1], *network.biases], weight_decay=0)
+    first_step = 0
+    if checkpoint.exists():
+        state = torch.load(checkpoint, weights_only=True)
+        first_step = state["step"]
+        muon.load_state_dict(state["muon"])
+        adam.load_state_dict(state["adam"])
+        for tensor, saved in zip(tensors, state["tensors"], strict=True):
+            tensor.copy_(saved)
+
+    losses: list[float] = []
+    saved_at = time.monotonic()
+    with ThreadPoolExecutor(threads) as pool:
+        for step in range(first_step, descent.steps):
+            crops = range(step * CROPS_A_STEP, (step + 1) * CROPS_A_STEP)
+            results = list(pool.map(functools.partial(_gradients, loss, network.rounded()), crops))
+            losses += [value for value, _ in results]
+            for number, tensor in enumerate(tensors):
+                total = torch.stack([gradients[number] for _, gradients in results]).sum(0, dtype=torch.float32)
+                tensor.grad = total.reshape(tensor.shape)
+            muon.param_groups[0]["lr"] = descent.rate_at(step)
+            adam.param_groups[0]["lr"] = descent.rate_at(step) * _ADAM_SHARE
+            muon.step()
+            adam.step()
+
+            done = step + 1
+            if done == descent.steps or time.monotonic() > saved_at + _CHECKPOINT_SECONDS:
+                state = {"step": done, "tensors": tensors, "muon": muon.state_dict(), "adam": adam.state_dict()}
+                with replacing(checkpoint) as partial:
+                    torch.save(state, partial)
+                say(f"step {done:,} of {descent.steps:,}: loss {sum(losses) / len(losses):.3f}")
+                losses = []
+                saved_at = time.monotonic()
