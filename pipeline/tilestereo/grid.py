@@ -59,6 +59,11 @@ class Box(NamedTuple):
         """Returns the box in an image that is larger by a factor."""
         return Box(*(edge * factor for edge in self))
 
+    def aligned(self, size: int) -> "Box":
+        """Returns the smallest box around this one whose edges are multiples of `size`."""
+        top, left, bottom, right = self
+        return Box(top - top % size, left - left % size, bottom + -bottom % size, right + -right % size)
+
     def meets(self, other: "Box") -> bool:
         """Returns whether the two boxes share a pixel."""
         rows_meet = self.top < other.bottom and other.top < self.bottom

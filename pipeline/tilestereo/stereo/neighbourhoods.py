@@ -3,6 +3,7 @@
 import numpy as np
 
 from tilestereo.arrays import Array
+from tilestereo.grid import Box
 
 
 def inner(array: Array, radius: int) -> Array:
@@ -56,3 +57,14 @@ def nearest_known(values: Array, known: Array) -> Array:
         values = np.take_along_axis(values, _nearest_known_columns(known), axis=1).T
         known = np.broadcast_to(known.any(axis=1), values.shape)
     return values
+
+
+def window_of(image: Array, box: Box, outside: float) -> Array:
+    """Returns a copy of a box of an array's first two axes, with the value `outside` beyond the array."""
+    inside = box.clipped(Box(0, 0, *image.shape[:2]))
+    if inside == box:
+        return image[box.slices].copy()
+    window = np.full((*box.shape, *image.shape[2:]), outside, image.dtype)
+    if inside.area:
+        window[inside.within(box)] = image[inside.slices]
+    return window

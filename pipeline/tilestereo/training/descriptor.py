@@ -18,8 +18,9 @@ from tilestereo.settings.model import BIT_COST, CEILING
 from tilestereo.stereo.descriptor.describe import input_planes
 from tilestereo.stereo.descriptor.weights import DESCRIPTOR_SHAPES
 from tilestereo.stereo.matching.energy import edge_kinds_of, penalty_table
+from tilestereo.stereo.neighbourhoods import window_of
 from tilestereo.stereo.units import DESCRIPTOR_REACH, IMAGE_REACH, NO_DATA
-from tilestereo.training.examples import Example, Examples, random_box, window_of
+from tilestereo.training.examples import Example, Examples, random_box
 from tilestereo.training.kernels import bp
 from tilestereo.training.layers import UNIT, Convolution, Network, as_input, by_pixel
 from tilestereo.training.pool import Pool

@@ -7,7 +7,7 @@ nearer things have larger disparities.
 import functools
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -18,8 +18,7 @@ from tilestereo.stereo.ingest import radiometry, sample, tone_curve
 from tilestereo.training import scenes
 from tilestereo.training.data_sets import RealPair
 
-_Kind = Literal["room", "street", "aerial"]
-_KINDS: dict[_Kind, float] = {"room": 0.47, "street": 0.33, "aerial": 0.2}  # with their shares
+_KINDS: dict[scenes.Kind, float] = {"room": 0.47, "street": 0.33, "aerial": 0.2}  # with their shares
 # The survey finds a strength of 1 for most pairs. For the rest it is drawn up to these.
 _HIGHEST_STRENGTH = {"room": 1.8, "street": 1.2, "aerial": 3}
 _USES_OF_A_SCENE = 3
@@ -69,16 +68,6 @@ def random_box(shape: Shape, wanted: Shape, rng: np.random.Generator) -> Box:
     return Box(top, left, top + wanted[0], left + wanted[1])
 
 
-def window_of(image: Array, box: Box, outside: float) -> Array:
-    """Returns a copy of a box of the last two axes of an array, with a value for what lies outside."""
-    window = np.full((*image.shape[:-2], *box.shape), outside, image.dtype)
-    whole = Box(0, 0, *image.shape[-2:])
-    if box.meets(whole):
-        inside = box.clipped(whole)
-        window[..., *inside.within(box)] = image[..., *inside.slices]
-    return window
-
-
 def _brightness(grey: Array) -> Array:
     """Returns grey in any units as 0 to about 1, with its NaNs."""
     known = np.append(grey[np.isfinite(grey)][::7], 0)
@@ -87,7 +76,7 @@ def _brightness(grey: Array) -> Array:
     return scaled
 
 
-def _photographed(views: _Views, kind: _Kind, rng: np.random.Generator) -> _Views:
+def _photographed(views: _Views, kind: scenes.Kind, rng: np.random.Generator) -> _Views:
     """Returns linear light as a camera records it. What had no data has none."""
     recorded = scenes.photograph(np.nan_to_num(views.left), np.nan_to_num(views.right), kind, rng)
     left, right = (

@@ -3,7 +3,18 @@
 from typing import NamedTuple
 
 from tilestereo.arrays import Array, Slices
+from tilestereo.grid import Box
+from tilestereo.nets.weights import UNet
 from tilestereo.stereo.refine import cross_check
+
+
+class LearnedInputs(NamedTuple):
+    """What only the refinement network needs."""
+
+    network: UNet
+    left: Array  # uint32: LEFT's descriptors, as `RefineInputs.grey`
+    right: Array  # RIGHT's, as `RefineInputs.right_grey`
+    image: Box  # the whole of LEFT
 
 
 class RefineInputs(NamedTuple):
@@ -27,6 +38,7 @@ class RefineInputs(NamedTuple):
         misfit: That of the pair's tie points, as `PairGeometry` has it.
         strength: The model's strength, which grows as the views differ.
         faint: A contrast that is no sign of texture in the left image, in grey levels.
+        learned: None unless the network refines the chunk.
     """
 
     views: cross_check.Views
@@ -45,3 +57,4 @@ class RefineInputs(NamedTuple):
     misfit: float | None
     strength: float
     faint: float
+    learned: LearnedInputs | None = None

@@ -153,6 +153,18 @@ def _mean(disparity: Array, mean: Mean, spare: Array) -> Array:
     return result
 
 
+def filtered(inputs: RefineInputs, settings: Settings, labels: int, nearer_sign: int) -> tuple[Frame, texture.Texture]:
+    """Returns the frame after all steps up to the mean, as the network reads it, and its texture."""
+    frame = _check_and_fill(inputs, settings, labels, nearer_sign)
+    spare = np.empty_like(frame.filled)
+    median = _median(frame, inputs.views.margin[inputs.frame], spare)
+    wide = _wide_mean(median, frame, settings.mean, spare)
+    pair = _warp(wide, inputs)
+    blocks = texture.measure(pair, frame.support, inputs.faint, has_right_view=True)
+    subpixel.correct(wide, pair, inputs.searched)
+    return frame._replace(final=_mean(wide, settings.mean, spare)), blocks
+
+
 def _own_variance(frame: Frame, sigma: Array | None, area: Slices) -> Array:
     """Returns the variance of each pixel's own disparity over `area`, as float32 in px².
 

@@ -6,7 +6,8 @@ The sums run in the order that is written, with one node in each lane, so every 
 import numpy as np
 
 from tilestereo.arrays import Array
-from tilestereo.simd.jit import inline, kernel
+from tilestereo.mrf.units import SUBPIXEL
+from tilestereo.simd.jit import inline, kernel, routine
 
 # The samples at the nodes. Outside the lattice they have no weight.
 DISPARITY = 0  # px
@@ -138,10 +139,14 @@ def fit(samples: Array, radius: int, tolerances: Array, sums: Array, planes: Arr
 
 
 CORNERS = 4
+# What `blend` gives for each pixel, beside the offset.
+FITS = 0
+BIASES = 1
+BLENDED = 2
 
 
 @inline
-def spread(planes: Array, row: int, step: int, corners: Array) -> None:
+def _spread(planes: Array, row: int, step: int, corners: Array) -> None:
     """Writes, for each pixel between two rows of nodes, the planes of the four nodes around it.
 
     Args:
@@ -188,28 +193,53 @@ def _mixed(corners: Array, field: int, x: int, weights: tuple[np.float32, ...]) 
     return _F(upper + weights[2] * corners[2, field, x] + weights[3] * corners[3, field, x])
 
 
-@inline
-def blend(corners: Array, below: int, step: int, disparity: Array, offsets: Array, fits: Array, biases: Array) -> None:
-    """Blends the planes around each pixel of a row. Those near the pixel's own disparity count most.
-
-    Args:
-        corners: From `spread`.
-        below: How many rows the pixels lie below the upper nodes.
-        step: Pixels between nodes.
-        disparity: float32, in px.
-        offsets: Gets the blended plane less `disparity`.
-        fits: Gets the blended FIT.
-        biases: Gets the blended BIAS.
-    """
+@routine
+def _blend_row(corners: Array, below: int, step: int, disparity: Array, offsets: Array, blended: Array) -> None:
+    """Does the work of `blend` for a row that lies `below` rows under the upper nodes."""
     lower_share = _F(0.05) + _F(below) / _F(step)
     upper_share = _F(1.1) - lower_share
     for x in range(corners.shape[2]):
-        own = disparity[x]
+        own = _F(disparity[x]) * _F(1 / SUBPIXEL)
         w0, offset0 = _corner(corners, 0, x, _F(below), upper_share, own)
         w1, offset1 = _corner(corners, 1, x, _F(below), upper_share, own)
         w2, offset2 = _corner(corners, 2, x, _F(below - step), lower_share, own)
         w3, offset3 = _corner(corners, 3, x, _F(below - step), lower_share, own)
         inverse = _F(1) / (w0 + w1 + w2 + w3 + _F(1e-12))
-        offsets[x] = (w0 * offset0 + w1 * offset1 + w2 * offset2 + w3 * offset3) * inverse
-        fits[x] = _mixed(corners, FIT, x, (w0, w1, w2, w3)) * inverse
-        biases[x] = _mixed(corners, BIAS, x, (w0, w1, w2, w3)) * inverse
+        offset = (w0 * offset0 + w1 * offset1 + w2 * offset2 + w3 * offset3) * inverse
+        offsets[x] = np.int32(np.rint(offset * _F(SUBPIXEL)))
+        blended[FITS, x] = _mixed(corners, FIT, x, (w0, w1, w2, w3)) * inverse
+        blended[BIASES, x] = _mixed(corners, BIAS, x, (w0, w1, w2, w3)) * inverse
+
+
+@kernel("void(f4[:,:,::1], i8, i8, i4[:,::1], i8, i8, f4[:,:,::1], i8, i4[:,:,::1], f4[:,:,::1])")
+def blend(
+    planes: Array,
+    step: int,
+    first_row: int,
+    filtered: Array,
+    top: int,
+    left: int,
+    corners: Array,
+    candidate: int,
+    offsets: Array,
+    blended: Array,
+) -> None:
+    """Blends the four planes around each pixel of a strip. Those near the pixel's own disparity count most.
+
+    Args:
+        planes: (PLANE, rows, columns). Node 0 lies half a step before the first pixel, on both axes.
+        step: Pixels between nodes.
+        first_row: The strip's first row, counted from that pixel.
+        filtered: The pixels' own disparities, in SUBPIXEL steps.
+        top: The strip's first row in `filtered`.
+        left: Its first column there.
+        corners: (CORNERS, PLANE, width), as work space.
+        candidate: Where in `offsets` to write.
+        offsets: (rows, CANDIDATES, width). Gets the blended plane less `filtered`.
+        blended: (rows, BLENDED, width). Gets the blended FIT and BIAS.
+    """
+    for row in range(len(offsets)):
+        nodes, below = divmod(first_row + row + step // 2, step)
+        if row == 0 or below == 0:
+            _spread(planes, nodes, step, corners)
+        _blend_row(corners, below, step, filtered[top + row, left:], offsets[row, candidate], blended[row])

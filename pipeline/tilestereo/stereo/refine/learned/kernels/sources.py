@@ -9,9 +9,9 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.nets.squash import squash
-from tilestereo.simd.jit import inline, kernel
+from tilestereo.simd.jit import inline, kernel, routine
 from tilestereo.stereo.flags import HOLE
-from tilestereo.stereo.refine.learned.layout import CANDIDATE_REACH
+from tilestereo.stereo.refine.learned import layout
 from tilestereo.stereo.units import GREY_LEVEL, NO_DATA
 
 TRUSTED_SUPPORT = 20
@@ -23,7 +23,7 @@ DISPARITY_SHIFT = 17
 GREY_SHIFT = 6
 GREY_MASK = 2**11 - 1
 NONE = 2**GREY_SHIFT - 1  # the distance of no source, and the mask of any distance
-FURTHEST = CANDIDATE_REACH - SKIP
+FURTHEST = layout.CANDIDATE_REACH - SKIP
 
 # The low bits of a pixel's own word, in place of a distance.
 IS_TRUSTED = 1
@@ -73,62 +73,27 @@ def _beyond(carried: np.uint32, before: np.uint32, own: np.uint32) -> np.uint32:
     return _U(before & ~_U(NONE)) if is_edge else _onward(carried)
 
 
-@kernel("void(u4[:,::1], i8, i8, i8, i8, u4[:,:,::1])")
-def scan_columns(words: Array, top: int, left: int, way: int, rows: int, found: Array) -> None:
-    """Finds the sources above some pixels, or below them if `way` is -1.
-
-    Args:
-        words: The pixels' own words. There is no source outside them.
-        top: The first row that is wanted.
-        left: The first column that is wanted.
-        way: 1 or -1.
-        rows: How many rows are wanted.
-        found: (2, at least rows + 1, columns). Gets the carried words for the trusted source and for the one
-            beyond an edge. Its last row is work space.
-    """
-    height = len(words)
-    columns = found.shape[2]
-    first = max(top - CANDIDATE_REACH, 0) if way > 0 else min(top + rows + CANDIDATE_REACH, height) - 1
-    last = top + rows - 1 if way > 0 else top
-    spare = found.shape[1] - 1
-    for x in range(columns):
-        found[0, spare, x] = NONE
-        found[1, spare, x] = NONE
-    trusted = found[0, spare]
-    beyond = found[1, spare]
-    for y in range(first, last + way, way):
-        if 0 <= y - way * SKIP < height:
-            behind = words[y - way * SKIP, left:]
-            for x in range(columns):
-                trusted[x] = _trusted(trusted[x], behind[x])
-        if 0 <= y - way < height:
-            before = words[y - way, left:]
-            own = words[y, left:]
-            for x in range(columns):
-                beyond[x] = _beyond(beyond[x], before[x], own[x])
-        if top <= y < top + rows:
-            for kind in range(2):
-                carried = found[kind, spare]
-                kept = found[kind, y - top]
-                for x in range(columns):
-                    kept[x] = carried[x]
-
-
-@inline
-def scan_row(words: Array, way: int, trusted: Array, beyond: Array) -> None:
+@routine
+def _scan_row(words: Array, way: int, trusted: Array, beyond: Array) -> None:
     """Writes the carried words for the sources left of a row's pixels, or right of them if `way` is -1."""
     width = len(words)
     start = 0 if way > 0 else width - 1
     carried_trusted = _U(NONE)
     carried_beyond = _U(NONE)
-    for done in range(width):
-        x = np.uint64(start + way * done)
-        behind = words[np.uint64(start + way * (done - SKIP))] if done >= SKIP else _U(0)
-        before = words[np.uint64(start + way * (done - 1))] if done else _U(0)
-        carried_trusted = _trusted(carried_trusted, behind)
-        carried_beyond = _beyond(carried_beyond, before, words[x])
-        trusted[x] = carried_trusted
-        beyond[x] = carried_beyond
+    for done in range(SKIP, width):
+        x = start + way * done
+        carried_trusted = _trusted(carried_trusted, words[np.uint64(x - way * SKIP)])
+        carried_beyond = _beyond(carried_beyond, words[np.uint64(x - way)], words[np.uint64(x)])
+        trusted[np.uint64(x)] = carried_trusted
+        beyond[np.uint64(x)] = carried_beyond
+
+
+@routine
+def _step_down(behind: Array, before: Array, own: Array, width: int, trusted: Array, beyond: Array) -> None:
+    """Takes the carried words of a scan along the columns one row on."""
+    for x in range(width):
+        trusted[x] = _trusted(trusted[x], behind[x])
+        beyond[x] = _beyond(beyond[x], before[x], own[x])
 
 
 @inline
@@ -143,15 +108,51 @@ def _looks(carried: np.uint32, own: np.uint32) -> np.uint32:
     return _U(0xC0C0) if distance == _U(NONE) else both
 
 
-@inline
-def offsets_of(carried: Array, own: Array, offsets: Array) -> None:
+@routine
+def _write_offsets(carried: Array, own: Array, offsets: Array) -> None:
     """Writes the offsets of a row's candidates from their carried words. Without a source, it is 0."""
     for x in range(len(offsets)):
         offsets[x] = np.int32(0) if _U(carried[x] & _U(NONE)) == _U(NONE) else _rise(carried[x], own[x])
 
 
-@inline
-def channels_of(trusted: Array, beyond: Array, own: Array, width: int, group: Array) -> None:
-    """Writes a row of one direction's group of input channels."""
-    for x in range(width):
+@routine
+def _write(trusted: Array, beyond: Array, own: Array, direction: int, offsets: Array, group: Array) -> None:
+    """Writes one row of a direction's two candidates, and of its group of input channels."""
+    _write_offsets(trusted, own, offsets[layout.TRUSTED + direction])
+    _write_offsets(beyond, own, offsets[layout.BEYOND + direction])
+    for x in range(offsets.shape[1]):
         group[x] = _U(_looks(trusted[x], own[x]) | _U(_looks(beyond[x], own[x]) << _U(16)))
+
+
+@kernel("void(u4[:,::1], i8, i8, u4[:,::1], i4[:,:,::1], u4[:,:,::1])")
+def find(words: Array, top: int, left: int, work: Array, offsets: Array, planes: Array) -> None:
+    """Writes the candidates TRUSTED and BEYOND of a strip, and the groups SOURCES.
+
+    Args:
+        words: The pixels' own words, to at least CANDIDATE_REACH beyond the strip.
+        top: The strip's first row in `words`.
+        left: Its first column there.
+        work: (2, the width of `words`).
+        offsets: (rows, CANDIDATES, width), in SUBPIXEL steps.
+        planes: (GROUPS, at least rows, at least width).
+    """
+    rows, _, width = offsets.shape
+    trusted = work[0]
+    beyond = work[1]
+    for direction in range(2):
+        for row in range(rows):
+            _scan_row(words[top + row], 1 - 2 * direction, trusted, beyond)
+            group = planes[layout.SOURCES + direction, row]
+            _write(trusted[left:], beyond[left:], words[top + row, left:], direction, offsets[row], group)
+    for direction in range(2, layout.DIRECTIONS):
+        way = 1 if direction == 2 else -1
+        for x in range(width):
+            trusted[x] = NONE
+            beyond[x] = NONE
+        for done in range(-FURTHEST, rows):
+            row = done if way > 0 else rows - 1 - done
+            y = top + row
+            own = words[y, left:]
+            _step_down(words[y - way * SKIP, left:], words[y - way, left:], own, width, trusted, beyond)
+            if done >= 0:
+                _write(trusted, beyond, own, direction, offsets[row], planes[layout.SOURCES + direction, row])

@@ -1,0 +1,83 @@
+"""Cuts out all that the network's inputs are made from, mirrored if need be so that nearer is larger."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tilestereo.arrays import Array
+from tilestereo.grid import Box
+from tilestereo.stereo.flags import Flag
+from tilestereo.stereo.neighbourhoods import window_of
+from tilestereo.stereo.refine.frame import Frame
+from tilestereo.stereo.refine.inputs import RefineInputs
+from tilestereo.stereo.refine.learned.layout import CANDIDATE_REACH
+from tilestereo.stereo.units import NO_DATA, NO_DESCRIPTOR
+
+MARGIN = CANDIDATE_REACH
+
+
+class Left(NamedTuple):
+    """The left view over the network's area, and MARGIN around it. Disparities are 0 without data."""
+
+    filtered: Array  # int32, in SUBPIXEL steps
+    grey: Array
+    descriptors: Array
+    margin: Array
+    support: Array
+    flags: Array
+
+
+class Right(NamedTuple):
+    """The right view over the same rows, and every column that these can match."""
+
+    disparity: Array
+    grey: Array
+    descriptors: Array
+
+
+class Context(NamedTuple):
+    """Both views around the network's area."""
+
+    left: Left
+    solved: Array  # as `left.filtered`, before the fill and the filters
+    right: Right
+    offset: int  # column x of `left` is column x + offset of `right`
+
+    def mirrored(self) -> "Context":
+        """Returns the mirror image, whose disparities have the other sign."""
+        filtered, *others = (np.ascontiguousarray(values[:, ::-1]) for values in self.left)
+        disparity, *right_others = (np.ascontiguousarray(values[:, ::-1]) for values in self.right)
+        offset = disparity.shape[1] - filtered.shape[1] - self.offset
+        return Context(Left(-filtered, *others), -self.solved[:, ::-1], Right(-disparity, *right_others), offset)
+
+
+def context_of(frame: Frame, inputs: RefineInputs, area: Box) -> Context:
+    """Returns the context of an area, which is counted from the frame's corner."""
+    assert inputs.learned is not None
+    box = area.grown(MARGIN, MARGIN)
+    rows, columns = inputs.frame
+    grey = window_of(frame.grey, box, NO_DATA)
+    is_absent = grey == NO_DATA
+    filtered = window_of(frame.final, box, 0)
+    solved = window_of(frame.solved, box, 0)
+    np.copyto(filtered, 0, where=is_absent)
+    np.copyto(solved, 0, where=is_absent)
+    left = Left(
+        filtered=filtered,
+        grey=grey,
+        descriptors=window_of(inputs.learned.left, box, NO_DESCRIPTOR),
+        margin=window_of(inputs.views.margin[rows, columns], box, 0),
+        support=window_of(frame.support, box, 0),
+        flags=window_of(frame.flags, box, Flag.NO_DATA.value),
+    )
+
+    met = Box(box.top, 0, box.bottom, inputs.right_grey.shape[1])
+    # The solved right view starts at another row and column than its grey.
+    shift = columns.start + inputs.views.offset - inputs.grey_offset
+    in_solved = Box(met.top + rows.start, shift, met.bottom + rows.start, met.right + shift)
+    right = Right(
+        disparity=window_of(inputs.views.right, in_solved, 0),
+        grey=window_of(inputs.right_grey, met, NO_DATA),
+        descriptors=window_of(inputs.learned.right, met, NO_DESCRIPTOR),
+    )
+    return Context(left, solved, right, box.left + inputs.grey_offset)
