@@ -50,6 +50,7 @@ class RealPair:
         self._truth = truth
         self._divisor = divisor or truth.divisor
         self.shape = self._images["left"].shape
+        self.identity = [pair.left, pair.right, truth.file, self._divisor, *self.shape]
         self.truth(Box(0, 0, 1, 1))
 
     def left(self, box: Box) -> Array:

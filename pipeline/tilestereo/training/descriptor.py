@@ -26,11 +26,11 @@ from tilestereo.training.layers import UNIT, Convolution, Network, as_input, by_
 from tilestereo.training.pool import Pool
 
 _CROP = (64, 128)  # px
-_LABELS = 48
+_LABELS = 64
 _BITS = DESCRIPTOR_SHAPES[-1][2]
 _COST = Cost(kind="learned")
 
-_TEMPERATURE = 24  # the energy that lowers a label's probability by the factor e
+_TEMPERATURE = 32  # the energy that lowers a label's probability by the factor e
 _NEAR = 0.8  # px: the standard deviation of the bell within which a label counts as right
 _HOPELESS = 0.01  # added to the probability, so that a pixel that cannot be right has little say
 

@@ -32,6 +32,7 @@ class Descent(NamedTuple):
 
     steps: int
     learning_rate: float  # Muon's, at its peak; it then falls evenly to zero
+    normalises: bool = False  # whether each crop's gradient gets the length 1, so that a few cannot dominate
 
     def rate_at(self, step: int) -> float:
         """Returns the learning rate at a step, counted from 0."""
@@ -39,11 +40,11 @@ class Descent(NamedTuple):
         return self.learning_rate * min((step + 1) / warm_up, 1 - step / self.steps)
 
 
-def _gradients(loss: Loss, layers: Sequence[Convolution], crop: int) -> tuple[float, Sequence[Tensor]]:
-    """Returns one crop's loss, and its gradient for all weights and then all biases."""
+def _gradient(loss: Loss, layers: Sequence[Convolution], crop: int) -> tuple[float, Tensor]:
+    """Returns one crop's loss, and its flat gradient for all weights and then all biases."""
     value = loss(layers, crop)
     tensors = [layer.weights for layer in layers] + [layer.bias for layer in layers]
-    return value.item(), torch.autograd.grad(value, tensors)
+    return value.item(), torch.cat([part.flatten() for part in torch.autograd.grad(value, tensors)]).float()
 
 
 def descend(
@@ -77,11 +78,14 @@ def descend(
     with ThreadPoolExecutor(threads) as pool:
         for step in range(first_step, descent.steps):
             crops = range(step * CROPS_A_STEP, (step + 1) * CROPS_A_STEP)
-            results = list(pool.map(functools.partial(_gradients, loss, network.rounded()), crops))
-            losses += [value for value, _ in results]
-            for number, tensor in enumerate(tensors):
-                total = torch.stack([gradients[number] for _, gradients in results]).sum(0, dtype=torch.float32)
-                tensor.grad = total.reshape(tensor.shape)
+            values, by_crop = zip(*pool.map(functools.partial(_gradient, loss, network.rounded()), crops), strict=True)
+            losses += values
+            gradients = torch.stack(by_crop)
+            if descent.normalises:
+                gradients = torch.nn.functional.normalize(gradients)
+            parts = gradients.sum(0).split([tensor.numel() for tensor in tensors])
+            for tensor, part in zip(tensors, parts, strict=True):
+                tensor.grad = part.view_as(tensor)
             muon.param_groups[0]["lr"] = descent.rate_at(step)
             adam.param_groups[0]["lr"] = descent.rate_at(step) * _ADAM_SHARE
             muon.step()

@@ -114,10 +114,10 @@ def _unsend(of_message: Array, winners: Array, best: int, work: Array) -> None:
     zero = np.float32(0)
     for label in range(labels):
         gradient = of_message[label]
-        winner = winners[label]
-        of_h[label] = gradient if winner == _SAME else zero
-        to_below[label] = gradient if winner == _FROM_BELOW else zero
-        to_above[label + 1] = gradient if winner == _FROM_ABOVE else zero
+        winner = np.int32(winners[label])
+        of_h[label] = gradient * np.float32(np.int32(winner & _SAME))
+        to_below[label] = gradient * np.float32(np.int32((winner & _FROM_BELOW) >> 1))
+        to_above[label + 1] = gradient * np.float32(np.int32(winner >> 2))
         of_message[label] = zero
     for label in range(labels):
         of_h[label] += to_below[label + 1] + to_above[label]
