@@ -73,7 +73,7 @@ def context_for(example: Example, descriptor: Sequence[Layer]) -> Context:
             UNet([], []), window_of(left, frame, NO_DESCRIPTOR), window_of(right, met, NO_DESCRIPTOR), image
         ),
     )
-    filtered, _ = steps.filtered(inputs, _SETTINGS, high - low + 1, nearer_sign=1)
+    filtered, _, _ = steps.filtered(inputs, _SETTINGS, high - low + 1, nearer_sign=1)
     return context_of(filtered, inputs, Box.of_slices(area.within(frame)))
 
 

@@ -4,13 +4,14 @@ A halo depends on the settings and the disparity range, never on the tiling. Fou
 
 - the chunk, whose layers are written;
 - the area, which adds the context of the planes and of the surface step;
-- the frame, which adds FRAME and what the smoothing reads, and is rounded out to whole blocks;
+- the frame, which adds what the filters and any network read, and is rounded out to whole blocks;
 - the window, which adds what the check and the fill read.
 
 The driver imports this module, so it must not import Numba.
 """
 
 from tilestereo.settings import Settings
+from tilestereo.stereo.refine.learned.layout import ALIGNMENT, CANDIDATE_REACH, NETWORK_REACH
 
 SUPPORT = 3  # the radius of the mean margin that is a pixel's support
 
@@ -47,7 +48,7 @@ def of_smoothing(settings: Settings) -> int:
 
 
 def of_filters(settings: Settings) -> int:
-    """Returns the border of a frame that the planes leave out, since the filters are undefined there."""
+    """Returns the border of a frame in which the filters are undefined."""
     return of_smoothing(settings) + _FILTERS
 
 
@@ -62,20 +63,37 @@ def of_area(settings: Settings) -> int:
     return of_surface(settings) + of_planes
 
 
-def of_frame(settings: Settings) -> int:
+def of_steps(settings: Settings, is_learned: bool) -> int:
+    """Returns how far around a chunk the steps after the fill read."""
+    of_filtered = of_area(settings) + FRAME + of_smoothing(settings)
+    if not is_learned:
+        return of_filtered
+    networks_area = -(-(of_surface(settings) + NETWORK_REACH) // ALIGNMENT) * ALIGNMENT
+    return max(of_filtered, networks_area + CANDIDATE_REACH + of_filters(settings))
+
+
+def of_frame(settings: Settings, is_learned: bool) -> int:
     """Returns the most that the frame extends beyond a chunk, once it is rounded out to whole blocks."""
-    return of_area(settings) + FRAME + of_smoothing(settings) + BLOCK - 1
+    return of_steps(settings, is_learned) + BLOCK - 1
 
 
-def of_refinement(settings: Settings, labels: int, searched: tuple[int, int]) -> tuple[int, int]:
+def outside_image(settings: Settings) -> int:
+    """Returns how far a frame extends beyond the image, where the smoothing finds nothing to read."""
+    return of_area(settings) + FRAME
+
+
+def of_refinement(
+    settings: Settings, labels: int, searched: tuple[int, int], is_learned: bool = False
+) -> tuple[int, int]:
     """Returns over how many rows and columns the solved left view can affect a refined pixel.
 
     Args:
         settings: The run's settings.
         labels: The number of labels in the widest label window.
         searched: The lowest and highest disparity searched, in px.
+        is_learned: Whether the network refines it.
     """
-    rows = of_frame(settings) + SUPPORT + settings.check.speckle
+    rows = of_frame(settings, is_learned) + SUPPORT + settings.check.speckle
     columns = rows
     if settings.fill.enabled:
         columns += of_fill(settings, labels) + SLOPE_SKIP + 2 * SLOPE_STEP

@@ -23,7 +23,7 @@ def _band_with_data(grey: Array, core: Box, top: int) -> Box | None:
     return Box(core.top + top, left, core.top + top + _BAND_ROWS, right).clipped(core)
 
 
-def with_data(grey: Array, core: Box, settings: Settings) -> list[Box]:
+def with_data(grey: Array, core: Box, settings: Settings, is_learned: bool = False) -> list[Box]:
     """Returns boxes that do not overlap, and hold all the data of a chunk.
 
     That is one box, unless bands of rows are less work, halos included, as for a diagonal strip. The planes
@@ -33,12 +33,13 @@ def with_data(grey: Array, core: Box, settings: Settings) -> list[Box]:
         grey: uint16: LEFT over the chunk.
         core: The chunk.
         settings: The run's settings.
+        is_learned: Whether the network refines the chunk.
     """
     bands = [band for top in range(0, len(grey), _BAND_ROWS) if (band := _band_with_data(grey, core, top))]
     if not bands:
         return []
     whole = Box.around(bands)
-    around = halo.of_frame(settings)
+    around = halo.of_frame(settings, is_learned)
     in_bands = sum(band.grown(around, around).area for band in bands)
     is_one = settings.planes.enabled or whole.grown(around, around).area <= in_bands
     return [whole] if is_one else bands

@@ -18,14 +18,18 @@ from tilestereo.stereo.job import Job
 from tilestereo.stereo.layers import layers_of
 from tilestereo.stereo.plan import MatchPlan, chunk_grid
 from tilestereo.stereo.refine import depth_order, halo, task, tuning
+from tilestereo.stereo.refine.learned.layout import CANDIDATE_REACH
 from tilestereo.stereo.refine.task import Chunking, ChunkRequest
 
 _STRIPS_BYTES = 8 * MIB  # the strips of rows in which confidence is computed
+_NETWORK_BYTES = 12 * MIB  # and what those of the network take on top
 # The bytes that a task takes for each pixel of:
 _WINDOW_BYTES = 14  # the chunk and its halo, in both views
 _MET_BYTES = 6  # the further columns of RIGHT that these can meet
 _SOLVED_TILE_BYTES = 8  # one solved tile, as its patches are read
 _STEPS_BYTES = 64  # the chunk, in the filters and the confidence
+_CONTEXT_BYTES = 40  # the frame, for the inputs of the network
+_CONTEXT_MET_BYTES = 24  # the further columns of RIGHT that these can meet
 _SIGMA_BYTES = 8  # the chunk, for its variance
 _SURFACE_BYTES = 48  # the area of the surface step
 _PLANES_BYTES = 140  # the frame, in the plane fit
@@ -44,7 +48,7 @@ class SolvedViews:
         self._right = right
         self.chunking = Chunking(
             grid=grid or chunk_grid(plan),
-            halo=halo.of_refinement(plan.settings, plan.labels, plan.searched),
+            halo=halo.of_refinement(plan.settings, plan.labels, plan.searched, plan.is_learned),
             left=left.problem,
             right_windows=right.problem.windows if right else None,
             right_width=plan.shapes["right"][1],
@@ -123,6 +127,8 @@ class RefineStage(OutputStage[ChunkRequest]):
         self._views = views
         self.layers = layers_of(settings)
         self.kernels = ["tilestereo.stereo.refine.steps"]
+        if views.plan.is_learned:
+            self.kernels.append("tilestereo.stereo.refine.learned.step")
         if settings.planes.enabled:
             self.kernels.append("tilestereo.stereo.refine.planes.step")
         if settings.surface.enabled:
@@ -146,13 +152,18 @@ class RefineStage(OutputStage[ChunkRequest]):
         plan = self._views.plan
         settings = plan.settings
         memory = self._views.reading_bytes() + _STRIPS_BYTES + _STEPS_BYTES * self.grid.core(0).area
+        if plan.is_learned:
+            around = halo.of_frame(settings, is_learned=True)
+            height, width = (side + 2 * CANDIDATE_REACH for side in _grown_chunk(self.grid, around, around))
+            met_columns = plan.searched[1] - plan.searched[0] + 2 * (halo.DRIFT + halo.LAG)
+            memory += _NETWORK_BYTES + height * (_CONTEXT_BYTES * width + _CONTEXT_MET_BYTES * met_columns)
         if settings.has_sigma:
             memory += _SIGMA_BYTES * self.grid.core(0).area
         if settings.surface.enabled:
             reach = settings.surface.reach
             memory += _SURFACE_BYTES * math.prod(_grown_chunk(self.grid, reach, reach))
         if settings.planes.enabled:
-            around = halo.of_frame(settings)
+            around = halo.of_frame(settings, plan.is_learned)
             height, width = _grown_chunk(self.grid, around, around)
             met_columns = plan.searched[1] - plan.searched[0] + 2 * halo.DRIFT
             memory += height * (_PLANES_BYTES * width + _PLANES_MET_BYTES * met_columns)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilestereo.arrays import Array, Slices
+from tilestereo.grid import Box
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.settings import Mean, Settings
 from tilestereo.simd.lanes import LANES
@@ -129,7 +130,7 @@ def _warp(disparity: Array, inputs: RefineInputs) -> subpixel.WarpedPair:
     return subpixel.warp(inputs.grey, inputs.right_grey, disparity, inputs.grey_offset)
 
 
-def _smooth(frame: Frame, inputs: RefineInputs, settings: Settings, spare: Array) -> _Smoothed:
+def _smooth(frame: Frame, inputs: RefineInputs, settings: Settings, spare: Array, for_planes: bool) -> _Smoothed:
     """Runs the median and the wide mean, and measures the texture. Overwrites `spare`."""
     median = frame.filled
     if settings.median.enabled:
@@ -138,7 +139,7 @@ def _smooth(frame: Frame, inputs: RefineInputs, settings: Settings, spare: Array
     pair = _warp(wide, inputs)
     blocks = texture.measure(pair, frame.support, inputs.faint, settings.solver.right_passes > 0)
     # The texture always needs the wide mean. The planes do better without it.
-    if settings.mean.radius == 0 or settings.planes.enabled:
+    if settings.mean.radius == 0 or for_planes:
         return _Smoothed(median.copy(), None, blocks)
     return _Smoothed(wide, pair, blocks)
 
@@ -153,16 +154,21 @@ def _mean(disparity: Array, mean: Mean, spare: Array) -> Array:
     return result
 
 
-def filtered(inputs: RefineInputs, settings: Settings, labels: int, nearer_sign: int) -> tuple[Frame, texture.Texture]:
-    """Returns the frame after all steps up to the mean, as the network reads it, and its texture."""
+def filtered(
+    inputs: RefineInputs, settings: Settings, labels: int, nearer_sign: int
+) -> tuple[Frame, Array, texture.Texture]:
+    """Runs the steps up to the mean, without the planes.
+
+    Returns:
+        The frame with its flags, the disparity before the mean, and the texture.
+    """
     frame = _check_and_fill(inputs, settings, labels, nearer_sign)
     spare = np.empty_like(frame.filled)
-    median = _median(frame, inputs.views.margin[inputs.frame], spare)
-    wide = _wide_mean(median, frame, settings.mean, spare)
-    pair = _warp(wide, inputs)
-    blocks = texture.measure(pair, frame.support, inputs.faint, has_right_view=True)
-    subpixel.correct(wide, pair, inputs.searched)
-    return frame._replace(final=_mean(wide, settings.mean, spare)), blocks
+    before_mean, pair, blocks = _smooth(frame, inputs, settings, spare, for_planes=False)
+    frame = texture.with_flag(frame, blocks)
+    if settings.solver.subpixel:
+        subpixel.correct(before_mean, pair or _warp(before_mean, inputs), inputs.searched)
+    return frame._replace(final=_mean(before_mean, settings.mean, spare)), before_mean, blocks
 
 
 def _own_variance(frame: Frame, sigma: Array | None, area: Slices) -> Array:
@@ -226,6 +232,57 @@ def _chunk_flags(frame: Frame, inputs: RefineInputs) -> Array:
     return flags
 
 
+class _Finished(NamedTuple):
+    """A frame before the surface step."""
+
+    frame: Frame
+    for_surface: Array  # the disparity that the surface step starts from
+    confidence: Array  # float32, over the frame without its outer FRAME px
+    settled: Array  # as `RefinedChunk.settled`
+
+
+def _by_filters(inputs: RefineInputs, settings: Settings, labels: int, nearer_sign: int) -> _Finished:
+    """Refines a frame with the filters and any planes, and estimates the confidence from their traces."""
+    plane_features: network.FeatureMaps = {}
+    settled = np.empty(0)
+    if settings.planes.enabled:
+        # The planes have kernels that no other run need compile.
+        from tilestereo.stereo.refine.planes.step import on_planes
+
+        frame = _check_and_fill(inputs, settings, labels, nearer_sign)
+        spare = np.empty_like(frame.filled)
+        median, _, blocks = _smooth(frame, inputs, settings, spare, for_planes=True)
+        frame = texture.with_flag(frame, blocks)._replace(final=_mean(median, settings.mean, spare))
+        frame, plane_features, settled = on_planes(frame, inputs, settings, nearer_sign)
+        before_mean = frame.filled.copy()
+        if settings.solver.subpixel:
+            subpixel.correct(before_mean, _warp(before_mean, inputs), inputs.searched)
+        frame = frame._replace(final=_mean(before_mean, settings.mean, spare))
+        del spare
+    else:
+        frame, before_mean, blocks = filtered(inputs, settings, labels, nearer_sign)
+
+    model = network.model_of(settings)
+    strips = features.in_strips(frame, inputs, blocks, plane_features, model, nearer_sign)
+    confidence = network.estimate(strips, frame.flags, model, inputs.strength)
+    photo_check.flag_differences(frame, inputs, confidence)
+    return _Finished(frame, before_mean, confidence, settled)
+
+
+def _by_network(inputs: RefineInputs, settings: Settings, labels: int, nearer_sign: int) -> _Finished:
+    """Refines a frame with the filters, and then with the network, which also gives the confidence."""
+    from tilestereo.stereo.refine.learned import step  # has kernels that no other run need compile
+
+    frame, _, blocks = filtered(inputs, settings, labels, nearer_sign)
+    wanted = Box.of_slices(_grown(inputs.chunk, halo.of_surface(settings)))
+    refined, log_odds = step.on_network(frame, inputs, wanted, nearer_sign)
+    confidence = step.confidence_of(log_odds, frame.flags, blocks)
+    # On the filters' disparity, since the network's is known only over the chunk.
+    photo_check.flag_differences(frame, inputs, confidence)
+    frame = step.with_moves_flagged(frame, refined, wanted, settings.check.tolerance)
+    return _Finished(frame, refined, confidence, np.empty(0))
+
+
 def refine(inputs: RefineInputs, settings: Settings, labels: int, nearer: Nearer) -> RefinedChunk:
     """Runs every step of refinement on one chunk.
 
@@ -236,31 +293,9 @@ def refine(inputs: RefineInputs, settings: Settings, labels: int, nearer: Nearer
         nearer: Which disparities the nearer things have.
     """
     nearer_sign = 1 if nearer == "larger" else -1
-    frame = _check_and_fill(inputs, settings, labels, nearer_sign)
-    spare = np.empty_like(frame.filled)
-    before_mean, pair, blocks = _smooth(frame, inputs, settings, spare)
-    frame = texture.with_flag(frame, blocks)
-
-    plane_features: network.FeatureMaps = {}
-    settled = np.empty(0)
-    if settings.planes.enabled:
-        # The planes have kernels that no other run need compile.
-        from tilestereo.stereo.refine.planes.step import on_planes
-
-        frame = frame._replace(final=_mean(before_mean, settings.mean, spare))
-        frame, plane_features, settled = on_planes(frame, inputs, settings, nearer_sign)
-        before_mean = frame.filled.copy()
-    if settings.solver.subpixel:
-        subpixel.correct(before_mean, pair or _warp(before_mean, inputs), inputs.searched)
-    frame = frame._replace(final=_mean(before_mean, settings.mean, spare))
-    del pair, spare
-
-    model = network.model_of(settings)
-    strips = features.in_strips(frame, inputs, blocks, plane_features, model, nearer_sign)
-    confidence = network.estimate(strips, frame.flags, model, inputs.strength)
-    photo_check.flag_differences(frame, inputs, confidence)
-
-    layers = _disparity_and_sigma(inputs, frame, before_mean, settings)
+    finish = _by_network if inputs.learned else _by_filters
+    frame, for_surface, confidence, settled = finish(inputs, settings, labels, nearer_sign)
+    layers = _disparity_and_sigma(inputs, frame, for_surface, settings)
     layers["flags"] = _chunk_flags(frame, inputs)
     layers["confidence"] = confidence[_moved(inputs.chunk, -halo.FRAME)]  # it starts FRAME px into the frame
     return RefinedChunk(layers, settled)

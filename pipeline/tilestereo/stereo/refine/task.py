@@ -14,6 +14,8 @@ from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.runtime.output import Chunk
 from tilestereo.settings import Settings
 from tilestereo.simd.lanes import LANES
+from tilestereo.stereo.descriptor.windows import read_descriptors, weights_of
+from tilestereo.stereo.plan import MatchPlan
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.ingest.windows import read_chroma, read_grey
 from tilestereo.stereo.job import Job
@@ -23,7 +25,7 @@ from tilestereo.storage.patches import tile_key
 
 # The modules that need Numba are imported where they are used, since the driver does without it.
 if TYPE_CHECKING:
-    from tilestereo.stereo.refine.inputs import RefineInputs
+    from tilestereo.stereo.refine.inputs import LearnedInputs, RefineInputs
 
 _PLANES = "refine/planes"
 
@@ -105,11 +107,11 @@ def refine(job: Job, chunking: Chunking, nearer: depth_order.Nearer, request: Ch
 
     settings = job.plan.settings
     core = chunking.grid.core(request.chunk)
-    whole_frame = _frame_of(core, chunking, settings)
+    whole_frame = _frame_of(core, chunking, job.plan)
     grey = read_grey(job, "left", whole_frame)
     results = {}
-    for part in parts.with_data(grey[core.within(whole_frame)], core, settings):
-        frame = _frame_of(part, chunking, settings)
+    for part in parts.with_data(grey[core.within(whole_frame)], core, settings, job.plan.is_learned):
+        frame = _frame_of(part, chunking, job.plan)
         inputs = _gather(job, chunking, request, part, np.ascontiguousarray(grey[frame.within(whole_frame)]))
         results[part] = steps.refine(inputs, settings, job.plan.labels, nearer)
     if chunking.in_turns:
@@ -138,8 +140,8 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box, grey
 
     plan = job.plan
     settings = plan.settings
-    frame = _frame_of(core, chunking, settings)
-    beyond = halo.of_frame(settings)  # outside the image, the window need only hold the frame
+    frame = _frame_of(core, chunking, job.plan)
+    beyond = halo.of_frame(settings, is_learned=False)  # outside the image, the window need only hold the frame
     window = core.grown(*chunking.halo).clipped(chunking.grid.image.grown(beyond, beyond))
 
     for_check, right_grey = _read_right(job, chunking, request, window, frame)
@@ -165,18 +167,26 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box, grey
         misfit=plan.geometry.misfit if plan.geometry else None,
         strength=plan.strength,
         faint=plan.image_stats["left"].faint,
+        learned=_learned_inputs(job, frame, right_grey, chunking.grid.image) if plan.is_learned else None,
     )
 
 
-def _frame_of(core: Box, chunking: Chunking, settings: Settings) -> Box:
+def _frame_of(core: Box, chunking: Chunking, plan: MatchPlan) -> Box:
     """Returns the frame around a chunk, or a part of one, in whole blocks of the texture test."""
-    around = halo.of_area(settings) + halo.FRAME
-    smoothed = around + halo.of_smoothing(settings)  # which finds nothing to read outside the image
-    top, left, bottom, right = core.grown(smoothed, smoothed).clipped(
-        chunking.grid.image.grown(around, around)
+    around = halo.of_steps(plan.settings, plan.is_learned)
+    outside = halo.outside_image(plan.settings)
+    return core.grown(around, around).clipped(chunking.grid.image.grown(outside, outside)).aligned(halo.BLOCK)
+
+
+def _learned_inputs(job: Job, frame: Box, right_grey: _RightWindow, image: Box) -> "LearnedInputs":
+    """Reads the network, and the descriptors of the frame and of what it meets."""
+    from tilestereo.stereo.refine.inputs import LearnedInputs
+
+    first = right_grey.first_column
+    met = frame._replace(left=first, right=first + right_grey.values.shape[1])
+    return LearnedInputs(
+        weights_of(job).refiner, read_descriptors(job, "left", frame), read_descriptors(job, "right", met), image
     )
-    size = halo.BLOCK
-    return Box(top - top % size, left - left % size, bottom + -bottom % size, right + -right % size)
 
 
 def _read_right(

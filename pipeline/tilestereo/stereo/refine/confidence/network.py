@@ -54,15 +54,19 @@ class _Layers(NamedTuple):
     last: Array
 
 
+def probability(log_odds: float) -> float:
+    """Returns the probability for some log odds, as a multiple of 1 / _PROBABILITY_STEPS."""
+    steps = _PROBABILITY_STEPS / (1 + math.exp(-log_odds))
+    # Rounding twice keeps this machine's exp() from deciding a tie.
+    return round(round(steps, 6)) / _PROBABILITY_STEPS
+
+
 def _sigmoid_table() -> Array:
     """Returns the float32 probability for each step of log odds. The first entry is 0, for no data."""
     log_odds_per_entry = 2**mlp.TABLE_SHIFT / mlp.SUM_SCALE
     table = np.zeros(mlp.TABLE_SIZE, np.float32)
     for entry in range(1, mlp.TABLE_SIZE):
-        log_odds = (entry + 0.5 - mlp.TABLE_SIZE / 2) * log_odds_per_entry
-        steps = _PROBABILITY_STEPS / (1 + math.exp(-log_odds))
-        # Rounding twice keeps this machine's exp() from deciding a tie.
-        table[entry] = round(round(steps, 6)) / _PROBABILITY_STEPS
+        table[entry] = probability((entry + 0.5 - mlp.TABLE_SIZE / 2) * log_odds_per_entry)
     return table
 
 

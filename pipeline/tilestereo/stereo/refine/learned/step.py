@@ -1,6 +1,5 @@
 """Runs the refinement network on one chunk."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,13 @@ from tilestereo.nets import unet
 from tilestereo.nets.schedule import STRIP
 from tilestereo.nets.squash import SQUASHED_ZERO
 from tilestereo.nets.weights import UNet
+from tilestereo.stereo.flags import Flag
+from tilestereo.stereo.neighbourhoods import inner
+from tilestereo.stereo.refine.confidence import tuning
+from tilestereo.stereo.refine.confidence.network import probability
+from tilestereo.stereo.refine.halo import BLOCK, FRAME, TEXTURE_RADIUS
+from tilestereo.stereo.refine.texture import Texture
+from tilestereo.stereo.units import NO_DATA
 from tilestereo.stereo.refine.frame import Frame
 from tilestereo.stereo.refine.inputs import RefineInputs
 from tilestereo.stereo.refine.learned import layout
@@ -20,6 +26,9 @@ from tilestereo.stereo.refine.learned.context import Context, context_of
 from tilestereo.stereo.refine.learned.kernels import choice
 
 _KEPT_ROWS = layout.NETWORK_REACH + 2 * STRIP  # of candidates, from their inputs until their outputs
+_PROBABILITIES = np.array(
+    [probability((byte - SQUASHED_ZERO) * layout.CONFIDENCE_UNIT) for byte in range(256)], np.float32
+)
 
 
 class Choice(NamedTuple):
@@ -44,3 +53,64 @@ def choose(context: Context, network: UNet, wanted: Box) -> Choice:
             at = y - wanted.top
             choice.choose(outputs, row, offsets[y % _KEPT_ROWS], wanted.left, work, result.moves[at], result.log_odds[at])
     return result
+
+
+def on_network(frame: Frame, inputs: RefineInputs, wanted: Box, nearer_sign: int) -> tuple[Array, Array]:
+    """Runs the network on a box of the frame.
+
+    Args:
+        frame: After the filters. The network starts from `final`.
+        inputs: All that the chunk's refinement is given.
+        wanted: Counted from the frame's corner. It may reach outside the image.
+        nearer_sign: 1 if nearer things have larger disparities, else -1.
+
+    Returns:
+        The frame's disparity and the bytes of the log odds, with the network's in that box.
+    """
+    assert inputs.learned is not None
+    top, left = inputs.corner
+    in_image = Box(wanted.top + top, wanted.left + left, wanted.bottom + top, wanted.right + left)
+    in_image = in_image.clipped(inputs.learned.image)
+    area = in_image.grown(layout.NETWORK_REACH, layout.NETWORK_REACH).clipped(inputs.learned.image)
+    area = area.aligned(layout.ALIGNMENT)
+    whole_frame = Box(top, left, top + len(frame.grey), left + frame.grey.shape[1])
+    context = context_of(frame, inputs, Box.of_slices(area.within(whole_frame)))
+
+    box = Box.of_slices(in_image.within(area))
+    if nearer_sign < 0:
+        width = area.shape[1]
+        box = box._replace(left=width - box.right, right=width - box.left)
+        context = context.mirrored()
+    moves, chosen_odds = choose(context, inputs.learned.network, box)
+    del context
+
+    pixels = in_image.within(whole_frame)
+    lowest, highest = inputs.searched
+    disparity = frame.final.copy()
+    moved = disparity[pixels] + (moves if nearer_sign > 0 else -moves[:, ::-1])
+    moved.clip(lowest * SUBPIXEL, highest * SUBPIXEL, out=moved)
+    np.copyto(disparity[pixels], moved, where=frame.grey[pixels] != NO_DATA)
+    log_odds = np.zeros(disparity.shape, np.uint8)
+    log_odds[pixels] = chosen_odds[:, ::nearer_sign]
+    return disparity, log_odds
+
+
+def confidence_of(log_odds: Array, flags: Array, texture: Texture) -> Array:
+    """Returns the float32 confidence over a frame without its outer FRAME px, from the network's bytes.
+
+    It has the caps of `confidence.tuning`, and is 0 without data.
+    """
+    border = FRAME // BLOCK - 2 * TEXTURE_RADIUS
+    shares_nothing = np.ascontiguousarray(inner(texture.likeness, border) < tuning.CHANCE_LIKENESS)
+    confidence = np.empty(inner(flags, FRAME).shape, np.float32)
+    caps = tuning.NO_TEXTURE_CAP, tuning.OCCLUDED_CAP
+    choice.probabilities(log_odds, flags, shares_nothing.view(np.uint8), _PROBABILITIES, *caps, confidence)
+    return confidence
+
+
+def with_moves_flagged(frame: Frame, disparity: Array, box: Box, tolerance: float) -> Frame:
+    """Returns the frame with a new disparity, and FILLED in `box` where that overrules the solver's match."""
+    flags = frame.flags.copy()
+    is_moved = np.abs(disparity[box.slices] - frame.solved[box.slices]) > round(tolerance * SUBPIXEL)
+    flags[box.slices] |= is_moved.view(np.uint8) * np.uint8(Flag.FILLED)
+    return frame._replace(final=disparity, flags=flags)

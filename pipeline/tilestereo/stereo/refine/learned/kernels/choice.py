@@ -4,6 +4,8 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.simd.jit import inline, kernel, routine
+from tilestereo.stereo.flags import Flag
+from tilestereo.stereo.refine.halo import BLOCK, FRAME
 from tilestereo.stereo.refine.learned import layout
 
 # The rows of the work array.
@@ -14,6 +16,9 @@ _MOMENTS = 3
 WORK_ROWS = 4
 
 _ZERO = 128  # of an output's byte
+_NO_DATA = int(Flag.NO_DATA)
+_OCCLUDED = int(Flag.OCCLUDED)
+_NO_TEXTURE = int(Flag.NO_TEXTURE)
 _I = np.int32
 _F = np.float32
 
@@ -80,3 +85,35 @@ def choose(
         mean = work[_BEST_OFFSET, x] + work[_MOMENTS, x] / work[_WEIGHTS, x]
         moves[x] = _I(np.rint(mean + _byte(last[x], layout.RESIDUAL) - _F(_ZERO)))
         confidence[x] = np.uint8(_I(_byte(last[x], layout.CONFIDENCE)))
+
+
+@kernel("void(u1[:,::1], u1[:,::1], u1[:,::1], f4[::1], f4, f4, f4[:,::1])")
+def probabilities(
+    log_odds: Array,
+    flags: Array,
+    shares_nothing: Array,
+    table: Array,
+    no_texture_cap: float,
+    occluded_cap: float,
+    confidence: Array,
+) -> None:
+    """Fills `confidence`, which lacks the outer FRAME px of `log_odds` and `flags`, with capped probabilities.
+
+    `table` has the probability for each byte. NO_TEXTURE is capped in the blocks of `confidence` that are set
+    in `shares_nothing`.
+    """
+    height, width = confidence.shape
+    for y in range(height):
+        row = confidence[y]
+        odds = log_odds[y + FRAME, FRAME:]
+        flagged = flags[y + FRAME, FRAME:]
+        blocks = shares_nothing[y // BLOCK]
+        for x in range(width):
+            row[x] = table[odds[x]]
+        for x in range(width):
+            cap = _F(occluded_cap) if flagged[x] & _OCCLUDED else _F(1)
+            row[x] = _F(0) if flagged[x] & _NO_DATA else min(row[x], cap)
+        for block in range(width // BLOCK):
+            if blocks[block]:
+                for x in range(block * BLOCK, (block + 1) * BLOCK):
+                    row[x] = min(row[x], _F(no_texture_cap)) if flagged[x] & _NO_TEXTURE else row[x]
