@@ -2,8 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 CARS_VENV ?= .venv-cars
+TILESTEREO_DATA ?= ../shared/data
+# The only real scenes that the shipped weights learn from.
+TRAINING_SCENES := Adirondack Jadeplant Motorcycle MotorcycleE Piano PianoL Recycle Shelves Teddy
 
-.PHONY: demo test test-quick lint bench bench-batch bench-dsm bench-family bench-graphs bench-real bench-empty bench-scale bench-gigapixel cluster-tls cluster-s3 cluster-slurm clean
+.PHONY: demo test test-quick lint train bench bench-batch bench-dsm bench-family bench-graphs bench-real bench-empty bench-scale bench-gigapixel cluster-tls cluster-s3 cluster-slurm clean
 
 demo: $(VENV)/.has-demo
 	$(BIN)/python workflows/demo.py build/demo
@@ -19,6 +22,10 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+train: $(VENV)/.has-train
+	$(BIN)/tilestereo train $(TRAINING_SCENES:%="$(TILESTEREO_DATA)/middeval3/trainingQ/%") build/weights.npz --from-scratch --overwrite
+	cp build/weights.npz pipeline/tilestereo/stereo/descriptor/weights.npz
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python workflows/bench.py presets accuracy confidence seams speed kernel survey

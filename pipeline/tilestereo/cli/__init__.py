@@ -18,12 +18,13 @@ from tilestereo.cli.infer import infer
 from tilestereo.cli.info import info
 from tilestereo.cli.match import match
 from tilestereo.cli.report import report
+from tilestereo.cli.train import train
 from tilestereo.errors import InputError, RunError
 from tilestereo.runtime import startup
 
 
 @click.group(
-    commands=[match, dsm, batch, export, evaluate, info, report, infer],
+    commands=[match, dsm, batch, export, evaluate, info, report, train, infer],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="tilestereo")

@@ -95,7 +95,7 @@ def pairs_with_truth(
     Raises:
         InputError: If a data set has no such pair, or if a file of one cannot be used.
     """
-    pairs = []
+    pairs: list[RealPair] = []
     for data_set in data_sets:
         before = len(pairs)
         for item in find_items(data_set, say):

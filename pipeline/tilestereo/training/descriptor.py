@@ -43,7 +43,7 @@ def new_network(seed: int) -> Network:
     return Network(DESCRIPTOR_SHAPES, np.full(_BITS, UNIT), seed)
 
 
-class _Passes(torch.autograd.Function):
+class _Passes(torch.autograd.Function):  # type: ignore[misc]
     """The solver, from float32 costs (height, width, labels) to beliefs."""
 
     @staticmethod
@@ -80,7 +80,7 @@ def penalties_of(grey: Array, strength: float) -> Array:
     _, smoothness = at_strength(_COST, Smoothness(), strength)
     across, down = edge_kinds_of(grey, _COST.blur)
     kinds = np.stack([across[:, :-1], across[:, 1:], down[:-1], down[1:]], axis=-1)
-    return penalty_table(smoothness).astype(np.float32)[kinds]
+    return penalty_table(smoothness).astype(np.float32).take(kinds, axis=0)
 
 
 def signs_of(layers: Sequence[Convolution], grey: Array) -> Tensor:

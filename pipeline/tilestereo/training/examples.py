@@ -143,7 +143,9 @@ def _searched(truth: Array, rng: np.random.Generator) -> tuple[int, int]:
     return lowest, min(highest, lowest + _MOST_LABELS - 1)
 
 
-def as_example(left: Array, right: Array, truth: Array, searched: tuple[int, int], strength: float) -> Example:
+def as_example(
+    left: Array, right: Array, truth: Array, searched: tuple[int, int], strength: float
+) -> Example:
     """Takes a pair in any units, with NaN for no data, through its tone curve."""
     samples = []
     for grey in left, right:
@@ -197,7 +199,7 @@ class Examples:
         """Returns the example with this number."""
         rng = np.random.default_rng([self._seed, number, 2])
         if rng.random() < self._real_share:
-            pair = self._pairs[rng.integers(len(self._pairs))]
+            pair = self._pairs[int(rng.integers(len(self._pairs)))]
             views = _real_views(pair, rng)
             strength = pair.survey.strength
         else:

@@ -89,7 +89,7 @@ class Network:
         return input_zero, 0, UNIT
 
     def rounded(self) -> list[Convolution]:
-        """Returns the layers with weights that integers can hold. Their gradients stand for the exact ones'."""
+        """Returns the layers with weights that integers can hold. Their gradients serve the exact ones."""
         layers = []
         for number, (size, inputs, outputs) in enumerate(self._shapes):
             steps = self._steps(number)

@@ -5,6 +5,7 @@ result.
 """
 
 import functools
+import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -48,16 +49,15 @@ def _gradient(loss: Loss, layers: Sequence[Convolution], crop: int) -> tuple[flo
 
 
 def descend(
-    network: Network, loss: Loss, descent: Descent, checkpoint: Path, threads: int, say: Callable[[str], None]
+    network: Network, loss: Loss, descent: Descent, checkpoint: Path, say: Callable[[str], None]
 ) -> None:
-    """Trains a network in place.
+    """Trains a network in place, with a thread for each crop of a step as far as there are cores.
 
     Args:
         network: With the weights to start from, unless there is a checkpoint.
         loss: What is minimised.
         descent: The schedule.
         checkpoint: The file that holds the state. It is replaced every half minute, and at the end.
-        threads: How many crops are worked on at once.
         say: Takes a line of progress at each checkpoint.
     """
     torch.set_num_threads(1)  # a crop is too small to share
@@ -75,10 +75,12 @@ def descend(
 
     losses: list[float] = []
     saved_at = time.monotonic()
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(min(CROPS_A_STEP, len(os.sched_getaffinity(0)))) as pool:
         for step in range(first_step, descent.steps):
             crops = range(step * CROPS_A_STEP, (step + 1) * CROPS_A_STEP)
-            values, by_crop = zip(*pool.map(functools.partial(_gradient, loss, network.rounded()), crops), strict=True)
+            values, by_crop = zip(
+                *pool.map(functools.partial(_gradient, loss, network.rounded()), crops), strict=True
+            )
             losses += values
             gradients = torch.stack(by_crop)
             if descent.normalises:
@@ -93,9 +95,16 @@ def descend(
 
             done = step + 1
             if done == descent.steps or time.monotonic() > saved_at + _CHECKPOINT_SECONDS:
-                state = {"step": done, "tensors": tensors, "muon": muon.state_dict(), "adam": adam.state_dict()}
+                state = {
+                    "step": done,
+                    "tensors": tensors,
+                    "muon": muon.state_dict(),
+                    "adam": adam.state_dict(),
+                }
                 with replacing(checkpoint) as partial:
                     torch.save(state, partial)
-                say(f"step {done:,} of {descent.steps:,}: loss {sum(losses) / len(losses):.3f}")
+                say(
+                    f"{checkpoint.stem}, step {done:,} of {descent.steps:,}: loss {sum(losses) / len(losses):.3f}"
+                )
                 losses = []
                 saved_at = time.monotonic()

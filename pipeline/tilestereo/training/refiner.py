@@ -86,7 +86,9 @@ class _Prediction(NamedTuple):
 
 def predict(outputs: Tensor, offsets: Tensor) -> _Prediction:
     """Does what `kernels.choice` does, for outputs (OUTPUTS, pixels) and offsets (CANDIDATES, pixels) in px."""
-    scores, residual, log_odds, _ = outputs.split([layout.CANDIDATES, 1, 1, layout.OUTPUTS - layout.CANDIDATES - 2])
+    scores, residual, log_odds, _ = outputs.split(
+        [layout.CANDIDATES, 1, 1, layout.OUTPUTS - layout.CANDIDATES - 2]
+    )
     probabilities = torch.softmax(scores, 0)
     best = offsets.gather(0, scores.detach().max(0, keepdim=True).indices)
     weights = probabilities * ((offsets - best).abs() <= layout.SAME_SURFACE / SUBPIXEL)
@@ -103,7 +105,9 @@ def _loss(outputs: Tensor, offsets: Tensor, truth: Tensor) -> Tensor:
     of_choice = -torch.log(_HOPELESS + (probabilities * rightness).sum(0))
     error = (move - truth).abs()
     of_move = 0.5 * torch.log1p((error.clamp(max=_WRONG) / _FINE).square())
-    of_confidence = functional.binary_cross_entropy_with_logits(log_odds, (error <= 1).float(), reduction="none")
+    of_confidence = functional.binary_cross_entropy_with_logits(
+        log_odds, (error <= 1).float(), reduction="none"
+    )
     # Only differences between scores matter, but each must fit a byte.
     of_range = 1e-3 * outputs[: layout.CANDIDATES].amax(0).square()
     return ((of_choice + of_move + _CONFIDENCE_WEIGHT * of_confidence + of_range) * is_known).mean()

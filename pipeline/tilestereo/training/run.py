@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import filelock
 import xxhash
 
 from tilestereo.errors import InputError
@@ -14,7 +15,7 @@ from tilestereo.storage.paths import write_whole
 from tilestereo.training import descriptor, refiner
 from tilestereo.training.data_sets import RealPair
 from tilestereo.training.examples import Examples
-from tilestereo.training.loop import Descent, descend
+from tilestereo.training.loop import Descent, Loss, descend
 
 
 class Recipe(NamedTuple):
@@ -33,12 +34,20 @@ class Recipe(NamedTuple):
         )
 
 
-FROM_SCRATCH = Recipe(Descent(5_000, 0.01), Descent(50_000, 0.005), real_share=0.15)
-FINE_TUNING = Recipe(Descent(600, 0.002), Descent(3_000, 0.002), real_share=0.6)
+FROM_SCRATCH = Recipe(Descent(3_500, 0.02, normalises=True), Descent(50_000, 0.005), real_share=0.15)
+FINE_TUNING = Recipe(Descent(400, 0.004, normalises=True), Descent(3_000, 0.003), real_share=0.6)
+
+
+class Training(NamedTuple):
+    """What decides the weights, beside the real pairs."""
+
+    start: Weights | None  # None for random weights
+    recipe: Recipe
+    seed: int
 
 
 def _claim(folder: Path, identity: dict[str, object], overwrite: bool) -> None:
-    """Makes the folder of checkpoints, or checks that those in it are of this very training."""
+    """Notes what is trained in a folder, whose checkpoints must be of this very training."""
     file = folder / "training.json"
     wanted = json.loads(json.dumps(identity))
     if file.exists() and (found := json.loads(file.read_text())) != wanted:
@@ -47,31 +56,45 @@ def _claim(folder: Path, identity: dict[str, object], overwrite: bool) -> None:
             raise InputError(
                 f"{folder} holds a stopped training with other {differing}: give --overwrite to start afresh"
             )
-        shutil.rmtree(folder)
+        for checkpoint in folder.glob("*.pt"):
+            checkpoint.unlink()
     write_whole(file, [json.dumps(wanted).encode()])
 
 
+def _fitted(
+    pairs: Sequence[RealPair], training: Training, folder: Path, say: Callable[[str], None]
+) -> Weights:
+    """Trains both networks from their checkpoints in `folder` on. Each sees other examples."""
+    start, recipe, seed = training
+    describer = descriptor.new_network(seed)
+    chooser = refiner.new_network(seed)
+    if start:
+        describer.take_over(start.descriptor)
+        chooser.take_over(refiner.layers_of(start.refiner))
+
+    loss: Loss = descriptor.DescriptorLoss(Examples(pairs, recipe.real_share, 2 * seed), seed)
+    descend(describer, loss, recipe.descriptor, folder / "descriptor.pt", say)
+    layers = describer.in_integers()
+
+    loss = refiner.RefinerLoss(Examples(pairs, recipe.real_share, 2 * seed + 1), layers, seed)
+    descend(chooser, loss, recipe.refiner, folder / "refiner.pt", say)
+    return Weights(layers, refiner.as_unet(chooser.in_integers()))
+
+
 def train(
-    pairs: Sequence[RealPair],
-    target: Path,
-    start: Weights | None,
-    recipe: Recipe,
-    seed: int,
-    threads: int,
-    overwrite: bool,
-    say: Callable[[str], None],
+    pairs: Sequence[RealPair], training: Training, target: Path, overwrite: bool, say: Callable[[str], None]
 ) -> None:
     """Trains both networks, and writes their weights. The same call goes on where a stopped one ended.
 
     Args:
         pairs: The real pairs to learn from, beside generated scenes.
+        training: All else that decides the result.
         target: The file of weights. Until it is written, checkpoints lie in a folder beside it.
-        start: The weights to start from, or None for random ones.
-        recipe: The length of the training, and its data.
-        seed: Decides all that is drawn at random.
-        threads: How many crops are worked on at once.
         overwrite: Whether the target, or the checkpoints of another training, may be replaced.
         say: Takes each line of progress.
+
+    Raises:
+        InputError: If something would be replaced without leave, or the same training is running.
     """
     if target.is_dir():
         raise InputError(f"{target} is a folder: name the file of weights, such as weights.npz")
@@ -80,24 +103,15 @@ def train(
     folder = target.with_name(f"{target.name}.training")
     identity: dict[str, object] = {
         "pairs": [pair.identity for pair in pairs],
-        "weights to start from": start and xxhash.xxh3_64_hexdigest(to_bytes(start)),
-        "steps": recipe,
-        "seed": seed,
+        "weights to start from": training.start and xxhash.xxh3_64_hexdigest(to_bytes(training.start)),
+        "steps": training.recipe,
+        "draws (--seed)": training.seed,
     }
-    _claim(folder, identity, overwrite)
-
-    first = descriptor.new_network(seed)
-    second = refiner.new_network(seed)
-    if start:
-        first.take_over(start.descriptor)
-        second.take_over(refiner.layers_of(start.refiner))
-
-    loss = descriptor.DescriptorLoss(Examples(pairs, recipe.real_share, 2 * seed), seed)
-    descend(first, loss, recipe.descriptor, folder / "descriptor.pt", threads, lambda line: say(f"descriptor: {line}"))
-    described = first.in_integers()
-    del loss
-
-    refiner_loss = refiner.RefinerLoss(Examples(pairs, recipe.real_share, 2 * seed + 1), described, seed)
-    descend(second, refiner_loss, recipe.refiner, folder / "refiner.pt", threads, lambda line: say(f"refiner: {line}"))
-    write_whole(target, [to_bytes(Weights(described, refiner.as_unet(second.in_integers())))])
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(folder / "lock", blocking=False):
+            _claim(folder, identity, overwrite)
+            write_whole(target, [to_bytes(_fitted(pairs, training, folder, say))])
+    except filelock.Timeout:
+        raise InputError(f"another training is writing {target}") from None
     shutil.rmtree(folder)

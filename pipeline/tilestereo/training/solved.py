@@ -37,7 +37,9 @@ class Solved(NamedTuple):
 
 def context_for(example: Example, descriptor: Sequence[Layer]) -> Context:
     """Solves and filters an example as a match does, and returns the context of its whole left view."""
-    left, right = (describe(np.pad(grey, DESCRIPTOR_REACH), descriptor) for grey in (example.left, example.right))
+    left, right = (
+        describe(np.pad(grey, DESCRIPTOR_REACH), descriptor) for grey in (example.left, example.right)
+    )
     model = example.searched, _SETTINGS, example.strength
     disparity, margin = solve_view(example.left, left, right, "left", *model)
     right_disparity, _ = solve_view(example.right, right, left, "right", *model)
@@ -50,7 +52,10 @@ def context_for(example: Example, descriptor: Sequence[Layer]) -> Context:
     met = frame._replace(left=frame.left - high - spare, right=frame.right - low + spare)
     offset = frame.left - met.left
     views = Views(
-        window_of(disparity, frame, ABSENT), window_of(right_disparity, met, ABSENT), offset, window_of(margin, frame, 0)
+        window_of(disparity, frame, ABSENT),
+        window_of(right_disparity, met, ABSENT),
+        offset,
+        window_of(margin, frame, 0),
     )
     inputs = RefineInputs(
         views=views,
@@ -89,5 +94,9 @@ def solved(example: Example, descriptor: Sequence[Layer]) -> Solved:
         candidates.write(top, offsets[top : top + STRIP], planes)
         channels[top : top + STRIP] = by_pixel(planes)
     filtered = context.left.filtered[MARGIN:-MARGIN, MARGIN:-MARGIN]
-    truth = window_of(example.truth, Box(0, 0, height, width), np.nan) - filtered.astype(np.float32) / SUBPIXEL
-    return Solved(channels, (offsets.transpose(1, 0, 2).astype(np.float32) / SUBPIXEL).astype(np.float16), truth)
+    truth = (
+        window_of(example.truth, Box(0, 0, height, width), np.nan) - filtered.astype(np.float32) / SUBPIXEL
+    )
+    return Solved(
+        channels, (offsets.transpose(1, 0, 2).astype(np.float32) / SUBPIXEL).astype(np.float16), truth
+    )

@@ -130,7 +130,9 @@ def _warp(disparity: Array, inputs: RefineInputs) -> subpixel.WarpedPair:
     return subpixel.warp(inputs.grey, inputs.right_grey, disparity, inputs.grey_offset)
 
 
-def _smooth(frame: Frame, inputs: RefineInputs, settings: Settings, spare: Array, for_planes: bool) -> _Smoothed:
+def _smooth(
+    frame: Frame, inputs: RefineInputs, settings: Settings, spare: Array, for_planes: bool
+) -> _Smoothed:
     """Runs the median and the wide mean, and measures the texture. Overwrites `spare`."""
     median = frame.filled
     if settings.median.enabled:

@@ -12,13 +12,12 @@ from tilestereo.mrf.problem import Problem
 from tilestereo.mrf.tiled.objects import Decisions
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.runtime.output import Chunk
-from tilestereo.settings import Settings
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.descriptor.windows import read_descriptors, weights_of
-from tilestereo.stereo.plan import MatchPlan
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.ingest.windows import read_chroma, read_grey
 from tilestereo.stereo.job import Job
+from tilestereo.stereo.plan import MatchPlan
 from tilestereo.stereo.refine import depth_order, halo, parts
 from tilestereo.stereo.units import ABSENT
 from tilestereo.storage.patches import tile_key
@@ -141,7 +140,9 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box, grey
     plan = job.plan
     settings = plan.settings
     frame = _frame_of(core, chunking, job.plan)
-    beyond = halo.of_frame(settings, is_learned=False)  # outside the image, the window need only hold the frame
+    beyond = halo.of_frame(
+        settings, is_learned=False
+    )  # outside the image, the window need only hold the frame
     window = core.grown(*chunking.halo).clipped(chunking.grid.image.grown(beyond, beyond))
 
     for_check, right_grey = _read_right(job, chunking, request, window, frame)
@@ -185,7 +186,10 @@ def _learned_inputs(job: Job, frame: Box, right_grey: _RightWindow, image: Box) 
     first = right_grey.first_column
     met = frame._replace(left=first, right=first + right_grey.values.shape[1])
     return LearnedInputs(
-        weights_of(job).refiner, read_descriptors(job, "left", frame), read_descriptors(job, "right", met), image
+        weights_of(job).refiner,
+        read_descriptors(job, "left", frame),
+        read_descriptors(job, "right", met),
+        image,
     )
 
 

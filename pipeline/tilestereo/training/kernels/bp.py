@@ -62,7 +62,9 @@ def _send(h: Array, step: np.float32, cap: np.float32, message: Array, winners: 
     return int(best)
 
 
-@kernel("void(f4[:,:,::1], f4[:,:,:,::1], f4[:,:,:,::1], u1[:,:,:,:,::1], u1[:,:,:,::1], f4[:,::1], f4[:,:,::1])")
+@kernel(
+    "void(f4[:,:,::1], f4[:,:,:,::1], f4[:,:,:,::1], u1[:,:,:,:,::1], u1[:,:,:,::1], f4[:,::1], f4[:,:,::1])"
+)
 def forward(
     costs: Array, penalties: Array, inboxes: Array, winners: Array, bests: Array, work: Array, beliefs: Array
 ) -> None:
@@ -132,7 +134,9 @@ def _unsend(of_message: Array, winners: Array, best: int, work: Array) -> None:
 
 
 @kernel("void(f4[:,:,::1], u1[:,:,:,:,::1], u1[:,:,:,::1], f4[:,:,:,::1], f4[:,::1], f4[:,:,::1])")
-def backward(of_beliefs: Array, winners: Array, bests: Array, inboxes: Array, work: Array, of_costs: Array) -> None:
+def backward(
+    of_beliefs: Array, winners: Array, bests: Array, inboxes: Array, work: Array, of_costs: Array
+) -> None:
     """Adds to `of_costs` the gradient that follows from that of the beliefs.
 
     The labels must be a multiple of 4. `inboxes` and `work` must be zero, and hold gradients too. All shapes

@@ -35,7 +35,7 @@ def _samples(context: Context, lattice: _Lattice) -> Array:
     first = MARGIN - lattice.step // 2 - lattice.radius * lattice.step
     height, width = context.solved.shape
     rows = np.arange(first, height - first + 1, lattice.step)
-    columns = np.arange(first, width - first + 1, lattice.step, np.int32)
+    columns = np.arange(first, width - first + 1, lattice.step, dtype=np.int32)
     nodes = np.s_[first : rows[-1] + 1 : lattice.step, first : columns[-1] + 1 : lattice.step]
     disparity, grey, _, _, support, flags = (np.ascontiguousarray(values[nodes]) for values in context.left)
 
@@ -58,7 +58,9 @@ def _planes(context: Context, lattice: _Lattice) -> Array:
     """Returns the planes of one lattice, as `local_planes.blend` takes them."""
     samples = _samples(context, lattice)
     _, rows, columns = samples.shape
-    planes = np.empty((local_planes.PLANE, rows - 2 * lattice.radius, columns - 2 * lattice.radius), np.float32)
+    planes = np.empty(
+        (local_planes.PLANE, rows - 2 * lattice.radius, columns - 2 * lattice.radius), np.float32
+    )
     tolerances = np.array(lattice.tolerances, np.float32)
     local_planes.fit(samples, lattice.radius, tolerances, np.empty(local_planes.WORK, np.float32), planes)
     return planes
@@ -108,7 +110,16 @@ class Candidates:
         sources.find(self._words, y, MARGIN, self._scanned, offsets, planes)
         for lattice, fitted, blended in zip(_LATTICES, self._planes, self._blended, strict=True):
             local_planes.blend(
-                fitted, lattice.step, top, left.filtered, y, MARGIN, self._corners, lattice.candidate, offsets, blended
+                fitted,
+                lattice.step,
+                top,
+                left.filtered,
+                y,
+                MARGIN,
+                self._corners,
+                lattice.candidate,
+                offsets,
+                blended,
             )
         place = y, MARGIN, MARGIN + offset
         channels.write(tuple(left), tuple(right), place, offsets, self._blended, self._spaces, planes)

@@ -48,7 +48,9 @@ class Context(NamedTuple):
         filtered, *others = (np.ascontiguousarray(values[:, ::-1]) for values in self.left)
         disparity, *right_others = (np.ascontiguousarray(values[:, ::-1]) for values in self.right)
         offset = disparity.shape[1] - filtered.shape[1] - self.offset
-        return Context(Left(-filtered, *others), -self.solved[:, ::-1], Right(-disparity, *right_others), offset)
+        return Context(
+            Left(-filtered, *others), -self.solved[:, ::-1], Right(-disparity, *right_others), offset
+        )
 
 
 def context_of(frame: Frame, inputs: RefineInputs, area: Box) -> Context:

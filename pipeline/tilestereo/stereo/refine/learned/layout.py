@@ -16,7 +16,9 @@ CANDIDATES = 12
 DIRECTIONS = 4
 
 # The groups of four input channels. The first CANDIDATES have one candidate each.
-SOURCES = 12  # four, one for each direction: how far away its two candidates lie, and how unlike their grey is
+SOURCES = (
+    12  # four, one for each direction: how far away its two candidates lie, and how unlike their grey is
+)
 MATCH = 16  # the margin, the support, the check, and the presence of data
 IMAGE = 17  # LEFT's gradients and curvature, and what its gradient says about the fraction
 SURFACE = 18  # the slopes of the filtered disparity, and the costs one pixel to each side of it

@@ -15,15 +15,15 @@ from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.neighbourhoods import inner
 from tilestereo.stereo.refine.confidence import tuning
 from tilestereo.stereo.refine.confidence.network import probability
-from tilestereo.stereo.refine.halo import BLOCK, FRAME, TEXTURE_RADIUS
-from tilestereo.stereo.refine.texture import Texture
-from tilestereo.stereo.units import NO_DATA
 from tilestereo.stereo.refine.frame import Frame
+from tilestereo.stereo.refine.halo import BLOCK, FRAME, TEXTURE_RADIUS
 from tilestereo.stereo.refine.inputs import RefineInputs
 from tilestereo.stereo.refine.learned import layout
 from tilestereo.stereo.refine.learned.candidates import Candidates
 from tilestereo.stereo.refine.learned.context import Context, context_of
 from tilestereo.stereo.refine.learned.kernels import choice
+from tilestereo.stereo.refine.texture import Texture
+from tilestereo.stereo.units import NO_DATA
 
 _KEPT_ROWS = layout.NETWORK_REACH + 2 * STRIP  # of candidates, from their inputs until their outputs
 _PROBABILITIES = np.array(
@@ -51,7 +51,15 @@ def choose(context: Context, network: UNet, wanted: Box) -> Choice:
     for rows, outputs in unet.run(network, candidates.shape, write_inputs, wanted.slices):
         for row, y in enumerate(range(rows.start, rows.stop)):
             at = y - wanted.top
-            choice.choose(outputs, row, offsets[y % _KEPT_ROWS], wanted.left, work, result.moves[at], result.log_odds[at])
+            choice.choose(
+                outputs,
+                row,
+                offsets[y % _KEPT_ROWS],
+                wanted.left,
+                work,
+                result.moves[at],
+                result.log_odds[at],
+            )
     return result
 
 

@@ -73,7 +73,7 @@ def _fill_table(grey: Array, disparity: Array, descriptors: Array, table: Array)
 
 @routine
 def _meet(table: Array, start: int, disparity: Array, offsets: Array, places: Array, met: Array) -> None:
-    """Writes the table's word at each pixel's counterpart. Pixel 0 lies at `start` SUBPIXEL steps in RIGHT."""
+    """Writes the table's word at each pixel's counterpart. Pixel 0 is at `start`, in SUBPIXEL steps."""
     last = _I(len(table) - 1)
     first = _I(start + 3 * SUBPIXEL // 4)  # rounds to the nearest half pixel, after the first word
     for x in range(len(met)):
@@ -87,7 +87,7 @@ def _meet(table: Array, start: int, disparity: Array, offsets: Array, places: Ar
 def _candidate_group(
     met: Array, offsets: Array, disparity: Array, grey: Array, descriptors: Array, biases: Array, group: Array
 ) -> None:
-    """Writes a candidate's offset, its cost, how much nearer RIGHT sees something, and the greys' difference."""
+    """Writes a candidate's offset, cost and difference in grey, and how much nearer RIGHT's surface is."""
     for x in range(len(met)):
         word = met[x]
         offset = squash(_F(offsets[x]), 4 / SUBPIXEL)
@@ -95,7 +95,9 @@ def _candidate_group(
         stored = _I(_I(disparity[x] + offsets[x]) >> _I(_STORED_SHIFT))
         nearer = _I(np.int16(_I(word >> _W(32)) - stored))
         difference = _F(_I(grey[x] - right_grey)) - biases[x] * _F(GREY_LEVEL)
-        seen = _group(_U(0), _cost(descriptors[x], word), squash(_F(nearer), 1 / 8), _size(difference, 1 / 16))
+        seen = _group(
+            _U(0), _cost(descriptors[x], word), squash(_F(nearer), 1 / 8), _size(difference, 1 / 16)
+        )
         group[x] = _U(offset | (_U(_NOTHING_MET) if right_grey == NO_DATA else seen))
 
 
@@ -113,13 +115,20 @@ def _image_group(above: Array, grey: Array, below: Array, differences: Array, gr
         own = grey[x + 1]
         across = _rise(grey[x], grey[x + 2])
         down = _rise(above[x + 1], below[x + 1])
-        curvature = _rise(own, grey[x]) + _rise(own, grey[x + 2]) + _rise(own, above[x + 1]) + _rise(own, below[x + 1])
+        curvature = (
+            _rise(own, grey[x])
+            + _rise(own, grey[x + 2])
+            + _rise(own, above[x + 1])
+            + _rise(own, below[x + 1])
+        )
         shift = across * differences[x] / (_F(8) + across * across + differences[x] * differences[x])
         group[x] = _group(squash(across, 1), squash(down, 1), squash(curvature, 0.5), squash(shift, 16))
 
 
 @routine
-def _surface_group(above: Array, disparity: Array, below: Array, lower: Array, higher: Array, group: Array) -> None:
+def _surface_group(
+    above: Array, disparity: Array, below: Array, lower: Array, higher: Array, group: Array
+) -> None:
     """Writes the group SURFACE. The three rows of disparity start one pixel before the first."""
     for x in range(len(lower)):
         across = squash(_F(_I(disparity[x + 2] - disparity[x])), 4 / SUBPIXEL)
@@ -228,11 +237,24 @@ def write(
             _costs_at(met, descriptors, work[_COSTS + side])
 
         _match_group(margin[y, left:], support[y, left:], flags[y, left:], width, planes[layout.MATCH, row])
-        _image_group(greys[y - 1, before:], greys[y, before:], greys[y + 1, before:], differences, planes[layout.IMAGE, row])
-        _surface_group(
-            filtered[y - 1, before:], filtered[y, before:], filtered[y + 1, before:], work[_COSTS], work[_COSTS + 1], planes[layout.SURFACE, row]
+        _image_group(
+            greys[y - 1, before:],
+            greys[y, before:],
+            greys[y + 1, before:],
+            differences,
+            planes[layout.IMAGE, row],
         )
-        _context_group(blended[0, row, FITS], blended[1, row, FITS], grey, differences, planes[layout.CONTEXT, row])
+        _surface_group(
+            filtered[y - 1, before:],
+            filtered[y, before:],
+            filtered[y + 1, before:],
+            work[_COSTS],
+            work[_COSTS + 1],
+            planes[layout.SURFACE, row],
+        )
+        _context_group(
+            blended[0, row, FITS], blended[1, row, FITS], grey, differences, planes[layout.CONTEXT, row]
+        )
         if _lacks_data(grey, width):
             for group in range(layout.CONTEXT):
                 _blank(grey, width, planes[group, row])

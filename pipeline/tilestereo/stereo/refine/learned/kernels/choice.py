@@ -97,7 +97,7 @@ def probabilities(
     occluded_cap: float,
     confidence: Array,
 ) -> None:
-    """Fills `confidence`, which lacks the outer FRAME px of `log_odds` and `flags`, with capped probabilities.
+    """Fills `confidence`, which lacks the outer FRAME px of `log_odds` and `flags`, with probabilities.
 
     `table` has the probability for each byte. NO_TEXTURE is capped in the blocks of `confidence` that are set
     in `shares_nothing`.

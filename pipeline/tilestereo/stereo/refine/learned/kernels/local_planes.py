@@ -77,7 +77,9 @@ def _add_samples(
             for node in range(count):
                 residual = disparity[node] - value[node] - u * across[node] - v * down[node]
                 closeness = max(_F(1) - residual * residual * inverse, _F(0))
-                likeness = max(_F(1) - abs(grey[node] - own_grey[node]) * _F(1 / _UNLIKE), _F(_LEAST_LIKENESS))
+                likeness = max(
+                    _F(1) - abs(grey[node] - own_grey[node]) * _F(1 / _UNLIKE), _F(_LEAST_LIKENESS)
+                )
                 w = weight[node] * likeness * closeness * closeness
                 wu = w * u
                 wv = w * v
@@ -179,7 +181,9 @@ def _spread(planes: Array, row: int, step: int, corners: Array) -> None:
 
 
 @inline
-def _corner(corners: Array, corner: int, x: int, v: np.float32, share: np.float32, own: np.float32) -> tuple[np.float32, np.float32]:
+def _corner(
+    corners: Array, corner: int, x: int, v: np.float32, share: np.float32, own: np.float32
+) -> tuple[np.float32, np.float32]:
     """Returns the weight of one node's plane at a pixel `v` rows below it, and its offset from `own`."""
     offset = corners[corner, VALUE, x] + v * corners[corner, DOWN, x] - own
     apart = _F(1) + offset * offset
@@ -194,7 +198,9 @@ def _mixed(corners: Array, field: int, x: int, weights: tuple[np.float32, ...]) 
 
 
 @routine
-def _blend_row(corners: Array, below: int, step: int, disparity: Array, offsets: Array, blended: Array) -> None:
+def _blend_row(
+    corners: Array, below: int, step: int, disparity: Array, offsets: Array, blended: Array
+) -> None:
     """Does the work of `blend` for a row that lies `below` rows under the upper nodes."""
     lower_share = _F(0.05) + _F(below) / _F(step)
     upper_share = _F(1.1) - lower_share
