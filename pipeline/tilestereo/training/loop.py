@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import torch
@@ -103,8 +104,6 @@ def descend(
                 }
                 with replacing(checkpoint) as partial:
                     torch.save(state, partial)
-                say(
-                    f"{checkpoint.stem}, step {done:,} of {descent.steps:,}: loss {sum(losses) / len(losses):.3f}"
-                )
+                say(f"{checkpoint.stem}, step {done:,} of {descent.steps:,}: loss {fmean(losses):.3f}")
                 losses = []
                 saved_at = time.monotonic()

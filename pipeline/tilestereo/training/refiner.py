@@ -85,7 +85,7 @@ class _Prediction(NamedTuple):
 
 
 def predict(outputs: Tensor, offsets: Tensor) -> _Prediction:
-    """Does what `kernels.choice` does, for outputs (OUTPUTS, pixels) and offsets (CANDIDATES, pixels) in px."""
+    """Does what `kernels.choice` does, for outputs (OUTPUTS, pixels) and the offsets in px."""
     scores, residual, log_odds, _ = outputs.split(
         [layout.CANDIDATES, 1, 1, layout.OUTPUTS - layout.CANDIDATES - 2]
     )
