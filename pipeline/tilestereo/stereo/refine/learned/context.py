@@ -14,10 +14,13 @@ from tilestereo.stereo.refine.learned.layout import CANDIDATE_REACH
 from tilestereo.stereo.units import NO_DATA, NO_DESCRIPTOR
 
 MARGIN = CANDIDATE_REACH
+# The disparity of a pixel without data, in SUBPIXEL steps. It meets nothing and is on no surface. Unlike
+# ABSENT, it leaves sums room in int32.
+NOWHERE = -(2**26)
 
 
 class Left(NamedTuple):
-    """The left view over the network's area, and MARGIN around it. Disparities are 0 without data."""
+    """The left view over the network's area, and MARGIN around it. Disparities are NOWHERE without data."""
 
     filtered: Array  # int32, in SUBPIXEL steps
     grey: Array
@@ -48,9 +51,13 @@ class Context(NamedTuple):
         filtered, *others = (np.ascontiguousarray(values[:, ::-1]) for values in self.left)
         disparity, *right_others = (np.ascontiguousarray(values[:, ::-1]) for values in self.right)
         offset = disparity.shape[1] - filtered.shape[1] - self.offset
-        return Context(
-            Left(-filtered, *others), -self.solved[:, ::-1], Right(-disparity, *right_others), offset
-        )
+        left = Left(_negated(filtered), *others)
+        return Context(left, _negated(self.solved[:, ::-1]), Right(-disparity, *right_others), offset)
+
+
+def _negated(disparity: Array) -> Array:
+    """Returns disparities with the other sign. NOWHERE stays."""
+    return np.where(disparity == NOWHERE, disparity, -disparity)
 
 
 def context_of(frame: Frame, inputs: RefineInputs, area: Box) -> Context:
@@ -62,8 +69,8 @@ def context_of(frame: Frame, inputs: RefineInputs, area: Box) -> Context:
     is_absent = grey == NO_DATA
     filtered = window_of(frame.final, box, 0)
     solved = window_of(frame.solved, box, 0)
-    np.copyto(filtered, 0, where=is_absent)
-    np.copyto(solved, 0, where=is_absent)
+    np.copyto(filtered, NOWHERE, where=is_absent)
+    np.copyto(solved, NOWHERE, where=is_absent)
     left = Left(
         filtered=filtered,
         grey=grey,
