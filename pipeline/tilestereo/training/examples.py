@@ -150,7 +150,8 @@ def as_example(
     samples = []
     for grey in left, right:
         points = sample.of_unit(grey, Box(0, 0, *grey.shape), sample.spacing(grey.size))
-        samples.append(sample.varied(points._replace(extremes=np.append(points.extremes, 0))))
+        extremes = np.sort(np.append(points.extremes, 0))  # a view without data has none
+        samples.append(sample.varied(points._replace(extremes=extremes)))
     left_knots, right_knots = tone_curve.of_views(*samples)
     return Example(
         left=radiometry.quantise(np.ascontiguousarray(left), left_knots),
