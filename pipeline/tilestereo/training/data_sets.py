@@ -11,7 +11,7 @@ from tilestereo.arrays import Array
 from tilestereo.datasets.find import find_items
 from tilestereo.datasets.manifest import Pair, Truth
 from tilestereo.errors import InputError
-from tilestereo.grid import Box
+from tilestereo.grid import Box, Shape
 from tilestereo.settings import Settings
 from tilestereo.storage.images.opening import open_pair
 from tilestereo.storage.images.raster import Image
@@ -39,11 +39,17 @@ def _read(image: Image, box: Box) -> Array:
     return grey
 
 
+def _last_pixel(shape: Shape) -> Box:
+    """Returns the box of an image's bottom right pixel."""
+    height, width = shape
+    return Box(height - 1, width - 1, height, width)
+
+
 class RealPair:
     """A pair with truth. Its files are read whenever a window is asked for."""
 
     def __init__(self, pair: Pair, truth: Truth, settings: Settings, divisor: float | None) -> None:
-        """Opens the files and reads a little of each, so that a bad one is refused before any training."""
+        """Opens the files and reads the end of each, so that a bad one is refused before any training."""
         self.name = pair.name
         masks = {"left_mask": pair.left_mask, "right_mask": pair.right_mask}
         self._images = open_pair(pair.left, pair.right, settings.model_copy(update=masks))
@@ -51,7 +57,9 @@ class RealPair:
         self._divisor = divisor or truth.divisor
         self.shape = self._images["left"].shape
         self.identity = [pair.left, pair.right, truth.file, self._divisor, *self.shape]
-        self.truth(Box(0, 0, 1, 1))
+        for image in self._images.values():
+            _read(image, _last_pixel(image.shape))
+        self.truth(_last_pixel(self.shape))
 
     def left(self, box: Box) -> Array:
         """Returns LEFT's float32 grey in its own units, with NaN for no data and outside the image."""

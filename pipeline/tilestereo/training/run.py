@@ -107,7 +107,10 @@ def train(
         "steps": training.recipe,
         "draws (--seed)": training.seed,
     }
-    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {target}: {error.strerror}") from None
     try:
         with filelock.FileLock(folder / "lock", blocking=False):
             _claim(folder, identity, overwrite)
