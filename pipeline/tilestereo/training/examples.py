@@ -18,10 +18,12 @@ from tilestereo.stereo.ingest import radiometry, sample, tone_curve
 from tilestereo.training import scenes
 from tilestereo.training.data_sets import RealPair
 
-_KINDS: dict[scenes.Kind, float] = {"room": 0.47, "street": 0.33, "aerial": 0.2}  # with their shares
+_KINDS: dict[scenes.Kind, float] = {"room": 0.5, "street": 0.33, "aerial": 0.17}  # with their shares
 # The survey finds a strength of 1 for most pairs. For the rest it is drawn up to these.
 _HIGHEST_STRENGTH = {"room": 1.8, "street": 1.2, "aerial": 3}
 _USES_OF_A_SCENE = 3
+_CLOSED_GAP = 7  # px: the narrowest gap that the truth of a street keeps
+_DRIFT = (0.4, 1.2)  # px: the span of its standard deviation
 
 _REAL_WINDOW = (384, 512)  # px
 _MOST_LABELS = 160
@@ -120,6 +122,18 @@ def _real_views(pair: RealPair, rng: np.random.Generator) -> _Views:
     return views.upside_down() if rng.random() < 0.3 else views
 
 
+def _as_surveyed(truth: Array, rng: np.random.Generator) -> Array:
+    """Returns a street's disparities as a laser scanner on the same car has them.
+
+    It sees foliage and fences as solid. And the rig has drifted a little since it was calibrated, which no
+    matcher can see, but which its confidence must allow for. The sky is at infinity.
+    """
+    solid = ndimage.grey_closing(np.nan_to_num(truth), _CLOSED_GAP)
+    nodes = rng.normal(0, rng.uniform(*_DRIFT), (3, 5)).astype(np.float32)
+    drifted: Array = solid + ndimage.zoom(nodes, np.divide(truth.shape, nodes.shape), order=1)
+    return drifted
+
+
 def _with_gaps(views: _Views, rng: np.random.Generator) -> _Views:
     """Returns a pair in which a few blobs and bands of each view have no data."""
     gapped = []
@@ -190,6 +204,8 @@ class Examples:
         views = _Views(scene.left, scene.right, scene.disparity)
         if number % 2:  # in a mirror, RIGHT is the left view
             views = _Views(scene.right[:, ::-1], scene.left[:, ::-1], scene.right_disparity[:, ::-1])
+        if scene.kind == "street":
+            views = views._replace(truth=_as_surveyed(views.truth, rng))
         if rng.random() < (0.5 if scene.kind == "aerial" else 0.08):
             views = views.upside_down()
         is_usual = rng.random() < (0.3 if scene.kind == "aerial" else 0.7)

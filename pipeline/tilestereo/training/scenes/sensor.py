@@ -18,12 +18,13 @@ class _Cameras(NamedTuple):
     blur: tuple[float, float]  # the weight of each neighbour in a filter of three taps
     mismatch: float  # the usual deviation between the views' logarithms of gain
     sharpened_share: float
+    dark_share: float  # at dusk, in a tunnel, or with a short exposure
 
 
 _CAMERAS = {
-    "room": _Cameras((0.6, 2.0), (1.3, 2.3), (0.35, 2.2), (-0.03, 0.16), 0.03, 0.15),
-    "street": _Cameras((0.8, 2.4), (1.0, 1.9), (0.7, 3.0), (0.03, 0.22), 0.06, 0.5),
-    "aerial": _Cameras((1.0, 2.1), (1.0, 1.8), (0.6, 3.0), (0.08, 0.3), 0.09, 0.3),
+    "room": _Cameras((0.6, 2.0), (1.3, 2.3), (0.35, 2.8), (-0.03, 0.16), 0.03, 0.15, 0.12),
+    "street": _Cameras((0.8, 2.4), (1.0, 1.9), (1.3, 5.0), (0.03, 0.25), 0.06, 0.5, 0.25),
+    "aerial": _Cameras((1.0, 2.1), (1.0, 1.8), (0.8, 4.0), (0.08, 0.3), 0.09, 0.3, 0.1),
 }
 
 
@@ -70,8 +71,9 @@ def photograph(left: Array, right: Array, kind: str, rng: np.random.Generator) -
     cameras = _CAMERAS[kind]
     exposure, gamma = log_uniform(rng, *cameras.exposure), rng.uniform(*cameras.gamma)
     noise, blur = log_uniform(rng, *cameras.noise), rng.uniform(*cameras.blur)
-    if rng.random() < 0.08:  # dusk, or a short exposure
-        exposure, noise = exposure * log_uniform(rng, 0.2, 0.6), noise * rng.uniform(1, 2)
+    if rng.random() < cameras.dark_share:
+        exposure *= log_uniform(rng, 0.04, 0.6)
+        noise *= rng.uniform(1, 1.5)
     mismatch = cameras.mismatch * (6 if rng.random() < 0.12 else 1)
     vignette, read_share = rng.uniform(0, 0.15), log_uniform(rng, 0.02, 0.4)
     correlation = rng.uniform(0.08, 0.3) if rng.random() < 0.5 else 0
