@@ -64,6 +64,6 @@ def train(
     recipe = run.FROM_SCRATCH if from_scratch else run.FINE_TUNING
     training = run.Training(first, recipe.with_steps(steps) if steps else recipe, seed)
     pairs = pairs_with_truth(datasets, settings, divisor, say)
-    say(f"learning from {len(pairs)} real pairs, and from generated scenes")
+    say(f"pairs with truth: {len(pairs)}")
     run.train(pairs, training, weights, overwrite, say)
     say(f"done: match with --set model.weights={weights}")

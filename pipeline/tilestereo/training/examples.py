@@ -97,7 +97,9 @@ def _tilted(views: _Views, rng: np.random.Generator) -> _Views:
     shifts = shear * (rows - height / 2) + (1 - stretch) * width / 2 + rng.uniform(-1, 1)
     places = np.broadcast_arrays(rows, stretch * columns + shifts)
     # A spline's prefilter would spread a NaN over its whole row.
-    right = ndimage.map_coordinates(np.nan_to_num(views.right), places, mode="nearest")
+    known = views.right[np.isfinite(views.right)]
+    whole = np.nan_to_num(views.right, nan=known.mean() if known.size else 0)
+    right = ndimage.map_coordinates(whole, places, mode="nearest")
     is_missing = ndimage.map_coordinates(views.right, places, order=1, cval=np.nan)
     right[np.isnan(is_missing)] = np.nan
     met = (columns - views.truth - shifts) / stretch
