@@ -33,6 +33,7 @@ _FITTING_MIDDLEBURY = (
 _FITTING_MIDDLEBURY_CLASSIC = "tsukuba", "teddy"
 _FITTING_KITTI = "000001_10", "000104_10"
 FITTING = _FITTING_MIDDLEBURY + _FITTING_MIDDLEBURY_CLASSIC + _FITTING_KITTI
+_FITTED_UNDER_OTHER_LIGHT = "MotorcycleE"  # no check, and the networks also learn from it
 _US3D_PAIR = "JAX_079_006_007_LEFT_DSP"
 
 _VISIBLE = 255  # in Middlebury's masks of occlusion
@@ -78,7 +79,7 @@ def held_out(group: Iterable[Scene]) -> list[Scene]:
     for scene in group:
         if scene.name == _US3D_PAIR:
             chosen.append(_with_half_of_truth(scene, top=False))
-        elif scene.name not in FITTING:
+        elif scene.name not in (*FITTING, _FITTED_UNDER_OTHER_LIGHT):
             chosen.append(scene)
     return chosen
 

@@ -71,10 +71,12 @@ def pooled(outcomes: Sequence[Outcome]) -> Outcome:
 
 
 def _held_out() -> dict[str, list[Scene]]:
-    """Returns the held-out scenes of each data set, with both Middlebury sets as one."""
-    groups = {data: scenes.held_out(group) for data, group in accuracy.groups().items()}
+    """Returns the held-out scenes of each data set, with both Middlebury sets as one, and both of KITTI."""
+    groups = {data: scenes.held_out(group) for data, group in accuracy.all_groups().items()}
     indoor = groups.pop(accuracy.INDOOR) + groups.pop(accuracy.CLASSIC)
-    return {"indoor": indoor, **groups}
+    streets = groups[accuracy.STREET] + groups[accuracy.MORE_STREETS]
+    others = {data: groups[data] for data in (accuracy.GREY, accuracy.SATELLITE)}
+    return {"indoor": indoor, accuracy.STREET: streets, **others}
 
 
 def _outcomes(group: Sequence[Scene], preset: str) -> list[Outcome]:
@@ -84,7 +86,7 @@ def _outcomes(group: Sequence[Scene], preset: str) -> list[Outcome]:
 
 def _draw_reliability(groups: Mapping[str, Sequence[Scene]]) -> None:
     """Draws a reliability diagram for each data set, with a curve for each preset."""
-    figure = Figure((9, 3.45), layout="constrained")
+    figure = Figure((11, 3.2), layout="constrained")
     panels = figure.subplots(1, len(groups), sharey=True)
     for axes, (data, group) in zip(panels, groups.items(), strict=True):
         axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)
@@ -120,7 +122,7 @@ def confidence() -> str:
     return paragraphs(
         prose(f"""
             `make bench`. [Confidence](../design/confidence.md) is scored on the held-out scenes, over all
-            pixels with truth; "indoor" is both Middlebury sets. The calibration error is the mean gap between
+            pixels with truth; "indoor" is both Middlebury sets, and KITTI is twelve pairs. The calibration error is the mean gap between
             confidence and the share within 1 px, in {_BINS} bins. "Surest / all" is the error rate of the
             surest {100 * _SUREST:.0f} % of pixels over that of all. Each cell has the figure for the pooled
             pixels, and then the mean over scenes.

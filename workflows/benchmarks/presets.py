@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
+import scenes
 from benchmarks import speed
 from benchmarks.accuracy import FINE, GROSS, MATCHERS, PRESETS, error, label
 from benchmarks.report import DOCS, paragraphs, prose, table
@@ -63,8 +64,8 @@ def draw(figures: Figures, file: Path) -> None:
 def presets() -> str:
     """Measures the section "Presets", and draws its picture."""
     seconds = speed.in_memory()
-    fine = {name: error(name, FINE) for name in MATCHERS}
-    gross = {name: error(name, GROSS) for name in MATCHERS}
+    fine = {name: error(name, FINE, scenes.held_out) for name in MATCHERS}
+    gross = {name: error(name, GROSS, scenes.held_out) for name in MATCHERS}
     draw(Figures(seconds, fine, gross), DOCS / _PICTURE)
     rows = [
         [label(name), seconds[name], seconds[name] / seconds["OpenCV 3WAY"], fine[name], gross[name]]
@@ -76,7 +77,8 @@ def presets() -> str:
             `make bench`. Time is for the whole of `tilestereo.match`, pinned to one core, with the kernels
             compiled. The timing pair is Motorcycle in grey, enlarged twice (1482 x 1000), with 128 labels.
             The matchers take turns; times are medians of {speed.TURNS * speed.REPEATS} runs, {speed.TURNS}
-            for `accurate` and one for Pandora. Errors are on Middlebury 2014's 15 scenes at quarter size,
+            for `accurate` and one for Pandora. Errors are on the six scenes of Middlebury 2014 that nothing
+            was trained on (ArtL, Pipes, Playroom, Playtable, PlaytableP and Vintage), at quarter size and
             with the range given. bad-T is the percentage of scored pixels that are wrong by more than T px,
             as a plain mean over scenes.
         """),
