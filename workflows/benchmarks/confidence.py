@@ -122,8 +122,9 @@ def confidence() -> str:
     return paragraphs(
         prose(f"""
             `make bench`. [Confidence](../design/confidence.md) is scored on the held-out scenes, over all
-            pixels with truth; "indoor" is both Middlebury sets, and KITTI is twelve pairs. The calibration error is the mean gap between
-            confidence and the share within 1 px, in {_BINS} bins. "Surest / all" is the error rate of the
+            pixels with truth; "indoor" is both Middlebury sets, and KITTI is twelve pairs.
+            The calibration error is the mean gap between confidence and the share within 1 px, in {_BINS}
+            bins. "Surest / all" is the error rate of the
             surest {100 * _SUREST:.0f} % of pixels over that of all. Each cell has the figure for the pooled
             pixels, and then the mean over scenes.
         """),

@@ -52,7 +52,7 @@ def asked_matcher(settings: Settings) -> Matcher | None:
         return Matcher("census", "the preset is fast")
     if needs := _unmet_needs(settings):
         return Matcher("census", f"the learned matcher needs {needs}")
-    return Matcher("census", "the shipped weights are not trained yet")  # TEMPORARY: becomes `return None`
+    return None
 
 
 def check_matcher(settings: Settings) -> None:

@@ -130,7 +130,7 @@ def _as_surveyed(truth: Array, rng: np.random.Generator) -> Array:
     It sees foliage and fences as solid. And the rig has drifted a little since it was calibrated, which no
     matcher can see, but which its confidence must allow for. The sky is at infinity.
     """
-    solid = ndimage.grey_closing(np.nan_to_num(truth), _CLOSED_GAP)
+    solid = ndimage.grey_closing(np.nan_to_num(truth), (_CLOSED_GAP, _CLOSED_GAP))
     nodes = rng.normal(0, rng.uniform(*_DRIFT), (3, 5)).astype(np.float32)
     drifted: Array = solid + ndimage.zoom(nodes, np.divide(truth.shape, nodes.shape), order=1)
     return drifted

@@ -14,7 +14,7 @@ from tilestereo.settings import Settings
 from tilestereo.stereo.descriptor.describe import describe
 from tilestereo.stereo.matching.whole import solve_view
 from tilestereo.stereo.neighbourhoods import window_of
-from tilestereo.stereo.refine import halo, steps
+from tilestereo.stereo.refine import filtering, halo
 from tilestereo.stereo.refine.cross_check import Views
 from tilestereo.stereo.refine.inputs import LearnedInputs, RefineInputs
 from tilestereo.stereo.refine.learned import layout
@@ -78,7 +78,7 @@ def context_for(example: Example, descriptor: Sequence[Layer]) -> Context:
             UNet([], []), window_of(left, frame, NO_DESCRIPTOR), window_of(right, met, NO_DESCRIPTOR), image
         ),
     )
-    filtered, _, _ = steps.filtered(inputs, _SETTINGS, high - low + 1, nearer_sign=1)
+    filtered, _, _ = filtering.filtered(inputs, _SETTINGS, high - low + 1, nearer_sign=1)
     return context_of(filtered, inputs, Box.of_slices(area.within(frame)))
 
 

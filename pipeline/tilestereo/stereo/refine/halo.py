@@ -63,12 +63,17 @@ def of_area(settings: Settings) -> int:
     return of_surface(settings) + of_planes
 
 
+def of_network_output(settings: Settings) -> int:
+    """Returns how far around a chunk the network's disparity is needed."""
+    return of_area(settings) + (_FILTERS + 1 if settings.planes.enabled else 0)
+
+
 def of_steps(settings: Settings, is_learned: bool) -> int:
     """Returns how far around a chunk the steps after the fill read."""
     of_filtered = of_area(settings) + FRAME + of_smoothing(settings)
     if not is_learned:
         return of_filtered
-    networks_area = -(-(of_surface(settings) + NETWORK_REACH) // ALIGNMENT) * ALIGNMENT
+    networks_area = -(-(of_network_output(settings) + NETWORK_REACH) // ALIGNMENT) * ALIGNMENT
     return max(of_filtered, networks_area + CANDIDATE_REACH + of_filters(settings))
 
 

@@ -163,7 +163,7 @@ class RefineStage(OutputStage[ChunkRequest]):
             reach = settings.surface.reach
             memory += _SURFACE_BYTES * math.prod(_grown_chunk(self.grid, reach, reach))
         if settings.planes.enabled:
-            around = halo.of_frame(settings, plan.is_learned)
+            around = halo.of_frame(settings, is_learned=False)
             height, width = _grown_chunk(self.grid, around, around)
             met_columns = plan.searched[1] - plan.searched[0] + 2 * halo.DRIFT
             memory += height * (_PLANES_BYTES * width + _PLANES_MET_BYTES * met_columns)

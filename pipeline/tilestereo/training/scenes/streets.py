@@ -21,7 +21,9 @@ def _road(frame: Frame, left: float, right: float) -> None:
     rng = frame.rng
     family = pick(rng, {"clouds": 3, "wood": 2, "patches": 1.5, "tiles": 0.6, "specks": 1})
     albedo = log_uniform(rng, 0.08, 0.3)
-    pattern = layer(rng, family, log_uniform(rng, 0.015, 0.08), log_uniform(rng, 0.015, 0.16), is_upright=True)
+    pattern = layer(
+        rng, family, log_uniform(rng, 0.015, 0.08), log_uniform(rng, 0.015, 0.16), is_upright=True
+    )
     asphalt = Material(
         albedo, pattern, layer(rng, "grain", log_uniform(rng, 0.008, 0.025), log_uniform(rng, 0.02, 0.25))
     )

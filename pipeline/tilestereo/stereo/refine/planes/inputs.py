@@ -31,6 +31,7 @@ class PlaneInputs(NamedTuple):
         disparity: Integer (height, width), in SUBPIXEL steps. The solver's, filled and filtered, or ABSENT.
         margin: uint8 (height, width). The solver's margin: at least 1 at a consistent pixel, and else 0.
         unseen: bool (height, width). Where the left-right check found that RIGHT does not show the pixel.
+        kept: bool (height, width), or None for no pixel. Where `disparity` stays, whatever the planes.
     """
 
     grey: Array
@@ -40,6 +41,7 @@ class PlaneInputs(NamedTuple):
     disparity: Array
     margin: Array
     unseen: Array
+    kept: Array | None = None
 
     @property
     def matched(self) -> Array:

@@ -116,8 +116,9 @@ def choose(
     )
 
     shape = pair.disparity.shape
+    kept = np.zeros(shape, bool) if pair.kept is None else np.ascontiguousarray(pair.kept)
     layers = PlaneLayers(
-        disparity=np.full(shape, ABSENT, np.int32),
+        disparity=np.where(kept, pair.disparity, ABSENT).astype(np.int32),
         cost=np.zeros(shape, np.uint8),
         lead=np.zeros(shape, np.uint8),
     )
@@ -129,6 +130,7 @@ def choose(
         of_segments,
         of_pixels,
         colour,
+        kept,
         taps,
         affinities(tuning.SUPPORT_CONTRAST),
         weights,

@@ -116,6 +116,7 @@ def refine(
         disparity=np.where(has_data, disparity - shift * SUBPIXEL, disparity),
         margin=np.where(has_data, pair.margin[rows, columns], np.uint8(0)),
         unseen=pair.unseen[rows, columns],
+        kept=None if pair.kept is None else pair.kept[rows, columns],
     )
     origin = Origin(top + rows.start, left + columns.start, shift)
     refined, table = _refine_cells(cropped, origin, settled, options)

@@ -9,7 +9,6 @@ from tilestereo.grid import Box
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.settings import Settings
 from tilestereo.stereo.flags import HOLE, Flag
-from tilestereo.stereo.neighbourhoods import inner
 from tilestereo.stereo.refine import halo
 from tilestereo.stereo.refine.frame import Frame
 from tilestereo.stereo.refine.inputs import RefineInputs
@@ -17,6 +16,7 @@ from tilestereo.stereo.refine.planes import handover
 from tilestereo.stereo.refine.planes.features import confidence_features
 from tilestereo.stereo.refine.planes.fit import PlaneOptions
 from tilestereo.stereo.refine.planes.inputs import PlaneInputs
+from tilestereo.stereo.refine.planes.pixels import PlaneLayers
 from tilestereo.stereo.refine.planes.refine import refine
 from tilestereo.stereo.units import ABSENT
 
@@ -31,8 +31,10 @@ class PlaneStepResult(NamedTuple):
     settled: Array  # a `handover` table of the planes that later chunks must keep
 
 
-def _plane_inputs(frame: Frame, solution: RefineInputs, holes: Array, border: int) -> PlaneInputs:
-    """Returns the frame as the planes read it, without the `border` px where the filters are undefined."""
+def _plane_inputs(frame: Frame, solution: RefineInputs, region: Box) -> PlaneInputs:
+    """Returns the frame as the planes read it: with disparities only in a region."""
+    disparity = np.full_like(frame.final, ABSENT)
+    disparity[region.slices] = frame.final[region.slices]
     assert solution.chroma is not None
     margin = np.maximum(solution.views.margin[solution.frame], 1)
     return PlaneInputs(
@@ -40,8 +42,8 @@ def _plane_inputs(frame: Frame, solution: RefineInputs, holes: Array, border: in
         chroma=solution.chroma,
         right=solution.right_grey,
         offset=solution.grey_offset,
-        disparity=np.pad(inner(frame.final, border), border, constant_values=ABSENT),
-        margin=np.where(holes, np.uint8(0), margin),
+        disparity=disparity,
+        margin=np.where(frame.flags & HOLE.value, np.uint8(0), margin),
         unseen=(frame.flags & _UNSEEN) != 0,
     )
 
@@ -51,6 +53,29 @@ def _chunk_in_image(solution: RefineInputs) -> Box:
     top, left = solution.corner
     rows, columns = solution.chunk
     return Box(top + rows.start, left + columns.start, top + rows.stop, left + columns.stop)
+
+
+def fitted(
+    frame: Frame, solution: RefineInputs, region: Box, kept: Array | None, options: PlaneOptions
+) -> tuple[Array, PlaneLayers, Array]:
+    """Fits planes to a region of a frame, from its `final` disparity on. Pixels that are `kept` stay.
+
+    Returns:
+        The disparity that they started from, which is ABSENT outside the region; their layers; and the table
+        of those that later chunks must keep.
+    """
+    pair = _plane_inputs(frame, solution, region)._replace(kept=kept)
+    settled_before = np.concatenate([handover.EMPTY_TABLE, *solution.settled])
+    layers, table = refine(pair, solution.corner, settled_before, options)
+    low, high = solution.searched
+    np.clip(
+        layers.disparity,
+        low * SUBPIXEL,
+        high * SUBPIXEL,
+        out=layers.disparity,
+        where=pair.disparity != ABSENT,
+    )
+    return pair.disparity, layers, handover.settled_by(table, _chunk_in_image(solution))
 
 
 def on_planes(frame: Frame, solution: RefineInputs, settings: Settings, nearer: int) -> PlaneStepResult:
@@ -65,14 +90,12 @@ def on_planes(frame: Frame, solution: RefineInputs, settings: Settings, nearer: 
         nearer: 1 if nearer things have larger disparities, else -1.
     """
     holes = (frame.flags & HOLE.value) != 0
-    pair = _plane_inputs(frame, solution, holes, halo.of_filters(settings))
-    solved = pair.disparity
-    settled_before = np.concatenate([handover.EMPTY_TABLE, *solution.settled])
+    border = halo.of_filters(settings)
+    region = Box(0, 0, *holes.shape).grown(-border, -border)
     options = PlaneOptions(nearer, solution.strength, settings.planes.rounds)
-    layers, table = refine(pair, solution.corner, settled_before, options)
+    solved, layers, settled = fitted(frame, solution, region, None, options)
 
-    low, high = solution.searched
-    disparity = layers.disparity.clip(low * SUBPIXEL, high * SUBPIXEL)
+    disparity = layers.disparity.copy()
     kept = solved == ABSENT
     if not settings.fill.enabled:
         kept |= holes
@@ -84,5 +107,5 @@ def on_planes(frame: Frame, solution: RefineInputs, settings: Settings, nearer: 
     return PlaneStepResult(
         frame=frame._replace(filled=disparity, flags=flags),
         features=confidence_features(layers, solved, nearer),
-        settled=handover.settled_by(table, _chunk_in_image(solution)),
+        settled=settled,
     )

@@ -129,8 +129,18 @@ def _rival_cost(costs: v.Vector, chosen: int, row: int, column: int, buffers: Co
     return v.lowest(rivals)  # type: ignore[no-any-return]
 
 
+@inline
+def _is_all_kept(kept: Array, top: int, left: int) -> bool:
+    """Returns whether every pixel of a cell is kept."""
+    count = 0
+    for y in range(top, top + CELL_SIDE):
+        for x in range(left, left + CELL_SIDE):
+            count += kept[y, x]
+    return count == CELL_SIDE**2
+
+
 @kernel(
-    f"void({INPUTS_TYPE}, {PARAMETERS_TYPE}, i4[:,:,::1], i4[:,:,::1], i2[:,:,::1],"
+    f"void({INPUTS_TYPE}, {PARAMETERS_TYPE}, i4[:,:,::1], i4[:,:,::1], i2[:,:,::1], b1[:,::1],"
     f" i8[:,::1], i8[::1], i8[::1], {BUFFERS_TYPE}, i4[:,::1], u1[:,::1], u1[:,::1])"
 )
 def choose(
@@ -139,6 +149,7 @@ def choose(
     segment_planes: Array,
     local_planes: Array,
     colour: Array,
+    kept: Array,
     taps: Array,
     affinities: Array,
     weights: Array,
@@ -156,6 +167,7 @@ def choose(
             disparity at that pixel.
         local_planes: int32 (height, width, 3) in FINE steps. The plane of the solver's disparities there.
         colour: int16 (height, width, 3). The grey and the two chromas.
+        kept: bool (height, width). These pixels are passed over.
         taps: int64 (neighbours, 3). The support window: each neighbour's offsets down and across, and the
             weight of its distance.
         affinities: int64, the weight of each `slic.contrast`. The last holds for all beyond.
@@ -172,6 +184,8 @@ def choose(
     height, width = inputs.labels.shape
     for top in range(0, height, CELL_SIDE):
         for left in range(0, width, CELL_SIDE):
+            if _is_all_kept(kept, top, left):
+                continue
             count = _collect_candidates(segment_planes, local_planes, inputs, top, left, buffers.planes)
             if count == 0:
                 continue
@@ -182,7 +196,7 @@ def choose(
             fill_costs(inputs, parameters, ALL_SEGMENTS, patch_top, patch_left, _PATCH_ROWS, count, buffers)
             for y in range(top, top + CELL_SIDE):
                 for x in range(left, left + CELL_SIDE):
-                    if inputs.labels[y, x] == NO_SEGMENT:
+                    if inputs.labels[y, x] == NO_SEGMENT or kept[y, x]:
                         continue
                     row = y - patch_top
                     column = x - patch_left

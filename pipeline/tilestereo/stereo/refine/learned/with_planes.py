@@ -1,0 +1,57 @@
+"""Fits the planes of `accurate` to the network's disparities, and takes them where the network is unsure.
+
+So a bare wall gets its plane, while small things and natural ground stay as the network has them.
+"""
+
+import numpy as np
+
+from tilestereo.arrays import Array
+from tilestereo.grid import Box
+from tilestereo.mrf.units import SUBPIXEL
+from tilestereo.nets.squash import SQUASHED_ZERO
+from tilestereo.settings import Settings
+from tilestereo.stereo.refine import filtering
+from tilestereo.stereo.refine.frame import Frame
+from tilestereo.stereo.refine.inputs import RefineInputs
+from tilestereo.stereo.refine.learned.layout import CONFIDENCE_UNIT
+from tilestereo.stereo.refine.planes.fit import PlaneOptions
+from tilestereo.stereo.refine.planes.step import fitted
+from tilestereo.stereo.units import ABSENT
+
+# In log odds. They were chosen on the fitting scenes of `workflows/scenes.py`.
+_SURE = 3.5  # from here on, the network's disparity stays
+_CONFIRMED = 0.4  # added where the planes agree with the network to 1 px
+_OVERRULED = 0.2  # where they do not
+
+
+def _steps(log_odds: float) -> int:
+    """Returns log odds in the unit of the network's byte."""
+    return round(log_odds / CONFIDENCE_UNIT)
+
+
+def where_unsure(
+    frame: Frame, log_odds: Array, inputs: RefineInputs, region: Box, settings: Settings, nearer_sign: int
+) -> tuple[Array, Array, Array]:
+    """Returns a frame's disparity and the bytes of its log odds after the planes, and those to hand on.
+
+    Args:
+        frame: With the network's disparity as `final`.
+        log_odds: The network's bytes over the frame.
+        inputs: All that the chunk's refinement is given.
+        region: Where the network has run, counted from the frame's corner.
+        settings: The run's settings.
+        nearer_sign: 1 if nearer things have larger disparities, else -1.
+    """
+    is_sure = log_odds >= SQUASHED_ZERO + _steps(_SURE)
+    rounds = -(-settings.planes.rounds // 2)  # the network gives them a better start
+    start, layers, settled = fitted(
+        frame, inputs, region, is_sure, PlaneOptions(nearer_sign, inputs.strength, rounds)
+    )
+    _, on_planes = filtering.after_planes(layers.disparity, inputs, settings)
+    is_kept = is_sure | (start == ABSENT)
+    disparity = np.where(is_kept, frame.final, on_planes)
+
+    gain = _steps(_CONFIRMED)
+    confirmed = np.minimum(log_odds, 255 - gain) + np.uint8(gain)
+    overruled = np.uint8(SQUASHED_ZERO + _steps(_OVERRULED))
+    return disparity, np.where(np.abs(disparity - frame.final) <= SUBPIXEL, confirmed, overruled), settled
