@@ -64,7 +64,12 @@ def window_of(image: Array, box: Box, outside: float) -> Array:
     inside = box.clipped(Box(0, 0, *image.shape[:2]))
     if inside == box:
         return image[box.slices].copy()
-    window = np.full((*box.shape, *image.shape[2:]), outside, image.dtype)
-    if inside.area:
-        window[inside.within(box)] = image[inside.slices]
+    window = np.empty((*box.shape, *image.shape[2:]), image.dtype)
+    if not inside.area:
+        window[:] = outside
+        return window
+    rows, columns = inside.within(box)
+    window[: rows.start] = window[rows.stop :] = outside
+    window[rows, : columns.start] = window[rows, columns.stop :] = outside
+    window[rows, columns] = image[inside.slices]
     return window

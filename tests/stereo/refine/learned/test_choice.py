@@ -33,7 +33,8 @@ def test_the_move_is_the_weighted_mean_near_the_best_candidate_plus_the_residual
     work = np.full((choice.WORK_ROWS, 500), np.nan, np.float32)
     moves = np.empty(500, np.int32)
     log_odds = np.empty(500, np.uint8)
-    choice.choose(reference.to_planes(outputs), 2, offsets, 7, work, moves, log_odds)
+    ring = np.stack([offsets * 0, offsets])
+    choice.choose(reference.to_planes(outputs[:, 2:]), ring, 5, 7, work, moves[None], log_odds[None])
     np.testing.assert_allclose(moves, reference_moves(outputs[:, 2], offsets[:, 7:]), atol=ROUNDING)
     np.testing.assert_array_equal(log_odds, outputs[layout.CONFIDENCE, 2])
 

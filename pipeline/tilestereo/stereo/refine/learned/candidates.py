@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilestereo.arrays import Array
+from tilestereo.arrays import Array, aligned_empty
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.nets.schedule import STRIP
+from tilestereo.simd.lanes import WORDS
 from tilestereo.stereo.flags import HOLE
 from tilestereo.stereo.refine.learned import layout
 from tilestereo.stereo.refine.learned.context import MARGIN, Context
@@ -57,12 +58,12 @@ def _samples(context: Context, lattice: _Lattice) -> Array:
 def _planes(context: Context, lattice: _Lattice) -> Array:
     """Returns the planes of one lattice, as `local_planes.blend` takes them."""
     samples = _samples(context, lattice)
-    _, rows, columns = samples.shape
-    planes = np.empty(
-        (local_planes.PLANE, rows - 2 * lattice.radius, columns - 2 * lattice.radius), np.float32
-    )
-    tolerances = np.array(lattice.tolerances, np.float32)
-    local_planes.fit(samples, lattice.radius, tolerances, np.empty(local_planes.WORK, np.float32), planes)
+    rows, columns = (length - 2 * lattice.radius for length in samples.shape[1:])
+    spare = -columns % WORDS  # whole vectors of nodes take less time than a few single ones
+    samples = np.pad(samples, ((0, 0), (0, 0), (0, spare)))
+    planes = aligned_empty((local_planes.PLANE, rows, columns + spare), np.float32)
+    sums = aligned_empty((local_planes.WORK,), np.float32)
+    local_planes.fit(samples, lattice.radius, np.array(lattice.tolerances, np.float32), sums, planes)
     return planes
 
 
@@ -82,15 +83,15 @@ class Candidates:
 
         height, width = left.grey.shape
         self.shape = height - 2 * MARGIN, width - 2 * MARGIN
-        self._scanned = np.empty((2, width), np.uint32)
+        self._scanned = aligned_empty((sources.WORK_ROWS, width), np.uint32)
         width = self.shape[1]
-        self._corners = np.empty((local_planes.CORNERS, local_planes.PLANE, width), np.float32)
-        self._blended = np.empty((len(_LATTICES), STRIP, local_planes.BLENDED, width), np.float32)
+        self._corners = aligned_empty((local_planes.CORNERS, local_planes.PLANE, width), np.float32)
+        self._blended = aligned_empty((len(_LATTICES), STRIP, local_planes.BLENDED, width), np.float32)
         self._spaces = (
             np.zeros(2 * context.right.grey.shape[1] + 1, np.uint64),
-            np.empty(width, np.uint64),
-            np.empty((channels.WORK_ROWS, width), np.uint32),
-            np.empty(width, np.float32),
+            aligned_empty((width,), np.uint64),
+            aligned_empty((channels.WORK_ROWS, width), np.uint32),
+            aligned_empty((width,), np.float32),
         )
 
     def write(self, top: int, offsets: Array, planes: Array) -> None:

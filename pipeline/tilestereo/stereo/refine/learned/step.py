@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tilestereo.arrays import Array
+from tilestereo.arrays import Array, aligned_empty
 from tilestereo.grid import Box
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.nets import unet
@@ -41,25 +41,18 @@ class Choice(NamedTuple):
 def choose(context: Context, network: UNet, wanted: Box) -> Choice:
     """Returns the network's choice within a box, which is counted from the corner of the context's area."""
     candidates = Candidates(context)
-    offsets = np.empty((_KEPT_ROWS, layout.CANDIDATES, candidates.shape[1]), np.int32)
+    offsets = aligned_empty((_KEPT_ROWS, layout.CANDIDATES, candidates.shape[1]), np.int32)
 
     def write_inputs(top: int, _: int, planes: Array) -> None:
         candidates.write(top, offsets[top % _KEPT_ROWS :][:STRIP], planes)
 
     result = Choice(np.empty(wanted.shape, np.int32), np.empty(wanted.shape, np.uint8))
-    work = np.empty((choice.WORK_ROWS, wanted.shape[1]), np.float32)
+    work = aligned_empty((choice.WORK_ROWS, wanted.shape[1]), np.float32)
     for rows, outputs in unet.run(network, candidates.shape, write_inputs, wanted.slices):
-        for row, y in enumerate(range(rows.start, rows.stop)):
-            at = y - wanted.top
-            choice.choose(
-                outputs,
-                row,
-                offsets[y % _KEPT_ROWS],
-                wanted.left,
-                work,
-                result.moves[at],
-                result.log_odds[at],
-            )
+        strip = slice(rows.start - wanted.top, rows.stop - wanted.top)
+        choice.choose(
+            outputs, offsets, rows.start, wanted.left, work, result.moves[strip], result.log_odds[strip]
+        )
     return result
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tilestereo.arrays import Array
+from tilestereo.nets.squash import SQUASHED_ZERO
 from tilestereo.simd.jit import inline, kernel, routine
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.refine.halo import BLOCK, FRAME
@@ -15,7 +16,6 @@ _WEIGHTS = 2
 _MOMENTS = 3
 WORK_ROWS = 4
 
-_ZERO = 128  # of an output's byte
 _NO_DATA = int(Flag.NO_DATA)
 _OCCLUDED = int(Flag.OCCLUDED)
 _NO_TEXTURE = int(Flag.NO_TEXTURE)
@@ -54,23 +54,11 @@ def _add(scores: Array, candidate: int, offsets: Array, work: Array) -> None:
         work[_MOMENTS, x] += weight * apart
 
 
-@kernel("void(u4[:,:,::1], i8, i4[:,::1], i8, f4[:,::1], i4[::1], u1[::1])")
-def choose(
+@routine
+def _choose_row(
     outputs: Array, row: int, offsets: Array, left: int, work: Array, moves: Array, confidence: Array
 ) -> None:
-    """Writes by how much the network moves each pixel of a row, and its confidence.
-
-    The move is the weighted mean of the offsets near the best candidate's, plus the residual.
-
-    Args:
-        outputs: The network's planes. Their first column is the first pixel.
-        row: The row in them.
-        offsets: (CANDIDATES, columns), in SUBPIXEL steps.
-        left: The first pixel's column in `offsets`.
-        work: (WORK_ROWS, pixels).
-        moves: (pixels,), in SUBPIXEL steps.
-        confidence: (pixels,). Gets the byte of the log odds.
-    """
+    """Does the work of `choose` for one row of the outputs."""
     for x in range(len(moves)):
         work[_BEST_SCORE, x] = -1
         work[_WEIGHTS, x] = 0
@@ -83,8 +71,31 @@ def choose(
     last = outputs[layout.RESIDUAL // 4, row]
     for x in range(len(moves)):
         mean = work[_BEST_OFFSET, x] + work[_MOMENTS, x] / work[_WEIGHTS, x]
-        moves[x] = _I(np.rint(mean + _byte(last[x], layout.RESIDUAL) - _F(_ZERO)))
+        moves[x] = _I(np.rint(mean + _byte(last[x], layout.RESIDUAL) - _F(SQUASHED_ZERO)))
         confidence[x] = np.uint8(_I(_byte(last[x], layout.CONFIDENCE)))
+
+
+@kernel("void(u4[:,:,::1], i4[:,:,::1], i8, i8, f4[:,::1], i4[:,::1], u1[:,::1])")
+def choose(
+    outputs: Array, offsets: Array, top: int, left: int, work: Array, moves: Array, confidence: Array
+) -> None:
+    """Writes by how much the network moves each pixel of a strip, and its confidence.
+
+    The move is the weighted mean of the offsets near the best candidate's, plus the residual.
+
+    Args:
+        outputs: The network's planes, from the strip's first pixel on.
+        offsets: (slots, CANDIDATES, columns), in SUBPIXEL steps. Its rows wrap around.
+        top: The first pixel's row in `offsets`.
+        left: Its column there.
+        work: (WORK_ROWS, width).
+        moves: (rows, width), in SUBPIXEL steps.
+        confidence: (rows, width). Gets the byte of the log odds.
+    """
+    for row in range(len(moves)):
+        _choose_row(
+            outputs, row, offsets[(top + row) % len(offsets)], left, work, moves[row], confidence[row]
+        )
 
 
 @kernel("void(u1[:,::1], u1[:,::1], u1[:,::1], f4[::1], f4, f4, f4[:,::1])")

@@ -24,7 +24,7 @@ FIT = 3  # the mean weight of the samples around it, after reweighting
 BIAS = 4  # their weighted mean DIFFERENCE
 PLANE = 5
 
-_RUN = 64  # nodes whose sums are made at once
+_RUN = 320  # nodes whose sums are made at once: a chunk's row, and they stay in L1
 _SUMS = 10
 WORK = _SUMS * _RUN
 

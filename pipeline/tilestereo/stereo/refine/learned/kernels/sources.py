@@ -1,17 +1,18 @@
 """Finds the candidates that come from another pixel of the same row or column: its *source*.
 
 A scan carries a word for the latest source. From the top it holds the source's disparity, its grey, and the
-distance to it, so that one step is an addition of 1.
+distance to it, so that one step is an addition of 1. Along a row, leaps take the place of steps, as each step
+would wait for the one before.
 """
 
 import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.mrf.units import SUBPIXEL
-from tilestereo.nets.squash import squash
 from tilestereo.simd.jit import inline, kernel, routine
 from tilestereo.stereo.flags import HOLE
 from tilestereo.stereo.refine.learned import layout
+from tilestereo.stereo.refine.learned.kernels.encoding import size_byte
 from tilestereo.stereo.units import GREY_LEVEL, NO_DATA
 
 TRUSTED_SUPPORT = 20
@@ -24,10 +25,17 @@ GREY_SHIFT = 6
 GREY_MASK = 2**11 - 1
 NONE = 2**GREY_SHIFT - 1  # the distance of no source, and the mask of any distance
 FURTHEST = layout.CANDIDATE_REACH - SKIP
+_LEAPS = (1, 2, 4, 8, 16, FURTHEST - 31)  # px: each at most doubles the reach of a search, to FURTHEST
+WORK_ROWS = 3
 
 # The low bits of a pixel's own word, in place of a distance.
 IS_TRUSTED = 1
 HAS_DATA = 2
+
+# The inverse knees of a source's two input channels, and their bytes if there is none.
+_PER_DISTANCE = 1 / 2
+_PER_GREY_LEVEL = 1 / 2
+_NO_LOOKS = 192 | 192 << 8
 
 _HOLE = int(HOLE)
 _U = np.uint32
@@ -74,18 +82,38 @@ def _beyond(carried: np.uint32, before: np.uint32, own: np.uint32) -> np.uint32:
 
 
 @routine
-def _scan_row(words: Array, way: int, trusted: Array, beyond: Array) -> None:
-    """Writes the carried words for the sources left of a row's pixels, or right of them if `way` is -1."""
-    width = len(words)
-    start = 0 if way > 0 else width - 1
-    carried_trusted = _U(NONE)
-    carried_beyond = _U(NONE)
-    for done in range(SKIP, width):
-        x = start + way * done
-        carried_trusted = _trusted(carried_trusted, words[np.uint64(x - way * SKIP)])
-        carried_beyond = _beyond(carried_beyond, words[np.uint64(x - way)], words[np.uint64(x)])
-        trusted[np.uint64(x)] = carried_trusted
-        beyond[np.uint64(x)] = carried_beyond
+def _leap(near: Array, far: Array, distance: int, width: int, joined: Array) -> None:
+    """Writes the carried words `near`, or where they have no source, those from `distance` px behind."""
+    for x in range(width):
+        onward = _U(NONE) if _U(far[x] & _U(NONE)) == _U(NONE) else _U(far[x] + _U(distance))
+        joined[x] = onward if _U(near[x] & _U(NONE)) == _U(NONE) else near[x]
+
+
+@routine
+def _carry(carried: Array, way: int, width: int, spare: Array) -> None:
+    """Carries the words of `width + FURTHEST` pixels along their row, to the last `width` in that `way`.
+
+    The result is at the start of `carried`, since the leaps are even in number.
+    """
+    width += FURTHEST
+    for distance in _LEAPS:
+        width -= distance
+        near, far = (distance, 0) if way > 0 else (0, distance)
+        _leap(carried[near:], carried[far:], distance, width, spare)
+        carried, spare = spare, carried
+
+
+@routine
+def _scan_row(words: Array, left: int, width: int, way: int, work: Array) -> None:
+    """Writes the carried words of `width` pixels from `left` on: from their left, or right if `way` is -1."""
+    trusted, beyond, spare = work[0], work[1], work[2]
+    first = left - FURTHEST if way > 0 else left
+    behind, before, own = words[first - way * SKIP :], words[first - way :], words[first:]
+    for x in range(width + FURTHEST):
+        trusted[x] = _trusted(_U(NONE), behind[x])
+        beyond[x] = _beyond(_U(NONE), before[x], own[x])
+    _carry(trusted, way, width, spare)
+    _carry(beyond, way, width, spare)
 
 
 @routine
@@ -102,10 +130,9 @@ def _looks(carried: np.uint32, own: np.uint32) -> np.uint32:
     distance = _U(carried & _U(NONE))
     level = np.int32(_U(carried >> _U(GREY_SHIFT)) & _U(GREY_MASK))
     own_level = np.int32(_U(own >> _U(GREY_SHIFT)) & _U(GREY_MASK))
-    far = squash(np.float32(np.int32(distance)), 0.5)
-    unlike = squash(abs(np.float32(np.int32(level - own_level))), 0.5)
-    both = _U(_U(far - _U(32)) | _U(_U(unlike - _U(32)) << _U(8)))
-    return _U(0xC0C0) if distance == _U(NONE) else both
+    far = size_byte(np.float32(np.int32(distance)), _PER_DISTANCE)
+    unlike = size_byte(np.float32(np.int32(level - own_level)), _PER_GREY_LEVEL)
+    return _U(_NO_LOOKS) if distance == _U(NONE) else _U(far | _U(unlike << _U(8)))
 
 
 @routine
@@ -132,7 +159,7 @@ def find(words: Array, top: int, left: int, work: Array, offsets: Array, planes:
         words: The pixels' own words, to at least CANDIDATE_REACH beyond the strip.
         top: The strip's first row in `words`.
         left: Its first column there.
-        work: (2, the width of `words`).
+        work: (WORK_ROWS, at least width + FURTHEST).
         offsets: (rows, CANDIDATES, width), in SUBPIXEL steps.
         planes: (GROUPS, at least rows, at least width).
     """
@@ -141,9 +168,9 @@ def find(words: Array, top: int, left: int, work: Array, offsets: Array, planes:
     beyond = work[1]
     for direction in range(2):
         for row in range(rows):
-            _scan_row(words[top + row], 1 - 2 * direction, trusted, beyond)
+            _scan_row(words[top + row], left, width, 1 - 2 * direction, work)
             group = planes[layout.SOURCES + direction, row]
-            _write(trusted[left:], beyond[left:], words[top + row, left:], direction, offsets[row], group)
+            _write(trusted, beyond, words[top + row, left:], direction, offsets[row], group)
     for direction in range(2, layout.DIRECTIONS):
         way = 1 if direction == 2 else -1
         for x in range(width):
