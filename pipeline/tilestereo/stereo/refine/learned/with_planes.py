@@ -47,6 +47,8 @@ def where_unsure(
     start, layers, settled = fitted(
         frame, inputs, region, is_sure, PlaneOptions(nearer_sign, inputs.strength, rounds)
     )
+    low, high = inputs.searched
+    layers.disparity.clip(low * SUBPIXEL, high * SUBPIXEL, out=layers.disparity, where=start != ABSENT)
     _, on_planes = filtering.after_planes(layers.disparity, inputs, settings)
     is_kept = is_sure | (start == ABSENT)
     disparity = np.where(is_kept, frame.final, on_planes)

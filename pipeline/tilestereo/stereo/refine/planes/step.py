@@ -61,20 +61,12 @@ def fitted(
     """Fits planes to a region of a frame, from its `final` disparity on. Pixels that are `kept` stay.
 
     Returns:
-        The disparity that they started from, which is ABSENT outside the region; their layers; and the table
-        of those that later chunks must keep.
+        The disparity that they started from, which is ABSENT outside the region; their layers, which may
+        leave the searched range; and the table of those that later chunks must keep.
     """
     pair = _plane_inputs(frame, solution, region)._replace(kept=kept)
     settled_before = np.concatenate([handover.EMPTY_TABLE, *solution.settled])
     layers, table = refine(pair, solution.corner, settled_before, options)
-    low, high = solution.searched
-    np.clip(
-        layers.disparity,
-        low * SUBPIXEL,
-        high * SUBPIXEL,
-        out=layers.disparity,
-        where=pair.disparity != ABSENT,
-    )
     return pair.disparity, layers, handover.settled_by(table, _chunk_in_image(solution))
 
 
@@ -95,7 +87,8 @@ def on_planes(frame: Frame, solution: RefineInputs, settings: Settings, nearer: 
     options = PlaneOptions(nearer, solution.strength, settings.planes.rounds)
     solved, layers, settled = fitted(frame, solution, region, None, options)
 
-    disparity = layers.disparity.copy()
+    low, high = solution.searched
+    disparity = layers.disparity.clip(low * SUBPIXEL, high * SUBPIXEL)
     kept = solved == ABSENT
     if not settings.fill.enabled:
         kept |= holes
