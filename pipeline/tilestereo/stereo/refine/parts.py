@@ -1,4 +1,7 @@
-"""Cuts a chunk down to the parts that have data, so that empty ground costs next to nothing."""
+"""Cuts a chunk into the parts that are refined one at a time.
+
+They leave out empty ground, which so costs next to nothing, and are low where memory is short.
+"""
 
 import numpy as np
 
@@ -6,11 +9,13 @@ from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.settings import Settings
 from tilestereo.stereo.layers import layers_of
+from tilestereo.stereo.plan import MatchPlan
 from tilestereo.stereo.refine import halo
 from tilestereo.stereo.units import NO_DATA
 
 _COLUMN_STEP = 64  # px: parts start and end at multiples of this
 _BAND_ROWS = 128  # and of this
+_FEWEST_BANDS = 2  # of a part that is cut to save memory: a lower one would be mostly halo
 
 
 def _band_with_data(grey: Array, core: Box, top: int) -> Box | None:
@@ -43,6 +48,27 @@ def with_data(grey: Array, core: Box, settings: Settings, is_learned: bool = Fal
     in_bands = sum(band.grown(around, around).area for band in bands)
     is_one = settings.planes.enabled or whole.grown(around, around).area <= in_bands
     return [whole] if is_one else bands
+
+
+def most_rows(plan: MatchPlan, chunk_rows: int) -> int:
+    """Returns how many rows of a chunk are refined at once. That changes no bit.
+
+    A whole chunk with the network takes more memory than a small tile's solve. So its parts shrink with the
+    tile, which is how a run meets a memory limit.
+    """
+    if not plan.is_learned or plan.settings.planes.enabled:
+        return chunk_rows
+    bands = max(2 * plan.tile // _BAND_ROWS, _FEWEST_BANDS)
+    return min(bands * _BAND_ROWS, chunk_rows)
+
+
+def cut(boxes: list[Box], rows: int) -> list[Box]:
+    """Returns the boxes, cut into bands of at most so many rows."""
+    return [
+        box._replace(top=top, bottom=min(top + rows, box.bottom))
+        for box in boxes
+        for top in range(box.top, box.bottom, rows)
+    ]
 
 
 def joined(by_part: dict[Box, dict[str, Array]], core: Box, settings: Settings) -> dict[str, Array]:

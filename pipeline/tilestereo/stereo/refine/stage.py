@@ -17,19 +17,20 @@ from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.layers import layers_of
 from tilestereo.stereo.plan import MatchPlan, chunk_grid
-from tilestereo.stereo.refine import depth_order, halo, task, tuning
+from tilestereo.stereo.refine import depth_order, halo, parts, task, tuning
 from tilestereo.stereo.refine.learned.layout import CANDIDATE_REACH
 from tilestereo.stereo.refine.task import Chunking, ChunkRequest
 
 _STRIPS_BYTES = 8 * MIB  # the strips of rows in which confidence is computed
-_NETWORK_BYTES = 12 * MIB  # and what those of the network take on top
+_NETWORK_BYTES = 12 * MIB  # those of the network
 # The bytes that a task takes for each pixel of:
 _WINDOW_BYTES = 14  # the chunk and its halo, in both views
 _MET_BYTES = 6  # the further columns of RIGHT that these can meet
 _SOLVED_TILE_BYTES = 8  # one solved tile, as its patches are read
-_STEPS_BYTES = 64  # the chunk, in the filters and the confidence
-_CONTEXT_BYTES = 40  # the frame, for the inputs of the network
-_CONTEXT_MET_BYTES = 24  # the further columns of RIGHT that these can meet
+_STEPS_BYTES = 64  # the chunk, in the census's filters and confidence
+_CONTEXT_BYTES = 48  # a part's frame, in the filters and as the inputs of the network
+_CONTEXT_MET_BYTES = 18  # the further columns of RIGHT that these can meet
+_HELD_BYTES = 13  # a chunk in several parts: its grey, and the layers of the finished ones
 _SIGMA_BYTES = 8  # the chunk, for its variance
 _SURFACE_BYTES = 48  # the area of the surface step
 _PLANES_BYTES = 140  # the frame, in the plane fit
@@ -61,9 +62,8 @@ class SolvedViews:
         right = self._right.decisions(self.chunking.met_in_right(window)) if self._right else None
         return ChunkRequest(chunk, self._left.decisions(window), right)
 
-    def reading_bytes(self) -> int:
-        """Returns the memory to read and check all that can affect a chunk."""
-        grid = self.chunking.grid
+    def reading_bytes(self, grid: Grid) -> int:
+        """Returns the memory to read and check all that can affect a chunk or a part, as `grid` has them."""
         height, width = _grown_chunk(grid, *self.chunking.halo)
         low, high = self.plan.searched
         solved_tile = min(self.plan.tile**2, grid.image.area)
@@ -108,7 +108,7 @@ class DepthOrderStage(Stage[ChunkRequest, Array]):
 
     def resources(self) -> Resources:
         """Returns the memory to read and check a chunk."""
-        return Resources(self._views.reading_bytes())
+        return Resources(self._views.reading_bytes(self.grid))
 
     def nearer(self) -> depth_order.Nearer:
         """Returns whether larger or smaller disparities are nearer, once the stage has ended."""
@@ -151,12 +151,7 @@ class RefineStage(OutputStage[ChunkRequest]):
         """Returns the memory for a chunk's window, and for each of the steps that are on."""
         plan = self._views.plan
         settings = plan.settings
-        memory = self._views.reading_bytes() + _STRIPS_BYTES + _STEPS_BYTES * self.grid.core(0).area
-        if plan.is_learned:
-            around = halo.of_frame(settings, is_learned=True)
-            height, width = (side + 2 * CANDIDATE_REACH for side in _grown_chunk(self.grid, around, around))
-            met_columns = plan.searched[1] - plan.searched[0] + 2 * (halo.DRIFT + halo.LAG)
-            memory += _NETWORK_BYTES + height * (_CONTEXT_BYTES * width + _CONTEXT_MET_BYTES * met_columns)
+        memory = self._network_bytes() if plan.is_learned else self._filters_bytes()
         if settings.has_sigma:
             memory += _SIGMA_BYTES * self.grid.core(0).area
         if settings.surface.enabled:
@@ -168,6 +163,23 @@ class RefineStage(OutputStage[ChunkRequest]):
             met_columns = plan.searched[1] - plan.searched[0] + 2 * halo.DRIFT
             memory += height * (_PLANES_BYTES * width + _PLANES_MET_BYTES * met_columns)
         return memory
+
+    def _filters_bytes(self) -> int:
+        """Returns the memory to read a chunk, filter it and estimate its confidence without the network."""
+        return self._views.reading_bytes(self.grid) + _STRIPS_BYTES + _STEPS_BYTES * self.grid.core(0).area
+
+    def _network_bytes(self) -> int:
+        """Returns the memory to read a chunk, filter it and run the network, a part at a time."""
+        plan = self._views.plan
+        chunk = self.grid.core(0)
+        rows = parts.most_rows(plan, chunk.shape[0])
+        of_parts = Grid(self.grid.shape, (rows, chunk.shape[1]))
+        around = halo.of_frame(plan.settings, is_learned=True)
+        height, width = (side + 2 * CANDIDATE_REACH for side in _grown_chunk(of_parts, around, around))
+        met_columns = plan.searched[1] - plan.searched[0] + 2 * (halo.DRIFT + halo.LAG)
+        context = height * (_CONTEXT_BYTES * width + _CONTEXT_MET_BYTES * met_columns)
+        held = _HELD_BYTES * chunk.area if rows < chunk.shape[0] else 0
+        return self._views.reading_bytes(of_parts) + _NETWORK_BYTES + context + held
 
     def resources(self) -> Resources:
         """Returns the needs of any output stage, and the size of the planes that chunks hand on."""

@@ -179,5 +179,6 @@ def refine(inputs: RefineInputs, settings: Settings, labels: int, nearer: Nearer
     frame, for_surface, confidence, settled = finish(inputs, settings, labels, nearer_sign)
     layers = _disparity_and_sigma(inputs, frame, for_surface, settings)
     layers["flags"] = _chunk_flags(frame, inputs)
-    layers["confidence"] = confidence[_moved(inputs.chunk, -halo.FRAME)]  # it starts FRAME px into the frame
+    # It starts FRAME px into the frame. A view would keep all of the frame's alive.
+    layers["confidence"] = confidence[_moved(inputs.chunk, -halo.FRAME)].copy()
     return RefinedChunk(layers, settled)

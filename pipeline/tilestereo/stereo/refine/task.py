@@ -109,7 +109,8 @@ def refine(job: Job, chunking: Chunking, nearer: depth_order.Nearer, request: Ch
     whole_frame = _frame_of(core, chunking, job.plan)
     grey = read_grey(job, "left", whole_frame)
     results = {}
-    for part in parts.with_data(grey[core.within(whole_frame)], core, settings, job.plan.is_learned):
+    with_data = parts.with_data(grey[core.within(whole_frame)], core, settings, job.plan.is_learned)
+    for part in parts.cut(with_data, parts.most_rows(job.plan, core.shape[0])):
         frame = _frame_of(part, chunking, job.plan)
         inputs = _gather(job, chunking, request, part, np.ascontiguousarray(grey[frame.within(whole_frame)]))
         results[part] = steps.refine(inputs, settings, job.plan.labels, nearer)
@@ -140,9 +141,8 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box, grey
     plan = job.plan
     settings = plan.settings
     frame = _frame_of(core, chunking, job.plan)
-    beyond = halo.of_frame(
-        settings, is_learned=False
-    )  # outside the image, the window need only hold the frame
+    # Outside the image, the window need only hold the frame.
+    beyond = halo.of_frame(settings, is_learned=False)
     window = core.grown(*chunking.halo).clipped(chunking.grid.image.grown(beyond, beyond))
 
     for_check, right_grey = _read_right(job, chunking, request, window, frame)

@@ -47,17 +47,12 @@ class Context(NamedTuple):
     offset: int  # column x of `left` is column x + offset of `right`
 
     def mirrored(self) -> "Context":
-        """Returns the mirror image, whose disparities have the other sign."""
-        filtered, *others = (np.ascontiguousarray(values[:, ::-1]) for values in self.left)
-        disparity, *right_others = (np.ascontiguousarray(values[:, ::-1]) for values in self.right)
-        offset = disparity.shape[1] - filtered.shape[1] - self.offset
-        left = Left(_negated(filtered), *others)
-        return Context(left, _negated(self.solved[:, ::-1]), Right(-disparity, *right_others), offset)
-
-
-def _negated(disparity: Array) -> Array:
-    """Returns disparities with the other sign. NOWHERE stays."""
-    return np.where(disparity == NOWHERE, disparity, -disparity)
+        """Returns the mirror image, whose disparities have the other sign. Overwrites the arrays."""
+        for values in *self.left, self.solved, *self.right:
+            values[:] = values[:, ::-1]
+        for disparity in self.left.filtered, self.solved, self.right.disparity:
+            np.negative(disparity, out=disparity, where=disparity != NOWHERE)
+        return self._replace(offset=self.right.disparity.shape[1] - self.solved.shape[1] - self.offset)
 
 
 def context_of(frame: Frame, inputs: RefineInputs, area: Box) -> Context:
