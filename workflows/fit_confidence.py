@@ -1,4 +1,4 @@
-"""Fits the MLP of `confidence` for each preset, and rewrites its weights in the package.
+"""Fits the MLP of the census's `confidence` for each preset, and rewrites its weights in the package.
 
     python workflows/fit_confidence.py [PRESET]...
 
@@ -143,8 +143,9 @@ def _sample(scene: Scene, preset: str, count: int) -> TrainingSample:
         chunks.append(_ChunkFeatures(list(strips), strength))
         return np.zeros(inner(flags, halo.FRAME).shape, np.float32)
 
+    settings = {"preset": preset, "cost.kind": "census"}
     with mock.patch.object(network, "estimate", record):
-        result = tilestereo.match(scene.left, scene.right, disparity_range=scene.range, preset=preset)
+        result = tilestereo.match(scene.left, scene.right, disparity_range=scene.range, settings=settings)
     strips, strength = chunks[0]
     known = np.argwhere(np.isfinite(scene.truth[:CHUNK, :CHUNK]))
     y, x = np.random.default_rng(0).choice(known, count, replace=False).T
@@ -152,7 +153,7 @@ def _sample(scene: Scene, preset: str, count: int) -> TrainingSample:
 
     # The chunk's area, in whole blocks, extends equally far above it and to its left. The strips start at the
     # area's first row, but at the frame's first column.
-    beyond = -(-halo.of_area(resolve({"preset": preset})) // halo.BLOCK) * halo.BLOCK
+    beyond = -(-halo.of_area(resolve(settings)) // halo.BLOCK) * halo.BLOCK
     rows = y + beyond
     columns = x + beyond + halo.FRAME
     features = ConfidenceFeatures(
