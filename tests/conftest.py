@@ -42,14 +42,23 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(mark)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def without_skip(report):
     """Turns a skip into a failure if TILESTEREO_FORBID_SKIPS is set."""
-    report = yield
     if report.skipped and os.environ.get("TILESTEREO_FORBID_SKIPS"):
         report.outcome = "failed"
         report.longrepr = f"no test may be skipped here: {report.longrepr}"
     return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return without_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    """A whole file is skipped while it is collected."""
+    return without_skip((yield))
 
 
 @pytest.fixture(scope="session")

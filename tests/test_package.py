@@ -37,13 +37,13 @@ def imported_packages():
 
 def test_everything_that_is_imported_is_declared():
     extras = PROJECT["optional-dependencies"]
-    requirements = [*PROJECT["dependencies"], *extras["laz"], *extras["slurm"]]
+    requirements = [*PROJECT["dependencies"], *extras["laz"], *extras["slurm"], *extras["train"]]
     declared = {canonicalize_name(Requirement(text).name) for text in requirements}
     providers = metadata.packages_distributions()
     undeclared = [
         package
         for package in imported_packages()
-        if declared.isdisjoint(map(canonicalize_name, providers[package]))
+        if declared.isdisjoint(map(canonicalize_name, providers.get(package, [package])))
     ]
     assert undeclared == []
 

@@ -31,18 +31,6 @@ def digest(file):
 
 
 @pytest.fixture
-def left_open(monkeypatch):
-    """TEMPORARY: has the default settings leave the matcher to the survey. Delete with the line it undoes."""
-    from tilestereo.settings import asked_matcher
-
-    def asked(settings):
-        matcher = asked_matcher(settings)
-        return None if matcher and "not trained yet" in matcher.reason else matcher
-
-    monkeypatch.setattr("tilestereo.stereo.plan.asked_matcher", asked)
-
-
-@pytest.fixture
 def words(tmp_path):
     """The command that matches a small pair into the store `out`."""
     files = tmp_path / "left.png", tmp_path / "right.png"
@@ -62,14 +50,14 @@ def words(tmp_path):
         (LEAST_LEARNED_SIDE - 1, 4, {"model.weights": SHIPPED}, "learned"),
     ],
 )
-def test_the_survey_chooses_unless_the_settings_do(height, strength, given, kind, left_open):
+def test_the_survey_chooses_unless_the_settings_do(height, strength, given, kind):
     plan = surveyed(plane(height, 100, 3), {"range": RANGE} | given).plan
     plan = plan.with_geometry(plan.geometry.model_copy(update={"strength": strength}))
     frozen = plan.model_validate_json(plan.model_dump_json())
     assert (frozen.cost.kind, frozen.is_learned) == (kind, kind == "learned")
 
 
-def test_sizes_and_kernels_cover_both_matchers_until_the_survey_has_chosen(left_open):
+def test_sizes_and_kernels_cover_both_matchers_until_the_survey_has_chosen():
     def needs(kind):
         settings = resolve({"range": RANGE, "cost.kind": kind})
         pipeline = MatchPipeline(open_pair(*plane(20, 900, 3), settings), settings)

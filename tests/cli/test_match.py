@@ -61,7 +61,7 @@ def test_a_first_run_on_a_terminal_says_that_it_compiles_and_listens_on_loopback
     def on_a_terminal():
         screen, terminal = pty.openpty()
         termios.tcsetwinsize(terminal, (24, 120))
-        options = "--range", "0", "69", "--tile", "256", "--overwrite"
+        options = "--range", "0", "69", "--tile", "256", "--preset", "fast", "--overwrite"
         command = [*COMMAND, "match", *pair, tmp_path / "out.zarr", *options]
         with subprocess.Popen(
             command, stderr=terminal, env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}

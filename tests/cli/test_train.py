@@ -7,6 +7,9 @@ import sys
 import filelock
 import numpy as np
 import pytest
+
+pytest.importorskip("torch", reason="training needs PyTorch: pip install '.[train]'")
+
 import torch
 
 from support.batches import scene

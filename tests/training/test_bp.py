@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+
+pytest.importorskip("torch", reason="training needs PyTorch: pip install '.[train]'")
+
 import torch
 
 from support.fields import dirty_field

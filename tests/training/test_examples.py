@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from scipy.ndimage import map_coordinates
 
+pytest.importorskip("torch", reason="training needs PyTorch: pip install '.[train]'")
+
 import tilestereo
 from support.contexts import inputs_of
 from support.data_sets import write_pair

@@ -37,12 +37,12 @@ def strip():
     return ground[:, :700], ground[:, 10:]
 
 
-@pytest.mark.parametrize(("make", "count"), [(island, 1), (strip, 6)])
-def test_that_changes_neither_a_bit_nor_a_count(make, count):
+@pytest.mark.parametrize(("make", "kind", "count"), [(island, "auto", 1), (strip, "census", 6)])
+def test_that_changes_neither_a_bit_nor_a_count(make, kind, count):
     with mock.patch.object(steps, "refine", wraps=steps.refine) as refine:
-        result = tilestereo.match(*make(), None, (0, 15))
+        result = tilestereo.match(*make(), None, (0, 15), settings={"cost.kind": kind})
     assert refine.call_count == count
-    with mock.patch.object(parts, "with_data", lambda grey, core, settings: [core]):
-        whole = tilestereo.match(*make(), None, (0, 15))
+    with mock.patch.object(parts, "with_data", lambda grey, core, *_: [core]):
+        whole = tilestereo.match(*make(), None, (0, 15), settings={"cost.kind": kind})
     assert_same_bits(result, whole)
     assert result.record["pixels"] == whole.record["pixels"]

@@ -170,6 +170,7 @@ def test_chunks_leave_no_seam_in_a_real_scene_with_cloud(motorcycle):
     for view in pair:
         view[60:170, 150:300] = rng.normal(200, 1.5, (110, 150))
     model = {"range": (0, 69), "surface.reach": 8, **ON}
+    model["fill.nearer"] = "larger"  # the vote samples the real chunks
     whole = run_stages(pair, model)
     assert_same_run(run_stages(pair, model, chunk=67), whole)
     assert np.median(whole.sigma[60:170, 150:300]) > 2
@@ -181,7 +182,7 @@ def test_it_beats_the_row_fill_and_its_sigma_tells_the_errors(name, motorcycle, 
     if name == "KITTI":
         request.getfixturevalue("data")
         scene = scenes.kitti()[1]
-    plain = {"mean.looseness": 0}  # the wide mean would mend the row fill too
+    plain = {"cost.kind": "census", "mean.looseness": 0}  # the network or the wide mean would mend the fill
     rows = tilestereo.match(scene.left, scene.right, None, scene.range, settings=plain)
     fitted = tilestereo.match(scene.left, scene.right, None, scene.range, settings=plain | ON)
     np.testing.assert_array_equal(fitted.flags, rows.flags)

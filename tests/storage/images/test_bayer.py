@@ -86,12 +86,13 @@ def test_missing_pixels_neither_spread_nor_tint():
 def test_a_raw_pair_is_matched(motorcycle):
     pair = [mosaic(view[120:380], "GBRG") for view in (motorcycle.left, motorcycle.right)]
 
-    def match(bayer):
-        return tilestereo.match(*pair, None, (0, 69), settings={"input.bayer": bayer})
+    def match(bayer, kind="auto"):
+        return tilestereo.match(*pair, None, (0, 69), settings={"input.bayer": bayer, "cost.kind": kind})
 
     def bad(result):
         return Tally().add(result.disparity, motorcycle.truth[120:380], None).bad(0.5)
 
     found = match("auto")
     assert_same_bits(found, match(True))
-    assert bad(found) < 0.8 * bad(match(False))
+    # The networks suffer less from a mosaic, so the census sets the bar.
+    assert max(bad(found), bad(match(True, "census"))) < 0.8 * bad(match(False, "census"))

@@ -140,8 +140,8 @@ def test_what_the_planes_move_is_flagged_and_no_data_stays_empty(motorcycle, mon
     right = motorcycle.right[window].astype(np.float32)
     left[40:70, 100:130] = np.nan
     right[:5] = np.nan
-    before = match(left, right, motorcycle.range, "balanced")
-    after = match(left, right, motorcycle.range, "accurate")
+    before = match(left, right, motorcycle.range, "balanced", **{"cost.kind": "census"})
+    after = match(left, right, motorcycle.range, "accurate", **{"cost.kind": "census"})
     np.testing.assert_array_equal(np.isnan(after.disparity), np.isnan(left[..., 0]))
     np.testing.assert_array_equal(after.flags | Flag.FILLED, before.flags | Flag.FILLED)
     moved = np.abs(after.disparity - before.disparity) > 1 + 1.25  # the check's and the mean's tolerance
