@@ -57,6 +57,9 @@ def context_for(example: Example, descriptor: Sequence[Layer]) -> Context:
         offset,
         window_of(margin, frame, 0),
     )
+    context = area.grown(MARGIN, MARGIN)
+    left = window_of(left, context, NO_DESCRIPTOR)
+    right = window_of(right, context._replace(left=met.left, right=met.right), NO_DESCRIPTOR)
     inputs = RefineInputs(
         views=views,
         frame=frame.within(frame),
@@ -74,9 +77,7 @@ def context_for(example: Example, descriptor: Sequence[Layer]) -> Context:
         misfit=None,
         strength=example.strength,
         faint=example.faint,
-        learned=LearnedInputs(
-            UNet([], []), window_of(left, frame, NO_DESCRIPTOR), window_of(right, met, NO_DESCRIPTOR), image
-        ),
+        learned=LearnedInputs(UNet([], []), left, right, image),
     )
     filtered, _, _ = filtering.filtered(inputs, _SETTINGS, high - low + 1, nearer_sign=1)
     return context_of(filtered, inputs, Box.of_slices(area.within(frame)))

@@ -12,8 +12,8 @@ class LearnedInputs(NamedTuple):
     """What only the refinement network needs."""
 
     network: UNet
-    left: Array  # uint32: LEFT's descriptors, as `RefineInputs.grey`
-    right: Array  # RIGHT's, as `RefineInputs.right_grey`
+    left: Array  # uint32: LEFT's descriptors over the network's area, and CANDIDATE_REACH around it
+    right: Array  # RIGHT's over those rows, and the columns of `RefineInputs.right_grey`
     image: Box  # the whole of LEFT
 
 

@@ -19,6 +19,7 @@ from tilestereo.stereo.ingest.windows import read_chroma, read_grey
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import MatchPlan
 from tilestereo.stereo.refine import depth_order, halo, parts
+from tilestereo.stereo.refine.learned import layout
 from tilestereo.stereo.units import ABSENT
 from tilestereo.storage.patches import tile_key
 
@@ -168,7 +169,7 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box, grey
         misfit=plan.geometry.misfit if plan.geometry else None,
         strength=plan.strength,
         faint=plan.image_stats["left"].faint,
-        learned=_learned_inputs(job, frame, right_grey, chunking.grid.image) if plan.is_learned else None,
+        learned=_learned_inputs(job, core, right_grey, chunking.grid.image) if plan.is_learned else None,
     )
 
 
@@ -179,15 +180,18 @@ def _frame_of(core: Box, chunking: Chunking, plan: MatchPlan) -> Box:
     return core.grown(around, around).clipped(chunking.grid.image.grown(outside, outside)).aligned(halo.BLOCK)
 
 
-def _learned_inputs(job: Job, frame: Box, right_grey: _RightWindow, image: Box) -> "LearnedInputs":
-    """Reads the network, and the descriptors of the frame and of what it meets."""
+def _learned_inputs(job: Job, core: Box, right_grey: _RightWindow, image: Box) -> "LearnedInputs":
+    """Reads the network, and the descriptors that it needs to refine `core`."""
     from tilestereo.stereo.refine.inputs import LearnedInputs
 
+    around = halo.of_network_output(job.plan.settings)
+    area = layout.area_for(core.grown(around, around), image)
+    context = area.grown(layout.CANDIDATE_REACH, layout.CANDIDATE_REACH)
     first = right_grey.first_column
-    met = frame._replace(left=first, right=first + right_grey.values.shape[1])
+    met = context._replace(left=first, right=first + right_grey.values.shape[1])
     return LearnedInputs(
         weights_of(job).refiner,
-        read_descriptors(job, "left", frame),
+        read_descriptors(job, "left", context),
         read_descriptors(job, "right", met),
         image,
     )

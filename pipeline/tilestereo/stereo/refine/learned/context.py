@@ -11,7 +11,7 @@ from tilestereo.stereo.neighbourhoods import window_of
 from tilestereo.stereo.refine.frame import Frame
 from tilestereo.stereo.refine.inputs import RefineInputs
 from tilestereo.stereo.refine.learned.layout import CANDIDATE_REACH
-from tilestereo.stereo.units import NO_DATA, NO_DESCRIPTOR
+from tilestereo.stereo.units import NO_DATA
 
 MARGIN = CANDIDATE_REACH
 # The disparity of a pixel without data, in SUBPIXEL steps. It meets nothing and is on no surface. Unlike
@@ -59,6 +59,7 @@ def context_of(frame: Frame, inputs: RefineInputs, area: Box) -> Context:
     """Returns the context of an area, which is counted from the frame's corner."""
     assert inputs.learned is not None
     box = area.grown(MARGIN, MARGIN)
+    assert inputs.learned.left.shape == box.shape
     rows, columns = inputs.frame
     grey = window_of(frame.grey, box, NO_DATA)
     is_absent = grey == NO_DATA
@@ -69,7 +70,7 @@ def context_of(frame: Frame, inputs: RefineInputs, area: Box) -> Context:
     left = Left(
         filtered=filtered,
         grey=grey,
-        descriptors=window_of(inputs.learned.left, box, NO_DESCRIPTOR),
+        descriptors=inputs.learned.left,
         margin=window_of(inputs.views.margin[rows, columns], box, 0),
         support=window_of(frame.support, box, 0),
         flags=window_of(frame.flags, box, Flag.NO_DATA.value),
@@ -82,6 +83,6 @@ def context_of(frame: Frame, inputs: RefineInputs, area: Box) -> Context:
     right = Right(
         disparity=window_of(inputs.views.right, in_solved, 0),
         grey=window_of(inputs.right_grey, met, NO_DATA),
-        descriptors=window_of(inputs.learned.right, met, NO_DESCRIPTOR),
+        descriptors=inputs.learned.right,
     )
     return Context(left, solved, right, box.left + inputs.grey_offset)

@@ -3,6 +3,7 @@
 The driver imports this module, so it must not import Numba.
 """
 
+from tilestereo.grid import Box
 from tilestereo.mrf.units import SUBPIXEL
 
 # The candidates. Each is held as its offset from the filtered disparity, which is the first.
@@ -38,3 +39,8 @@ SAME_SURFACE = 3 * SUBPIXEL // 2  # the candidates within this of the best one a
 CANDIDATE_REACH = 56  # px: how far a candidate reads
 NETWORK_REACH = 64  # px: how far the network reads its inputs
 ALIGNMENT = 16  # px: the network's coarsest pixels, which are anchored to the image
+
+
+def area_for(wanted: Box, image: Box) -> Box:
+    """Returns the network's area: the pixels whose inputs it reads, to give its outputs in a box."""
+    return wanted.grown(NETWORK_REACH, NETWORK_REACH).clipped(image).aligned(ALIGNMENT)

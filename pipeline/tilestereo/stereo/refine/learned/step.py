@@ -72,8 +72,7 @@ def on_network(frame: Frame, inputs: RefineInputs, wanted: Box, nearer_sign: int
     top, left = inputs.corner
     in_image = Box(wanted.top + top, wanted.left + left, wanted.bottom + top, wanted.right + left)
     in_image = in_image.clipped(inputs.learned.image)
-    area = in_image.grown(layout.NETWORK_REACH, layout.NETWORK_REACH).clipped(inputs.learned.image)
-    area = area.aligned(layout.ALIGNMENT)
+    area = layout.area_for(in_image, inputs.learned.image)
     whole_frame = Box(top, left, top + len(frame.grey), left + frame.grey.shape[1])
     context = context_of(frame, inputs, Box.of_slices(area.within(whole_frame)))
 
@@ -88,7 +87,8 @@ def on_network(frame: Frame, inputs: RefineInputs, wanted: Box, nearer_sign: int
     pixels = in_image.within(whole_frame)
     lowest, highest = inputs.searched
     disparity = frame.final.copy()
-    moved = disparity[pixels] + (moves if nearer_sign > 0 else -moves[:, ::-1])
+    moved = moves if nearer_sign > 0 else -moves[:, ::-1]
+    moved += disparity[pixels]
     moved.clip(lowest * SUBPIXEL, highest * SUBPIXEL, out=moved)
     np.copyto(disparity[pixels], moved, where=frame.grey[pixels] != NO_DATA)
     log_odds = np.zeros(disparity.shape, np.uint8)
@@ -112,6 +112,7 @@ def confidence_of(log_odds: Array, flags: Array, texture: Texture) -> Array:
 def with_moves_flagged(frame: Frame, disparity: Array, box: Box, tolerance: float) -> Frame:
     """Returns the frame with a new disparity, and FILLED in `box` where that overrules the solver's match."""
     flags = frame.flags.copy()
-    is_moved = np.abs(disparity[box.slices] - frame.solved[box.slices]) > round(tolerance * SUBPIXEL)
+    moves = disparity[box.slices] - frame.solved[box.slices]
+    is_moved = np.abs(moves, out=moves) > round(tolerance * SUBPIXEL)
     flags[box.slices] |= is_moved.view(np.uint8) * np.uint8(Flag.FILLED)
     return frame._replace(final=disparity, flags=flags)
