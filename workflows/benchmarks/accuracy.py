@@ -204,8 +204,8 @@ def accuracy() -> str:
             `make bench`. The matchers and the scores are as under [Presets](#presets). "Census" is `balanced`
             with `cost.kind=census`. Nothing was trained or fitted on the scenes of the first table: the six
             of Middlebury 2014, Venus and Cones, two pairs of KITTI 2015 and ten more, the bottom half of
-            US3D's pair, and ETH3D's 11 grey pairs with the range 0..63. They were scored during development and
-            vetoed some choices, so they are not wholly unseen.
+            US3D's pair, and ETH3D's 11 grey pairs with the range 0..63. They were scored during
+            development, and vetoed some choices, so they are not wholly unseen.
         """),
         table(["held out", *labels], held_out_rows),
         prose(f"""
