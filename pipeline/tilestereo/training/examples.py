@@ -18,16 +18,23 @@ from tilestereo.stereo.ingest import radiometry, sample, tone_curve
 from tilestereo.training import scenes
 from tilestereo.training.data_sets import RealPair
 
-_KINDS: dict[scenes.Kind, float] = {"room": 0.5, "street": 0.33, "aerial": 0.17}  # with their shares
+_KINDS: dict[scenes.Kind, float] = {
+    "room": 0.44,
+    "street": 0.31,
+    "aerial": 0.17,
+    "dots": 0.08,
+}  # with their shares
 # The survey finds a strength of 1 for most pairs. For the rest it is drawn up to these.
-_HIGHEST_STRENGTH = {"room": 1.8, "street": 1.2, "aerial": 3}
+_HIGHEST_STRENGTH = {"room": 1.8, "street": 1.2, "aerial": 3, "dots": 2}
+_RELIEF_SHARE = {"room": 0.15, "street": 0.1, "aerial": 0.5, "dots": 0.5}  # of the pairs that get `_warped`
 _USES_OF_A_SCENE = 3
 _CLOSED_GAP = 7  # px: the narrowest gap that the truth of a street keeps
-_DRIFT = (0.4, 1.2)  # px: the span of its standard deviation
+_DRIFT = (0.4, 1.1)  # px: the span of `Example.drift` on streets
 
 _REAL_WINDOW = (384, 512)  # px
 _MOST_LABELS = 160
 _GAMMA = 2.2
+_BRIGHTEST = 2**15 - 1
 _PHOTO_SIDE = 512  # px: of the windows that serve as textures
 _MOST_PHOTOS = 32
 
@@ -41,6 +48,9 @@ class Example(NamedTuple):
     searched: tuple[int, int]
     strength: float
     faint: float  # as `ImageStats.faint`, of LEFT
+    # px: the standard deviation of errors that no matcher can see, but that its confidence must allow for.
+    # A rig on a vehicle drifts after it has been calibrated.
+    drift: float = 0
 
 
 class _Views(NamedTuple):
@@ -88,21 +98,47 @@ def _photographed(views: _Views, kind: scenes.Kind, rng: np.random.Generator) ->
     return _Views(left, right, views.truth)
 
 
-def _tilted(views: _Views, rng: np.random.Generator) -> _Views:
-    """Returns a pair with a random plane added to its disparities, by shearing and stretching RIGHT."""
-    height, width = views.right.shape
-    stretch = 1 + rng.normal(0, 0.04)
-    shear = rng.normal(0, 0.05)
-    rows, columns = np.ogrid[:height, :width]
-    shifts = shear * (rows - height / 2) + (1 - stretch) * width / 2 + rng.uniform(-1, 1)
-    places = np.broadcast_arrays(rows, stretch * columns + shifts)
+def _smooth_field(shape: tuple[int, ...], spacing: float, rng: np.random.Generator) -> Array:
+    """Returns float32 noise with a standard deviation near 1, which varies over about `spacing` px."""
+    nodes = rng.normal(size=np.ceil(np.divide(shape, spacing)).astype(int) + 1).astype(np.float32)
+    # A spline is separable, so each axis is enlarged by a small matrix.
+    down, across = (
+        ndimage.zoom(np.eye(count, dtype=np.float32), (side / count, 1), mode="nearest")
+        for side, count in zip(shape, nodes.shape, strict=True)
+    )
+    field: Array = np.einsum("yj,xj->yx", np.einsum("yi,ij->yj", down, nodes), across)
+    return field
+
+
+def _tilt(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Returns a random plane of disparities, in px."""
+    height, width = shape
+    rows, columns = np.ogrid[-height // 2 : height // 2, -width // 2 : width // 2]
+    plane: Array = rng.normal(0, 0.04) * columns + rng.normal(0, 0.05) * rows + rng.uniform(-1, 1)
+    return plane
+
+
+def _relief(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Returns gentle hills, in px of disparity. Without them, a network learns that all surfaces are flat."""
+    spacing = rng.uniform(10, 50)
+    return _smooth_field(shape, spacing, rng) * spacing * math.exp(rng.uniform(-5.8, -3.8))
+
+
+def _warped(views: _Views, shifts: Array) -> _Views:
+    """Returns a pair in which RIGHT's pixels show what lay `shifts` further right, with the new truth."""
+    rows, columns = np.indices(shifts.shape)
+    places = rows, columns + shifts
     # A spline's prefilter would spread a NaN over its whole row.
     known = views.right[np.isfinite(views.right)]
     whole = np.nan_to_num(views.right, nan=known.mean() if known.size else 0)
     right = ndimage.map_coordinates(whole, places, mode="nearest")
     is_missing = ndimage.map_coordinates(views.right, places, order=1, cval=np.nan)
     right[np.isnan(is_missing)] = np.nan
-    met = (columns - views.truth - shifts) / stretch
+    before = columns - np.nan_to_num(views.truth)
+    met = before
+    for _ in range(3):  # solves met + shifts[met] = before
+        met = before - shifts[rows, np.rint(met).astype(int).clip(0, shifts.shape[1] - 1)]
+    met[np.isnan(views.truth)] = np.nan
     return _Views(views.left, right, (columns - met).astype(np.float32))
 
 
@@ -117,23 +153,19 @@ def _real_views(pair: RealPair, rng: np.random.Generator) -> _Views:
     if not pair.survey.nearer_is_larger:
         views = views.mirrored()
     if rng.random() < 0.75:
-        views = _tilted(views, rng)
-    if rng.random() < 0.5:
+        views = _warped(views, _tilt(views.right.shape, rng))
+    if rng.random() < 0.3:
         left, right = _brightness(np.array([views.left, views.right])) ** _GAMMA
         views = _photographed(_Views(left, right, views.truth), "room", rng)
     return views.upside_down() if rng.random() < 0.3 else views
 
 
-def _as_surveyed(truth: Array, rng: np.random.Generator) -> Array:
-    """Returns a street's disparities as a laser scanner on the same car has them.
+def _as_scanned(truth: Array) -> Array:
+    """Returns a street's disparities as a laser scanner has them, to which foliage and fences are solid.
 
-    It sees foliage and fences as solid. And the rig has drifted a little since it was calibrated, which no
-    matcher can see, but which its confidence must allow for. The sky is at infinity.
+    The sky is at infinity.
     """
-    solid = ndimage.grey_closing(np.nan_to_num(truth), (_CLOSED_GAP, _CLOSED_GAP))
-    nodes = rng.normal(0, rng.uniform(*_DRIFT), (3, 5)).astype(np.float32)
-    drifted: Array = solid + ndimage.zoom(nodes, np.divide(truth.shape, nodes.shape), order=1)
-    return drifted
+    return np.asarray(ndimage.grey_closing(np.nan_to_num(truth), (_CLOSED_GAP, _CLOSED_GAP)))
 
 
 def _with_gaps(views: _Views, rng: np.random.Generator) -> _Views:
@@ -200,29 +232,37 @@ class Examples:
         kind = list(_KINDS)[rng.choice(len(_KINDS), p=list(_KINDS.values()))]
         return scenes.render(kind, rng, self._photos)
 
-    def _generated_views(self, number: int, rng: np.random.Generator) -> tuple[_Views, float]:
-        """Returns a varied picture of a generated scene, and a strength for it."""
+    def _generated_views(self, number: int, rng: np.random.Generator) -> tuple[_Views, scenes.Kind]:
+        """Returns a varied picture of a generated scene, and its kind."""
         scene = self._scene(number // _USES_OF_A_SCENE)
         views = _Views(scene.left, scene.right, scene.disparity)
         if number % 2:  # in a mirror, RIGHT is the left view
             views = _Views(scene.right[:, ::-1], scene.left[:, ::-1], scene.right_disparity[:, ::-1])
         if scene.kind == "street":
-            views = views._replace(truth=_as_surveyed(views.truth, rng))
+            views = views._replace(truth=_as_scanned(views.truth))
+        if rng.random() < _RELIEF_SHARE[scene.kind]:
+            views = _warped(views, _relief(views.right.shape, rng))
         if rng.random() < (0.5 if scene.kind == "aerial" else 0.08):
             views = views.upside_down()
-        is_usual = rng.random() < (0.3 if scene.kind == "aerial" else 0.7)
-        strength = 1 if is_usual else round(rng.uniform(1, _HIGHEST_STRENGTH[scene.kind]), 1)
-        return _photographed(views, scene.kind, rng), strength
+        return _photographed(views, scene.kind, rng), scene.kind
 
     def draw(self, number: int) -> Example:
         """Returns the example with this number."""
         rng = np.random.default_rng([self._seed, number, 2])
+        drift = 0.0
         if rng.random() < self._real_share:
             pair = self._pairs[int(rng.integers(len(self._pairs)))]
             views = _real_views(pair, rng)
             strength = pair.survey.strength
         else:
-            views, strength = self._generated_views(number, rng)
+            views, kind = self._generated_views(number, rng)
+            is_usual = rng.random() < (0.3 if kind == "aerial" else 0.7)
+            strength = 1 if is_usual else round(rng.uniform(1, _HIGHEST_STRENGTH[kind]), 1)
+            drift = rng.uniform(*_DRIFT) if kind == "street" else 0
         if rng.random() < 0.15:
             views = _with_gaps(views, rng)
-        return as_example(*views, _searched(views.truth, rng), strength)
+        example = as_example(*views, _searched(views.truth, rng), strength)
+        # The two tone curves of a match can differ, as when a cloud is in one view.
+        gain = math.exp(rng.normal(0, 0.3)) if rng.random() < 0.15 else 1
+        right = np.ceil(example.right * np.float32(gain)).clip(0, _BRIGHTEST).astype(np.uint16)
+        return example._replace(right=right, drift=drift)

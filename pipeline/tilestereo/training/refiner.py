@@ -96,7 +96,14 @@ def predict(outputs: Tensor, offsets: Tensor) -> _Prediction:
     return _Prediction(probabilities, move, log_odds[0])
 
 
-def _loss(outputs: Tensor, offsets: Tensor, truth: Tensor) -> Tensor:
+def _chance_within_1_px(error: Tensor, drift: float) -> Tensor:
+    """Returns the probability that errors stay within 1 px, once normal noise of `drift` px is added."""
+    if not drift:
+        return (error <= 1).float()
+    return torch.special.ndtr((1 - error) / drift) - torch.special.ndtr((-1 - error) / drift)
+
+
+def _loss(outputs: Tensor, offsets: Tensor, truth: Tensor, drift: float) -> Tensor:
     """Returns the mean loss of some pixels. `truth` is the right move in px, or NaN."""
     is_known = truth.isfinite()
     truth = truth.nan_to_num()
@@ -106,7 +113,7 @@ def _loss(outputs: Tensor, offsets: Tensor, truth: Tensor) -> Tensor:
     error = (move - truth).abs()
     of_move = 0.5 * torch.log1p((error.clamp(max=_WRONG) / _FINE).square())
     of_confidence = functional.binary_cross_entropy_with_logits(
-        log_odds, (error <= 1).float(), reduction="none"
+        log_odds, _chance_within_1_px(error.detach(), drift), reduction="none"
     )
     # Only differences between scores matter, but each must fit a byte.
     of_range = 1e-3 * outputs[: layout.CANDIDATES].amax(0).square()
@@ -135,4 +142,6 @@ class RefinerLoss:
         weights, bias = layers[-1]
         outputs = (weights.flatten(1) @ features.T).float() + bias.float()[:, None]
         offsets = torch.from_numpy(example.offsets[:, scored, columns]).float().flatten(1)
-        return _loss(outputs, offsets, torch.from_numpy(example.truth[scored, columns]).flatten())
+        return _loss(
+            outputs, offsets, torch.from_numpy(example.truth[scored, columns]).flatten(), example.drift
+        )

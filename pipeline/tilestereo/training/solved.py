@@ -33,6 +33,7 @@ class Solved(NamedTuple):
     channels: Array  # uint8 (height, width, channels)
     offsets: Array  # float16 (CANDIDATES, height, width): each candidate less the filtered disparity, in px
     truth: Array  # float32 (height, width): the true disparity less the filtered one, or NaN
+    drift: float  # as `Example.drift`
 
 
 def context_for(example: Example, descriptor: Sequence[Layer]) -> Context:
@@ -99,5 +100,8 @@ def solved(example: Example, descriptor: Sequence[Layer]) -> Solved:
         window_of(example.truth, Box(0, 0, height, width), np.nan) - filtered.astype(np.float32) / SUBPIXEL
     )
     return Solved(
-        channels, (offsets.transpose(1, 0, 2).astype(np.float32) / SUBPIXEL).astype(np.float16), truth
+        channels,
+        (offsets.transpose(1, 0, 2).astype(np.float32) / SUBPIXEL).astype(np.float16),
+        truth,
+        example.drift,
     )

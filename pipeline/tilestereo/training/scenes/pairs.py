@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.training.scenes.aerial import aerial
+from tilestereo.training.scenes.dots import dots
 from tilestereo.training.scenes.rooms import room
 from tilestereo.training.scenes.stage import draw_pair
 from tilestereo.training.scenes.streets import street
 from tilestereo.training.scenes.textures import texture_bank
 
-Kind = Literal["room", "street", "aerial"]
+Kind = Literal["room", "street", "aerial", "dots"]
 MEAN = 0.2  # of the left view's surfaces
 _STAGES = {"room": room, "street": street, "aerial": aerial}
 
@@ -37,8 +38,10 @@ class Rendered:
 
 def render(kind: Kind, rng: np.random.Generator, photos: Sequence[Array] = ()) -> Rendered:
     """Returns a random pair. `photos` are grey images from 0 to 1, from which some textures are cut."""
+    if kind == "dots":
+        return Rendered(*dots(rng), kind)
     if kind not in _STAGES:
-        raise InputError(f"There is no kind of scene {kind!r}. The kinds are {', '.join(_STAGES)}.")
+        raise InputError(f"There is no kind of scene {kind!r}. The kinds are {', '.join(get_args(Kind))}.")
     if any(photo.ndim != 2 or photo.size == 0 for photo in photos):
         raise InputError("Each photograph must be a grey image of shape (height, width).")
     left, right, disparity, right_disparity = draw_pair(_STAGES[kind](rng), texture_bank(rng, list(photos)))
