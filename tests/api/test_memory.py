@@ -32,8 +32,7 @@ def mosaic(motorcycle, tmp_path_factory):
         {"preset": "fast"},
         {"preset": "balanced", "tile": 512},
         {"preset": "balanced", "tile": 400, "rounds": "exact"},
-        {"preset": "balanced", "tile": 128, "rounds": 1, "range": (0, 63), "fill.nearer": "smaller"},
-        {"preset": "accurate", "range": (0, 63), "fill.nearer": "smaller"},
+        {"preset": "accurate", "range": (0, 63)},
         {"cost.kind": "census", "tile": 600, "range": (0, 63)},
         {"inference": "sum-product", "surface.enabled": True, "tile": 600, "range": (0, 63)},
     ],
@@ -44,6 +43,15 @@ def test_the_stages_of_a_match(settings, mosaic, tmp_path):
         tilestereo.match(*mosaic, tmp_path / str(number), settings=settings)
 
     assert_under_projections(run, EVERY_MATCH)
+
+
+def test_a_chunk_in_bands_whose_inputs_are_mirrored(mosaic, tmp_path):
+    settings = {"tile": 128, "rounds": "exact", "fill.nearer": "smaller"}
+
+    def run(number):
+        tilestereo.match(*mosaic, tmp_path / str(number), (0, 63), settings=settings)
+
+    assert_under_projections(run, {"refine"})
 
 
 @pytest.mark.parametrize(

@@ -60,5 +60,6 @@ def shares_of_projections(run):
 
 def assert_under_projections(run, stages):
     shares = shares_of_projections(run)
-    assert set(shares) >= stages
-    assert {stage: share for stage, share in shares.items() if share > 1} == {}
+    assert set(shares) >= stages, f"only {set(shares)} have run"
+    over = {stage: share for stage, share in shares.items() if share > 1}
+    assert not over, f"shares of the projections: {over}"
