@@ -55,25 +55,31 @@ def draw(scene: scenes.Scene, disparity: Array, confidence: Array, path: Path) -
     figure.savefig(path, dpi=80)
 
 
-def main(folder: Path) -> None:
-    """Writes the pair and its truth into `folder`, matches and evaluates it, and draws demo.png there."""
+def write_scene(folder: Path) -> tuple[Path, Path, Path]:
+    """Writes the pair and its truth into `folder`, and returns the files of LEFT, RIGHT and the truth."""
     folder.mkdir(parents=True, exist_ok=True)
     left = folder / "left.png"
     right = folder / "right.png"
     truth = folder / "truth.pfm"
-    store = folder / "motorcycle.zarr"
-    picture = folder / "demo.png"
-
     scene = scenes.motorcycle()
     iio.imwrite(left, scene.left)
     iio.imwrite(right, scene.right)
     iio.imwrite(truth, scene.truth.astype(np.float32), plugin="pillow", extension=".pfm")
+    return left, right, truth
+
+
+def main(folder: Path) -> None:
+    """Writes the pair and its truth into `folder`, matches and evaluates it, and draws demo.png there."""
+    left, right, truth = write_scene(folder)
+    store = folder / "motorcycle.zarr"
+    picture = folder / "demo.png"
+
     tilestereo("match", left, right, store, "--tile", TILE, "--overwrite")
     tilestereo("evaluate", store, truth)
 
     disparity = np.asarray(zarr.open_array(store / "disparity", mode="r"))
     confidence = np.asarray(zarr.open_array(store / "confidence", mode="r"))
-    draw(scene, disparity, confidence, picture)
+    draw(scenes.motorcycle(), disparity, confidence, picture)
     print(f"picture: {picture}")
 
 
