@@ -50,7 +50,7 @@ def dots(rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
             is_seen = own > disparity
             if number:
                 apart = [(y - centre_y) / half_height, (columns - centre_x) / half_width]
-                is_seen &= np.linalg.norm(apart, power, axis=0) < 1
+                is_seen &= np.linalg.norm(apart, float(power), axis=0) < 1
             places = [y[is_seen] + start_y, columns[is_seen] + start_x]
             view[is_seen] = ndimage.map_coordinates(pattern, places, mode="mirror", prefilter=False)
             disparity[is_seen] = own[is_seen]

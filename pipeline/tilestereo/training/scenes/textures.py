@@ -65,7 +65,7 @@ def _scatter(rng: np.random.Generator, radii: Array, round_share: float) -> Arra
 def _leaves(rng: np.random.Generator) -> Array:
     """The dead leaves model."""
     radii = np.minimum(rng.uniform(2, 5) / rng.random(500) ** 0.6, 60)
-    return _scatter(rng, np.sort(radii)[::-1], rng.choice([0, 0.5, 1]))
+    return _scatter(rng, np.sort(radii)[::-1], float(rng.choice([0, 0.5, 1])))
 
 
 def _specks(rng: np.random.Generator) -> Array:
@@ -82,7 +82,8 @@ def _stripes(rng: np.random.Generator) -> Array:
 
 def _tiles(rng: np.random.Generator) -> Array:
     """Tiles, bricks or planks, with joints."""
-    height, width = rng.choice([(32, 32), (16, 16), (8, 32), (16, 32), (16, 128), (16, 256), (64, 64)])
+    shapes = [(32, 32), (16, 16), (8, 32), (16, 32), (16, 128), (16, 256), (64, 64)]
+    height, width = shapes[rng.choice(len(shapes))]
     y, x = np.mgrid[:SIDE, :SIDE]
     x = (x + (height != width) * (y // height) * (width * 3 // 8)) % SIDE
     greys = rng.normal(0, log_uniform(rng, 0.05, 0.6), (SIDE, SIDE))[y // height, x // width]
