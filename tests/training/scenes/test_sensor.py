@@ -18,7 +18,8 @@ def test_a_line_stays_in_its_column_and_the_inputs_stay_as_they_are(kind):
         assert left.dtype == right.dtype == np.uint8
         assert not np.array_equal(left, right)
         for taken in (left, right):
-            assert abs(taken.mean(axis=0).argmax() - 20) <= 1
+            sharpest = np.diff(taken.mean(axis=0), 2).argmin() + 1  # glare may be brighter, but is broad
+            assert abs(sharpest - 20) <= 1
             profile = taken.mean(axis=0)[17:24] - taken.mean(axis=0)[[16, 24]].mean()
             assert abs(np.average(np.arange(-3, 4), weights=profile**2)) < 0.15
 
