@@ -19,20 +19,21 @@ from tilestereo.training import scenes, variations
 from tilestereo.training.data_sets import RealPair
 from tilestereo.training.variations import Views
 
-_KINDS: dict[scenes.Kind, float] = {
-    "room": 0.44,
-    "street": 0.31,
-    "aerial": 0.17,
-    "dots": 0.08,
-}  # with their shares
-# The survey finds a strength of 1 for most pairs. For the rest it is drawn up to these.
-_HIGHEST_STRENGTH = {"room": 1.8, "street": 1.2, "aerial": 3, "dots": 2}
-_RELIEF_SHARE = {
-    "room": 0.15,
-    "street": 0.1,
-    "aerial": 0.5,
-    "dots": 0.5,
-}  # of the pairs that get `variations.relief`
+
+class _Mix(NamedTuple):
+    """How one kind of generated scene is drawn."""
+
+    share: float  # of all generated scenes
+    highest_strength: float  # most pairs get 1, as from the survey, and the rest up to this
+    with_relief: float  # the share of its pairs to which gentle hills are added
+
+
+_KINDS: dict[scenes.Kind, _Mix] = {
+    "room": _Mix(0.44, 1.8, 0.15),
+    "street": _Mix(0.31, 1.2, 0.1),
+    "aerial": _Mix(0.17, 3, 0.5),
+    "dots": _Mix(0.08, 2, 0.5),
+}
 _USES_OF_A_SCENE = 3
 _CLOSED_GAP = 7  # px: the narrowest gap that the truth of a street keeps
 _DRIFT = (0.4, 1.1)  # px: the span of `Example.drift` on streets
@@ -151,7 +152,7 @@ class Examples:
     def _render(self, number: int) -> scenes.Rendered:
         """Returns the generated scene with this number."""
         rng = np.random.default_rng([self._seed, number, 1])
-        kind = list(_KINDS)[rng.choice(len(_KINDS), p=list(_KINDS.values()))]
+        kind = list(_KINDS)[rng.choice(len(_KINDS), p=[mix.share for mix in _KINDS.values()])]
         return scenes.render(kind, rng, self._photos)
 
     def _generated_views(self, number: int, rng: np.random.Generator) -> tuple[Views, scenes.Kind]:
@@ -162,7 +163,7 @@ class Examples:
             views = Views(scene.right[:, ::-1], scene.left[:, ::-1], scene.right_disparity[:, ::-1])
         if scene.kind == "street":
             views = views._replace(truth=_as_scanned(views.truth))
-        if rng.random() < _RELIEF_SHARE[scene.kind]:
+        if rng.random() < _KINDS[scene.kind].with_relief:
             views = variations.warped(views, variations.relief(views.right.shape, rng))
         if rng.random() < (0.5 if scene.kind == "aerial" else 0.08):
             views = views.upside_down()
@@ -179,7 +180,7 @@ class Examples:
         else:
             views, kind = self._generated_views(number, rng)
             is_usual = rng.random() < (0.3 if kind == "aerial" else 0.7)
-            strength = 1 if is_usual else round(rng.uniform(1, _HIGHEST_STRENGTH[kind]), 1)
+            strength = 1 if is_usual else round(rng.uniform(1, _KINDS[kind].highest_strength), 1)
             drift = rng.uniform(*_DRIFT) if kind == "street" else 0
         if rng.random() < 0.15:
             views = variations.with_gaps(views, rng)
