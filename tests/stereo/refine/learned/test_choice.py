@@ -9,19 +9,23 @@ from tilestereo.nets import reference
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.neighbourhoods import inner
 from tilestereo.stereo.refine.halo import BLOCK, FRAME
-from tilestereo.stereo.refine.learned import layout, step
+from tilestereo.stereo.refine.learned import layout, step, tuning
+from tilestereo.stereo.refine.learned.context import MARGIN
 from tilestereo.stereo.refine.learned.kernels import choice
 
 ROUNDING = 0.501
 
 
-def reference_moves(outputs, offsets):
+def reference_moves(outputs, offsets, support, flags):
     """Returns the moves before they are rounded, for bytes (OUTPUTS, ...) and offsets (CANDIDATES, ...)."""
     scores = outputs[: layout.CANDIDATES].astype(float)
     best = np.take_along_axis(offsets, scores.argmax(axis=0)[None], 0)
     lag = (scores.max(axis=0) - scores) * layout.SCORE_UNIT
     weights = np.maximum(1 - lag / 32, 0.5) ** 32 * (abs(offsets - best) <= layout.SAME_SURFACE)
-    return np.average(offsets, 0, weights) + outputs[layout.RESIDUAL] - 128
+    limit = np.where(flags & Flag.NO_TEXTURE.value, 0, tuning.LARGEST_RESIDUAL)
+    moves = np.average(offsets, 0, weights) + np.clip(outputs[layout.RESIDUAL] - 128.0, -limit, limit)
+    zone = np.interp(support, [tuning.UNCLEAR_SUPPORT, tuning.CLEAR_SUPPORT], [0, tuning.DEAD_ZONE])
+    return np.sign(moves) * np.clip(2 * (abs(moves) - zone), 0, abs(moves))
 
 
 def test_the_move_is_the_weighted_mean_near_the_best_candidate_plus_the_residual():
@@ -34,8 +38,11 @@ def test_the_move_is_the_weighted_mean_near_the_best_candidate_plus_the_residual
     moves = np.empty(500, np.int32)
     log_odds = np.empty(500, np.uint8)
     ring = np.stack([offsets * 0, offsets])
-    choice.choose(reference.to_planes(outputs[:, 2:]), ring, 5, 7, work, moves[None], log_odds[None])
-    np.testing.assert_allclose(moves, reference_moves(outputs[:, 2], offsets[:, 7:]), atol=ROUNDING)
+    support, flags = random_bytes(1, 2, 1, 500)
+    planes = reference.to_planes(outputs[:, 2:])
+    choice.choose(planes, ring, 5, 7, support, flags, work, moves[None], log_odds[None])
+    expected = reference_moves(outputs[:, 2], offsets[:, 7:], support[0], flags[0])
+    np.testing.assert_allclose(moves, expected, atol=ROUNDING)
     np.testing.assert_array_equal(log_odds, outputs[layout.CONFIDENCE, 2])
 
 
@@ -44,7 +51,9 @@ def test_streaming_keeps_each_rows_candidates_until_its_outputs_come():
     network = random_weights().refiner
     offsets, channels = inputs_of(context)
     outputs = reference.unet(network, channels)
-    expected = reference_moves(outputs, offsets)
+    expected = reference_moves(
+        outputs, offsets, inner(context.left.support, MARGIN), inner(context.left.flags, MARGIN)
+    )
     for wanted in Box(0, 0, 208, 32), Box(67, 5, 141, 30), Box(207, 31, 208, 32):
         moves, log_odds = step.choose(context, network, wanted)
         np.testing.assert_allclose(moves, expected[wanted.slices], atol=ROUNDING)

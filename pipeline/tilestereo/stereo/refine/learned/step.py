@@ -20,7 +20,7 @@ from tilestereo.stereo.refine.halo import BLOCK, FRAME, TEXTURE_RADIUS
 from tilestereo.stereo.refine.inputs import RefineInputs
 from tilestereo.stereo.refine.learned import layout
 from tilestereo.stereo.refine.learned.candidates import Candidates
-from tilestereo.stereo.refine.learned.context import Context, context_of
+from tilestereo.stereo.refine.learned.context import MARGIN, Context, context_of
 from tilestereo.stereo.refine.learned.kernels import choice
 from tilestereo.stereo.refine.texture import Texture
 from tilestereo.stereo.units import NO_DATA
@@ -50,9 +50,12 @@ def choose(context: Context, network: UNet, wanted: Box) -> Choice:
     work = aligned_empty((choice.WORK_ROWS, wanted.shape[1]), np.float32)
     for rows, outputs in unet.run(network, candidates.shape, write_inputs, wanted.slices):
         strip = slice(rows.start - wanted.top, rows.stop - wanted.top)
-        choice.choose(
-            outputs, offsets, rows.start, wanted.left, work, result.moves[strip], result.log_odds[strip]
-        )
+        box = wanted._replace(top=rows.start, bottom=rows.stop)
+        pixels = box.within(Box(0, 0, *candidates.shape).grown(MARGIN, MARGIN))
+        support = np.ascontiguousarray(context.left.support[pixels])
+        flags = np.ascontiguousarray(context.left.flags[pixels])
+        moves, log_odds = result.moves[strip], result.log_odds[strip]
+        choice.choose(outputs, offsets, rows.start, wanted.left, support, flags, work, moves, log_odds)
     return result
 
 

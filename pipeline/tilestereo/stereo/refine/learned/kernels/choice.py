@@ -7,7 +7,7 @@ from tilestereo.nets.squash import SQUASHED_ZERO
 from tilestereo.simd.jit import inline, kernel, routine
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.refine.halo import BLOCK, FRAME
-from tilestereo.stereo.refine.learned import layout
+from tilestereo.stereo.refine.learned import layout, tuning
 
 # The rows of the work array.
 _BEST_SCORE = 0
@@ -54,9 +54,26 @@ def _add(scores: Array, candidate: int, offsets: Array, work: Array) -> None:
         work[_MOMENTS, x] += weight * apart
 
 
+@inline
+def _beyond_dead_zone(move: np.float32, support: np.uint8) -> np.float32:
+    """Returns a move, or less of it if it is small and the match is clear. From twice the zone it is whole."""
+    clearness = (_F(support) - _F(tuning.UNCLEAR_SUPPORT)) / _F(tuning.CLEAR_SUPPORT - tuning.UNCLEAR_SUPPORT)
+    zone = _F(tuning.DEAD_ZONE) * min(max(clearness, _F(0)), _F(1))
+    size = min(abs(move), max(_F(2) * (abs(move) - zone), _F(0)))
+    return size if move > 0 else -size
+
+
 @routine
 def _choose_row(
-    outputs: Array, row: int, offsets: Array, left: int, work: Array, moves: Array, confidence: Array
+    outputs: Array,
+    row: int,
+    offsets: Array,
+    left: int,
+    support: Array,
+    flags: Array,
+    work: Array,
+    moves: Array,
+    confidence: Array,
 ) -> None:
     """Does the work of `choose` for one row of the outputs."""
     for x in range(len(moves)):
@@ -71,31 +88,43 @@ def _choose_row(
     last = outputs[layout.RESIDUAL // 4, row]
     for x in range(len(moves)):
         mean = work[_BEST_OFFSET, x] + work[_MOMENTS, x] / work[_WEIGHTS, x]
-        moves[x] = _I(np.rint(mean + _byte(last[x], layout.RESIDUAL) - _F(SQUASHED_ZERO)))
+        limit = _F(0) if flags[x] & _NO_TEXTURE else _F(tuning.LARGEST_RESIDUAL)
+        residual = min(max(_byte(last[x], layout.RESIDUAL) - _F(SQUASHED_ZERO), -limit), limit)
+        moves[x] = _I(np.rint(_beyond_dead_zone(mean + residual, support[x])))
         confidence[x] = np.uint8(_I(_byte(last[x], layout.CONFIDENCE)))
 
 
-@kernel("void(u4[:,:,::1], i4[:,:,::1], i8, i8, f4[:,::1], i4[:,::1], u1[:,::1])")
+@kernel("void(u4[:,:,::1], i4[:,:,::1], i8, i8, u1[:,::1], u1[:,::1], f4[:,::1], i4[:,::1], u1[:,::1])")
 def choose(
-    outputs: Array, offsets: Array, top: int, left: int, work: Array, moves: Array, confidence: Array
+    outputs: Array,
+    offsets: Array,
+    top: int,
+    left: int,
+    support: Array,
+    flags: Array,
+    work: Array,
+    moves: Array,
+    confidence: Array,
 ) -> None:
     """Writes by how much the network moves each pixel of a strip, and its confidence.
 
-    The move is the weighted mean of the offsets near the best candidate's, plus the residual.
+    The move is the weighted mean of the offsets near the best candidate's, plus the residual. `tuning`
+    limits the residual, and drops small moves of clear matches.
 
     Args:
         outputs: The network's planes, from the strip's first pixel on.
         offsets: (slots, CANDIDATES, columns), in SUBPIXEL steps. Its rows wrap around.
         top: The first pixel's row in `offsets`.
         left: Its column there.
+        support: (rows, width).
+        flags: (rows, width).
         work: (WORK_ROWS, width).
         moves: (rows, width), in SUBPIXEL steps.
         confidence: (rows, width). Gets the byte of the log odds.
     """
     for row in range(len(moves)):
-        _choose_row(
-            outputs, row, offsets[(top + row) % len(offsets)], left, work, moves[row], confidence[row]
-        )
+        own = offsets[(top + row) % len(offsets)]
+        _choose_row(outputs, row, own, left, support[row], flags[row], work, moves[row], confidence[row])
 
 
 @kernel("void(u1[:,::1], u1[:,::1], u1[:,::1], f4[::1], f4, f4, f4[:,::1])")
