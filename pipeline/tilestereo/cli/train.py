@@ -14,7 +14,7 @@ from tilestereo.storage.paths import Location
 @click.argument("datasets", nargs=-1, type=LOCATION, metavar="DATASET...")
 @click.argument("weights", type=PATH)
 @click.option("--start", metavar="FILE", help="The weights to start from. Default: the shipped ones.")
-@click.option("--from-scratch", is_flag=True, help="Start from random weights, which takes over an hour.")
+@click.option("--from-scratch", is_flag=True, help="Start from random weights, which takes far longer.")
 @click.option("--steps", type=click.IntRange(min=1), metavar="N", help="Default: 3000, or more from scratch.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Default: 0.")
 @click.option("--bands", metavar="N,...", help="Bands to learn from, from 1. Default: all but alpha.")

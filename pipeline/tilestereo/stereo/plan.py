@@ -30,6 +30,7 @@ class ImageStats(BaseModel):
     digest: str  # of the pixels, whatever file held them
     knots: list[float]  # of the tone curve from input values to grey levels, as in `ingest.tone_curve`
     faint: float  # a contrast, in grey levels, that is no sign of texture
+    is_random_dots: bool = False  # whether its texture is mostly of single pixels
     colour: bool = False  # whether the copy holds chroma, as it does of both views or of neither
 
 
@@ -156,7 +157,8 @@ class MatchPlan(RunPlan):
     def matcher(self) -> Matcher:
         """The matcher that the settings ask for, or else the one that suits the pair's geometry."""
         measured = self.geometry.strength if self.geometry else 1
-        return asked_matcher(self.settings) or chosen_matcher(self.shapes.values(), measured)
+        is_random_dots = any(stats.is_random_dots for stats in self.image_stats.values())
+        return asked_matcher(self.settings) or chosen_matcher(self.shapes.values(), measured, is_random_dots)
 
     @property
     def is_learned(self) -> bool:

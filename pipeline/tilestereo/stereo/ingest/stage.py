@@ -144,6 +144,7 @@ def scan_images(images: Mapping[Key, Image], settings: Settings, scheduler: Sche
             digest=as_text(scan.digest + scan.chroma_digest if has_colour else scan.digest),
             knots=knots,
             faint=tone_curve.faint(varied[view], knots),
+            is_random_dots=tone_curve.is_random_dots(varied[view]),
             colour=has_colour,
         )
         fill = scan.outline.fill(tone_curve.dim(varied[view])) if finds_no_data else None

@@ -200,6 +200,13 @@ def faint(points: Sample, knots: list[float]) -> float:
     return float(f"{contrast * KNOT_SPACING / (span or math.inf):.6g}")
 
 
+def is_random_dots(points: Sample) -> bool:
+    """Returns whether most of an image is white noise that is too strong to come from a sensor."""
+    roughness = float(np.median(points.roughness))
+    faint_contrast = _faint(float(_magnitudes(points, 50)), _count(points))
+    return roughness > max(float(np.median(points.contrast)), tuning.FINE_TEXTURE_RATIO * faint_contrast)
+
+
 def dim(points: Sample) -> float:
     """Returns the highest input value that is nearly black, from an image's `sample.varied` sample."""
     median, white = _magnitudes(points, [50, tuning.WHITE_PERCENTILE]).tolist()

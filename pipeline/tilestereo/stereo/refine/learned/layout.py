@@ -37,7 +37,7 @@ CONFIDENCE_UNIT = 1 / 16  # log odds
 SAME_SURFACE = 3 * SUBPIXEL // 2  # the candidates within this of the best one are averaged
 
 CANDIDATE_REACH = 56  # px: how far a candidate reads
-NETWORK_REACH = 64  # px: how far the network reads its inputs
+NETWORK_REACH = 64  # px: how far the network reads its inputs, and 1 px for the median after it
 ALIGNMENT = 16  # px: the network's coarsest pixels, which are anchored to the image
 
 

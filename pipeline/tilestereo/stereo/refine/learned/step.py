@@ -22,6 +22,7 @@ from tilestereo.stereo.refine.learned import layout
 from tilestereo.stereo.refine.learned.candidates import Candidates
 from tilestereo.stereo.refine.learned.context import MARGIN, Context, context_of
 from tilestereo.stereo.refine.learned.kernels import choice
+from tilestereo.stereo.refine.learned.kernels.median import median
 from tilestereo.stereo.refine.texture import Texture
 from tilestereo.stereo.units import NO_DATA
 
@@ -60,7 +61,7 @@ def choose(context: Context, network: UNet, wanted: Box) -> Choice:
 
 
 def on_network(frame: Frame, inputs: RefineInputs, wanted: Box, nearer_sign: int) -> tuple[Array, Array]:
-    """Runs the network on a box of the frame.
+    """Runs the network on a box of the frame, and then a median of 3 x 3 pixels.
 
     Args:
         frame: After the filters. The network starts from `final`.
@@ -79,7 +80,8 @@ def on_network(frame: Frame, inputs: RefineInputs, wanted: Box, nearer_sign: int
     whole_frame = Box(top, left, top + len(frame.grey), left + frame.grey.shape[1])
     context = context_of(frame, inputs, Box.of_slices(area.within(whole_frame)))
 
-    box = Box.of_slices(in_image.within(area))
+    chosen = in_image.grown(1, 1).clipped(inputs.learned.image)  # for the median
+    box = Box.of_slices(chosen.within(area))
     if nearer_sign < 0:
         width = area.shape[1]
         box = box._replace(left=width - box.right, right=width - box.left)
@@ -87,7 +89,7 @@ def on_network(frame: Frame, inputs: RefineInputs, wanted: Box, nearer_sign: int
     moves, chosen_odds = choose(context, inputs.learned.network, box)
     del context
 
-    pixels = in_image.within(whole_frame)
+    pixels = chosen.within(whole_frame)
     lowest, highest = inputs.searched
     disparity = frame.final.copy()
     moved = moves if nearer_sign > 0 else -moves[:, ::-1]
@@ -96,7 +98,9 @@ def on_network(frame: Frame, inputs: RefineInputs, wanted: Box, nearer_sign: int
     np.copyto(disparity[pixels], moved, where=frame.grey[pixels] != NO_DATA)
     log_odds = np.zeros(disparity.shape, np.uint8)
     log_odds[pixels] = chosen_odds[:, ::nearer_sign]
-    return disparity, log_odds
+    result = frame.final.copy()
+    median(disparity, frame.grey, tuple(Box.of_slices(in_image.within(whole_frame))), result)
+    return result, log_odds
 
 
 def confidence_of(log_odds: Array, flags: Array, texture: Texture) -> Array:
