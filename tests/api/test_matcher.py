@@ -57,6 +57,17 @@ def test_the_survey_chooses_unless_the_settings_do(height, strength, given, kind
     assert (frozen.cost.kind, frozen.is_learned) == (kind, kind == "learned")
 
 
+def test_unlike_views_of_ground_with_relief_get_the_learned_matcher():
+    plan = surveyed(plane(64, 100, 3), {"range": RANGE}).plan
+    assert plan.with_geometry(plan.geometry.model_copy(update={"strength": 2.5, "tilt": 0.02})).is_learned
+
+
+def test_random_dots_of_one_pixel_get_the_census():
+    dots = np.random.default_rng(0).integers(0, 256, (64, 103), np.uint8)
+    plan = surveyed((dots[:, :-3], dots[:, 3:]), {"range": RANGE}).plan
+    assert plan.matcher == ("census", "an image is of random dots, one pixel wide")
+
+
 def test_sizes_and_kernels_cover_both_matchers_until_the_survey_has_chosen():
     def needs(kind):
         settings = resolve({"range": RANGE, "cost.kind": kind})

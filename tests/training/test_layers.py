@@ -13,7 +13,6 @@ from tilestereo.grid import Box
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.stereo.descriptor.describe import describe
 from tilestereo.stereo.descriptor.weights import Weights, from_bytes, to_bytes
-from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.refine.learned import layout, step
 from tilestereo.stereo.units import NO_DESCRIPTOR
 from tilestereo.training import descriptor, layers, refiner
@@ -59,9 +58,8 @@ def test_the_refiner_in_integers_gives_nearly_the_same_moves_and_confidence():
     network = with_biases(refiner.new_network(0))
     network.matrices[-1] *= 15  # or the outputs would hardly depend on the inputs
     context = random_context(0, 48, 64)
-    # Training knows nothing of the limits on clear matches and on ground without texture.
+    # Training knows nothing of the limits on clear matches.
     context.left.support[:] //= 4
-    context.left.flags[:] &= ~np.uint8(Flag.NO_TEXTURE)
     moves, odds = step.choose(context, refiner.as_unet(network.in_integers()), Box(0, 0, 48, 64))
 
     offsets, channels = inputs_of(context)

@@ -157,8 +157,11 @@ class MatchPlan(RunPlan):
     def matcher(self) -> Matcher:
         """The matcher that the settings ask for, or else the one that suits the pair's geometry."""
         measured = self.geometry.strength if self.geometry else 1
+        tilt = self.geometry.tilt if self.geometry else None
         is_random_dots = any(stats.is_random_dots for stats in self.image_stats.values())
-        return asked_matcher(self.settings) or chosen_matcher(self.shapes.values(), measured, is_random_dots)
+        return asked_matcher(self.settings) or chosen_matcher(
+            self.shapes.values(), measured, tilt, is_random_dots
+        )
 
     @property
     def is_learned(self) -> bool:

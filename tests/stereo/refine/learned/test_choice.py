@@ -16,13 +16,13 @@ from tilestereo.stereo.refine.learned.kernels import choice
 ROUNDING = 0.501
 
 
-def reference_moves(outputs, offsets, support, flags):
+def reference_moves(outputs, offsets, support, is_blank):
     """Returns the moves before they are rounded, for bytes (OUTPUTS, ...) and offsets (CANDIDATES, ...)."""
     scores = outputs[: layout.CANDIDATES].astype(float)
     best = np.take_along_axis(offsets, scores.argmax(axis=0)[None], 0)
     lag = (scores.max(axis=0) - scores) * layout.SCORE_UNIT
     weights = np.maximum(1 - lag / 32, 0.5) ** 32 * (abs(offsets - best) <= layout.SAME_SURFACE)
-    limit = np.where(flags & Flag.NO_TEXTURE.value, 0, tuning.LARGEST_RESIDUAL)
+    limit = np.where(is_blank, 0, tuning.LARGEST_RESIDUAL)
     moves = np.average(offsets, 0, weights) + np.clip(outputs[layout.RESIDUAL] - 128.0, -limit, limit)
     zone = np.interp(support, [tuning.UNCLEAR_SUPPORT, tuning.CLEAR_SUPPORT], [0, tuning.DEAD_ZONE])
     return np.sign(moves) * np.clip(2 * (abs(moves) - zone), 0, abs(moves))
@@ -38,22 +38,25 @@ def test_the_move_is_the_weighted_mean_near_the_best_candidate_plus_the_residual
     moves = np.empty(500, np.int32)
     log_odds = np.empty(500, np.uint8)
     ring = np.stack([offsets * 0, offsets])
-    support, flags = random_bytes(1, 2, 1, 500)
+    support = random_bytes(1, 1, 500)
+    is_blank = random_bytes(2, 1, 500) < 60
     planes = reference.to_planes(outputs[:, 2:])
-    choice.choose(planes, ring, 5, 7, support, flags, work, moves[None], log_odds[None])
-    expected = reference_moves(outputs[:, 2], offsets[:, 7:], support[0], flags[0])
+    choice.choose(planes, ring, 5, 7, support, is_blank, work, moves[None], log_odds[None])
+    expected = reference_moves(outputs[:, 2], offsets[:, 7:], support[0], is_blank[0])
     np.testing.assert_allclose(moves, expected, atol=ROUNDING)
     np.testing.assert_array_equal(log_odds, outputs[layout.CONFIDENCE, 2])
 
 
 def test_streaming_keeps_each_rows_candidates_until_its_outputs_come():
     context = random_context(6, 208, 32)
+    context.left.grey[100:120, 60:75] = 900
     network = random_weights().refiner
     offsets, channels = inputs_of(context)
     outputs = reference.unet(network, channels)
-    expected = reference_moves(
-        outputs, offsets, inner(context.left.support, MARGIN), inner(context.left.flags, MARGIN)
-    )
+    grey = context.left.grey
+    is_blank = np.all([np.roll(grey, (y, x), (0, 1)) == grey for y in (-2, 2) for x in (-2, 2)], axis=0)
+    assert inner(is_blank & (grey > 0), MARGIN).any()
+    expected = reference_moves(outputs, offsets, inner(context.left.support, MARGIN), inner(is_blank, MARGIN))
     for wanted in Box(0, 0, 208, 32), Box(67, 5, 141, 30), Box(207, 31, 208, 32):
         moves, log_odds = step.choose(context, network, wanted)
         np.testing.assert_allclose(moves, expected[wanted.slices], atol=ROUNDING)

@@ -23,6 +23,7 @@ from tilestereo.stereo.refine.learned.candidates import Candidates
 from tilestereo.stereo.refine.learned.context import MARGIN, Context, context_of
 from tilestereo.stereo.refine.learned.kernels import choice
 from tilestereo.stereo.refine.learned.kernels.median import median
+from tilestereo.stereo.refine.learned.tuning import BLANK_DISTANCE
 from tilestereo.stereo.refine.texture import Texture
 from tilestereo.stereo.units import NO_DATA
 
@@ -37,6 +38,17 @@ class Choice(NamedTuple):
 
     moves: Array  # int32, in SUBPIXEL steps: from the filtered disparity
     log_odds: Array  # uint8: that the error is at most 1 px, as the network's byte
+
+
+def _is_blank(grey: Array, box: Box) -> Array:
+    """Returns which pixels of a box have just the grey of the four that lie BLANK_DISTANCE away diagonally."""
+    reach = BLANK_DISTANCE
+    around = grey[box.grown(reach, reach).slices]
+    is_blank = np.ones(box.shape, bool)
+    for rows in np.s_[: -2 * reach], np.s_[2 * reach :]:
+        for columns in np.s_[: -2 * reach], np.s_[2 * reach :]:
+            is_blank &= around[rows, columns] == grey[box.slices]
+    return is_blank
 
 
 def choose(context: Context, network: UNet, wanted: Box) -> Choice:
@@ -54,9 +66,9 @@ def choose(context: Context, network: UNet, wanted: Box) -> Choice:
         box = wanted._replace(top=rows.start, bottom=rows.stop)
         pixels = box.within(Box(0, 0, *candidates.shape).grown(MARGIN, MARGIN))
         support = np.ascontiguousarray(context.left.support[pixels])
-        flags = np.ascontiguousarray(context.left.flags[pixels])
+        is_blank = _is_blank(context.left.grey, Box.of_slices(pixels))
         moves, log_odds = result.moves[strip], result.log_odds[strip]
-        choice.choose(outputs, offsets, rows.start, wanted.left, support, flags, work, moves, log_odds)
+        choice.choose(outputs, offsets, rows.start, wanted.left, support, is_blank, work, moves, log_odds)
     return result
 
 

@@ -70,7 +70,7 @@ def _choose_row(
     offsets: Array,
     left: int,
     support: Array,
-    flags: Array,
+    is_blank: Array,
     work: Array,
     moves: Array,
     confidence: Array,
@@ -88,20 +88,20 @@ def _choose_row(
     last = outputs[layout.RESIDUAL // 4, row]
     for x in range(len(moves)):
         mean = work[_BEST_OFFSET, x] + work[_MOMENTS, x] / work[_WEIGHTS, x]
-        limit = _F(0) if flags[x] & _NO_TEXTURE else _F(tuning.LARGEST_RESIDUAL)
+        limit = _F(0) if is_blank[x] else _F(tuning.LARGEST_RESIDUAL)
         residual = min(max(_byte(last[x], layout.RESIDUAL) - _F(SQUASHED_ZERO), -limit), limit)
         moves[x] = _I(np.rint(_beyond_dead_zone(mean + residual, support[x])))
         confidence[x] = np.uint8(_I(_byte(last[x], layout.CONFIDENCE)))
 
 
-@kernel("void(u4[:,:,::1], i4[:,:,::1], i8, i8, u1[:,::1], u1[:,::1], f4[:,::1], i4[:,::1], u1[:,::1])")
+@kernel("void(u4[:,:,::1], i4[:,:,::1], i8, i8, u1[:,::1], b1[:,::1], f4[:,::1], i4[:,::1], u1[:,::1])")
 def choose(
     outputs: Array,
     offsets: Array,
     top: int,
     left: int,
     support: Array,
-    flags: Array,
+    is_blank: Array,
     work: Array,
     moves: Array,
     confidence: Array,
@@ -117,14 +117,14 @@ def choose(
         top: The first pixel's row in `offsets`.
         left: Its column there.
         support: (rows, width).
-        flags: (rows, width).
+        is_blank: (rows, width). Where no residual is added.
         work: (WORK_ROWS, width).
         moves: (rows, width), in SUBPIXEL steps.
         confidence: (rows, width). Gets the byte of the log odds.
     """
     for row in range(len(moves)):
         own = offsets[(top + row) % len(offsets)]
-        _choose_row(outputs, row, own, left, support[row], flags[row], work, moves[row], confidence[row])
+        _choose_row(outputs, row, own, left, support[row], is_blank[row], work, moves[row], confidence[row])
 
 
 @kernel("void(u1[:,::1], u1[:,::1], u1[:,::1], f4[::1], f4, f4, f4[:,::1])")
