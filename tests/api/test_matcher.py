@@ -163,3 +163,9 @@ def test_a_surface_model_takes_the_weights_for_each_pair(small_site, tmp_path):
     assert digest(own) in call("info", tmp_path / "out").stdout
     assert digest(own) in report(tmp_path / "out", tmp_path).text
     assert "the digest of model.weights was" in refusal("dsm", *small_site.images, tmp_path / "out")
+
+
+@pytest.mark.parametrize(("preset", "kind"), [("balanced", "census"), ("accurate", "learned")])
+def test_a_surface_model_keeps_the_census_unless_it_has_planes(preset, kind):
+    plan = surveyed(plane(64, 100, 3), {"range": RANGE, "preset": preset}).plan
+    assert plan.model_copy(update={"gives_heights": True}).matcher.kind == kind

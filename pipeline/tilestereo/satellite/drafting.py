@@ -153,9 +153,10 @@ def _match(settings: Settings, weights: str | None, shape: Shape) -> MatchPlan:
         "geometry": settings.geometry.model_copy(update={"refuse": False}),
     }
     shapes = dict.fromkeys(VIEWS, shape)
-    return MatchPlan.draft(
+    plan = MatchPlan.draft(
         settings.model_copy(update=known), shapes, dict.fromkeys(VIEWS, SQUARE_UNIT), weights
     )
+    return plan.model_copy(update={"gives_heights": True})
 
 
 def _matched_area(site: Site, plan: DsmPlan, images: Pair) -> Area | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tilestereo.grid import Shape
-from tilestereo.settings import Matcher
+from tilestereo.settings import Matcher, Settings
 
 # Level ground whose views differ, as a plain does from above on two dates, is matched with the census.
 MOST_LEARNED_STRENGTH = 1.4
@@ -24,3 +24,11 @@ def chosen_matcher(
             "census", f"the ground is level and the views differ, as on two dates (strength {strength:g})"
         )
     return Matcher("learned", "the survey found that it suits the pair")
+
+
+def for_heights(settings: Settings) -> Matcher | None:
+    """Returns the matcher for the pairs of a surface model, or None if it is chosen as for any pair.
+
+    Against lidar the two are about equal, and the census is faster. But its planes cut ground into facets.
+    """
+    return None if settings.planes.enabled else Matcher("census", "it is as good for a surface model")

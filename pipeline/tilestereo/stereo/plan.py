@@ -12,7 +12,7 @@ from tilestereo.limits import MAX_LABELS, MAX_SIDE
 from tilestereo.mrf.tiled.tiling import Rounds, default_tile
 from tilestereo.runtime.plan import RunPlan
 from tilestereo.settings import Cost, Matcher, Settings, asked_matcher
-from tilestereo.stereo.choice import chosen_matcher
+from tilestereo.stereo.choice import chosen_matcher, for_heights
 from tilestereo.storage.store.layers import CHUNK
 
 View = Literal["left", "right"]
@@ -71,6 +71,7 @@ class MatchPlan(RunPlan):
     limits: tuple[int, int] | None = None  # disparities beyond which the search for the range believes none
     geometry: PairGeometry | None = None
     range_estimate: RangeEstimate | None = None  # only without a given range
+    gives_heights: bool = False  # whether the pair is one of a surface model
     saves_space: bool = False  # whether the rounds are exact since default ones would take too much room
 
     @classmethod
@@ -153,15 +154,17 @@ class MatchPlan(RunPlan):
             return given
         return self.geometry.strength if self.geometry else 1
 
+    def _settled_matcher(self) -> Matcher | None:
+        """Returns the matcher, unless it depends on what the survey finds."""
+        return asked_matcher(self.settings) or (for_heights(self.settings) if self.gives_heights else None)
+
     @property
     def matcher(self) -> Matcher:
         """The matcher that the settings ask for, or else the one that suits the pair's geometry."""
         measured = self.geometry.strength if self.geometry else 1
         tilt = self.geometry.tilt if self.geometry else None
         is_random_dots = any(stats.is_random_dots for stats in self.image_stats.values())
-        return asked_matcher(self.settings) or chosen_matcher(
-            self.shapes.values(), measured, tilt, is_random_dots
-        )
+        return self._settled_matcher() or chosen_matcher(self.shapes.values(), measured, tilt, is_random_dots)
 
     @property
     def is_learned(self) -> bool:
@@ -176,7 +179,7 @@ class MatchPlan(RunPlan):
     @property
     def awaits_matcher(self) -> bool:
         """Whether the survey has yet to choose the matcher."""
-        return self.geometry is None and asked_matcher(self.settings) is None
+        return self.geometry is None and self._settled_matcher() is None
 
     def outcomes(self) -> list[Self]:
         """Returns the plan with each matcher that it may end up with."""

@@ -20,8 +20,8 @@ from tilestereo.stereo.units import ABSENT
 
 # In log odds. They were chosen on the fitting scenes of `workflows/scenes.py`.
 _SURE = 2.5  # from here on, the network's disparity stays
-_CONFIRMED = 0.25  # added where the planes agree with the network to 1 px
-_OVERRULED = 0.2  # where they do not
+_CONFIRMED = 0.7  # added where the planes agree with the network to 1 px
+_OVERRULED = -0.5  # where they do not
 
 
 def _steps(log_odds: float) -> int:
