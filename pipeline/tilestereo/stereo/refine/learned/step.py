@@ -41,7 +41,7 @@ class Choice(NamedTuple):
 
 
 def _is_blank(grey: Array, box: Box) -> Array:
-    """Returns which pixels of a box have just the grey of the four that lie BLANK_DISTANCE away diagonally."""
+    """Returns which pixels of a box have the grey of the four that lie BLANK_DISTANCE away diagonally."""
     reach = BLANK_DISTANCE
     around = grey[box.grown(reach, reach).slices]
     is_blank = np.ones(box.shape, bool)
@@ -111,7 +111,8 @@ def on_network(frame: Frame, inputs: RefineInputs, wanted: Box, nearer_sign: int
     log_odds = np.zeros(disparity.shape, np.uint8)
     log_odds[pixels] = chosen_odds[:, ::nearer_sign]
     result = frame.final.copy()
-    median(disparity, frame.grey, tuple(Box.of_slices(in_image.within(whole_frame))), result)
+    rows, columns = in_image.within(whole_frame)
+    median(disparity, frame.grey, (rows.start, columns.start, rows.stop, columns.stop), result)
     return result, log_odds
 
 

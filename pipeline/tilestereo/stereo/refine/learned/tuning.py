@@ -6,7 +6,7 @@ They were chosen on the fitting scenes of `workflows/scenes.py`, and on gentle a
 from tilestereo.mrf.units import SUBPIXEL
 
 # A residual only mends a fraction. Blank ground gets none: the network would take it for the sky.
-LARGEST_RESIDUAL = 7 * SUBPIXEL // 8
+LARGEST_RESIDUAL = SUBPIXEL
 BLANK_DISTANCE = 2  # px: a pixel is blank if the grey so far away is the same
 
 # The subpixel step is precise and unbiased where the match is clear, while the network's own fraction leans

@@ -56,7 +56,7 @@ def _add(scores: Array, candidate: int, offsets: Array, work: Array) -> None:
 
 @inline
 def _beyond_dead_zone(move: np.float32, support: np.uint8) -> np.float32:
-    """Returns a move, or less of it if it is small and the match is clear. From twice the zone it is whole."""
+    """Returns a move, or less if it is small and the match is clear. From twice the zone it is whole."""
     clearness = (_F(support) - _F(tuning.UNCLEAR_SUPPORT)) / _F(tuning.CLEAR_SUPPORT - tuning.UNCLEAR_SUPPORT)
     zone = _F(tuning.DEAD_ZONE) * min(max(clearness, _F(0)), _F(1))
     size = min(abs(move), max(_F(2) * (abs(move) - zone), _F(0)))
