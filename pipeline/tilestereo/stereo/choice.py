@@ -12,11 +12,13 @@ LEAST_LEARNED_SIDE = 32  # px: in a smaller image, the networks would see little
 
 
 def chosen_matcher(
-    shapes: Iterable[Shape], strength: float, tilt: float | None, is_random_dots: bool
+    shapes: Iterable[Shape], strength: float, tilt: float | None, has_ties: bool, is_random_dots: bool
 ) -> Matcher:
     """Returns the matcher for views of these shapes, from what the survey has measured."""
     if min(map(min, shapes)) < LEAST_LEARNED_SIDE:
         return Matcher("census", f"an image is under {LEAST_LEARNED_SIDE} px on a side")
+    if not has_ties:  # as on ground that is far steeper than any that the networks have seen
+        return Matcher("census", "the survey found no tie points")
     if is_random_dots:  # the census's small window is then enough, and keeps thin things better
         return Matcher("census", "an image is of random dots, one pixel wide")
     if strength > MOST_LEARNED_STRENGTH and (tilt or 0) < LEVEL_TILT:

@@ -25,7 +25,7 @@ _HALVING_WIDTHS = (48, 128, 256)
 
 # On `smoothness.steps`, under the learned cost. The networks are trained without it, but once they are, it
 # makes fewer errors on the fitting scenes.
-_LEARNED_STEP_FACTOR = 1.2
+_LEARNED_STEP_FACTOR = 1.07
 
 
 class ImageStats(BaseModel):
@@ -167,8 +167,11 @@ class MatchPlan(RunPlan):
         """The matcher that the settings ask for, or else the one that suits the pair's geometry."""
         measured = self.geometry.strength if self.geometry else 1
         tilt = self.geometry.tilt if self.geometry else None
+        has_ties = self.geometry is None or self.geometry.ties > 0
         is_random_dots = any(stats.is_random_dots for stats in self.image_stats.values())
-        return self._settled_matcher() or chosen_matcher(self.shapes.values(), measured, tilt, is_random_dots)
+        return self._settled_matcher() or chosen_matcher(
+            self.shapes.values(), measured, tilt, has_ties, is_random_dots
+        )
 
     @property
     def is_learned(self) -> bool:

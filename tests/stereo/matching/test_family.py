@@ -108,9 +108,12 @@ def test_sun2003_on_the_scenes_of_its_paper(data, name, bar):
     assert (result.disparity % 1 == 0).all()
 
 
-def test_sigma_is_large_where_sum_product_is_wrong_and_its_accuracy_is_the_defaults(motorcycle):
+def test_sigma_is_large_where_sum_product_is_wrong_and_its_accuracy_is_max_sums(motorcycle):
+    census = {"cost.kind": "census"}  # the cost that sum-product has
     default, summed = (
-        tilestereo.match(motorcycle.left, motorcycle.right, None, motorcycle.range, inference=inference)
+        tilestereo.match(
+            motorcycle.left, motorcycle.right, None, motorcycle.range, inference=inference, settings=census
+        )
         for inference in ("max-sum", "sum-product")
     )
     before, after = (Tally().add(result.disparity, motorcycle.truth).bad(1) for result in (default, summed))

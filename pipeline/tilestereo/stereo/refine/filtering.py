@@ -108,7 +108,9 @@ def _smooth(
         median = _median(frame, inputs.views.margin[inputs.frame], spare)
     wide = _wide_mean(median, frame, settings.mean, spare)
     pair = _warp(wide, inputs)
-    blocks = texture.measure(pair, frame.support, inputs.faint, settings.solver.right_passes > 0)
+    blocks = texture.measure(
+        pair, frame.support, inputs.faint, settings.solver.right_passes > 0, inputs.learned is not None
+    )
     # The texture always needs the wide mean. The planes do better without it.
     if settings.mean.radius == 0 or for_planes:
         return _Smoothed(median.copy(), None, blocks)

@@ -83,7 +83,9 @@ def _sure_support(shortfall: Array, curvature: Array, unit: float) -> Array:
     return np.minimum(sure, 255).astype(np.uint8)
 
 
-def measure(pair: WarpedPair, support: Array, faint: float, has_right_view: bool) -> Texture:
+def measure(
+    pair: WarpedPair, support: Array, faint: float, has_right_view: bool, is_learned: bool = False
+) -> Texture:
     """Measures the texture of a frame, block by block.
 
     Only a wide square can show that the views share nothing. What is found at its centre is then spread over
@@ -94,6 +96,7 @@ def measure(pair: WarpedPair, support: Array, faint: float, has_right_view: bool
         support: uint8 (height, width): the mean belief margin around each pixel.
         faint: A contrast that is no sign of texture in the left image, in grey levels.
         has_right_view: Whether the matches were checked against a solved right view.
+        is_learned: Whether the cost was the learned one.
     """
     support_unit = 1 if has_right_view else tuning.TEXTURE_UNCHECKED_SUPPORT
     sums = _block_sums(pair)
@@ -116,9 +119,14 @@ def measure(pair: WarpedPair, support: Array, faint: float, has_right_view: bool
     mostly_compared = 2 * compared > _WIDE_BLOCKS * kernels.SAMPLES_PER_BLOCK
     only_noise = (is_white | is_soft) & mostly_compared & (shortfall > 0)
     contrast = inner(coarse, TEXTURE_RADIUS) // (_NARROW_BLOCKS * kernels.SAMPLES_PER_BLOCK * GREY_LEVEL)
+    loud_as = curvature
+    if is_learned:
+        is_pure = 100 * coarse <= tuning.TEXTURE_PURE_PERCENT * _narrow_sum(sums[kernels.FINE])
+        loud_as = np.where(is_pure, curvature * np.float32(tuning.TEXTURE_LEARNED_LOUDNESS), curvature)
+        loud_as[curvature < tuning.TEXTURE_SILENT] = 0
     return Texture(
         noise=_spread(curvature.astype(np.int16) * only_noise),
-        sure=_sure_support(shortfall * only_noise, curvature, support_unit),
+        sure=_sure_support(shortfall * only_noise, loud_as, support_unit),
         likeness=(128 + 127 * inner(likeness, TEXTURE_RADIUS)).astype(np.uint8),
         contrast=np.minimum(contrast, 255).astype(np.uint8),
     )

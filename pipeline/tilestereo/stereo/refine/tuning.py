@@ -80,6 +80,10 @@ TEXTURE_SURE_SUPPORT = 12  # the least
 TEXTURE_SURE_PER_SHORTFALL = 420  # more for each unit by which the evidence falls short
 TEXTURE_LOUD = 3  # grey levels: the mean coarse curvature from which noise counts as no louder
 TEXTURE_UNCHECKED_SUPPORT = 1.7  # without a right view to check them, false matches have so many times more
+# The learned cost also finds support in noise that is too quiet for the census. So pure white noise, which a
+# wall's shading is not, counts as so many times louder.
+TEXTURE_LEARNED_LOUDNESS = 3
+TEXTURE_PURE_PERCENT = 115  # as TEXTURE_WHITE_PERCENT
 # Below this mean coarse curvature the census sees nothing, and any support has only spread from the shore.
 TEXTURE_SILENT = 7 * GREY_LEVEL // 16
 TEXTURE_SILENT_LOUDNESS = 1.5  # so such ground counts as even louder than TEXTURE_LOUD
