@@ -86,7 +86,7 @@ def changed_by_another(store: Store, previous: Attributes) -> bool:
     """
     if store.token is None or store.token.has_taken_over():
         return False
-    store.check_token()
+    store.confirm_token()
     now = store.attributes() or {}
     return "plan" in now and any(now[key] != previous.get(key) for key in ("plan", "complete"))
 
@@ -142,7 +142,7 @@ def begin(store: Store, pipeline: Pipeline[P], plan: P, scratch_dir: str | None)
 def clean_up(store: Store, attributes: Attributes) -> None:
     """Removes the scratch data and the token of a complete store, and consolidates its metadata."""
     assert store.token
-    store.check_token()
+    store.confirm_token()
     scratch = lock.scratch_folder(store, attributes["scratch"])
     remove_folder(scratch)
     for folder in {store.path, scratch.parent}:

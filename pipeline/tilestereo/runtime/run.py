@@ -211,7 +211,7 @@ class _Attempt(Generic[P]):
             store.complete(checksums, {**attributes, "run": record})
             lifecycle.clean_up(store, attributes)
         except (RunError, OSError):
-            store.check_token()  # if another run has taken over, that is the cause
+            store.confirm_token()  # if another run has taken over, that is the cause
             raise
         return record
 
@@ -250,7 +250,7 @@ class _Attempt(Generic[P]):
         try:
             return step(plan, storage)
         except ScratchError as error:
-            store.check_token()
+            store.confirm_token()
             if not self.previous:
                 raise
             self.scheduler.progress.say(f"{error}: starting again")

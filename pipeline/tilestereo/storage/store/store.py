@@ -96,7 +96,12 @@ class Store:
     token: FencingToken | None = None  # of the run that writes through this object
 
     def check_token(self) -> None:
-        """Raises TakenOverError if a newer run writes the store."""
+        """Raises TakenOverError if a newer run writes the store. It is cheap enough for every write."""
+        if self.token:
+            self.token.check_lease()
+
+    def confirm_token(self) -> None:
+        """Raises TakenOverError if a newer run holds the store, even one that has yet to write."""
         if self.token:
             self.token.check()
 
@@ -249,7 +254,7 @@ class Store:
 
     def complete(self, checksums: Array, attributes: Mapping[str, Any]) -> None:
         """Writes the checksums, and then marks the store as complete, with these attributes."""
-        self.check_token()
+        self.confirm_token()
         if isinstance(self.path, Path):
             for name in self.layer_names():
                 for abandoned in (self.path / name).rglob("*.partial"):
