@@ -49,7 +49,7 @@ bench-empty: $(VENV)/.has-test
 	$(BIN)/python workflows/bench.py empty-ground
 
 bench-scale: $(VENV)/.has-test
-	$(BIN)/python workflows/bench.py scale driver outputs
+	$(BIN)/python workflows/bench.py scale cluster outputs
 
 bench-gigapixel: $(VENV)/.has-test
 	$(BIN)/python workflows/bench.py gigapixel

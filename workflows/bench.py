@@ -26,7 +26,7 @@ SECTIONS = (
     "survey",
     "scale",
     "empty-ground",
-    "driver",
+    "cluster",
     "gigapixel",
     "outputs",
     "batch",
@@ -39,13 +39,18 @@ SECTIONS = (
     "energy",
 )
 # For the functions that are not in a module of their own name.
-_OTHER_MODULES = {"gigapixel": "scale", "surface-models": "dsm.accuracy", "large-surface-models": "dsm.scale"}
+_OTHER_MODULES = {
+    "cluster": "cluster.busy",
+    "gigapixel": "scale",
+    "surface-models": "dsm.accuracy",
+    "large-surface-models": "dsm.scale",
+}
 _NEED_NO_DATA = {
     "speed",
     "kernel",
     "scale",
     "empty-ground",
-    "driver",
+    "cluster",
     "gigapixel",
     "outputs",
     "volumes",
