@@ -9,6 +9,7 @@ from tilestereo.batch.summary import check_ownership, write_summary
 from tilestereo.datasets.manifest import SUMMARY, Entry, Item, Manifest
 from tilestereo.errors import InputError
 from tilestereo.runtime.plan import changes
+from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store.store import Store
 
@@ -99,7 +100,7 @@ class BatchState:
         """Yields the saved manifest's entries that are matched and whose store still exists."""
         with contextlib.suppress(InputError):  # a damaged manifest is written anew
             for entry in self._manifest.entries():
-                if entry.matched and entry.item.store(self._manifest.folder).exists():
+                if entry.matched and revealed(entry.item.store(self._manifest.folder)).exists():
                     yield entry
 
     def update(self, number: int, entry: Entry) -> None:

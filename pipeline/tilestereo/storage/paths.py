@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
 from tilestereo.errors import InputError
+from tilestereo.storage.nfs import revealed
 
 if TYPE_CHECKING:
     from tilestereo.storage.s3 import S3Location
@@ -68,7 +69,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(file: Location, parts: Iterable[bytes | memoryview]) -> None:
     """Writes the parts as one file, which appears whole or not at all. Makes any missing folders."""
     if isinstance(file, Path):
-        file.parent.mkdir(parents=True, exist_ok=True)
+        revealed(file.parent).mkdir(parents=True, exist_ok=True)
         with replacing(file) as partial, partial.open("wb") as stream:
             stream.writelines(parts)
     else:
@@ -80,7 +81,7 @@ def remove_folder(folder: Location) -> None:
     if not isinstance(folder, Path):
         folder.remove_tree()
         return
-    if not folder.is_symlink():
+    if not revealed(folder).is_symlink():
         leaves = [path for path, subfolders, _ in os.walk(folder) if not subfolders]
         # A large run's scratch data has many, and all workers wait while it is removed.
         if len(leaves) > _MOST_FOLDERS_FOR_ONE_THREAD:

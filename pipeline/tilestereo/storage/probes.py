@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tilestereo.errors import RemoteError
+from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location
 
 _PROBE = ".tilestereo.probe"
@@ -21,7 +22,7 @@ class VisibilityProbe(NamedTuple):
 
 def _size_and_start(file: Location) -> tuple[int, bytes]:
     """Returns the size of a file and its first bytes."""
-    with file.open("rb") as stream:
+    with revealed(file).open("rb") as stream:
         return file.stat().st_size, stream.read(256)
 
 
@@ -32,7 +33,7 @@ def of_file(file: Location) -> VisibilityProbe:
 
 def _write_beside(probe: Location) -> None:
     """Raises OSError unless a file is there, and another can be written beside it."""
-    probe.stat()
+    revealed(probe).stat()
     own = probe.with_name(f"{probe.name}-{uuid.uuid4().hex}")
     own.write_bytes(b"")
     own.unlink(missing_ok=True)

@@ -14,6 +14,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from tilestereo.errors import ScratchError
+from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, remove_folder, write_whole
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -153,7 +154,7 @@ class FolderScratch:
         """Opens an object's file, and reads its index."""
         place = self.root / key
         try:
-            file = place.open("rb")
+            file = revealed(place).open("rb")
         except FileNotFoundError:
             raise ScratchError(f"the scratch object {place} is missing") from None
         with file:
@@ -161,12 +162,12 @@ class FolderScratch:
 
     def exists(self, key: str) -> bool:
         """Returns whether an object's file is there."""
-        return (self.root / key).is_file()
+        return revealed(self.root / key).is_file()
 
     def remove(self, key: str) -> None:
         """Deletes an object's file."""
         self.before_change()
-        (self.root / key).unlink(missing_ok=True)
+        revealed(self.root / key).unlink(missing_ok=True)
 
     def remove_folder(self, prefix: str) -> None:
         """Deletes the folder of every object below `prefix`."""

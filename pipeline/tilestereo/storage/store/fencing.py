@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Self
 
 from tilestereo.errors import TakenOverError
+from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, write_whole
 
 _FILE_NAME = ".tilestereo.owner"
@@ -24,7 +25,7 @@ _BUCKET_LEASE_SECONDS = 2.0  # there a look is a request
 def _current_value(folder: Location) -> str:
     """Returns the token of the run that writes a store, or an empty string if there is none."""
     with contextlib.suppress(FileNotFoundError):
-        return (folder / _FILE_NAME).read_bytes().decode(errors="replace")
+        return revealed(folder / _FILE_NAME).read_bytes().decode(errors="replace")
     return ""
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import filelock
 
 from tilestereo.errors import InputError, InUseError, remote_as_input
+from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, location
 from tilestereo.storage.store.fencing import FencingToken
 from tilestereo.storage.store.store import Store
@@ -28,7 +29,7 @@ _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as on some Lustre 
 def _check_ownership(path: Location) -> None:
     """Raises InputError unless the path is free, an empty folder, or a store of ours."""
     store = Store(path)
-    if not path.exists():
+    if not revealed(path).exists():
         if path.suffix.lower() in _IMAGE_SUFFIXES:
             raise InputError(f"STORE is a folder such as out.zarr, not {path.name}: export makes image files")
         return
@@ -104,5 +105,5 @@ def private_name(store: Store) -> str:
 def scratch_folder(store: Store, scratch_dir: str | None) -> Location:
     """Returns the folder that only this store's runs use: inside `scratch_dir`, or else inside the store."""
     if scratch_dir is None:
-        return store.path / ".scratch"
-    return location(scratch_dir).resolve() / private_name(store)
+        return revealed(store.path / ".scratch")
+    return revealed(location(scratch_dir).resolve() / private_name(store))

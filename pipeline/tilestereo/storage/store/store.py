@@ -21,6 +21,7 @@ from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError, RemoteError
 from tilestereo.grid import Grid
 from tilestereo.signals import signals_deferred
+from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, remove_folder, write_whole
 from tilestereo.storage.quiet import ignoring
 from tilestereo.storage.store.fencing import FencingToken
@@ -45,10 +46,24 @@ def unless_unreadable() -> Iterator[None]:
         pass
 
 
+class _LocalStore(LocalStore):
+    """Zarr's store in a folder, which sees what other hosts have written. A hidden chunk would read blank."""
+
+    async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Buffer | None:
+        """Returns a file's bytes, or None if it is missing."""
+        revealed(self.root / key)
+        return await super().get(key, prototype, byte_range)
+
+    async def set(self, key: str, value: Buffer) -> None:
+        """Writes a file, and makes any missing folders."""
+        revealed((self.root / key).parent)
+        await super().set(key, value)
+
+
 def zarr_store(folder: Location, read_only: bool = False) -> zarr.abc.store.Store:
     """Returns Zarr's own handle on a local folder or one on S3."""
     if isinstance(folder, Path):
-        return LocalStore(folder, read_only=read_only)
+        return _LocalStore(revealed(folder), read_only=read_only)
     return folder.zarr_store(read_only)
 
 
@@ -108,7 +123,8 @@ class Store:
     def attributes(self) -> dict[str, Any] | None:
         """Returns the group's attributes, or None unless the folder is a store of ours."""
         with unless_unreadable():
-            attributes: dict[str, Any] = json.loads((self.path / "zarr.json").read_bytes())["attributes"]
+            metadata = revealed(self.path / "zarr.json").read_bytes()
+            attributes: dict[str, Any] = json.loads(metadata)["attributes"]
             if attributes["format"] == "tilestereo":
                 return attributes
         return None
@@ -201,7 +217,7 @@ class Store:
         with unless_unreadable():
             array = self.array(name)
             only_chunk = self.path.joinpath(name, "c", *["0"] * array.ndim)
-            only_chunk.stat()  # Zarr would read a missing chunk as the fill value
+            revealed(only_chunk).stat()  # Zarr would read a missing chunk as the fill value
             return np.asarray(array[...])
         return None
 
@@ -219,7 +235,7 @@ class Store:
             self.check_token()
             array[window] = values
             return _checksum(values)
-        metadata = (self.path / name / "zarr.json").read_bytes()
+        metadata = revealed(self.path / name / "zarr.json").read_bytes()
         uniform = _uniform_chunk(metadata, values.shape, values[0, 0].tobytes())
         self.check_token()
         write_whole(self._chunk_file(name, window, uniform.chunks), [uniform.content])
@@ -234,7 +250,7 @@ class Store:
         """Returns one whole chunk of a layer, or None if it is missing or does not have this checksum."""
         with unless_unreadable():
             array = self.array(name)
-            self._chunk_file(name, window, array.chunks).stat()
+            revealed(self._chunk_file(name, window, array.chunks)).stat()
             chunk = np.asarray(array[window])
             if _checksum(chunk) == checksum:
                 return chunk
