@@ -1,5 +1,6 @@
 """Boxes of pixels, and grids that cut an image into tiles."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -103,17 +104,17 @@ class Grid:
     shape: Shape  # of the image
     tile_shape: Shape  # the last row and column of tiles may be smaller
 
-    @property
+    @functools.cached_property
     def image(self) -> Box:
         """The whole image."""
         return Box(0, 0, *self.shape)
 
-    @property
+    @functools.cached_property
     def rows(self) -> int:
         """The number of rows of tiles."""
         return -(-self.shape[0] // self.tile_shape[0])
 
-    @property
+    @functools.cached_property
     def columns(self) -> int:
         """The number of columns of tiles."""
         return -(-self.shape[1] // self.tile_shape[1])
@@ -129,7 +130,9 @@ class Grid:
         """Returns the pixels that belong to a tile."""
         row, column = self.place(tile)
         height, width = self.tile_shape
-        return Box(row * height, column * width, (row + 1) * height, (column + 1) * width).clipped(self.image)
+        top = row * height
+        left = column * width
+        return Box(top, left, min(top + height, self.shape[0]), min(left + width, self.shape[1]))
 
     def window(self, tile: int, halo: tuple[int, int]) -> Box:
         """Returns a tile's core with `halo` rows and columns around it, as far as the image goes."""
@@ -137,13 +140,27 @@ class Grid:
 
     def touching(self, box: Box) -> list[int]:
         """Returns the tiles whose cores share a pixel with `box`, in raster order."""
-        box = box.clipped(self.image)
-        if not box.area:
+        top, left, bottom, right = box.clipped(self.image)
+        if top == bottom or left == right:
             return []
         height, width = self.tile_shape
-        rows = range(box.top // height, (box.bottom - 1) // height + 1)
-        columns = range(box.left // width, (box.right - 1) // width + 1)
-        return [row * self.columns + column for row in rows for column in columns]
+        return self._tiles_in(range(top // height, -(-bottom // height)), left // width, -(-right // width))
+
+    def around(self, tile: int, reach: int) -> list[int]:
+        """Returns the tile and all others within `reach` pixels of its core, in raster order."""
+        row, column = divmod(tile, self.columns)
+        down = -(-reach // self.tile_shape[0])
+        across = -(-reach // self.tile_shape[1])
+        rows = range(max(row - down, 0), min(row + down + 1, self.rows))
+        return self._tiles_in(rows, max(column - across, 0), min(column + across + 1, self.columns))
+
+    def _tiles_in(self, rows: range, first_column: int, stop_column: int) -> list[int]:
+        """Returns the tiles of these rows and columns, in raster order."""
+        tiles: list[int] = []
+        for row in rows:
+            start = row * self.columns
+            tiles += range(start + first_column, start + stop_column)
+        return tiles
 
     def sample(self, most: int) -> list[int]:
         """Returns an even lattice of tiles, with at most `most` on a side."""

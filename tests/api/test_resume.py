@@ -96,8 +96,8 @@ def test_a_run_killed_in_every_stage_in_turn(images, tmp_path):
         having(store, "zarr.json"),
         having(scratch, "*/*/copy/*/*/*"),
         having(scratch, "*/*/solve-left/boundary/turn-2/*/*", random.Random(1).randrange(1, TILES)),
-        having(scratch, "*/*/solve-right/journal/turn-1"),
-        having(scratch, "*/*/solve-right/journal/turn-2"),
+        having(scratch, "*/*/solve-left/journal/round-3"),
+        having(scratch, "*/*/solve-*/journal/round-*", 6),
     ]
     for moment in moments:
         with running(words, moment) as child:
@@ -154,7 +154,7 @@ def test_a_write_that_keeps_failing_names_its_tile_and_the_run_resumes(images, u
     with running(words, solved(store, 1)) as child:
         stop(child, signal.SIGKILL, whole_group=True)
     for size, named in (
-        (50_000, r"solve left, round 1, first half, tile \(\d, \d+\)"),
+        (50_000, r"solve left, round 1, tile \(\d, \d+\)"),
         (400_000, r"refine, tile \(0, [01]\)"),
     ):
         stderr = run(*words, status=1, preexec_fn=files_of_at_most(size)).stderr

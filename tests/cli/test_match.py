@@ -47,7 +47,7 @@ def test_the_store_opens_in_xarray_and_describes_itself(finished):
 def test_progress_off_a_terminal_is_plain_lines_on_stderr(finished):
     _, done = finished
     assert done.stdout == ""
-    assert re.search(r"(?m)^solve left, round 1, second half: 3/3 tiles, .* left$", done.stderr)
+    assert re.search(r"(?m)^solve left, round 1: 6/6 tiles, .* left$", done.stderr)
     assert re.search(r"(?m)^solve (?:left|right), round 2.*: (\d)/\1 tiles, .* left$", done.stderr)
     assert re.search(r"projected: memory \d+MiB a worker.*scratch \d+MiB in \d+ files", done.stderr)
     assert re.search(r"done: [89]\d\.\d % of the pixels are measured and consistent\n$", done.stderr)

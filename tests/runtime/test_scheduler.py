@@ -95,6 +95,31 @@ def test_a_tile_may_need_others_of_its_own_stage():
     assert [tile for _, tile in log] == list(range(6))
 
 
+def test_a_result_may_add_tasks_to_its_phase():
+    class Growing(Logged):
+        def phases(self, storage):
+            work = Work(self.task(storage), self.request, self.describe)
+            yield Phase(work, [0], "growing", lambda tile, _: [tile + 2] if tile < 4 else [])
+
+    log = []
+    growing = Growing("growing", log)
+    run(growing, Logged("after", log, side=30, after=[growing]))
+    assert log == [("growing", 0), ("growing", 2), ("growing", 4), ("after", 0)]
+
+
+def test_a_clean_up_is_run_but_holds_no_stage_back():
+    class Tidy(Logged):
+        def phases(self, storage):
+            yield from super().phases(storage)
+            remove = Work(lambda _: self.log.append("removed"), self.request, self.describe)
+            yield Phase(remove, [0], is_clean_up=True)
+
+    log = []
+    tidy = Tidy("tidy", log, side=30)
+    run(tidy, Logged("after", log, side=30, after=[tidy]), executor=SerialExecutor)
+    assert log == [("tidy", 0), ("after", 0), "removed"]
+
+
 def test_stages_that_can_never_run_are_an_error():
     one = Logged("one", [])
     other = Logged("other", [], source=one)

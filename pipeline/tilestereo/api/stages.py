@@ -15,8 +15,11 @@ def solving_stages(plan: MatchPlan, after: Sequence[AnyStage] = ()) -> tuple[lis
     left = matching_stage(plan, "left", after, describing=describing)
     right = None
     if plan.settings.solver.right_passes:
-        # One view at a time, so that scratch holds the messages of only one.
-        right = matching_stage(plan, "right", after=[left], describing=describing)
+        # Side by side, each view fills the other's pauses, but scratch holds the messages of both.
+        before_right = [left] if plan.saves_space else after
+        right = matching_stage(plan, "right", before_right, describing=describing)
+        left.shares_workspace_with = [right]
+        right.shares_workspace_with = [left]
     views = SolvedViews(plan, left, right)
     order = DepthOrderStage(views)
     return [*describing, *views.stages, order], RefineStage(views, order)

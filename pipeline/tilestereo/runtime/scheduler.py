@@ -1,7 +1,7 @@
 """Runs any list of stages from one ready queue.
 
-No graph of tasks is built. A task that cannot start is parked on the first tile that it still needs, and is
-looked at again when that tile finishes.
+No graph of tasks is built. A task that cannot start is parked on the last tile that it still needs, which as
+a rule finishes last, and is looked at again when that tile finishes.
 """
 
 import contextlib
@@ -71,7 +71,7 @@ class _StageState:
     stage: AnyStage
     phases: Iterator[Phase] | None = None  # once it has started
     phase: Phase | None = None
-    has_ended: bool = False
+    has_ended: bool = False  # but for any clean-up
     unfinished: set[int] = field(default_factory=set)  # in this phase
     is_metered: bool = False  # whether a meter counts this phase yet
     # The tasks that wait for each tile, and under None those that wait for the last phase.
@@ -100,8 +100,11 @@ class _ReadyQueue:
     def finish(self, task: Task, result: Any) -> None:
         """Hands a task's result to its stage, and queues whatever may start now."""
         state, phase = self._running[task.work]
-        phase.done(task.number, result)
+        joining = phase.done(task.number, result)
         state.unfinished.remove(task.number)
+        if joining:
+            self._add_tasks(state, phase, joining)
+            self._open_meter(phase, len(joining), state.stage.unit)
         if phase.title:
             self._advance_meter(phase.title)
         self._wake(state, task.number)
@@ -129,19 +132,24 @@ class _ReadyQueue:
     def _next_phase(self, state: _StageState) -> None:
         """Begins a stage's next phase that has tasks, or ends the stage."""
         assert state.phases is not None
-        state.phase = next((phase for phase in state.phases if phase.numbers), None)
-        if state.phase is None:
+        phase = state.phase = next((phase for phase in state.phases if phase.numbers), None)
+        if (phase is None or phase.is_clean_up) and not state.has_ended:
             state.has_ended = True
             self._wake(state, None)
             self.start_stages()
+        if phase is None:
             return
-        self._running[state.phase.work] = state, state.phase
-        state.unfinished = set(state.phase.numbers)
+        self._running[phase.work] = state, phase
         state.is_metered = False
-        for number in state.phase.numbers:
-            self._queue_or_park(Task(state.phase.work, number))
-        if state.phase.is_last:
+        self._add_tasks(state, phase, phase.numbers)
+        if phase.is_last:
             self._wake(state, None)
+
+    def _add_tasks(self, state: _StageState, phase: Phase, numbers: Sequence[int]) -> None:
+        """Adds tasks to a stage's running phase."""
+        state.unfinished.update(numbers)
+        for number in numbers:
+            self._queue_or_park(Task(phase.work, number))
 
     def _wake(self, state: _StageState, tile: int | None) -> None:
         """Looks again at the tasks that were parked on a tile."""
@@ -149,7 +157,7 @@ class _ReadyQueue:
             self._queue_or_park(task)
 
     def _queue_or_park(self, task: Task) -> None:
-        """Queues a task if its needs are met, and else parks it on the first one that is not."""
+        """Queues a task if its needs are met, and else parks it on one that is not."""
         state, phase = self._running[task.work]
         for need in phase.needs(task.number):
             other = self._state_of(need.stage)
@@ -158,23 +166,21 @@ class _ReadyQueue:
             if other is not state and not (other.phase and other.phase.is_last):
                 other.waiting[None].append(task)
                 return
-            for tile in need.stage.grid.touching(need.box):
-                is_itself = other is state and tile == task.number
-                if tile in other.unfinished and not is_itself:
+            for tile in reversed(need.tiles()):
+                if tile in other.unfinished and not (other is state and tile == task.number):
                     other.waiting[tile].append(task)
                     return
         if not state.is_metered:
-            self._open_meter(phase, state.stage.unit)
+            self._open_meter(phase, len(phase.numbers), state.stage.unit)
             state.is_metered = True
         (self.for_driver if state.stage.in_driver else self.for_workers).append(task)
 
-    def _open_meter(self, phase: Phase, unit: str) -> None:
-        """Counts a phase's tasks on the meter of its title."""
+    def _open_meter(self, phase: Phase, tasks: int, unit: str) -> None:
+        """Counts so many of a phase's tasks on the meter of its title."""
         if phase.title in self._meters:
-            self._meters[phase.title].extend(len(phase.numbers))
+            self._meters[phase.title].extend(tasks)
         elif phase.title:
-            meter = Meter(self._progress, len(phase.numbers), phase.title, unit, phase.is_minor)
-            self._meters[phase.title] = meter
+            self._meters[phase.title] = Meter(self._progress, tasks, phase.title, unit, phase.is_minor)
 
     def _advance_meter(self, title: str) -> None:
         """Counts a finished task, and closes its meter after the last."""

@@ -1,6 +1,7 @@
 """Projects what a list of stages needs, and chooses a tile that fits a worker's memory."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
@@ -20,13 +21,19 @@ _OTHER_STORE_FILES = 4  # the group's metadata, and the checksums
 
 
 def project(stages: Sequence[AnyStage]) -> Projection:
-    """Returns the peaks of a run of these stages, of which those with temporary data run one at a time."""
+    """Returns the peaks of a run of these stages.
+
+    Stages with temporary data must either follow one another, or have the same `after`.
+    """
     resources = [stage.resources() for stage in stages]
     kept_bytes = sum(each.scratch_bytes for each in resources)
+    temporary_bytes: Counter[tuple[AnyStage, ...]] = Counter()
+    for stage, each in zip(stages, resources, strict=True):
+        temporary_bytes[tuple(stage.after)] += each.temporary_bytes
     outputs = Outputs(stages)
     return Projection(
         task_memory=max(each.task_memory for each in resources),
-        scratch_bytes=kept_bytes + max(each.temporary_bytes for each in resources),
+        scratch_bytes=kept_bytes + max(temporary_bytes.values()),
         scratch_files=sum(each.scratch_files for each in resources),
         store_bytes=bytes_a_pixel(outputs.layers) * outputs.grid.image.area,
         store_files=len(outputs.layers) * (len(outputs.grid) + 1) + _OTHER_STORE_FILES,

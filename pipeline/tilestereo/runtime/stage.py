@@ -29,10 +29,14 @@ class Storage(NamedTuple):
 
 
 class Need(NamedTuple):
-    """A dependency: every tile of `stage` that touches `box` must be finished."""
+    """A dependency: some tiles of `stage` must be finished, given by number or as a box that they touch."""
 
     stage: "AnyStage"
-    box: Box
+    part: Box | list[int]
+
+    def tiles(self) -> list[int]:
+        """Returns the numbers of those tiles."""
+        return self.stage.grid.touching(self.part) if isinstance(self.part, Box) else self.part
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,12 @@ class Phase:
     work: Work[Any, Any]
     numbers: Sequence[int]  # of the work's tasks; those that others wait for are the stage's tiles
     title: str | None = None  # of its meter, which phases of one title share; without one it is not shown
-    done: Callable[[int, Any], None] = lambda number, result: None
+    # Takes a task's result. It may return further numbers, whose tasks then join the phase.
+    done: Callable[[int, Any], Sequence[int] | None] = lambda number, result: None
     needs: Callable[[int], Iterable[Need]] = lambda number: ()
     is_last: bool = False  # whether a finished tile is final, so that other stages may use it at once
     is_minor: bool = False  # whether its end is not worth a line of progress
+    is_clean_up: bool = False  # whether the stage counts as ended when this, its last phase, begins
 
 
 class Stage(ABC, Generic[Request, Result]):

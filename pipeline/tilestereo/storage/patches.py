@@ -15,10 +15,15 @@ from tilestereo.grid import Box, Grid
 from tilestereo.storage.scratch import Arrays, Scratch
 
 
+def row_folder(folder: str, row: int) -> str:
+    """Returns the subfolder for a row of tiles. Each has one, so that no folder grows huge."""
+    return f"{folder}/row-{row}"
+
+
 def tile_key(folder: str, grid: Grid, tile: int) -> str:
-    """Returns the key of a tile's scratch object. Each row of tiles has a folder, so that none grows huge."""
+    """Returns the key of a tile's scratch object."""
     row, column = grid.place(tile)
-    return f"{folder}/row-{row}/{column}"
+    return f"{row_folder(folder, row)}/{column}"
 
 
 def patch_name(layer: str, box: Box) -> str:

@@ -1,5 +1,8 @@
 """What tiles and their rounds do to the result."""
 
+import random
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -12,6 +15,7 @@ from support.pairs import plane
 from support.runs import EVERY_CHANGE, jobs, run_stages
 from support.stores import assert_same_bits
 from tilestereo.metrics import Tally
+from tilestereo.runtime.executor import SerialExecutor
 from tilestereo.storage.scratch import MemoryScratch
 
 
@@ -146,3 +150,23 @@ def test_superseded_boundary_messages_are_removed_as_the_rounds_go():
     ).record
     assert record["stages"]["solve-left"]["tiles_by_round"][2] > 32
     assert 64 < max(counts) <= 64 + 32
+
+
+@pytest.mark.parametrize("rounds", [None, "exact"])
+def test_the_order_in_which_tasks_finish_changes_no_bit(rounds, motorcycle):
+    pair = motorcycle.left[100:400, :450], motorcycle.right[100:400, :450]
+    tiled = {"range": (0, 63), "tile": 80, "overlap": 8} | ({"rounds": rounds} if rounds else {})
+    shuffle = random.Random(0).randrange
+
+    def in_any_order(executor, ready):
+        while ready:
+            ready.rotate(shuffle(len(ready)))
+            task = ready.popleft()
+            yield task, task.work.function(task.work.request(task.number))
+
+    in_turn = tilestereo.match(*pair, settings=tiled)
+    with mock.patch.object(SerialExecutor, "run", in_any_order):
+        shuffled = tilestereo.match(*pair, settings=tiled)
+    assert in_turn.record["rounds"] > 2
+    assert shuffled.record["stages"] == in_turn.record["stages"]
+    assert_same_bits(shuffled, in_turn)

@@ -66,7 +66,7 @@ def incoming(grid: Grid, overlap: int, tile: int) -> tuple[Link, ...]:
 
 def nearby(grid: Grid, overlap: int, tile: int) -> list[int]:
     """Returns the tile, and all that can share a link with it."""
-    return grid.touching(grid.core(tile).grown(overlap + 1, overlap + 1))
+    return grid.around(tile, overlap + 1)
 
 
 def outgoing(grid: Grid, overlap: int, tile: int) -> list[Link]:

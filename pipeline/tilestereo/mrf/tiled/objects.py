@@ -31,6 +31,7 @@ class TileRequest(NamedTuple):
     turn: int
     live: Turns
     neighbours: Mapping[int, int]  # the turn whose boundary messages to read, for each neighbour that has any
+    superseded: tuple[tuple[str, int], ...] = ()  # the kind and turn of its objects that nothing reads now
 
 
 class TileReport(NamedTuple):
@@ -58,9 +59,14 @@ def reused_reports(stored: Array) -> dict[int, TileReport]:
     }
 
 
+def turn_folder(stage: str, kind: str, turn: int) -> str:
+    """Returns the folder of the objects of one kind that were written in a turn."""
+    return f"{stage}/{kind}/turn-{turn}"
+
+
 def turn_key(stage: str, kind: str, turn: int, grid: Grid, tile: int) -> str:
     """Returns the key of the object of one kind that a tile wrote in a turn."""
-    return tile_key(f"{stage}/{kind}/turn-{turn}", grid, tile)
+    return tile_key(turn_folder(stage, kind, turn), grid, tile)
 
 
 @dataclass(frozen=True)

@@ -2,32 +2,21 @@
 
 import dataclasses
 import functools
-import itertools
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import Any
 
 from tilestereo.grid import Box
 from tilestereo.mrf.problem import Problem
-from tilestereo.mrf.schedule import ACROSS, DOWN
-from tilestereo.mrf.tiled import links, objects, resources, task
-from tilestereo.mrf.tiled.bare_ground import BareGround
-from tilestereo.mrf.tiled.objects import (
-    BOUNDARY,
-    INBOXES,
-    PIXELS,
-    Decisions,
-    TileReport,
-    TileRequest,
-    Turns,
-    turn_key,
-)
+from tilestereo.mrf.tiled import objects, resources, task
+from tilestereo.mrf.tiled.objects import BOUNDARY, INBOXES, Decisions, TileReport, TileRequest
+from tilestereo.mrf.tiled.rounds import Rounds
 from tilestereo.mrf.tiled.tiling import Tiling
 from tilestereo.runtime.executor import Work
 from tilestereo.runtime.resources import Resources
 from tilestereo.runtime.stage import AnyStage, Need, Phase, Stage, Storage
+from tilestereo.storage.patches import row_folder
 from tilestereo.storage.scratch import Scratch
 
-_REMOVALS_A_TASK = 16
 _ROUNDS_WITH_A_LINE = 2  # of progress; later ones are short
 
 
@@ -36,9 +25,9 @@ class SolveStage(Stage[TileRequest, TileReport]):
 
     Attributes:
         tiles_by_round: how many tiles each round has solved.
-        pending: the tiles that are due to be solved again. Those left at the end met the cap on rounds.
         reused: the solves that were taken over from an interrupted run.
         work: pixels times passes, over all solves.
+        shares_workspace_with: the other solves of the run, in whose larger buffer a task may find itself.
     """
 
     unit = "tiles"
@@ -49,135 +38,92 @@ class SolveStage(Stage[TileRequest, TileReport]):
         self.tiling = tiling
         self.kernels = problem.kernels
         self.tiles_by_round: list[int] = []
-        self.pending: set[int] = set()
         self.reused = 0
         self.work = 0
-        self._turn = 0
-        self._live: list[Turns] = []
-        self._bare_ground = BareGround(tiling.grid)
+        self.shares_workspace_with: Sequence[SolveStage] = ()
+        self._rows_by_turn: set[tuple[int, int]] = set()  # each turn, with each row of tiles solved in it
+
+    @functools.cached_property
+    def _rounds(self) -> Rounds:
+        """The state of the rounds, which a stage that is only built for its projection does without."""
+        return Rounds(self.tiling)
+
+    @property
+    def pending(self) -> set[int]:
+        """The tiles that are due to be solved. Those left at the end met the cap on rounds."""
+        return self._rounds.due
 
     def resources(self) -> Resources:
         """Returns the memory for the largest tile, and the size of the decisions and messages."""
-        return self._resources
+        task_memory = max(stage._projected.task_memory for stage in [self, *self.shares_workspace_with])
+        return dataclasses.replace(self._projected, task_memory=task_memory)
 
     @functools.cached_property
-    def _resources(self) -> Resources:
-        """The projection. A solve goes on in the workspace of one before it, which may be larger."""
-        own = resources.project(self.problem, self.tiling)
-        earlier = [stage.resources() for stage in self.after if isinstance(stage, SolveStage)]
-        return dataclasses.replace(own, task_memory=max(each.task_memory for each in [own, *earlier]))
+    def _projected(self) -> Resources:
+        """The needs of this solve alone."""
+        return resources.project(self.problem, self.tiling)
 
     def task(self, storage: Storage) -> task.SolveTask:
         """Returns the solve of one tile."""
         return task.SolveTask(self.name, self.problem, self.tiling, storage.scratch)
 
     def needs(self, tile: int) -> list[Need]:
-        """Returns the tiles that must send first in this turn: in a wavefront, the two behind this one."""
-        return [Need(self, self.grid.core(other)) for other in self._behind(tile)]
+        """Returns the tiles that must send first in this round."""
+        return [Need(self, self._rounds.senders(tile))]
 
     def request(self, tile: int) -> TileRequest:
         """Returns the turns that hold the tile's own state and its neighbours' newest messages."""
-        nearby = links.nearby(self.grid, self.tiling.overlap, tile)
-        neighbours = {other: self._live[other][0] for other in nearby if self._live[other]}
-        neighbours |= dict.fromkeys(self._behind(tile), self._turn)
-        return TileRequest(tile, self._turn, self._live[tile], neighbours)
+        return self._rounds.request(tile)
 
     def phases(self, storage: Storage) -> Iterator[Phase]:
-        """Yields the solves of each turn, and after them the removal of what they have superseded."""
-        tiling = self.tiling
-        self._live = [()] * len(self.grid)
-        self.pending = set(range(len(self.grid)))
-        turns = itertools.count(1)
-        while self.pending and len(self.tiles_by_round) < tiling.rounds:
-            self.tiles_by_round.append(0)
-            for turn in itertools.islice(turns, tiling.turns_a_round):
-                yield from self._take_turn(storage, turn)
-        if tiling.is_wavefront:  # every tile is due in every round, and the last round is final
-            self.pending = set()
-        for kind in BOUNDARY, INBOXES:
-            storage.scratch.remove_folder(f"{self.name}/{kind}")
+        """Yields the solves of each round, and at last the removal of the messages."""
+        while self.pending and self._rounds.number < self.tiling.rounds:
+            self._count((yield from self._round(storage)))
+        if len(self.grid) > 1:
+            yield self._removal(storage.scratch)
 
     def decisions(self, box: Box) -> Decisions:
         """Returns where the decisions for a box lie, once the stage has ended."""
-        return Decisions(self.name, self.grid, {tile: self._live[tile] for tile in self.grid.touching(box)})
+        live = self._rounds.live
+        return Decisions(self.name, self.grid, {tile: live[tile] for tile in self.grid.touching(box)})
 
-    def _take_turn(self, storage: Storage, turn: int) -> Iterator[Phase]:
-        """Yields the phases of one turn. Its reports, which take most of the driver's memory, end with it."""
-        self._turn = turn
-        tiles = sorted(tile for tile in self.pending if self.tiling.has_turn(tile, turn))
-        if tiles:
-            reports = yield from self._solves(storage, tiles)
-            yield self._removal(storage.scratch, reports)
-            self._count(reports)
-            self.results = {}
+    def _round(self, storage: Storage) -> Generator[Phase, None, Mapping[int, TileReport]]:
+        """Yields the phase of the next round, unless its journal is there, and returns each tile's report.
 
-    def _behind(self, tile: int) -> list[int]:
-        """Returns the tiles that send to this one in a wavefront's last pass, and none for other rounds."""
-        if not self.tiling.is_wavefront:
-            return []
-        grid = self.grid
-        row, column = grid.place(tile)
-        last_pass = self._turn - 1
-        up, left = (self.tiling.schedule.is_backward(last_pass, axis) for axis in (DOWN, ACROSS))
-        places = (row + 1 if up else row - 1, column), (row, column + 1 if left else column - 1)
-        return [y * grid.columns + x for y, x in places if 0 <= y < grid.rows and 0 <= x < grid.columns]
-
-    def _solves(self, storage: Storage, tiles: list[int]) -> Generator[Phase, None, dict[int, TileReport]]:
-        """Yields the phase of a turn, unless its journal is there, and returns each tile's report.
-
-        The journal outlives the turn's done markers, which later turns supersede.
+        The journal outlives the round's done markers, which later rounds supersede.
         """
-        key = f"{self.name}/journal/turn-{self._turn}"
+        rounds = self._rounds
+        tiles = rounds.begin()
+        key = f"{self.name}/journal/round-{rounds.number}"
         if storage.scratch.exists(key):
             with storage.scratch.open(key) as journal:
                 return objects.reused_reports(journal["reports"])
-        round_number = len(self.tiles_by_round)
-        self.title = f"{self.name.replace('-', ' ')}, round {round_number}"
-        if self.tiling.turns_a_round > 1:
-            self.title += ", first half" if self._turn % 2 else ", second half"
+        self.title = f"{self.name.replace('-', ' ')}, round {rounds.number}"
         work = Work(self.task(storage), self.request, self.describe)
-        yield Phase(
-            work, tiles, self.title, self.done, self.needs, is_minor=round_number > _ROUNDS_WITH_A_LINE
-        )
-        storage.scratch.write(key, {"reports": objects.as_array(self.results)})
-        return self.results
-
-    def _removal(self, scratch: Scratch, reports: Mapping[int, TileReport]) -> Phase:
-        """Returns the phase that removes the objects which a turn's solves have superseded."""
-        keys = []
-        for tile, report in reports.items():
-            before = self._live[tile]
-            stale = [(BOUNDARY, turn) for turn in before[:1]]
-            stale += [
-                (kind, turn) for turn in before if turn not in report.live for kind in (INBOXES, PIXELS)
-            ]
-            keys += [turn_key(self.name, kind, turn, self.grid, tile) for kind, turn in stale]
-        groups = [keys[start : start + _REMOVALS_A_TASK] for start in range(0, len(keys), _REMOVALS_A_TASK)]
-        remove = functools.partial(task.remove, scratch)
-        work = Work(
-            remove, groups.__getitem__, lambda group: f"removing {groups[group][0]}", largest_batch=64
-        )
-        return Phase(work, range(len(groups)))
+        is_minor = rounds.number > _ROUNDS_WITH_A_LINE
+        yield Phase(work, tiles, self.title, rounds.finish, self.needs, is_minor=is_minor)
+        storage.scratch.write(key, {"reports": objects.as_array(rounds.reports)})
+        return rounds.reports
 
     def _count(self, reports: Mapping[int, TileReport]) -> None:
-        """Takes in the reports of a finished turn."""
-        self.tiles_by_round[-1] += len(reports)
-        for tile, report in reports.items():
-            if not self._live[tile]:  # only a first solve covers the whole tile
-                self._bare_ground.is_bare[self.grid.place(tile)] = report.is_bare
-            self._live[tile] = report.live
-            self.work += report.work
-            if report.reused:
-                self.reused += 1
-        if not self.tiling.is_wavefront:
-            self.pending.difference_update(reports)
-            for tile, report in reports.items():
-                self.pending.update(report.pending)
-                if self._turn > 1:  # until then, every neighbour is due anyway
-                    told = report.told_of_bare_ground
-                    self.pending.update(
-                        other for other in told if self._bare_ground.wakes(tile, other, self._turn)
-                    )
+        """Takes in the reports of a finished round."""
+        self.tiles_by_round.append(len(reports))
+        self.work += sum(report.work for report in reports.values())
+        self.reused += sum(report.reused for report in reports.values())
+        columns = self.grid.columns
+        self._rows_by_turn |= {(report.live[0], tile // columns) for tile, report in reports.items()}
+        self._rounds.end(reports)
+
+    def _removal(self, scratch: Scratch) -> Phase:
+        """Returns the phase that frees the messages' space, a row of tiles to a task."""
+        kinds = (BOUNDARY, INBOXES) if self.tiling.keeps_inboxes else (BOUNDARY,)
+        folders: dict[int, list[str]] = {}
+        for turn, row in sorted(self._rows_by_turn):
+            of_turn = [row_folder(objects.turn_folder(self.name, kind, turn), row) for kind in kinds]
+            folders.setdefault(row, []).extend(of_turn)
+        remove = functools.partial(task.remove_folders, scratch)
+        work = Work(remove, folders.__getitem__, lambda row: f"removing {folders[row][0]}")
+        return Phase(work, list(folders), is_clean_up=True)
 
 
 def record_of(solves: Sequence[SolveStage]) -> dict[str, Any]:

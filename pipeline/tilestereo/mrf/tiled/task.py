@@ -40,16 +40,18 @@ class SolveTask:
         if self.scratch.exists(marker):
             with self.scratch.open(marker) as done:
                 return objects.reused_reports(done["report"])[request.tile]
+        for kind, turn in request.superseded:
+            self.scratch.remove(self.key(kind, turn, request.tile))
         with contextlib.ExitStack() as files:
             messages, report = _TileSolve(self, request, files).run()
         self.scratch.write(marker, {**messages, "report": objects.as_array({request.tile: report})})
         return report
 
 
-def remove(scratch: Scratch, keys: Sequence[str]) -> None:
-    """Removes objects that later turns have superseded."""
-    for key in keys:
-        scratch.remove(key)
+def remove_folders(scratch: Scratch, folders: Sequence[str]) -> None:
+    """Removes folders of objects that nothing reads any more."""
+    for folder in folders:
+        scratch.remove_folder(folder)
 
 
 class _TileSolve:

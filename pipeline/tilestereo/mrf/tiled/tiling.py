@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, Self
 
+import numpy as np
+
 from tilestereo.grid import Box, Grid, Shape
 from tilestereo.mrf.label_windows import LabelWindows
 from tilestereo.mrf.messages import Tolerance
@@ -87,10 +89,10 @@ class Tiling:
         """Two if tiles take turns like a chessboard's colours, so that half start from fresh messages."""
         return 2 if self.keeps_inboxes else 1
 
-    def has_turn(self, tile: int, turn: int) -> bool:
-        """Returns whether a tile may be solved in a turn. Turns count on through the rounds, from 1."""
-        row, column = self.grid.place(tile)
-        return (row + column + 1 - turn) % self.turns_a_round == 0
+    def second_turn_tiles(self) -> bytes:
+        """Returns for each tile 1 if it takes the second turn of a round, and else 0."""
+        rows, columns = np.indices((self.grid.rows, self.grid.columns), sparse=True)
+        return bytes(((rows + columns) % self.turns_a_round).astype(np.uint8).tobytes())
 
     def window(self, tile: int) -> Box:
         """Returns the pixels that a tile solves."""

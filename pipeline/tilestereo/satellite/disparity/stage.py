@@ -42,7 +42,7 @@ class DisparityStage(Stage[ChunkRequest, Kept]):
 
     def needs(self, tile: int) -> list[Need]:
         """Returns the neighbours that refinement waits for."""
-        return [Need(self, need.box) for need in self.refine.needs(tile)]
+        return [Need(self, need.part) for need in self.refine.needs(tile)]
 
     def request(self, tile: int) -> ChunkRequest:
         """Returns where a chunk's decisions lie."""

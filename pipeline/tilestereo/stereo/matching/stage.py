@@ -7,6 +7,7 @@ from tilestereo.mrf.messages import Tolerance
 from tilestereo.mrf.tiled.stage import SolveStage
 from tilestereo.mrf.tiled.tiling import Tiling
 from tilestereo.runtime.stage import AnyStage, Need
+from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.matching.problem import MatchingProblem
 from tilestereo.stereo.plan import MatchPlan, View
 
@@ -15,14 +16,15 @@ class _MatchingStage(SolveStage):
     """A solve whose tiles also wait for their descriptors, if stages make any."""
 
     describing: Sequence[AnyStage] = ()
+    reach = 0  # the columns between a pixel and the farthest that it can meet in the other view
 
     def needs(self, tile: int) -> list[Need]:
-        """Returns the tiles that must send first, and both views' descriptors in the tile's rows."""
-        rows = self.tiling.window(tile)
-        described = [
-            Need(stage, rows._replace(left=0, right=stage.grid.shape[1])) for stage in self.describing
-        ]
-        return [*super().needs(tile), *described]
+        """Returns the tiles that must send first, and the descriptors that the tile can meet."""
+        needs = super().needs(tile)
+        if self.describing and not self.tiles_by_round:
+            met = self.tiling.window(tile).grown(0, self.reach)
+            needs += [Need(stage, met) for stage in self.describing]
+        return needs
 
 
 def matching_stage(
@@ -49,4 +51,5 @@ def matching_stage(
     )
     stage = _MatchingStage(f"solve-{view}", problem, tiling, after)
     stage.describing = describing
+    stage.reach = max(map(abs, plan.searched)) + LANES
     return stage

@@ -141,7 +141,7 @@ class RefineStage(OutputStage[ChunkRequest]):
 
     def needs(self, tile: int) -> list[Need]:
         """Returns the neighbours whose planes the chunk takes over."""
-        return [Need(self, self.grid.core(other)) for other in self._views.chunking.earlier_neighbours(tile)]
+        return [Need(self, self._views.chunking.earlier_neighbours(tile))]
 
     def request(self, tile: int) -> ChunkRequest:
         """Returns where a chunk's decisions lie."""
