@@ -196,7 +196,7 @@ def test_an_unfinished_store_keeps_its_identity_and_says_what_memory_it_needs(in
     others = [iio.imread(image)[::-1] for image in images]
     with pytest.raises(InputError, match="the content of LEFT differs; the content of RIGHT differs"):
         tilestereo.match(*others, store, settings=SETTINGS)
-    with pytest.raises(InputError, match=r"planned with 140 px tiles and needs --memory \d+MiB"):
+    with pytest.raises(InputError, match=r'planned with 140 px tiles and needs settings=."memory": "\d+MiB"'):
         tilestereo.match(*images, store, settings=SETTINGS | {"memory": "410MiB"})
     replaced = tilestereo.match(*others, store, settings=SETTINGS, overwrite=True)
     assert_same_bits(replaced, tilestereo.match(*others, settings=SETTINGS))

@@ -114,5 +114,5 @@ def test_a_result_too_large_for_memory_needs_a_store():
 
 
 def test_a_refusal_before_the_range_is_found_says_that_its_figure_may_rise():
-    with pytest.raises(InputError, match=r"at least --memory \d+MiB.*narrowest range, so allow more"):
+    with pytest.raises(InputError, match=r'at least settings=."memory": "\d+MiB.*narrowest range, so allow'):
         tilestereo.match(*plane(100, 200, 5), settings={"memory": "300MiB"})

@@ -1,13 +1,13 @@
 """`tilestereo.match`."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from tilestereo.api.diagnostics import warnings_of
 from tilestereo.api.pipeline import MatchPipeline, run_options
-from tilestereo.errors import InputError, TilestereoWarning
+from tilestereo.errors import InputError
+from tilestereo.python_calls import python_call, warn
 from tilestereo.runtime.call import StorePath, run_pipeline
 from tilestereo.settings import resolve
 from tilestereo.storage.images.opening import open_pair
@@ -39,6 +39,7 @@ class Result:
     layers: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
 
+@python_call
 def match(
     left: Any,
     right: Any,
@@ -80,13 +81,10 @@ def match(
         raise InputError(f"settings must be a dict, not {type(settings).__name__}")
     named = {"range": disparity_range, "preset": preset, "inference": inference, "workers": workers}
     resolved = resolve(settings or {}, named, {"input.split": split})
-    messages: list[str] = []
-    pipeline = MatchPipeline(open_pair(left, right, resolved, messages.append), resolved)
-    for message in messages:  # before the run, whose refusal they may explain
-        warnings.warn(message, TilestereoWarning, stacklevel=2)
+    pipeline = MatchPipeline(open_pair(left, right, resolved, warn), resolved)
     layers, record = run_pipeline(pipeline, run_options(resolved), store, client, overwrite, progress)
     for message in warnings_of(record):
-        warnings.warn(message, TilestereoWarning, stacklevel=2)
+        warn(message)
     return Result(
         layers["disparity"], layers["flags"], layers["confidence"], record, layers.get("sigma"), layers
     )

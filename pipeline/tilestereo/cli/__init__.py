@@ -20,6 +20,7 @@ from tilestereo.cli.match import match
 from tilestereo.cli.report import report
 from tilestereo.cli.train import train
 from tilestereo.errors import InputError, RunError
+from tilestereo.python_calls import as_command
 from tilestereo.runtime import startup
 
 
@@ -50,7 +51,7 @@ def run(command: click.Command, name: str) -> None:
     startup.start_quickly()
     startup.exit_quickly()
     try:
-        with startup.without(startup.BOTO3):
+        with startup.without(startup.BOTO3), as_command():
             command(prog_name=name, standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()

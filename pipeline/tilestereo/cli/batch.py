@@ -41,7 +41,7 @@ def batch(
     settings = resolve(*given_settings(**options))
 
     # Imported only now, so that bad settings are refused without waiting for these.
-    from tilestereo.batch.run import batch
+    from tilestereo.batches.run import batch
     from tilestereo.datasets.manifest import SUMMARY
     from tilestereo.outputs.heights.comparison import Scoring
     from tilestereo.runtime.progress import Progress

@@ -33,7 +33,7 @@ def evaluate(
     For a surface model, TRUTH is a raster of heights such as lidar, and STORE may be one too. Completeness is
     the percentage of TRUTH's cells that the model has within 1 m. Errors are in metres.
     """
-    from tilestereo.batch.evaluate import evaluate_batch
+    from tilestereo.batches.evaluate import evaluate_batch
     from tilestereo.datasets.manifest import Manifest
     from tilestereo.outputs.evaluate import evaluate
     from tilestereo.outputs.heights.comparison import REACH, Scoring

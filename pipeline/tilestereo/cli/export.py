@@ -73,7 +73,7 @@ def export(store: Location, file: Path, file_format: str | None, overwrite: bool
 
     If STORE is the folder of a batch, FILE is a folder that gets one file a pair or site.
     """
-    from tilestereo.batch.export import export_batch
+    from tilestereo.batches.export import export_batch
     from tilestereo.datasets.manifest import Manifest
     from tilestereo.outputs.export.export import Export
     from tilestereo.outputs.export.options import SUFFIXES, ExportOptions

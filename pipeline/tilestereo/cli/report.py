@@ -37,8 +37,8 @@ def report(
     surface model it shows a hillshade, every layer, and the pairs. With truth it adds the error and scores.
     """
     from tilestereo.api import diagnostics, dsm
-    from tilestereo.batch.report import report_batch
-    from tilestereo.batch.site_report import report_sites
+    from tilestereo.batches.report import report_batch
+    from tilestereo.batches.site_report import report_sites
     from tilestereo.datasets.manifest import Manifest, Truth
     from tilestereo.outputs.evaluate import check_divisor
     from tilestereo.outputs.heights.comparison import Scoring

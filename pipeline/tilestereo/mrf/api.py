@@ -1,18 +1,18 @@
 """`tilestereo.mrf.solve`."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, ByteSize, Field, ValidationError
 
-from tilestereo.errors import InputError, TilestereoWarning
+from tilestereo.errors import InputError
 from tilestereo.limits import MAX_WORKERS
 from tilestereo.mrf.tiled.stage import unsettled_warning
 from tilestereo.mrf.tiled.tiling import Rounds
 from tilestereo.mrf.volume import inputs
 from tilestereo.mrf.volume.pipeline import SolveSettings, VolumePipeline
+from tilestereo.python_calls import python_call, warn
 from tilestereo.runtime.backends import RunOptions
 from tilestereo.runtime.call import StorePath, run_pipeline
 
@@ -45,6 +45,7 @@ class _OtherArguments(BaseModel):
     memory: Annotated[ByteSize, Field(ge=1)] | None
 
 
+@python_call
 def solve(
     costs: Any,
     penalties: Sequence[float],
@@ -115,5 +116,5 @@ def solve(
     options = RunOptions(workers=other.workers, memory=other.memory)
     layers, record = run_pipeline(pipeline, options, store, client, overwrite, progress)
     for message in filter(None, [record["scale_warning"], unsettled_warning(record)]):
-        warnings.warn(message, TilestereoWarning, stacklevel=2)
+        warn(message)
     return Solution(layers["labels"], layers["margin"], record)

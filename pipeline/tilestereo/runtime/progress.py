@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from tilestereo.python_calls import in_callers_terms
+
 T = TypeVar("T")
 
 _SECONDS_BETWEEN_LINES = 10
@@ -23,7 +25,7 @@ class Progress:
     def say(self, message: str, always: bool = False) -> None:
         """Prints a line if progress is shown, or `always`."""
         if self.shown or always:
-            print(message, file=sys.stderr, flush=True)
+            print(in_callers_terms(message), file=sys.stderr, flush=True)
 
     def track(self, items: Iterable[T], total: int, title: str, unit: str) -> Iterator[T]:
         """Yields the items, and counts them on a meter."""

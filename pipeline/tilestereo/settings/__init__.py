@@ -1,7 +1,7 @@
 """Every setting, with its default and its limits, and the ways in which users give them."""
 
 from tilestereo.settings.group import NAT
-from tilestereo.settings.matcher import Matcher, asked_matcher
+from tilestereo.settings.matcher import MatcherChoice, asked_matcher
 from tilestereo.settings.model import Cost, Exchange, Smoothness, at_strength, robust
 from tilestereo.settings.refine import Mean, Surface
 from tilestereo.settings.resolve import resolve, setting_names
@@ -14,7 +14,7 @@ __all__ = [
     "Dsm",
     "Exchange",
     "Input",
-    "Matcher",
+    "MatcherChoice",
     "Mean",
     "Settings",
     "Smoothness",

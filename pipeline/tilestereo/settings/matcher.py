@@ -22,7 +22,7 @@ _NEEDS_OF_LEARNED: dict[str, Callable[[Settings], bool]] = {
 }
 
 
-class Matcher(NamedTuple):
+class MatcherChoice(NamedTuple):
     """The cost with which a pair is matched, and why. The learned one brings its own refinement."""
 
     kind: Literal["learned", "census", "birchfield-tomasi"]
@@ -39,19 +39,19 @@ def may_use_census(settings: Settings) -> bool:
     return settings.cost.kind == "census" or (settings.cost.kind == "auto" and settings.model.weights is None)
 
 
-def asked_matcher(settings: Settings) -> Matcher | None:
+def asked_matcher(settings: Settings) -> MatcherChoice | None:
     """Returns the matcher that the settings decide on, or None if the survey chooses one for each pair."""
     cost = settings.cost
     if cost.kind != "auto":
-        return Matcher(cost.kind, "the settings ask for it")
+        return MatcherChoice(cost.kind, "the settings ask for it")
     if settings.model.weights is not None:
-        return Matcher("learned", "model.weights is given")
+        return MatcherChoice("learned", "model.weights is given")
     if any(getattr(cost, name) != Cost.model_fields[name].default for name in CENSUS_SETTINGS):
-        return Matcher("census", "the settings ask for it")
+        return MatcherChoice("census", "the settings ask for it")
     if settings.preset == "fast":
-        return Matcher("census", "the preset is fast")
+        return MatcherChoice("census", "the preset is fast")
     if needs := _unmet_needs(settings):
-        return Matcher("census", f"the learned matcher needs {needs}")
+        return MatcherChoice("census", f"the learned matcher needs {needs}")
     return None
 
 

@@ -11,7 +11,7 @@ from tilestereo.grid import Grid, Shape
 from tilestereo.limits import MAX_LABELS, MAX_SIDE
 from tilestereo.mrf.tiled.tiling import Rounds, default_tile
 from tilestereo.runtime.plan import RunPlan
-from tilestereo.settings import Cost, Matcher, Settings, Smoothness, asked_matcher
+from tilestereo.settings import Cost, MatcherChoice, Settings, Smoothness, asked_matcher
 from tilestereo.stereo.choice import chosen_matcher, for_heights
 from tilestereo.storage.store.layers import CHUNK
 
@@ -158,12 +158,12 @@ class MatchPlan(RunPlan):
             return given
         return self.geometry.strength if self.geometry else 1
 
-    def _settled_matcher(self) -> Matcher | None:
+    def _settled_matcher(self) -> MatcherChoice | None:
         """Returns the matcher, unless it depends on what the survey finds."""
         return asked_matcher(self.settings) or (for_heights(self.settings) if self.gives_heights else None)
 
     @property
-    def matcher(self) -> Matcher:
+    def matcher(self) -> MatcherChoice:
         """The matcher that the settings ask for, or else the one that suits the pair's geometry."""
         measured = self.geometry.strength if self.geometry else 1
         tilt = self.geometry.tilt if self.geometry else None

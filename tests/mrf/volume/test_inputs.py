@@ -145,7 +145,7 @@ ONES = np.ones((3, 5)), np.ones((4, 4))
         ({"edge_weights": [with_value(ONES[0], (0, 0), np.nan), ONES[1]]}, "vertical weights are"),
         ({"rounds": "many"}, "bad value 'many' for rounds: .*'exact'"),
         ({"tile": 0}, "bad value 0 for tile"),
-        ({"memory": "1MiB"}, "needs at least --memory"),
+        ({"memory": "1MiB"}, 'needs at least memory="'),
     ],
 )
 def test_bad_input_is_refused_by_its_cause(changes, message):

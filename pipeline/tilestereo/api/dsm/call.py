@@ -1,7 +1,6 @@
 """`tilestereo.dsm`."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from tilestereo.api.dsm.diagnostics import warnings_of
 from tilestereo.api.dsm.pipeline import DsmPipeline
 from tilestereo.api.pipeline import run_options
-from tilestereo.errors import InputError, TilestereoWarning
+from tilestereo.errors import InputError
+from tilestereo.python_calls import python_call, warn
 from tilestereo.runtime.call import StorePath, run_pipeline
 from tilestereo.satellite.site import open_site
 from tilestereo.settings import resolve
@@ -53,6 +53,7 @@ class SurfaceModel:
     layers: Mapping[str, Any] = field(repr=False)
 
 
+@python_call
 def dsm(
     images: Sequence[StorePath],
     store: StorePath | None = None,
@@ -104,14 +105,11 @@ def dsm(
     own = {"resolution": resolution, "crs": crs, "bounds": bounds, "pairs": pairs}
     files = {"geoid": geoid, "align_to": align_to, "masks": masks}
     resolved = resolve(settings or {}, {"preset": preset, "workers": workers, "dsm": own | files})
-    messages: list[str] = []
-    site = open_site([location(path) for path in paths], resolved, messages.append)
-    for message in messages:  # before the run, whose refusal they may explain
-        warnings.warn(message, TilestereoWarning, stacklevel=2)
+    site = open_site([location(path) for path in paths], resolved, warn)
     pipeline = DsmPipeline(site, resolved)
     layers, record = run_pipeline(pipeline, run_options(resolved), store, client, overwrite, progress)
     for message in warnings_of(record):
-        warnings.warn(message, TilestereoWarning, stacklevel=2)
+        warn(message)
     cell, _, west, _, _, north = record["transform"]
     return SurfaceModel(
         **{name: layers.get(name) for name in ("height", "flags", "sigma", "ortho", "count", "spread")},

@@ -61,9 +61,7 @@ def _geometry_from(plan: MatchPlan, by_chunk: Mapping[int, ChunkEvidence]) -> Pa
     evidence = list(by_chunk.values())
     offsets, ties, refusal = judge(evidence, plan.shapes["right"], settings.geometry.tolerance)
     if refusal and settings.geometry.refuse:
-        raise GeometryError(
-            f"{refusal}; --force (in Python, geometry.refuse = False) matches it all the same"
-        )
+        raise GeometryError(f"{refusal}; --force matches it all the same")
     matches = np.sort(np.concatenate([chunk.disparities for chunk in evidence]))
     low, high = settings.range or (-np.inf, np.inf)
     outside = np.count_nonzero((matches < low - tuning.COARSE_ERROR) | (matches > high + tuning.COARSE_ERROR))

@@ -57,7 +57,7 @@ def done(in_thread, tmp_path):
 def test_small_and_large_pairs_have_the_bits_of_match_and_bad_ones_stop_nothing(tmp_path, monkeypatch):
     dataset = tmp_path / "set"
     out = tmp_path / "out"
-    monkeypatch.setattr("tilestereo.batch.run._SMALL_PIXELS", HEIGHT * WIDTH)
+    monkeypatch.setattr("tilestereo.batches.run._SMALL_PIXELS", HEIGHT * WIDTH)
     for name in "large", "large and cut":
         scene(dataset / name, shape=(130, 150))
     for name in "small", "small and cut", "lone":
@@ -156,10 +156,10 @@ def test_a_pair_waits_a_while_for_a_store_that_is_in_use(done, monkeypatch):
     dataset, out = done
     with contextlib.ExitStack() as holder:
         holder.enter_context(locked_store(out / "Pipes.zarr"))
-        with mock.patch("tilestereo.batch.runner._PATIENCE_SECONDS", 0):
+        with mock.patch("tilestereo.batches.runner._PATIENCE_SECONDS", 0):
             assert "in use" in call("batch", dataset, out, "--overwrite", status=1).stderr
         monkeypatch.setattr(
-            "tilestereo.batch.runner.time", mock.Mock(wraps=time, sleep=lambda _: holder.close())
+            "tilestereo.batches.runner.time", mock.Mock(wraps=time, sleep=lambda _: holder.close())
         )
         call("batch", dataset, out)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from tilestereo.api.dsm import warnings_of
 from tilestereo.api.dsm.pipeline import DsmPipeline
-from tilestereo.batch.runner import Opened, Runner
+from tilestereo.batches.runner import Opened, Runner
 from tilestereo.datasets.manifest import Item, Site
 from tilestereo.runtime.pipeline import Record
 from tilestereo.satellite.site import open_site, refuse_settings_of_a_match

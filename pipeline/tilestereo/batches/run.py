@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from tilestereo.api.pipeline import run_options
-from tilestereo.batch.pair import PairRunner
-from tilestereo.batch.runner import Opened, Runner
-from tilestereo.batch.site import SiteRunner
-from tilestereo.batch.state import BatchState, check_folder
+from tilestereo.batches.pair import PairRunner
+from tilestereo.batches.runner import Opened, Runner
+from tilestereo.batches.site import SiteRunner
+from tilestereo.batches.state import BatchState, check_folder
 from tilestereo.datasets.find import find_items
 from tilestereo.datasets.manifest import Entry, Item
 from tilestereo.errors import ClusterError, InputError, TilestereoError

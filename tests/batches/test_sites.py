@@ -81,8 +81,8 @@ def test_a_rerun_does_only_what_is_missing_also_tile_by_tile(done, monkeypatch):
     listed, folder = done
     before = contents(folder / "hills.zarr")
     part = (folder / "parts/middle.zarr").rename(folder.parent / "middle.zarr")
-    monkeypatch.setattr("tilestereo.batch.run._SMALL_PIXELS", 1)
-    monkeypatch.setattr("tilestereo.batch.run._MEDIUM_PIXELS", 1)
+    monkeypatch.setattr("tilestereo.batches.run._SMALL_PIXELS", 1)
+    monkeypatch.setattr("tilestereo.batches.run._MEDIUM_PIXELS", 1)
     again = call("batch", listed, folder, *OPTIONS, status=1)
     assert "parts/middle, tile by tile" in again.stderr
     assert "hills.zarr is already complete" in again.stderr

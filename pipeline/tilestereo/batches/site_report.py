@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from tilestereo.batch.evaluate import batch_figures, verified
-from tilestereo.batch.report import Row, choose_pictured
+from tilestereo.batches.evaluate import batch_figures, verified
+from tilestereo.batches.report import Row, choose_pictured
 from tilestereo.datasets.manifest import Manifest
 from tilestereo.errors import InputError
 from tilestereo.outputs.evaluate import compare
@@ -38,7 +38,7 @@ def report_sites(manifest: Manifest, file: Path) -> list[str]:
 
     write_page(
         file,
-        "tilestereo.batch",
+        "tilestereo.batches",
         "sites.html",
         name=folder.resolve().name,
         dataset=header["dataset"],

@@ -5,7 +5,7 @@ from typing import Any
 
 from tilestereo.api.diagnostics import warnings_of
 from tilestereo.api.pipeline import MatchPipeline, modules_for
-from tilestereo.batch.runner import Opened, Runner
+from tilestereo.batches.runner import Opened, Runner
 from tilestereo.datasets.manifest import Item, Pair
 from tilestereo.errors import InputError
 from tilestereo.runtime.pipeline import Record

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tilestereo.batch.summary import check_ownership, write_summary
+from tilestereo.batches.summary import check_ownership, write_summary
 from tilestereo.datasets.manifest import SUMMARY, Entry, Item, Manifest
 from tilestereo.errors import InputError
 from tilestereo.runtime.plan import changes

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from tilestereo.batch.evaluate import batch_figures, verified
+from tilestereo.batches.evaluate import batch_figures, verified
 from tilestereo.datasets.manifest import Entry, Manifest
 from tilestereo.errors import InputError
 from tilestereo.outputs.evaluate import MASKS
@@ -77,7 +77,7 @@ def report_batch(manifest: Manifest, file: Path) -> list[str]:
 
     write_page(
         file,
-        "tilestereo.batch",
+        "tilestereo.batches",
         "batch.html",
         name=folder.resolve().name,
         dataset=header.get("dataset"),

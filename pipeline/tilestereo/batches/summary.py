@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from tilestereo.batch.evaluate import HEIGHT_SCORES
+from tilestereo.batches.evaluate import HEIGHT_SCORES
 from tilestereo.datasets.manifest import Entry, Kind
 from tilestereo.errors import InputError
 from tilestereo.metrics import THRESHOLDS
