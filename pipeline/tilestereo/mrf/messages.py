@@ -14,6 +14,7 @@ class Tolerance:
 
     threshold: float = 0.04  # a message has changed if an entry moves by this share of its largest
     share: float = 0.02  # of the border's messages that may change without effect
+    scale: float = 1  # of the threshold, and of the share on the border of one block
 
     def changed(self, old: Array, new: Array) -> Array:
         """Returns which messages, uint8 (..., labels), have changed, as bool (...).
@@ -22,13 +23,14 @@ class Tolerance:
         """
         higher = np.maximum(old, new)
         change = (higher - np.minimum(old, new)).max(axis=-1)
-        return np.asarray(change > self.threshold * higher.max(axis=-1))
+        return np.asarray(change > self.scale * self.threshold * higher.max(axis=-1))
 
     def is_exceeded(self, old: Array, new: Array) -> bool:
-        """Returns whether enough messages, uint8 (..., labels), have changed."""
+        """Returns whether enough of the messages over a block's border, uint8 (..., labels), have changed."""
         if np.array_equal(old, new):
             return False
-        return int(np.count_nonzero(self.changed(old, new))) > self.share * math.prod(new.shape[:-1])
+        tolerated = self.scale * self.share * math.prod(new.shape[:-1])
+        return int(np.count_nonzero(self.changed(old, new))) > tolerated
 
 
 def shifted(messages: Array, caps: Array, sender_first: int, first: int, count: int) -> Array:

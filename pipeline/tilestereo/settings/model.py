@@ -208,5 +208,6 @@ class Exchange(SettingsGroup):
     # A message has changed if some label moved by more than this share of its largest value. For tiles
     # under 1024 px the share is smaller in proportion.
     threshold: Annotated[float, Field(ge=0, lt=1)] = 0.04
-    # Another solve is due if more than this share of the messages on one side changed.
+    # Another solve is due if more than this share of the messages on one side changed. For the blocks
+    # of tiles under 1024 px this too is smaller in proportion.
     share: Annotated[float, Field(ge=0, lt=1)] = 0.02

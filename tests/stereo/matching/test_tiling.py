@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import scenes
 import tilestereo
-from support.marks import allow_few_consistent
+from support.marks import allow_few_consistent, allow_range_end
 from support.pairs import plane
 from support.runs import EVERY_CHANGE, jobs, run_stages
 from support.stores import assert_same_bits
@@ -170,3 +170,12 @@ def test_the_order_in_which_tasks_finish_changes_no_bit(rounds, motorcycle):
     assert in_turn.record["rounds"] > 2
     assert shuffled.record["stages"] == in_turn.record["stages"]
     assert_same_bits(shuffled, in_turn)
+
+
+@allow_few_consistent
+@allow_range_end
+def test_small_tiles_leave_no_seams_in_a_frame_that_is_mostly_noise(data):
+    tunnel = next(scene for scene in scenes.kitti() if scene.name == "000104_10")
+    whole = tilestereo.match(tunnel.left, tunnel.right, None, tunnel.range)
+    tiled = tilestereo.match(tunnel.left, tunnel.right, None, tunnel.range, settings={"tile": 256})
+    assert np.mean(np.abs(tiled.disparity - whole.disparity) > 1) < 0.001

@@ -1,6 +1,6 @@
 """Which tiles each round solves, and which turns hold each tile's state. No pixel is touched here."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from tilestereo.mrf.schedule import ACROSS, DOWN
 from tilestereo.mrf.tiled import links
@@ -22,9 +22,10 @@ class Rounds:
         live: the turns that held each tile when this round began.
     """
 
-    def __init__(self, tiling: Tiling) -> None:
+    def __init__(self, tiling: Tiling, tiles: Iterable[int]) -> None:
+        """Makes the state before the first round. Only these tiles are ever solved."""
         self.number = 0
-        self.due = set(range(len(tiling.grid)))
+        self.due = set(tiles)
         self.reports: dict[int, TileReport] = {}
         self.live: list[Turns] = [()] * len(tiling.grid)
         self._tiling = tiling
@@ -55,7 +56,7 @@ class Rounds:
         turn = self.turn(tile)
         neighbours = {}
         if self.number > 1:
-            neighbours = {other: self.live[other][0] for other in self._nearby(tile)}
+            neighbours = {other: self.live[other][0] for other in self._nearby(tile) if self.live[other]}
         for other in self.senders(tile):
             if other in self.reports:
                 neighbours[other] = self.turn(other)
@@ -92,10 +93,14 @@ class Rounds:
 
     def _woken_by(self, tile: int, report: TileReport) -> Iterator[int]:
         """Yields the tiles that must be solved again because of a solve."""
-        yield from report.pending
+        yield from (other for other in report.pending if self.live[other])
         for other in report.told_of_bare_ground:
             # In the first turn, every neighbour is due anyway.
-            if self.turn(tile) > 1 and self._bare_ground.wakes(tile, other, self.turn(tile)):
+            if (
+                self.turn(tile) > 1
+                and self.live[other]
+                and self._bare_ground.wakes(tile, other, self.turn(tile))
+            ):
                 yield other
 
     def _superseded(self, tile: int) -> tuple[tuple[str, int], ...]:

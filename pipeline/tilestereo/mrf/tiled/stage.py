@@ -46,7 +46,7 @@ class SolveStage(Stage[TileRequest, TileReport]):
     @functools.cached_property
     def _rounds(self) -> Rounds:
         """The state of the rounds, which a stage that is only built for its projection does without."""
-        return Rounds(self.tiling)
+        return Rounds(self.tiling, self.tiles())
 
     @property
     def pending(self) -> set[int]:

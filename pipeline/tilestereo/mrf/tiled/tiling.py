@@ -64,7 +64,7 @@ class Tiling:
         side = grid.tile_shape[0]
         overlap = min(overlap, side)
         # Smaller tiles have more seam for each pixel, so each seam must be finer.
-        tolerance = replace(tolerance, threshold=tolerance.threshold * min(1, side / LARGEST_TILE))
+        tolerance = replace(tolerance, scale=min(1, side / LARGEST_TILE))
         # Only with room between the overlaps is each tile beside ones that take the other turn.
         damps = rounds > 1 and 0 < 2 * overlap < side and tolerance.threshold > 0
         return cls(grid, overlap, schedule, passes, rounds, tolerance, damps_in_overlap=damps)
