@@ -3,19 +3,17 @@
 import contextlib
 import functools
 import json
-import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import zarr
 import zarr.abc.store
 from zarr.abc.buffer import Buffer
-from zarr.buffer import cpu
 from zarr.codecs import ZstdCodec
-from zarr.storage import LocalStore, MemoryStore
+from zarr.storage import LocalStore
 
 from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError, RemoteError
@@ -24,6 +22,7 @@ from tilestereo.signals import signals_deferred
 from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, remove_folder, write_whole
 from tilestereo.storage.quiet import ignoring
+from tilestereo.storage.store.chunks import ChunkFormat, checksum_of, compressors
 from tilestereo.storage.store.fencing import FencingToken
 from tilestereo.storage.store.layers import Layer
 
@@ -77,30 +76,6 @@ def listed_layers(attributes: Mapping[str, Any]) -> list[str]:
     if not all(isinstance(name, str) and name.isidentifier() for name in names):
         raise InputError(f"the store's list of layers is damaged: {names}")
     return names
-
-
-def _checksum(chunk: Array) -> int:
-    """Returns the CRC-32 of a chunk's decoded bytes."""
-    return zlib.crc32(np.ascontiguousarray(chunk).data)
-
-
-class _UniformChunk(NamedTuple):
-    """A chunk with one value throughout."""
-
-    chunks: tuple[int, ...]  # the shape of the array's chunks
-    content: bytes  # of its file
-    checksum: int
-
-
-@functools.lru_cache(maxsize=64)
-def _uniform_chunk(metadata: bytes, shape: tuple[int, int], value: bytes) -> _UniformChunk:
-    """Has Zarr encode a chunk with data of this shape, for the array whose `zarr.json` is `metadata`."""
-    files: dict[str, Buffer] = {"zarr.json": cpu.Buffer.from_bytes(metadata)}
-    array = zarr.open_array(MemoryStore(files), mode="r+", zarr_format=3)
-    values = np.full(shape, np.frombuffer(value, array.dtype))
-    height, width = shape
-    array.with_config({"write_empty_chunks": True})[:height, :width] = values
-    return _UniformChunk(array.chunks, files["c/0/0"].to_bytes(), _checksum(values))
 
 
 @dataclass(frozen=True)
@@ -165,10 +140,11 @@ class Store:
         return zarr.open_array(folder, mode="r+" if writable else "r", zarr_format=3)
 
     def require_layers(self, layers: Iterable[Layer], chunks: Grid) -> None:
-        """Creates those of the layers that are missing or unreadable."""
+        """Creates those of the layers that are missing, unreadable, or compressed in another way."""
         for layer in layers:
             with unless_unreadable():
                 self.array(layer.name)
+                self.chunk_format(layer.name)
                 continue
             zarr.create_array(
                 self._emptied(layer.name),
@@ -176,7 +152,7 @@ class Store:
                 chunks=chunks.core(0).shape,
                 dtype=layer.dtype,
                 fill_value=layer.fill,
-                compressors=ZstdCodec(level=1, checksum=True),
+                compressors=compressors(layer.dtype),
                 dimension_names=("y", "x"),
                 attributes=dict(layer.attributes),
             )
@@ -230,16 +206,15 @@ class Store:
 
     def _write_chunk(self, name: str, window: Slices, values: Array) -> int:
         """Writes one whole chunk of a layer, and returns its checksum."""
-        if any(values.strides):
-            array = self.array(name, writable=True).with_config({"write_empty_chunks": True})
-            self.check_token()
-            array[window] = values
-            return _checksum(values)
-        metadata = revealed(self.path / name / "zarr.json").read_bytes()
-        uniform = _uniform_chunk(metadata, values.shape, values[0, 0].tobytes())
+        layer = _run_format(self, name) if self.token else self.chunk_format(name)
+        encoded = layer.encode(values)
         self.check_token()
-        write_whole(self._chunk_file(name, window, uniform.chunks), [uniform.content])
-        return uniform.checksum
+        write_whole(self._chunk_file(name, window, layer.shape), [encoded.content])
+        return encoded.checksum
+
+    def chunk_format(self, name: str) -> ChunkFormat:
+        """Reads how a layer's chunks are to be written."""
+        return ChunkFormat.of(revealed(self.path / name / "zarr.json").read_bytes())
 
     def _chunk_file(self, name: str, window: Slices, chunks: Sequence[int]) -> Location:
         """Returns the file that holds a window of a layer whose chunks have this shape."""
@@ -252,7 +227,7 @@ class Store:
             array = self.array(name)
             revealed(self._chunk_file(name, window, array.chunks)).stat()
             chunk = np.asarray(array[window])
-            if _checksum(chunk) == checksum:
+            if checksum_of(chunk) == checksum:
                 return chunk
         return None
 
@@ -288,3 +263,9 @@ class Store:
         expected = "Object at .* is not recognized as a component|Consolidated metadata is currently not part"
         with ignoring(UserWarning, expected), signals_deferred():
             zarr.consolidate_metadata(zarr_store(self.path), zarr_format=3)
+
+
+@functools.lru_cache(maxsize=64)
+def _run_format(store: Store, name: str) -> ChunkFormat:
+    """Returns a layer's format, which a process reads only once in the run that the store's token names."""
+    return store.chunk_format(name)
