@@ -4,13 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from tilestereo.api.arguments import given
 from tilestereo.api.diagnostics import warnings_of
-from tilestereo.api.pipeline import MatchPipeline, run_options
-from tilestereo.errors import InputError
+from tilestereo.api.pipeline import match_pipeline, run_options
 from tilestereo.python_calls import python_call, warn
 from tilestereo.runtime.call import StorePath, run_pipeline
-from tilestereo.settings import resolve
-from tilestereo.storage.images.opening import open_pair
 
 if TYPE_CHECKING:
     from tilestereo.runtime.dask.executor import Client
@@ -50,6 +48,8 @@ def match(
     *,
     inference: str | None = None,
     split: str | None = None,
+    left_mask: Any = None,
+    right_mask: Any = None,
     settings: Mapping[str, Any] | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,
@@ -58,13 +58,14 @@ def match(
     """Matches a rectified pair: the pixel at column x of `left` is at column x - disparity of `right`.
 
     Args:
-        left, right: paths or s3:// URLs of images, or NumPy, Dask or Zarr arrays.
+        left, right: paths or s3:// URLs of images, or NumPy, Dask, Zarr or xarray arrays.
         store: the folder or s3:// URL for a Zarr store. Without one, the result is kept in memory.
         disparity_range: the lowest and highest disparity, inclusive and signed. By default it is found.
         preset: "fast", "balanced" (the default), "accurate" or "sun2003".
         workers: local worker processes. With one, the default, the calling thread does the work.
         inference: "max-sum", the default, or "sum-product", which also gives `sigma`.
         split: "side-by-side" or "top-bottom", if `left` and `right` are one frame that holds both views.
+        left_mask, right_mask: a path or an array that is 0 or False where its view has no data.
         settings: any setting, nested or dotted. The arguments above win.
         client: a running Dask cluster to use instead, whose workers see the images and the store.
         overwrite: whether another run's store may be replaced.
@@ -77,11 +78,10 @@ def match(
         InputError: bad input or settings; nothing was changed.
         RunError: the run failed; with a store, the same call goes on where it stopped.
     """
-    if not isinstance(settings, Mapping | None):
-        raise InputError(f"settings must be a dict, not {type(settings).__name__}")
     named = {"range": disparity_range, "preset": preset, "inference": inference, "workers": workers}
-    resolved = resolve(settings or {}, named, {"input.split": split})
-    pipeline = MatchPipeline(open_pair(left, right, resolved, warn), resolved)
+    inputs = {"input.split": split, "left_mask": left_mask, "right_mask": right_mask}
+    resolved, masks = given(settings, named | inputs)
+    pipeline = match_pipeline(left, right, resolved, warn, masks=masks)
     layers, record = run_pipeline(pipeline, run_options(resolved), store, client, overwrite, progress)
     for message in warnings_of(record):
         warn(message)

@@ -3,17 +3,16 @@
 import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from tilestereo.api import diagnostics, metadata, stages
 from tilestereo.api.record import match_record
 from tilestereo.errors import GeometryError, InputError
-from tilestereo.runtime.backends import Backend, RunOptions
+from tilestereo.runtime.backends import RunOptions
 from tilestereo.runtime.pipeline import Attributes, Pipeline, Record
-from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.resources import Budget, Projection
-from tilestereo.runtime.run import Run
 from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.sizing import fit_tile
 from tilestereo.runtime.stage import AnyStage, Storage
@@ -26,6 +25,7 @@ from tilestereo.stereo.plan import VIEWS, MatchPlan, RangeEstimate, View, check_
 from tilestereo.stereo.survey.run import survey
 from tilestereo.stereo.survey.stage import possible_stages
 from tilestereo.storage.images.array import ImageArray
+from tilestereo.storage.images.opening import open_pair
 from tilestereo.storage.images.raster import Image
 from tilestereo.storage.images.rpc_files import has_rpc
 from tilestereo.storage.probes import VisibilityProbe
@@ -171,11 +171,16 @@ def run_options(settings: Settings) -> RunOptions:
     )
 
 
-def match_run(
-    images: Mapping[View, Image], settings: Settings, progress: Progress, backend: Backend | None = None
-) -> Run[MatchPlan]:
-    """Returns the run that matches a pair, on a backend or else where the settings say."""
-    return Run(MatchPipeline(images, settings), run_options(settings), progress, backend)
+def match_pipeline(
+    left: Any,
+    right: Any,
+    settings: Settings,
+    warn: Callable[[str], None],
+    weights: GivenWeights | None = None,
+    masks: Sequence[Any] = (None, None),
+) -> MatchPipeline:
+    """Opens both views, as `open_pair` takes them and their masks, and returns the pipeline for them."""
+    return MatchPipeline(open_pair(left, right, settings, warn, masks), settings, weights)
 
 
 def modules_for(settings: Settings, weights: GivenWeights | None = None) -> Sequence[str]:

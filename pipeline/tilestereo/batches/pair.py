@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tilestereo.api.diagnostics import warnings_of
-from tilestereo.api.pipeline import MatchPipeline, modules_for
+from tilestereo.api.pipeline import match_pipeline, modules_for
 from tilestereo.batches.runner import Opened, Runner
 from tilestereo.datasets.manifest import Item, Pair
 from tilestereo.errors import InputError
 from tilestereo.runtime.pipeline import Record
 from tilestereo.settings import Settings, resolve
 from tilestereo.stereo.geometry.calibration import read_range
-from tilestereo.storage.images.opening import open_pair
 from tilestereo.storage.paths import location
 
 
@@ -49,9 +48,8 @@ class PairRunner(Runner):
         """Opens both views. The larger one counts."""
         assert isinstance(item, Pair)
         settings = settings_for(item, self.settings)
-        images = open_pair(item.left, item.right, settings, warn)
-        pixels = max(image.shape[0] * image.shape[1] for image in images.values())
-        return Opened(MatchPipeline(images, settings, self.weights), pixels)
+        pipeline = match_pipeline(item.left, item.right, settings, warn, self.weights)
+        return Opened(pipeline, max(height * width for height, width in pipeline.draft().shapes.values()))
 
     def modules(self, samples: Sequence[Opened]) -> Sequence[str]:
         """Returns those for any ordinary pair."""

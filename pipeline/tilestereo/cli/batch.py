@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from tilestereo.cli.common import LOCATION, divisor_option, scoring_options
-from tilestereo.cli.options import given_settings, run_options, site_options
+from tilestereo.cli.options import given_settings, match_options, site_options
 from tilestereo.errors import RunError
 from tilestereo.storage.paths import Location
 
@@ -15,7 +15,7 @@ _MAX_FAILURES_NAMED = 10
 @click.command(short_help="Match and score every pair or site of a data set.")
 @click.argument("dataset", type=LOCATION)
 @click.argument("outdir", type=LOCATION)
-@run_options
+@match_options
 @site_options
 @divisor_option
 @scoring_options

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from tilestereo.cli.common import LOCATION
-from tilestereo.cli.options import given_settings, run_options
+from tilestereo.cli.options import given_settings, match_options
 from tilestereo.storage.paths import Location
 
 
@@ -13,7 +13,7 @@ from tilestereo.storage.paths import Location
 @click.argument("left", type=LOCATION)
 @click.argument("right", type=LOCATION)
 @click.argument("store", type=LOCATION)
-@run_options
+@match_options
 def match(left: Location, right: Location, store: Location, overwrite: bool, **options: Any) -> None:
     """Match the rectified images LEFT and RIGHT into the Zarr store STORE.
 
@@ -27,13 +27,13 @@ def match(left: Location, right: Location, store: Location, overwrite: bool, **o
     settings = resolve(*given_settings(**options))
 
     from tilestereo.api.diagnostics import summary, warnings_of
-    from tilestereo.api.pipeline import match_run
+    from tilestereo.api.pipeline import match_pipeline, run_options
     from tilestereo.runtime.progress import Progress
-    from tilestereo.storage.images.opening import open_pair
+    from tilestereo.runtime.run import Run
 
     progress = Progress(shown=True)
-    images = open_pair(left, right, settings, lambda message: progress.say(f"warning: {message}"))
-    record = match_run(images, settings, progress).into_store(store, overwrite)
+    pipeline = match_pipeline(left, right, settings, lambda message: progress.say(f"warning: {message}"))
+    record = Run(pipeline, run_options(settings), progress).into_store(store, overwrite)
     progress.say(f"done: {summary(record)}")
     for message in warnings_of(record):
         progress.say(f"warning: {message}")

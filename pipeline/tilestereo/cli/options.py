@@ -94,7 +94,7 @@ def _with(options: Sequence[Callable[[Command], Command]], command: Command) -> 
     return command
 
 
-def run_options(command: Command) -> Command:
+def match_options(command: Command) -> Command:
     """Adds a match's options to a command, which gets `overwrite` and the arguments of `given_settings`."""
     return _with([*_OF_A_PAIR, *_OF_ANY_RUN], command)
 

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import zip_longest
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 
@@ -69,8 +71,13 @@ class Site:
         return f"{geoid}, aligned to {reference}" if geoid else f"the datum of {reference}"
 
 
-def open_site(paths: Sequence[Location], settings: Settings, warn: Callable[[str], None]) -> Site:
-    """Reads the images' headers and RPCs.
+def open_site(
+    paths: Sequence[Location],
+    settings: Settings,
+    warn: Callable[[str], None],
+    mask_arrays: Sequence[Any] = (),
+) -> Site:
+    """Reads the images' headers and RPCs. An array among `mask_arrays` is the mask of the image in its place.
 
     Raises:
         InputError: an image has no RPC, the bounds lie outside the images, or a setting makes no sense here.
@@ -78,7 +85,8 @@ def open_site(paths: Sequence[Location], settings: Settings, warn: Callable[[str
     refuse_settings_of_a_match(settings)
     if not 2 <= len(paths) <= MAX_IMAGES:
         raise InputError(f"a surface model takes 2 to {MAX_IMAGES} images, not {len(paths)}")
-    masks = _masks(settings, len(paths))
+    files = _masks(settings, len(paths))
+    masks = [file if array is None else array for file, array in zip_longest(files, mask_arrays)]
     images = [_whole_image(path, mask, settings, warn) for path, mask in zip(paths, masks, strict=True)]
     on_site = _overlapping(images)
     first = images[on_site[0]]
@@ -124,9 +132,7 @@ def _masks(settings: Settings, images: int) -> Sequence[str | None]:
     return masks
 
 
-def _whole_image(
-    path: Location, mask: str | None, settings: Settings, warn: Callable[[str], None]
-) -> RawImage:
+def _whole_image(path: Location, mask: Any, settings: Settings, warn: Callable[[str], None]) -> RawImage:
     """Opens an image with its mask and its RPC."""
     raster = as_image(path, str(path), settings.input, settings.reads_colour)
     acquisition = read_acquisition(path)

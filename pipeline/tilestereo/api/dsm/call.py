@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from tilestereo.api.arguments import given
 from tilestereo.api.dsm.diagnostics import warnings_of
 from tilestereo.api.dsm.pipeline import DsmPipeline
 from tilestereo.api.pipeline import run_options
@@ -12,7 +13,7 @@ from tilestereo.errors import InputError
 from tilestereo.python_calls import python_call, warn
 from tilestereo.runtime.call import StorePath, run_pipeline
 from tilestereo.satellite.site import open_site
-from tilestereo.settings import resolve
+from tilestereo.storage.arrays import is_array
 from tilestereo.storage.paths import location
 from tilestereo.storage.store.georeference import north_up
 
@@ -64,7 +65,7 @@ def dsm(
     pairs: str | Sequence[tuple[int, int]] | None = None,
     geoid: StorePath | None = None,
     align_to: StorePath | None = None,
-    masks: Sequence[StorePath | None] | None = None,
+    masks: Sequence[Any] | None = None,
     preset: str | None = None,
     workers: int | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -83,7 +84,7 @@ def dsm(
         pairs: those to match, by image numbers from 1. By default they are chosen by angle and date.
         geoid: a grid of the geoid's heights. Without one, heights are above the WGS 84 ellipsoid.
         align_to: a surface on to which the model is moved.
-        masks: for each image, a file that is 0 where it has no data, or None.
+        masks: for each image, a file or an array that is 0 where it has no data, or None.
         preset: "fast", "balanced" (the default) or "accurate".
         workers: local worker processes. With one, the default, the calling thread does the work.
         settings: any setting, nested or dotted. The arguments above win.
@@ -95,17 +96,18 @@ def dsm(
         InputError: bad input or settings; nothing was changed.
         RunError: the run failed; with a store, the same call goes on where it stopped.
     """
-    if not isinstance(settings, Mapping | None):
-        raise InputError(f"settings must be a dict, not {type(settings).__name__}")
     paths = list(images) if isinstance(images, Iterable) and not isinstance(images, str) else []
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(
             "images must be a list of paths, such as ['a.tif', 'b.tif'], since their RPCs are read too"
         )
     own = {"resolution": resolution, "crs": crs, "bounds": bounds, "pairs": pairs}
+    arrays = [mask if is_array(mask) else None for mask in masks] if isinstance(masks, list | tuple) else []
+    if arrays:
+        masks = [None if is_array(mask) else mask for mask in masks or ()]
     files = {"geoid": geoid, "align_to": align_to, "masks": masks}
-    resolved = resolve(settings or {}, {"preset": preset, "workers": workers, "dsm": own | files})
-    site = open_site([location(path) for path in paths], resolved, warn)
+    resolved, of_views = given(settings, {"preset": preset, "workers": workers, "dsm": own | files})
+    site = open_site([location(path) for path in paths], resolved, warn, arrays or of_views)
     pipeline = DsmPipeline(site, resolved)
     layers, record = run_pipeline(pipeline, run_options(resolved), store, client, overwrite, progress)
     for message in warnings_of(record):

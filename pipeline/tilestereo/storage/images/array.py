@@ -109,12 +109,19 @@ class ImageArray(BandImage):
     _keeps_integers = True
 
     def __init__(
-        self, array: Any, name: str, options: Input = AS_IT_IS, colour: bool = False, tag: float | None = None
+        self,
+        array: Any,
+        name: str,
+        options: Input = AS_IT_IS,
+        colour: bool = False,
+        tag: float | None = None,
+        bands_first: bool | None = None,
     ) -> None:
         """Checks the array's shape and type. The other arguments are those of `BandImage`.
 
         Args:
             array: Booleans, integers or floats, as (y, x), (y, x, band) or (band, y, x).
+            bands_first: Whether it is the last of those. By default the lengths of its axes tell.
 
         Raises:
             InputError: If `array` is not an image.
@@ -125,7 +132,7 @@ class ImageArray(BandImage):
         if len(shape) not in (2, 3) or not all(side > 0 for side in shape) or array.dtype.kind not in "buif":
             raise InputError(f"{name} is not an image: it has shape {shape} and type {array.dtype}")
         self._array = array
-        self._bands_first = has_bands_first(shape)
+        self._bands_first = has_bands_first(shape) if bands_first is None else bands_first
         self.portable = arrays.is_portable(array)
         if not self._bands_first:
             shape = (shape[2] if len(shape) == 3 else 1, *shape[:2])

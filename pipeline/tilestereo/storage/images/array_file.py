@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
@@ -23,8 +24,11 @@ from tilestereo.storage.store.georeference import Georeference
 # Given the open file, yields something that returns an array for a tuple of slices. It is pickled.
 ArrayOpener = Callable[[IO[bytes]], contextlib.AbstractContextManager[Any]]
 
-_Y_NAMES = ("y", "lat", "latitude", "row", "rows", "line", "height")
-_X_NAMES = ("x", "lon", "longitude", "col", "cols", "column", "columns", "width")
+_Y_NAMES = ("y", "lat", "latitude", "row", "rows", "line", "height", "northing", "rlat")
+_X_NAMES = ("x", "lon", "longitude", "col", "cols", "column", "columns", "width", "easting", "rlon")
+# Parts of the names of a third axis that holds bands, and of those that libraries make up for any axis.
+_BAND_NAME = re.compile(r"band|chan|rgb|bgr|colou?r|wave|spectr|sample|component|variable|dim_?\d|^.?$")
+_STACK_LETTERS = ("t", "n")  # which are not, unlike other single letters
 _VIEW_NAMES = ("left", "right")
 
 
@@ -140,6 +144,20 @@ def axes_of(name: str, shape: Sequence[int], dimensions: Sequence[str], has_both
     return Axes(y, x, next((axis for axis in long if axis not in (y, x)), None), view)
 
 
+def refuse_stack(
+    name: str, shape: Sequence[int], dimensions: Sequence[str], axes: Axes, options: Input
+) -> None:
+    """Raises InputError if a third axis has a name such as "time": its images would be averaged as bands."""
+    if axes.band is None or not dimensions or options.bands:
+        return
+    axis = dimensions[axes.band]
+    if axis.lower() in _STACK_LETTERS or not _BAND_NAME.search(axis.lower()):
+        raise InputError(
+            f"{name} is a stack of {shape[axes.band]} images along {axis!r}, not one image: select one, "
+            f"as with isel({axis}=0) in xarray, or if they are the bands of one, list them with --bands"
+        )
+
+
 @contextlib.contextmanager
 def damage_as_input(message: str) -> Iterator[None]:
     """Turns whatever a library raises for bytes that it cannot decode into an InputError."""
@@ -188,6 +206,7 @@ class ImageArrayFile(BandImage):
         self._array = array
         self._view = view or 0
         self._axes = axes = axes_of(name, array.shape, array.dimensions, view is not None)
+        refuse_stack(name, array.shape, array.dimensions, axes, options)
 
         height, width = array.shape[axes.y], array.shape[axes.x]
         has_rows_outermost = (axes.y < axes.x) != array.fortran_order

@@ -1,9 +1,13 @@
 """A raster's affine transform, from the coordinates of its pixels' centres."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from rasterio import Affine
 
 from tilestereo.arrays import Array
+from tilestereo.storage.store.georeference import Georeference, crs_in, from_attributes
 
 _UNEVEN = 0.25  # steps by which a coordinate may be off an even grid; float32 ones are coarse
 
@@ -29,3 +33,15 @@ def fits(transform: Affine, ys: Array, xs: Array) -> bool:
     off_across = transform.c + transform.a * (np.arange(len(xs)) + 0.5) - xs
     fits_rows = np.abs(off_down).max() <= _UNEVEN * abs(transform.e)
     return bool(fits_rows and np.abs(off_across).max() <= _UNEVEN * abs(transform.a))
+
+
+def place_of(mapping: Mapping[str, Any], ys: Array | None, xs: Array | None) -> Georeference | None:
+    """Returns the georeference of a raster, given its CF grid mapping's attributes and any coordinates.
+
+    The coordinates come first, as a crop in xarray updates only them.
+    """
+    stated = from_attributes(mapping)
+    if ys is None or xs is None or (stated and fits(stated.transform, ys, xs)):
+        return stated
+    transform = transform_of(ys, xs)
+    return Georeference(crs_in(mapping), transform) if transform else None

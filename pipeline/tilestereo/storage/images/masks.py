@@ -46,6 +46,7 @@ class Masked(View[Image]):
         self._mask = mask
         # Both are read in the wider unit, which is that of whichever is stored in whole rows.
         self.unit = max(image.unit, mask.unit, key=lambda unit: unit[1])
+        self.portable = image.portable and mask.portable
         self.sequential = image.sequential or mask.sequential
         self.reading_bytes = self._reading_bytes_of(image) + self._reading_bytes_of(mask)
 

@@ -1,7 +1,7 @@
 """The one way to open a raster, whether a view, a mask or ground truth, and a pair with its masks."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from upath import UPath
@@ -10,6 +10,7 @@ from tilestereo.errors import InputError, remote_as_input
 from tilestereo.settings import Input, Settings
 from tilestereo.storage.images.array import ImageArray
 from tilestereo.storage.images.bayer import Demosaiced
+from tilestereo.storage.images.data_array import ImageDataArray, is_data_array
 from tilestereo.storage.images.formats import Request, open_file
 from tilestereo.storage.images.masks import Masked, inversion_warning
 from tilestereo.storage.images.raster import AS_IT_IS, Image, Raster
@@ -45,8 +46,8 @@ def as_image(
     It reads no pixels, but for a sample of a band that may be alpha.
 
     Args:
-        source: An array, or the path or S3 URL of a Zarr folder, a file, or an array in a file. A file's
-            format is recognised by its content.
+        source: An array or a DataArray, or the path or S3 URL of a Zarr folder, a file, or an array in a
+            file. A file's format is recognised by its content.
         name: What messages call an array. A file is called by its path.
         options: The bands to use, what counts as no data, and how a frame is split into its views.
         colour: Whether to read chroma too, if there are three bands or more.
@@ -59,7 +60,7 @@ def as_image(
         return Half(as_image(source, name, options, colour), options.split, view)
     path = _path_of(source)
     if path is None:
-        return ImageArray(source, name, options, colour)
+        return (ImageDataArray if is_data_array(source) else ImageArray)(source, name, options, colour)
     with remote_as_input():
         if path.is_file():
             return open_file(Request(path, None, view, options, colour))
@@ -74,9 +75,9 @@ def is_same_file(left: Any, right: Any) -> bool:
     return first is not None and second is not None and first.resolve() == second.resolve()
 
 
-def _open_mask(source: str, image: Image, split: str | None, view: int) -> Image:
+def _open_mask(source: Any, image: Image, split: str | None, view: int) -> Image:
     """Returns a view's mask. That of a frame which is split may be of the whole frame."""
-    mask = as_image(source, "mask", _MASK_OPTIONS)
+    mask = as_image(source, "array", _MASK_OPTIONS)
     if split and mask.shape != image.shape and (half := Half(mask, split, view)).shape == image.shape:
         return half
     return mask
@@ -84,7 +85,7 @@ def _open_mask(source: str, image: Image, split: str | None, view: int) -> Image
 
 def with_mask(
     image: Image,
-    mask_file: str | None,
+    source: Any,
     settings: Settings,
     name: str,
     warn: Callable[[str], None] | None,
@@ -92,10 +93,11 @@ def with_mask(
 ) -> Image:
     """Returns an image under its mask, if it has one, and as grey if the settings call it a Bayer mosaic.
 
-    `warn` is told of a mask that leaves almost nothing of the image, which it calls `name`.
+    The mask's `source` is anything that `as_image` takes, or None. `warn` is told of a mask that leaves
+    almost nothing of the image, which it calls `name`.
     """
-    if mask_file is not None:
-        mask = _open_mask(mask_file, image, settings.input.split, view)
+    if source is not None:
+        mask = _open_mask(source, image, settings.input.split, view)
         image = Masked(image, mask)
         if warn and (warning := inversion_warning(mask, name)):
             warn(warning)
@@ -103,7 +105,11 @@ def with_mask(
 
 
 def open_pair(
-    left: Any, right: Any, settings: Settings, warn: Callable[[str], None] | None = None
+    left: Any,
+    right: Any,
+    settings: Settings,
+    warn: Callable[[str], None] | None = None,
+    masks: Sequence[Any] = (None, None),
 ) -> dict[Literal["left", "right"], Image]:
     """Returns both views as images, with the bands, no-data value and masks that the settings give.
 
@@ -111,6 +117,7 @@ def open_pair(
         left, right: Anything that `as_image` takes. One file that is given as both may hold both views.
         settings: Of the match.
         warn: Is told of a mask that leaves almost nothing.
+        masks: Each view's mask in place of the settings' file, as anything that `as_image` takes, or None.
 
     Raises:
         InputError: If an image or a mask cannot be opened, or two different files are to be split.
@@ -123,7 +130,8 @@ def open_pair(
     def open_view(source: Any, name: str, number: int, mask_file: str | None) -> Image:
         view = number if is_one_file or split else None
         image = as_image(source, name, settings.input, settings.reads_colour, view)
-        return with_mask(image, mask_file, settings, name.upper(), warn, number)
+        mask = mask_file if masks[number] is None else masks[number]
+        return with_mask(image, mask, settings, name.upper(), warn, number)
 
     return {
         "left": open_view(left, "left", 0, settings.left_mask),

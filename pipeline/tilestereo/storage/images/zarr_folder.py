@@ -62,7 +62,7 @@ def _no_data_tag(array: "zarr.Array[Any]") -> float | None:
 def _dimensions(array: Any) -> tuple[str, ...]:
     """Returns the names of an array's axes, or nothing if it has none."""
     names = array.attrs.get("_ARRAY_DIMENSIONS") or getattr(array.metadata, "dimension_names", None)
-    return tuple(map(str, names or ()))
+    return tuple(name or "" for name in names or ())
 
 
 def _beside(folder: Location, name: str) -> Any:
@@ -103,20 +103,16 @@ class ImageZarr(ImageArrayFile):
         self.georeference = self._place(array.attrs.get("grid_mapping", "spatial_ref"))
 
     def _place(self, grid_mapping: str) -> Georeference | None:
-        """Returns the georeference. The coordinates come first, as a crop in xarray updates only them."""
+        """Returns the georeference, if the array's group has this grid mapping."""
         mapping = _beside(self.location, grid_mapping)
         if mapping is None:
             return None
-        stated = georeference.from_attributes(mapping.attrs)
         names = self._array.dimensions
         if not names:
-            return stated
+            return georeference.from_attributes(mapping.attrs)
         ys = _centres(self.location, names[self._axes.y], self.shape[0])
         xs = _centres(self.location, names[self._axes.x], self.shape[1])
-        if ys is None or xs is None or (stated and coordinates.fits(stated.transform, ys, xs)):
-            return stated
-        transform = coordinates.transform_of(ys, xs)
-        return Georeference(georeference.crs_in(mapping.attrs), transform) if transform else None
+        return coordinates.place_of(mapping.attrs, ys, xs)
 
     def probes(self) -> list[VisibilityProbe]:
         """Returns a probe of the array."""
