@@ -46,6 +46,8 @@ class LabelWindows:
 
     def span(self, box: Box) -> tuple[int, int]:
         """Returns the lowest and the highest label anywhere in `box`."""
+        if self.first.size == 1:  # the driver asks twice for every chunk
+            return self.first.item(), self.first.item() + self.count.item() - 1
         first, count = self._over(box)
         return int(first.min()), int((first + count).max()) - 1
 
