@@ -14,12 +14,13 @@ from tilestereo.api.pipeline import modules_for
 from tilestereo.arrays import Array
 from tilestereo.errors import GeometryError, InputError, NoDataError, TilestereoWarning
 from tilestereo.outputs.export.options import ExportOptions
-from tilestereo.outputs.target import check_replaceable, check_target, writing
+from tilestereo.outputs.target import check_replaceable, check_target, write_file
 from tilestereo.runtime import kernels
 from tilestereo.settings import resolve
 from tilestereo.stereo.flags import Flag
-from tilestereo.storage.images import writers
 from tilestereo.storage.images.opening import as_image
+from tilestereo.storage.images.writers.pfm import encode_pfm
+from tilestereo.storage.images.writers.tiff import encode_tiff
 
 Say = Callable[[str], None]
 
@@ -37,14 +38,6 @@ def _match(left: Path, right: Path, settings: Mapping[str, Any], say: Say) -> Re
     for warning in caught:
         say(f"warning: {warning.message}")
     return result
-
-
-def _write(write: Callable[..., None], file: Path, disparity: Array) -> None:
-    """Writes a whole disparity map with one of the raster writers."""
-    height, width = disparity.shape
-    with writing(file) as partial:
-        everything = slice(0, height), slice(0, width)
-        write(partial, writers.Raster((height, width), ("disparity",)), [(everything, disparity)])
 
 
 def _supported(result: Result, least: float) -> Array:
@@ -94,7 +87,7 @@ def for_asp(
     else:
         kept = masks.kept(dict(result.layers)) & _supported(result, support)
         disparity = np.where(kept, 0 - result.disparity, np.nan)
-    _write(writers.write_tiff, out, disparity)
+    write_file(out, encode_tiff(disparity, "disparity"))
 
 
 def for_middlebury(
@@ -115,10 +108,7 @@ def for_middlebury(
     result = _match(left, right, {**settings, "range": (0, ndisp - 1)}, say)
     seconds = time.perf_counter() - started
     folder.mkdir(parents=True, exist_ok=True)
-    _write(writers.write_pfm, folder / "disp0.pfm", result.disparity)
+    write_file(folder / "disp0.pfm", encode_pfm(result.disparity))
     if sparse:
-        _write(
-            writers.write_pfm, folder / "disp0_s.pfm", np.where(result.flags == 0, result.disparity, np.nan)
-        )
-    with writing(folder / "time.txt") as partial:
-        partial.write_text(f"{seconds:.3f}\n")
+        write_file(folder / "disp0_s.pfm", encode_pfm(np.where(result.flags == 0, result.disparity, np.nan)))
+    write_file(folder / "time.txt", f"{seconds:.3f}\n".encode())

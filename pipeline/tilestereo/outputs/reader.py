@@ -11,6 +11,7 @@ from tilestereo.errors import InputError
 from tilestereo.grid import Box, Grid
 from tilestereo.satellite.layers import KIND as DSM
 from tilestereo.stereo.ingest import offset_grid
+from tilestereo.storage import probes
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store import georeference
 from tilestereo.storage.store.layers import CHUNK, Layer
@@ -49,6 +50,8 @@ def mosaic(grid: Grid, read_chunk: Callable[[int], Array], box: Box) -> Array:
 class StoreReader:
     """Reads a complete store. It raises InputError for an unfinished one, and for any damage that it meets.
 
+    It is cheap to send to a worker.
+
     Attributes:
         path: The store's folder.
         attributes: The store's attributes.
@@ -60,8 +63,8 @@ class StoreReader:
 
     def __init__(self, path: Location) -> None:
         self.path = path
-        self._store = Store(path)
-        self.attributes = self._store.checked_attributes()
+        self.attributes = Store(path).checked_attributes()
+        self._store = Store(path.absolute())  # a worker has another working directory
         self._kind = kind_of(self.attributes)
         if self._kind not in _MAIN_LAYERS:
             raise InputError(
@@ -75,6 +78,7 @@ class StoreReader:
         self.main_layer = _MAIN_LAYERS[self._kind]
         self.layer_names = self._store.layer_names()
         self.grid = self._grid()
+        self._checksums = self._store.checksums()  # uint32 (chunk, layer)
 
     def _grid(self) -> Grid:
         """Returns the store's chunks, whose size a surface model chooses for itself."""
@@ -92,14 +96,6 @@ class StoreReader:
             f"{self.path} has lost or damaged {what}: run the same {self._kind} command again to repair it"
         )
 
-    @cached_property
-    def _checksums(self) -> Array:
-        """uint32 (chunk, layer)."""
-        checksums = self._store.checksums()
-        if checksums is None:
-            raise self._damage_error("its checksums")
-        return checksums
-
     def layer(self, name: str) -> Layer:
         """Returns one of the store's layers as it was declared."""
         with unless_unreadable():
@@ -109,22 +105,34 @@ class StoreReader:
 
     def chunk(self, name: str, chunk: int) -> Array:
         """Returns one chunk of a layer as (y, x), or raises InputError if it is lost or damaged."""
+        if self._checksums is None:
+            raise self._damage_error("its checksums")
         core = self.grid.core(chunk)
         values = self._store.read(name, core.slices, self._checksums[chunk, self.layer_names.index(name)])
         if values is None:
             raise self._damage_error(f"the {name} chunk at {core}")
         return values
 
-    def chunks(self) -> Iterator[tuple[Slices, dict[str, Array]]]:
-        """Yields each window of `CHUNK` pixels a side and its (y, x) layers by name, in raster order.
+    def windows(self) -> list[Box]:
+        """Returns the windows of `CHUNK` pixels a side that cover the layers, in raster order."""
+        return self.grid.image.cut((CHUNK, CHUNK))
 
-        Raises:
-            InputError: A chunk of any layer is lost or damaged, whether or not the caller uses that layer.
-        """
-        windows = Grid(self.grid.shape, (CHUNK, CHUNK))
-        for box in map(windows.core, range(len(windows))):
-            layers = {name: mosaic(self.grid, partial(self.chunk, name), box) for name in self.layer_names}
-            yield box.slices, layers
+    def read(self, name: str, box: Box) -> Array:
+        """Returns any box of a layer as (y, x)."""
+        return mosaic(self.grid, partial(self.chunk, name), box)
+
+    def layers(self, box: Box) -> dict[str, Array]:
+        """Returns a box of every layer by name, so damage to any is noticed whether or not it is used."""
+        return {name: self.read(name, box) for name in self.layer_names}
+
+    def chunks(self) -> Iterator[tuple[Slices, dict[str, Array]]]:
+        """Yields each of `windows` with its `layers`, in the calling thread."""
+        for box in self.windows():
+            yield box.slices, self.layers(box)
+
+    def probe(self) -> probes.VisibilityProbe:
+        """Returns a probe that a worker sees this store."""
+        return probes.of_file(self._store.path / "zarr.json")
 
     def verify(self) -> None:
         """Reads every chunk, and raises InputError if one is lost or damaged."""

@@ -1,14 +1,15 @@
 """The file that a command writes: checked before any work, and either whole or absent afterwards."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tilestereo.errors import InputError, RemoteError, RunError
+from tilestereo.errors import InputError, RunError
+from tilestereo.storage import assembly
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store.store import Store
+from tilestereo.storage.working_folder import working_folder
 
 
 def check_replaceable(file: Path, overwrite: bool) -> None:
@@ -49,22 +50,16 @@ def check_target(file: Path, overwrite: bool) -> None:
 
 
 @contextlib.contextmanager
-def writing(file: Path) -> Iterator[Path]:
-    """Yields a temporary path to write to, and renames it to `file` if the block succeeds.
-
-    The path is in a hidden folder beside `file`, which may also take working files and is always removed.
-
-    Raises:
-        RunError: The block or the renaming raised OSError.
-    """
+def writing(file: Location) -> Iterator[None]:
+    """Turns an OSError in the block into a RunError that names `file`."""
     try:
-        with tempfile.TemporaryDirectory(
-            suffix=".partial", prefix=".tilestereo-", dir=file.parent.absolute()
-        ) as folder:
-            partial = Path(folder) / "output"
-            yield partial
-            partial.replace(file)
-    except RemoteError:  # comes from reading the store, not from writing the file
-        raise
+        yield
     except OSError as error:
         raise RunError(f"cannot write {file}: {error.strerror or error}") from error
+
+
+def write_file(file: Location, content: bytes) -> None:
+    """Writes a file that is in memory, whole or not at all, or raises RunError."""
+    with writing(file), working_folder(file) as folder:
+        draft = assembly.begin(file, folder)
+        draft.finish([draft.write(0, 0, content)])

@@ -17,7 +17,9 @@ import tilestereo
 from support.command import call, refusal
 from support.pairs import plane, texture
 from support.stores import contents, stored
-from tilestereo.outputs.export.png import png_codes
+from tilestereo.outputs.export.counts import Counts
+from tilestereo.outputs.export.png import misfit_warning, png_codes
+from tilestereo.outputs.export.values import Window
 from tilestereo.stereo.flags import Flag
 
 SHAPE = 1030, 1040  # four chunks
@@ -127,9 +129,11 @@ def test_the_codes_of_a_kitti_png():
     left_out = []
 
     def codes(*values, flags=0):
-        chunk = None, np.float32(values), np.broadcast_to(flags, len(values))
-        ((_, encoded),) = png_codes(iter([chunk]), "disparity", lambda count, _: left_out.append(count))
-        return encoded.tolist()
+        window = Window(np.float32(values), np.broadcast_to(flags, len(values)), Counts())
+        encoded = png_codes(window, "disparity")
+        if misfit_warning(encoded.counts, "disparity"):
+            left_out.append(encoded.counts.outside)
+        return encoded.values.tolist()
 
     assert codes(np.nan, -1, -0.3, 0, 0.001, 1 / 64, 17.5, 255.99) == [0, 1, 1, 1, 1, 4, 4480, 65533]
     assert not left_out

@@ -316,7 +316,7 @@ def test_outputs_find_the_left_view_again(name, tmp_path):
     Image.fromarray(LEFT).save(tmp_path / "left.png")
     for given in None, path, tmp_path / "left.png":
         image = open_left_image(StoreReader(tmp_path / "out"), given, pytest.fail)
-        with image.by_window(tmp_path) as read:
+        with image.open() as read:
             np.testing.assert_array_equal(read(slice(0, 70), slice(0, 100))[..., 1], LEFT)
 
 

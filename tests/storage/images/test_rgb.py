@@ -40,5 +40,8 @@ def with_a_tag(path):
 )
 def test_colours_survive(name, write, tmp_path):
     write(tmp_path / name)
-    with RgbImage(tmp_path / name).by_window(tmp_path) as read:
-        np.testing.assert_allclose(read(slice(10, 40), slice(7, 50)), COLOURS[10:, 7:50], atol=1)
+    image = RgbImage(tmp_path / name)
+    with image.open() as read:
+        levels = image.levels(read(slice(0, 40), slice(0, 60)))
+        colours = image.as_bytes(read(slice(10, 40), slice(7, 50)), levels)
+    np.testing.assert_allclose(colours[..., :3], COLOURS[10:, 7:50], atol=1)

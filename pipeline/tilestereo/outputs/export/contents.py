@@ -10,7 +10,7 @@ from tilestereo.outputs.export.options import LAS_SUFFIXES, ExportOptions
 from tilestereo.outputs.export.png import CODES_PER_UNIT
 from tilestereo.outputs.heights import hillshade
 from tilestereo.outputs.reader import StoreReader
-from tilestereo.storage.images import las
+from tilestereo.storage.images.writers import las
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store.layers import Layer
 from tilestereo.storage.store.store import Store, listed_layers

@@ -1,20 +1,12 @@
 """The header of an exported raster: its type, its no-data value, and the text that explains its values."""
 
-import numpy as np
-
-from tilestereo.outputs.export.options import ExportOptions
-from tilestereo.outputs.reader import StoreReader
+from tilestereo.outputs.export.values import Values, no_data_of
 from tilestereo.stereo.layers import SIGN_CONVENTION
-from tilestereo.storage.images.writers import Raster
+from tilestereo.storage.images.writers.tiff import Raster
 from tilestereo.storage.store.layers import Layer
 
 # The text of a TIFF's tag `sign_convention`, for each value of --sign.
 _SIGN_CONVENTIONS = {"x-d": SIGN_CONVENTION, "x+d": SIGN_CONVENTION.replace("x -", "x +")}
-
-
-def no_data_of(layer: Layer) -> float:
-    """Returns what stands for a pixel that is left out: NaN or, in whole numbers, the layer's fill value."""
-    return np.nan if np.dtype(layer.dtype).kind == "f" else int(layer.fill)
 
 
 def _flag_tags(layer: Layer) -> dict[str, str]:
@@ -23,17 +15,21 @@ def _flag_tags(layer: Layer) -> dict[str, str]:
     return dict(zip(layer.attributes.get("flag_meanings", "").split(), map(str, numbers), strict=True))
 
 
-def tiff_header(reader: StoreReader, options: ExportOptions, layer: Layer) -> Raster:
-    """Returns the header of a layer's GeoTIFF."""
+def tiff_header(values: Values) -> Raster:
+    """Returns the header of a raster's GeoTIFF. That for Ames Stereo Pipeline has no overviews."""
+    reader = values.reader
+    layer = values.layer
     crs, transform = reader.georeference() or (None, None)
-    shape = reader.grid.shape
+    shape = values.shape
     if layer.name == "asp":
         return Raster(shape, ("x", "y", "valid"), nodata=None, crs=crs, transform=transform)
     tags = _flag_tags(layer)
     if not reader.is_surface_model:
         if layer.name == "disparity":
-            tags["sign_convention"] = _SIGN_CONVENTIONS[options.sign or "x-d"]
-        return Raster(shape, (layer.name,), layer.dtype, no_data_of(layer), crs, transform, tags)
+            tags["sign_convention"] = _SIGN_CONVENTIONS[values.options.sign or "x-d"]
+        return Raster(
+            shape, (layer.name,), layer.dtype, no_data_of(layer), crs, transform, tags, overviews="nearest"
+        )
     return Raster(
         shape,
         (layer.attributes.get("long_name", layer.name),),
@@ -43,5 +39,5 @@ def tiff_header(reader: StoreReader, options: ExportOptions, layer: Layer) -> Ra
         transform,
         tags | {"layer": layer.name, "vertical_datum": reader.attributes["vertical_datum"]},
         units=layer.attributes.get("units"),
-        averaged=layer.dtype.startswith("float") or layer.name == "hillshade",
+        overviews="mean" if layer.dtype.startswith("float") or layer.name == "hillshade" else "nearest",
     )

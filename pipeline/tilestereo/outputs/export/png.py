@@ -1,11 +1,12 @@
-"""Encoding values as the 16-bit codes of KITTI's PNG files, where 0 means no data."""
+"""Values as the 16-bit codes of a PNG file, where 0 means no data."""
 
-from collections.abc import Callable, Iterator
+import dataclasses
 
 import numpy as np
 
-from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError
+from tilestereo.outputs.export.counts import Counts
+from tilestereo.outputs.export.values import Window
 
 _MAX_CODE = 65535
 CODES_PER_UNIT = {"disparity": 256, "depth": 256, "sigma": 256, "confidence": _MAX_CODE}
@@ -16,45 +17,39 @@ _MIN_VALUE = -1
 _MOST_OUTSIDE = 0.05
 
 
-def png_codes(
-    chunks: Iterator[tuple[Slices, Array, Array]], content: str, on_left_out: Callable[[int, str], None]
-) -> Iterator[tuple[Slices, Array]]:
-    """Yields each chunk's window with its values as uint16 codes. A value that does not fit is no data.
+def png_codes(window: Window, content: str) -> Window:
+    """Returns a window of one of `CODES_PER_UNIT` as uint16 codes. A value that does not fit is no data."""
+    values = window.values
+    codes = np.rint(values.astype(np.float64) * CODES_PER_UNIT[content])
+    known = ~np.isnan(values)
+    fits = (values >= _MIN_VALUE) & (codes <= _MAX_CODE)
+    is_measured = known & (window.flags == 0)
+    counts = dataclasses.replace(
+        window.counts,
+        outside=int(np.count_nonzero(known & ~fits)),
+        measured=int(np.count_nonzero(is_measured)),
+        measured_outside=int(np.count_nonzero(is_measured & ~fits)),
+        lowest=float(values.min(where=known, initial=np.inf)),
+        highest=float(values.max(where=known, initial=-np.inf)),
+    )
+    return Window(np.where(fits, np.clip(codes, 1, _MAX_CODE), 0).astype(np.uint16), window.flags, counts)
 
-    Args:
-        chunks: Windows with their float values, of which NaN means no data, and with their flags.
-        content: What the values are: disparity, depth, sigma or confidence.
-        on_left_out: Called after the last chunk if some values did not fit, with their number and a warning.
+
+def misfit_warning(counts: Counts, content: str) -> str | None:
+    """Returns a warning if some of a whole image's values did not fit.
 
     Raises:
-        InputError: Instead of that call, if they are more than strays.
+        InputError: They are more than strays.
     """
-    scale = CODES_PER_UNIT[content]
-    outside = 0
-    measured = 0
-    measured_outside = 0
-    lowest = np.inf
-    highest = -np.inf
-    for window, values, flags in chunks:
-        codes = np.rint(values.astype(np.float64) * scale)
-        known = ~np.isnan(values)
-        fits = (values >= _MIN_VALUE) & (codes <= _MAX_CODE)
-        is_measured = known & (flags == 0)
-        outside += int(np.count_nonzero(known & ~fits))
-        measured += int(np.count_nonzero(is_measured))
-        measured_outside += int(np.count_nonzero(is_measured & ~fits))
-        lowest = min(lowest, values.min(where=known, initial=np.inf))
-        highest = max(highest, values.max(where=known, initial=-np.inf))
-        yield window, np.where(fits, np.clip(codes, 1, _MAX_CODE), 0).astype(np.uint16)
-    if not outside:
-        return
+    if not counts.outside:
+        return None
     misfit = (
-        f"a KITTI PNG holds values from 0 to 255.99, but this {content} runs from {lowest:.6g} to "
-        f"{highest:.6g}, with {outside:,} pixels outside"
+        f"a KITTI PNG holds values from 0 to 255.99, but this {content} runs from {counts.lowest:.6g} to "
+        f"{counts.highest:.6g}, with {counts.outside:,} pixels outside"
     )
-    if measured_outside > _MOST_OUTSIDE * measured:
-        raise InputError(f"{misfit}: {_remedy(content, lowest)}")
-    on_left_out(outside, f"{misfit}, which are written as no data")
+    if counts.measured_outside > _MOST_OUTSIDE * counts.measured:
+        raise InputError(f"{misfit}: {_remedy(content, counts.lowest)}")
+    return f"{misfit}, which are written as no data"
 
 
 def _remedy(content: str, lowest: float) -> str:

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.grid import Box, Grid
 from tilestereo.outputs.reader import StoreReader, mosaic
+from tilestereo.storage import probes
 from tilestereo.storage.heights import HeightFile
 from tilestereo.storage.lattice import through_lattice
 from tilestereo.storage.paths import Location
@@ -23,9 +25,28 @@ _OUTLINE_POINTS = 65  # along each side of a grid, whose sides are curved in ano
 _ROUNDING = 1e-6  # cells; a point on the line between two cells always falls into the later one
 
 
+class _CachedChunks:
+    """A function that reads a layer's chunk, and keeps the last few. It is pickled without them."""
+
+    def __init__(self, read: Callable[[str, int], Array]) -> None:
+        self._read = read
+        self._cached = functools.lru_cache(_CACHED_CHUNKS)(read)
+
+    def __call__(self, name: str, chunk: int) -> Array:
+        return self._cached(name, chunk)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _CachedChunks, (self._read,)
+
+
+def _file_chunk(file: HeightFile, grid: Grid, name: str, chunk: int) -> Array:
+    """Returns one chunk of a file's only layer."""
+    return file.on_grid(file.georeference, grid.core(chunk), method="nearest")
+
+
 @dataclass(frozen=True)
 class Surface:
-    """A surface model or a reference.
+    """A surface model or a reference. It is cheap to send to a worker.
 
     Attributes:
         name: Its name in messages.
@@ -33,6 +54,7 @@ class Surface:
         grid: Its cells, cut into the chunks in which they are read.
         layer_names: `height`, in metres with NaN for no value, and any further layers of a store.
         chunk: Returns one chunk of a layer.
+        probe: Shows that a worker sees it.
         datum: What the heights are above, if that is known.
     """
 
@@ -41,6 +63,7 @@ class Surface:
     grid: Grid
     layer_names: Sequence[str]
     chunk: Callable[[str, int], Array]
+    probe: probes.VisibilityProbe
     datum: str | None = None
 
     @classmethod
@@ -50,12 +73,8 @@ class Surface:
             return cls.of_store(StoreReader(path))
         file = HeightFile(path)
         grid = Grid(file.shape, (_FILE_CHUNK, _FILE_CHUNK))
-
-        @functools.lru_cache(_CACHED_CHUNKS)
-        def read_chunk(name: str, chunk: int) -> Array:
-            return file.on_grid(file.georeference, grid.core(chunk), method="nearest")
-
-        return cls(str(path), file.georeference, grid, ["height"], read_chunk)
+        read_chunk = _CachedChunks(functools.partial(_file_chunk, file, grid))
+        return cls(str(path), file.georeference, grid, ["height"], read_chunk, probes.of_file(file.location))
 
     @classmethod
     def of_store(cls, reader: StoreReader) -> "Surface":
@@ -64,9 +83,11 @@ class Surface:
             raise InputError(f"{reader.path} holds the disparities of a match, not heights")
         place = reader.georeference()
         assert place is not None
-        read_chunk = functools.lru_cache(_CACHED_CHUNKS)(reader.chunk)
+        read_chunk = _CachedChunks(reader.chunk)
         datum = reader.attributes["vertical_datum"]
-        return cls(str(reader.path), place, reader.grid, reader.layer_names, read_chunk, datum)
+        return cls(
+            str(reader.path), place, reader.grid, reader.layer_names, read_chunk, reader.probe(), datum
+        )
 
     def heights(self, box: Box) -> Array:
         """Returns a new (y, x) float32 array of a box that meets the grid, with NaN beyond the grid."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from tilestereo.outputs.target import writing
+from tilestereo.outputs.target import write_file
 
 # The scores that a page's tables show as percentages.
 SCORES = ("bad-0.5", "bad-1", "bad-2", "bad-3", "bad-4", "D1")
@@ -66,6 +66,4 @@ def write_page(file: Path, package: str, template: str, **values: Any) -> None:
         "without_folders": without_folders,
     }
     environment.globals |= {"SCORES": SCORES, "version": metadata.version("tilestereo")}
-    with writing(file) as partial:
-        html = environment.get_template(template).render(values)
-        partial.write_text(html, encoding="utf-8", errors="replace")
+    write_file(file, environment.get_template(template).render(values).encode(errors="replace"))

@@ -1,25 +1,20 @@
 """An input image in RGB, for display: in a report, or as the colours of a point cloud."""
 
 import contextlib
-import itertools
-import math
-import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from tilestereo.arrays import Array, Slices
+from tilestereo.grid import Box
 from tilestereo.settings import Input
 from tilestereo.storage.images.nodata import sentinel_of
 from tilestereo.storage.images.opening import as_image
 from tilestereo.storage.images.raster import AS_IT_IS, Raster, Reader
-from tilestereo.storage.images.rows import RowFile
+from tilestereo.storage.images.windows import open_by_window
 from tilestereo.storage.paths import Location
 
-_WINDOW_PIXELS = 2**20  # the most in one window that is read
-_SAMPLE_PIXELS = 2**20  # in the sample that sets the contrast stretch
 _STRETCH_PERCENTILES = (0.5, 99.5)  # of the values that become black and white
 _RGB = ("red", "green", "blue")
 
@@ -54,45 +49,52 @@ class RgbImage:
 
     Each is read as an `Image` of one band, so that every form of input has its colours. The grey tells
     where data is missing.
+
+    Attributes:
+        grey: The image as it is matched.
+        shape: Its height and width in pixels.
+        is_bytes: Whether it has 8 bits, and so needs no contrast stretch.
     """
 
     def __init__(self, file: Location, options: Input = AS_IT_IS, view: int | None = None) -> None:
         """Takes the arguments of `as_image`."""
-        self._grey = as_image(file, "left", options, view=view)
-        self.shape = self._grey.shape
-        self._is_bytes = self._grey.dtype == np.uint8
+        self.grey = as_image(file, "left", options, view=view)
+        self.shape = self.grey.shape
+        self.is_bytes = self.grey.dtype == np.uint8
         self._colours = [
             as_image(file, "left", Input(bands=(band,), nodata="none", split=options.split), view=view)
-            for band in _colour_bands(self._grey, options)
+            for band in _colour_bands(self.grey, options)
         ]
 
-    def _windows(self) -> Iterator[Slices]:
-        """Yields windows that cover the image, in the order that is cheap to read."""
-        height, width = self.shape
-        unit_height, window_width = self._grey.unit
-        window_height = min(unit_height, max(1, _WINDOW_PIXELS // window_width))
-        for top, left in itertools.product(range(0, height, window_height), range(0, width, window_width)):
-            yield slice(top, min(top + window_height, height)), slice(left, min(left + window_width, width))
-
-    def pieces(self) -> Iterator[tuple[Slices, Array]]:
-        """Yields each window with its colours: (y, x, 3) floats in the file's units, NaN for no data."""
+    @contextlib.contextmanager
+    def open(self) -> Iterator[Reader]:
+        """Yields a function that reads any window as (y, x, 3) floats in the file's units, or NaN."""
         with contextlib.ExitStack() as files:
-            read_grey = files.enter_context(self._grey.open())
-            colour_readers = [files.enter_context(image.open()) for image in self._colours]
-            for window in self._windows():
-                grey = read_grey(*window)
-                bands = [read(*window) for read in colour_readers]
+            read_grey = files.enter_context(open_by_window(self.grey))
+            colour_readers = [files.enter_context(open_by_window(image)) for image in self._colours]
+
+            def read(rows: slice, columns: slice) -> Array:
+                grey = read_grey(rows, columns)
+                bands = [read_band(rows, columns) for read_band in colour_readers]
                 colours = np.dstack(bands or [grey] * 3)
                 colours[np.isnan(grey)] = np.nan
-                yield window, colours
+                return colours
+
+            yield read
+
+    def pieces(self) -> Iterator[tuple[Slices, Array]]:
+        """Yields each window with its colours."""
+        with self.open() as read:
+            for box in Box(0, 0, *self.shape).cut((1024, 1024)):
+                yield box.slices, read(*box.slices)
 
     def levels(self, sample: Array) -> Levels:
-        """Returns the contrast stretch for a sample, of any shape, of the colours from `pieces`.
+        """Returns the contrast stretch for a sample, of any shape, of the colours that `open` gives.
 
         A file of 8 bits is not stretched. For any other image, zeros and a sentinel are left out.
         """
         known = sample[np.isfinite(sample) & (sample != 0)]
-        if self._is_bytes or not known.size:
+        if self.is_bytes or not known.size:
             return _BYTE_LEVELS
         distinct = np.unique(known)
         sentinel = sentinel_of(distinct, distinct)
@@ -110,31 +112,3 @@ class RgbImage:
         rgba[..., :3] = np.nan_to_num(stretched).round()
         rgba[..., 3] = np.where(np.isnan(colours[..., 0]), 0, 255)
         return rgba
-
-    def _levels_of_whole_image(self) -> Levels:
-        """Returns the contrast stretch for a sample from all over the image, which takes a pass over it."""
-        if self._is_bytes:
-            return _BYTE_LEVELS
-        step = math.ceil(math.prod(self.shape) / _SAMPLE_PIXELS)
-        # Copies, since a view would keep its whole window in memory.
-        samples = [colours.reshape(-1, 3)[::step].copy() for _, colours in self.pieces()]
-        return self.levels(np.vstack(samples))
-
-    @contextlib.contextmanager
-    def by_window(self, folder: Path) -> Iterator[Reader]:
-        """Yields a function that reads any window cheaply, as (y, x, 3) uint8.
-
-        It reads from a temporary copy in `folder`, which takes 4 bytes a pixel.
-        """
-        levels = self._levels_of_whole_image()
-        with tempfile.TemporaryFile(dir=folder) as file:
-            copy = RowFile(file, self.shape, dtype="=u4")  # one value is a pixel's RGBA
-            for window, colours in self.pieces():
-                packed = self.as_bytes(colours, levels).view(np.uint32)[..., 0]
-                copy.write(*window, packed)
-
-            def read(rows: slice, columns: slice) -> Array:
-                rgba = copy.read(rows, columns)[..., None].view(np.uint8)
-                return rgba[..., :3]
-
-            yield read

@@ -63,19 +63,6 @@ class RowFile:
             raise InputError(f"{path} is truncated: it is too short for {width} x {height} px")
         return cls(file, (height, width * bands), header.end(), dtype, bottom_up=True)
 
-    @classmethod
-    def create_pfm(cls, file: IO[bytes], shape: tuple[int, int]) -> Self:
-        """Writes the header of a one-band, little-endian PFM file, and returns its array."""
-        header_size = file.write(f"Pf\n{shape[1]} {shape[0]}\n-1.0\n".encode())
-        return cls(file, shape, header_size, bottom_up=True)
-
-    @classmethod
-    def create_pgm(cls, file: IO[bytes], shape: tuple[int, int], dtype: str) -> Self:
-        """Writes the header of a binary PGM file of uint8 or uint16, and returns its array."""
-        header_size = file.write(f"P5\n{shape[1]} {shape[0]}\n{np.iinfo(dtype).max}\n".encode())
-        big_endian = np.dtype(dtype).newbyteorder(">")
-        return cls(file, shape, header_size, big_endian.str)
-
     def _seek(self, row: int, column: int) -> None:
         """Moves the file's position to one value, whose `row` counts from the top."""
         stored_row = self.shape[0] - 1 - row if self.bottom_up else row

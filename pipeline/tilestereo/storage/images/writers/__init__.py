@@ -1,0 +1,1 @@
+"""Files for other tools, encoded in parts which different processes can make."""
