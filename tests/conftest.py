@@ -1,5 +1,6 @@
 import os
 
+import fsspec.config
 import hypothesis
 import imageio.v3 as iio
 import pytest
@@ -19,14 +20,23 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 # No test may find a developer's own bucket or credentials, or go looking for them on the network.
-for name in [name for name in os.environ if name.startswith("AWS_")]:
+for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "FSSPEC_", "GOOGLE_"))]:
     del os.environ[name]
 os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
     AWS_EC2_METADATA_DISABLED="true",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AZURE_STORAGE_ANON="true",
+    DO_NOT_TRACK="1",  # gcsfs would ask a metadata server where it runs
+    FSSPEC_GS_TOKEN="anon",
+    NO_GCE_CHECK="true",
+    STORAGE_EMULATOR_HOST="http://127.0.0.1:9",
+    NETRC=os.devnull,
+    no_proxy="127.0.0.1",
 )
+fsspec.config.conf.clear()
+fsspec.config.set_conf_env(fsspec.config.conf)
 
 
 def pytest_addoption(parser):

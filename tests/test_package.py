@@ -37,7 +37,10 @@ def imported_packages():
 
 def test_everything_that_is_imported_is_declared():
     extras = PROJECT["optional-dependencies"]
-    requirements = [*PROJECT["dependencies"], *extras["laz"], *extras["slurm"], *extras["train"]]
+    requirements = [
+        *PROJECT["dependencies"],
+        *(line for name in ("az", "gs", "laz", "slurm", "train") for line in extras[name]),
+    ]
     declared = {canonicalize_name(Requirement(text).name) for text in requirements}
     providers = metadata.packages_distributions()
     undeclared = [

@@ -41,7 +41,11 @@ class ClusterError(RunError):
 
 
 class RemoteError(RunError):
-    """S3 could not be reached, or refused. It says nothing of what is stored there."""
+    """A server could not be reached, or refused. It says nothing of what is stored there."""
+
+
+class DeniedError(RemoteError):
+    """A server denies access. To those who may not list its files, it may say so of a missing one too."""
 
 
 class TakenOverError(RunError):
@@ -54,7 +58,7 @@ class TilestereoWarning(UserWarning):
 
 @contextlib.contextmanager
 def remote_as_input() -> Iterator[None]:
-    """Turns an error from S3 into an InputError: before any work, the URL or the credentials are wrong."""
+    """Turns a server's error into an InputError: before any work, the URL or the credentials are wrong."""
     try:
         yield
     except RemoteError as error:

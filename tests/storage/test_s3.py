@@ -16,10 +16,11 @@ import tilestereo
 from support.command import COMMAND, call, info, refusal, run
 from support.models import assert_same_layers, write_geoid
 from support.pairs import plane
-from support.servers import KEY_ID, SECRET, wait_until
+from support.servers import KEY_ID, SECRET, files_below, wait_until
 from support.stores import assert_same_bits, stored
 from tilestereo.storage.images.raster import ImageFile
 from tilestereo.storage.paths import location
+from tilestereo.storage.store.store import zarr_store
 
 pytestmark = pytest.mark.cluster
 LEFT, RIGHT = plane(200, 300, 3)
@@ -40,9 +41,7 @@ def uploaded(bucket, tmp_path_factory):
 
 def objects(folder):
     """Returns the content of every object below a folder, by its relative key."""
-    return {
-        key.removeprefix(folder.path + "/"): folder.fs.cat_file(key) for key in folder.fs.find(folder.path)
-    }
+    return {key: file.read_bytes() for key, file in files_below(folder).items()}
 
 
 def downloaded(folder, target):
@@ -96,7 +95,7 @@ def test_side_files_and_a_vrts_sources_are_found(bucket, uploaded):
 
 
 def test_a_zarr_image(bucket):
-    zarr.create_array((bucket / "left.zarr").zarr_store(read_only=False), data=LEFT)
+    zarr.create_array(zarr_store(bucket / "left.zarr"), data=LEFT)
     assert_same_bits(
         tilestereo.match("s3://bucket/left.zarr", RIGHT, None, (0, 7)),
         tilestereo.match(LEFT, RIGHT, None, (0, 7)),
@@ -112,7 +111,7 @@ def test_a_new_run_takes_over_and_the_old_one_stops_writing(other, bucket, uploa
         [*COMMAND, *map(str, words)], stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as old:
         try:
-            wait_until(lambda: any("/boundary/" in key for key in store.fs.find(store.path)))
+            wait_until(lambda: any("/boundary/" in key for key in files_below(store)))
             os.killpg(old.pid, signal.SIGSTOP)
             owner = (store / ".tilestereo.owner").read_bytes()
             assert "holds another run" in refusal(*words, "--overlap", 3)
@@ -176,7 +175,9 @@ def test_of_two_runs_that_start_together_the_newer_one_finishes(first_to_go_on, 
         ("s3://missing/out", "no such bucket"),
         (f"s3://{KEY_ID}:{SECRET}@bucket/out", "never from a URL"),
         (f"s3://bucket/out?X-Amz-Signature={SECRET}", "never from a URL"),
-        (f"https://{KEY_ID}:{SECRET}@127.0.0.1/out", "only s3://"),
+        (f"https://{KEY_ID}:{SECRET}@127.0.0.1/out", "never from a URL"),
+        (f"ftp://{KEY_ID}:{SECRET}@127.0.0.1/out", "only s3://"),
+        (f"https://127.0.0.1:9/out?signature={SECRET}", "can only be read"),
     ],
 )
 def test_bad_stores(store, cause, uploaded):

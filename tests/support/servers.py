@@ -12,8 +12,8 @@ from unittest import mock
 
 import pytest
 
-from tilestereo.storage import s3
 from tilestereo.storage.paths import location
+from tilestereo.storage.remote.service import connection
 
 KEY_ID = "AKIAFORTESTSONLY0001"
 SECRET = "a/secret+that/must+never/be+seen"
@@ -86,19 +86,28 @@ def worker(address, name, *more, **options):
     return process("dask", "worker", address, *loopback, *usual, *more, **options)
 
 
+@contextlib.contextmanager
+def connected(environment):
+    """Meanwhile this process and its children reach servers with these variables."""
+    with mock.patch.dict(os.environ, environment):
+        connection.cache_clear()
+        yield
+    connection.cache_clear()
+
+
+def files_below(folder):
+    """Returns the path of every file below a folder on a server, by its relative key."""
+    files = {}
+    for name, is_folder in folder.entries():
+        below = files_below(folder / name) if is_folder else {}
+        files |= (
+            {f"{name}/{key}": file for key, file in below.items()} if is_folder else {name: folder / name}
+        )
+    return files
+
+
 @pytest.fixture(scope="module")
 def bucket():
     """An empty bucket on an S3 server that lives as long as the module's tests."""
-
-    def forget_the_connection():
-        for forget in (
-            s3._file_system.cache_clear,
-            s3._for_zarr.cache_clear,
-            s3._FileSystem.clear_instance_cache,
-        ):
-            forget()
-
-    with s3_server() as environment, mock.patch.dict(os.environ, environment):
-        forget_the_connection()
+    with s3_server() as environment, connected(environment):
         yield location("s3://bucket")
-    forget_the_connection()

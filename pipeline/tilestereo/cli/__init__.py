@@ -22,6 +22,7 @@ from tilestereo.cli.train import train
 from tilestereo.errors import InputError, RunError
 from tilestereo.python_calls import as_command
 from tilestereo.runtime import startup
+from tilestereo.signed_urls import without_queries
 
 
 @click.group(
@@ -38,7 +39,7 @@ def tilestereo() -> None:
 
 def _fail(message: object, status: int) -> NoReturn:
     """Prints `message` on standard error, and exits with `status`."""
-    click.echo(f"tilestereo: {message}", err=True)
+    click.echo(without_queries(f"tilestereo: {message}"), err=True)
     sys.exit(status)
 
 

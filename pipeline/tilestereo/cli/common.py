@@ -11,7 +11,7 @@ from tilestereo.storage.paths import local_path, location
 _DECIMALS = 3  # of a float in a result that is printed as text
 
 PATH = click.types.FuncParamType(local_path)  # a local path only
-LOCATION = click.types.FuncParamType(location)  # a path, or s3://BUCKET/KEY
+LOCATION = click.types.FuncParamType(location)  # a path, or a URL
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 divisor_option = click.option(

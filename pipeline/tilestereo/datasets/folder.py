@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from tilestereo.datasets.manifest import Pair
 from tilestereo.errors import RemoteError
-from tilestereo.storage.paths import Location
+from tilestereo.storage.paths import Location, entries
 
 Say = Callable[[str], None]  # takes a line for the user, such as a warning
 
@@ -48,17 +47,6 @@ def has_zarr_suffix(name: str) -> bool:
     return name.lower().endswith(".zarr")
 
 
-def _entries(folder: Location) -> Iterator[tuple[str, bool]]:
-    """Yields each name in a folder, with whether it is a folder's."""
-    if isinstance(folder, Path):
-        for path in folder.iterdir():
-            yield path.name, path.is_dir()
-    else:  # on S3, `is_dir` would take a request for each
-        for entry in folder.fs.ls(folder.path, detail=True):
-            name = entry["name"][len(folder.path) :].strip("/")
-            yield name, entry["type"] == "directory"
-
-
 class Folder:
     """A folder that is listed on first use. Hidden files and those of the operating system are left out.
 
@@ -89,7 +77,7 @@ class Folder:
         files: list[str] = []
         folders: list[str] = []
         try:
-            for name, is_folder in _entries(self.path):
+            for name, is_folder in entries(self.path):
                 if not name or name.startswith(".") or name.lower() in _SYSTEM_FILES:
                     continue
                 if is_folder:

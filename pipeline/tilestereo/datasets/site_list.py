@@ -176,7 +176,7 @@ def _add_images(draft: _Draft, cells: list[tuple[str, str | None]]) -> None:
         if re.search(r"[*?]", image) and not location(image).exists():
             files = list(map(str, _matches(location(image))))
         if not files:
-            draft.fault = draft.fault or f"no file matches {image}"
+            draft.fault = draft.fault or f"no file matches {location(image)}"
         if mask and len(files) > 1:
             raise InputError(f"{image} names {len(files)} images, but a mask is for one")
         draft.images += files

@@ -11,7 +11,7 @@ from typing import Any
 
 import pydantic
 
-from tilestereo.errors import InputError, OtherRunError, RunError
+from tilestereo.errors import InputError, OtherRunError, RunError, remote_as_input
 from tilestereo.runtime.output import Outputs
 from tilestereo.runtime.pipeline import Attributes, Pipeline
 from tilestereo.runtime.plan import RunPlan, changes, code_identity
@@ -66,7 +66,8 @@ def on_trial(store: Store, scratch_dir: str | None, key: str) -> Iterator[None]:
     scratch = lock.scratch_folder(store, scratch_dir)
     is_new = store.attributes() is None
     if is_new:
-        store.set_attributes({"complete": False, "scratch": scratch_dir})
+        with remote_as_input():
+            store.set_attributes({"complete": False, "scratch": scratch_dir})
     try:
         yield
     except InputError:

@@ -20,7 +20,7 @@ from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.sizing import P
 from tilestereo.runtime.stage import Storage
-from tilestereo.storage.paths import Location, location, remove_folder
+from tilestereo.storage.paths import Location, check_writable_kind, location, remove_folder
 from tilestereo.storage.scratch import FolderScratch, MemoryScratch
 from tilestereo.storage.store import lock
 from tilestereo.storage.store.sink import MemoryStore
@@ -100,6 +100,7 @@ class Run(Generic[P]):
         if self.options.scratch is None:
             return
         folder = location(self.options.scratch)
+        check_writable_kind(folder)
         if not isinstance(folder, Path):
             return
         if not folder.is_dir():

@@ -20,7 +20,7 @@ from tilestereo.storage import probes, projection
 from tilestereo.storage.images.gdal import check_is_file, open_dataset
 from tilestereo.storage.images.raster import printable
 from tilestereo.storage.lattice import LATTICE_STEP, through_lattice
-from tilestereo.storage.paths import Location, location
+from tilestereo.storage.paths import Location, location, seems_file
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store.georeference import Georeference, applied
 
@@ -51,7 +51,7 @@ _SAMPLE_BYTES = 2**17
 def _us3d_transform(file: Location, rows: int) -> Affine | None:
     """Returns the transform in a text file beside a raster that has west, south, size and cell, as US3D's."""
     beside = file.with_suffix(".txt")
-    if not beside.is_file():
+    if not seems_file(beside):
         return None
     try:
         west, south, size, cell = map(float, beside.read_bytes().split())

@@ -1,58 +1,73 @@
-"""Files and folders, on a file system or on S3, and writes that appear whole or not at all."""
+"""Files and folders, on a file system or on a server, and writes that appear whole or not at all."""
 
 import contextlib
 import functools
 import os
-import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, Union
+from typing import TypeAlias
 
-from tilestereo.errors import InputError
+from tilestereo.errors import DeniedError, InputError
+from tilestereo.signed_urls import in_full
 from tilestereo.storage.nfs import revealed
+from tilestereo.storage.remote import urls
+from tilestereo.storage.remote.path import RemotePath
 
-if TYPE_CHECKING:
-    from tilestereo.storage.s3 import S3Location
+Location: TypeAlias = Path | RemotePath
 
-Location: TypeAlias = Union[Path, "S3Location"]
-
-_S3_BUCKET_AND_KEY = re.compile(r"[\w.-]+(/[^?]*)?")
 _MOST_FOLDERS_FOR_ONE_THREAD = 16  # when a tree is removed
 _REMOVING_THREADS = 4
 
 
 def local_path(name: str | os.PathLike[str]) -> Path:
     """Returns a name as a path on a file system, or raises InputError if it is a URL or empty."""
-    if "://" in str(name):  # Path would quietly make a local folder of it
-        raise InputError("a URL is not supported here: give a path on a file system")
+    if urls.is_url(str(name)):  # Path would quietly make a local folder of it
+        raise InputError("a URL or /vsi path is not supported here: give a path on a file system")
     if not os.fspath(name):
         raise InputError("a path is empty")
     return Path(name)
 
 
 def location(name: str | os.PathLike[str] | Location) -> Location:
-    """Returns a name as a path on a file system or, for s3://BUCKET/KEY, on S3.
+    """Returns a name as a path on a file system or, for a URL, on a server.
 
     Raises:
-        InputError: If the name is empty or any other URL. The message never repeats a URL, which may hold
-            a credential.
+        InputError: If the name is empty, or a URL that is malformed or of an unknown kind.
     """
-    scheme, separator, rest = str(name).partition("://")
-    if not separator:
-        return local_path(name)  # type: ignore[arg-type]
-    if scheme.lower() != "s3":
-        raise InputError("of all URLs only s3://BUCKET/KEY is supported")
-    if not _S3_BUCKET_AND_KEY.fullmatch(rest) or "::" in rest:
-        raise InputError(
-            "write an S3 URL as s3://BUCKET/KEY, with no ? or :: in it: "
-            "credentials come from the environment or ~/.aws, never from a URL"
-        )
-    from tilestereo.storage.s3 import S3Location  # slow to import
+    if isinstance(name, RemotePath):
+        return name
+    text = in_full(str(name))
+    return urls.parse(text) if urls.is_url(text) else local_path(name)
 
-    return S3Location("s3://" + rest.rstrip("/"))
+
+def check_writable_kind(folder: Location) -> None:
+    """Raises InputError if a folder to write in is a web address."""
+    if isinstance(folder, RemotePath) and folder.is_on_the_web:
+        raise InputError(f"{folder} can only be read: write to a folder, or to s3://, gs:// or az://")
+
+
+def seems_file(path: Location) -> bool:
+    """Returns whether a file that may well be missing is there. If a server denies access, it is not."""
+    with contextlib.suppress(DeniedError):
+        return path.is_file()
+    return False
+
+
+def entries(folder: Location) -> list[tuple[str, bool]]:
+    """Returns each name in a folder, with whether it is a folder's. On a server that takes one listing."""
+    if isinstance(folder, Path):
+        return [(path.name, path.is_dir()) for path in revealed(folder).iterdir()]
+    return list(folder.entries())
+
+
+def subfolders(folder: Location) -> list[Location]:
+    """Returns the folders in a folder, or nothing if it is missing."""
+    with contextlib.suppress(FileNotFoundError):
+        return [folder / name for name, is_folder in entries(folder) if is_folder]
+    return []
 
 
 @contextlib.contextmanager
@@ -82,7 +97,7 @@ def remove_folder(folder: Location) -> None:
         folder.remove_tree()
         return
     if not revealed(folder).is_symlink():
-        leaves = [path for path, subfolders, _ in os.walk(folder) if not subfolders]
+        leaves = [path for path, below, _ in os.walk(folder) if not below]
         # A large run's scratch data has many, and all workers wait while it is removed.
         if len(leaves) > _MOST_FOLDERS_FOR_ONE_THREAD:
             with ThreadPoolExecutor(_REMOVING_THREADS) as threads:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import uuid
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -23,7 +24,8 @@ class VisibilityProbe(NamedTuple):
 def _size_and_start(file: Location) -> tuple[int, bytes]:
     """Returns the size of a file and its first bytes."""
     with revealed(file).open("rb") as stream:
-        return file.stat().st_size, stream.read(256)
+        start = stream.read(256)
+        return stream.seek(0, os.SEEK_END), start
 
 
 def of_file(file: Location) -> VisibilityProbe:

@@ -13,6 +13,7 @@ import zarr
 import tilestereo
 from support.command import call, refusal
 from support.pairs import plane
+from tilestereo.storage.store.store import zarr_store
 
 LEFT, RIGHT = plane(1030, 1040, 5)  # four chunks of a store
 
@@ -190,7 +191,7 @@ def test_zarr_truth_and_mask_in_a_batchs_list(tmp_path):
 @pytest.mark.cluster
 def test_truth_and_mask_on_s3(bucket, store, expected, tmp_path):
     for name, values in ("truth.zarr", TRUTH), ("mask.zarr", MASK):
-        zarr.create_array((bucket / name).zarr_store(read_only=False), data=values)
+        zarr.create_array(zarr_store(bucket / name), data=values)
     assert scores(store, bucket / "truth.zarr") == expected
 
     write_pfm(tmp_path / "truth.pfm", TRUTH)

@@ -1,23 +1,19 @@
-"""Opening files with GDAL: strictly, in fixed memory, on a file system or on S3."""
+"""Opening files with GDAL: strictly, in fixed memory, on a file system or on a server."""
 
 import contextlib
-import io
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, TypeVar
-from urllib.parse import quote, unquote
+from typing import Any
 
 import rasterio
-from rasterio.abc import FileContainer
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from tilestereo.errors import InputError, RemoteError
+from tilestereo.errors import InputError
+from tilestereo.storage.images.gdal_opener import Opener
 from tilestereo.storage.paths import Location
 from tilestereo.storage.quiet import ignoring
-
-T = TypeVar("T")
 
 GDAL_CACHE_BYTES = 32 * 2**20
 
@@ -38,96 +34,6 @@ def gdal_session(strict: bool = True) -> Iterator[None]:
     environment = rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES, GDAL_NUM_THREADS="1", **checks)
     with environment, ignoring(NotGeoreferencedWarning):
         yield
-
-
-class _Opener(FileContainer):  # type: ignore[misc]
-    """A rasterio opener for what GDAL cannot read itself: names that are not UTF-8, and S3 as we access it.
-
-    S3 is then read with the same credentials as the store. GDAL knows each file by an alias, which is its
-    path below the root or the bucket, percent-encoded. The `path` of every method is such an alias.
-
-    Attributes:
-        alias: The image's alias.
-        error: The last error from S3, for the caller to raise once GDAL has returned.
-    """
-
-    def __init__(self, file: Location) -> None:
-        self._image = file
-        self._root = file.parents[-1]
-        self.alias = "/" + quote("/".join(file.parts[1:]), errors="surrogateescape")
-        self.error: RemoteError | None = None
-
-    def defer_errors(self, action: Callable[[], T], fallback: T) -> T:
-        """Returns `action()`, or `fallback` if S3 fails. The error is kept, as none can pass through GDAL."""
-        try:
-            return action()
-        except RemoteError as error:
-            self.error = error
-            return fallback
-
-    def _file(self, alias: str) -> Location:
-        """Returns the file that an alias stands for."""
-        below_root = os.path.normpath(alias).lstrip("/")
-        return self._root / unquote(below_root, errors="surrogateescape")
-
-    def open(self, path: str, mode: str = "rb", **_: Any) -> IO[bytes]:
-        """Opens a file for reading, whatever the `mode`."""
-        stream: IO[bytes] = self.defer_errors(lambda: self._file(path).open("rb"), io.BytesIO())
-        return _Stream(stream, self)  # type: ignore[return-value]
-
-    def isfile(self, path: str) -> bool:
-        """Returns whether the file exists."""
-        return self.defer_errors(self._file(path).is_file, False)
-
-    def size(self, path: str) -> int:
-        """Returns the file's size in bytes."""
-        return self.defer_errors(lambda: self._file(path).stat().st_size, 0)
-
-    def isdir(self, path: str) -> bool:
-        """Returns False: only files are served."""
-        return False
-
-    def ls(self, path: str) -> list[str]:
-        """Lists the files beside the image that start with its stem, whatever the `path`.
-
-        These include its side files, such as a world file, for which GDAL would else ask one by one. Those of
-        a DIMAP product's IMG_* have names of their own.
-        """
-        image = self._image
-        starts = (image.stem, "DIM_", "RPC_") if image.name.startswith("IMG_") else (image.stem,)
-        if isinstance(image, Path):
-            names = [entry.name for entry in image.parent.iterdir() if entry.name.startswith(starts)]
-        else:
-            names = self.defer_errors(lambda: [n for start in starts for n in image.sibling_names(start)], [])
-        return [quote(name, errors="surrogateescape") for name in names]
-
-    def mtime(self, path: str) -> int:
-        """Returns 0 in place of the time of the last change."""
-        return 0
-
-    def rm(self, path: str) -> None:
-        """Refuses to remove a file."""
-        raise PermissionError(path)
-
-
-class _Stream(io.RawIOBase):
-    """A file that GDAL reads, whose errors from S3 are left with the opener instead of being raised."""
-
-    def __init__(self, stream: IO[bytes], opener: _Opener) -> None:
-        self._stream = stream
-        self._opener = opener
-
-    def read(self, size: int = -1) -> bytes:
-        """Returns up to `size` bytes, or none if S3 fails."""
-        return self._opener.defer_errors(lambda: self._stream.read(size), b"")
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        """Moves to a position in the file, and returns it."""
-        return self._stream.seek(offset, whence)
-
-    def close(self) -> None:
-        """Closes the file."""
-        self._stream.close()
 
 
 def _gdal_reads_directly(file: Location) -> bool:
@@ -157,17 +63,19 @@ def open_dataset(file: Location, name: str, part: str | None = None, strict: boo
     """Yields a file as a rasterio dataset, inside a `gdal_session`.
 
     Args:
-        file: An absolute path, or a file on S3.
+        file: An absolute path, or a URL.
         name: What messages call the file.
         part: GDAL's name for a part of the file, such as "GTIFF_DIR:2:{}", where {} stands for the file.
         strict: Whether a warning from libjpeg is an error.
 
     Raises:
         InputError: If GDAL cannot open the file.
-        RemoteError: If S3 failed at any time while the file was open. It replaces any other error.
+        RemoteError: If a server failed at any time while the file was open. It replaces any other error.
     """
-    opener = None if _gdal_reads_directly(file) else _Opener(file)
+    opener = None if _gdal_reads_directly(file) else Opener(file)
     with gdal_session(strict), contextlib.ExitStack() as datasets:
+        if opener:
+            datasets.callback(opener.close)
         try:
             try:
                 dataset = rasterio.open(opener.alias if opener else file, opener=opener)

@@ -1,12 +1,11 @@
 """The one way to open a raster, whether a view, a mask or ground truth, and a pair with its masks."""
 
+import contextlib
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from upath import UPath
-
-from tilestereo.errors import InputError, remote_as_input
+from tilestereo.errors import DeniedError, InputError, remote_as_input
 from tilestereo.settings import Input, Settings
 from tilestereo.storage.images.array import ImageArray
 from tilestereo.storage.images.bayer import Demosaiced
@@ -16,25 +15,28 @@ from tilestereo.storage.images.masks import Masked, inversion_warning
 from tilestereo.storage.images.raster import AS_IT_IS, Image, Raster
 from tilestereo.storage.images.views import Half
 from tilestereo.storage.images.zarr_folder import ImageZarr, is_zarr
-from tilestereo.storage.paths import Location, location
+from tilestereo.storage.paths import Location, location, seems_file
+from tilestereo.storage.remote.path import RemotePath
 
 _MASK_OPTIONS = Input(nodata="nan")  # a mask's alpha counts, but its no-data tag does not
 
 
 def _path_of(source: Any) -> Location | None:
     """Returns where a source is, or None if it is no path or URL."""
-    if not isinstance(source, str | os.PathLike | UPath):
-        return None
-    return location(str(source) if isinstance(source, UPath) else source)
+    if isinstance(source, str | os.PathLike | RemotePath):
+        return location(source)
+    return location(str(source)) if hasattr(type(source), "protocol") else None  # as universal-pathlib's have
 
 
 def _file_and_member(path: Location) -> tuple[Location, str]:
     """Splits a path that leads into a file, such as pair.nc/left. Raises InputError if it does not."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, not an image file")
     for file in path.parents:
-        if file.is_file():
+        if seems_file(file):
             return file, "/".join(path.parts[len(file.parts) :])
+    path.is_file()  # raises if it was a server's denial that hid the file
+    with contextlib.suppress(DeniedError):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, not an image file")
     raise InputError(f"{path} does not exist")
 
 
@@ -46,7 +48,7 @@ def as_image(
     It reads no pixels, but for a sample of a band that may be alpha.
 
     Args:
-        source: An array or a DataArray, or the path or S3 URL of a Zarr folder, a file, or an array in a
+        source: An array or a DataArray, or the path or URL of a Zarr folder, a file, or an array in a
             file. A file's format is recognised by its content.
         name: What messages call an array. A file is called by its path.
         options: The bands to use, what counts as no data, and how a frame is split into its views.
@@ -62,7 +64,7 @@ def as_image(
     if path is None:
         return (ImageDataArray if is_data_array(source) else ImageArray)(source, name, options, colour)
     with remote_as_input():
-        if path.is_file():
+        if seems_file(path):
             return open_file(Request(path, None, view, options, colour))
         if is_zarr(path):
             return ImageZarr(path, options, colour, view)

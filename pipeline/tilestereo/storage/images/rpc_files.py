@@ -10,7 +10,7 @@ from tilestereo.storage.images import rpc_crops, rpc_text
 from tilestereo.storage.images.dates import acquisition_time
 from tilestereo.storage.images.gdal import check_is_file, open_dataset
 from tilestereo.storage.images.raster import printable
-from tilestereo.storage.paths import Location, location
+from tilestereo.storage.paths import Location, location, seems_file
 
 _TEXT_READERS = {".RPB": rpc_text.read_rpb, "_RPC.TXT": rpc_text.read_rpc_txt}  # by what follows the stem
 _DIMAP_STEM = re.compile(r"(?:IMG|DIM)_(?P<product>.+?)(?:_R(?P<row>\d+)C(?P<column>\d+))?")
@@ -31,7 +31,7 @@ def _tags(dataset: Any, domain: str | None = None) -> dict[str, str]:
 def _beside(image: Location, ending: str, stem: str | None = None) -> Location | None:
     """Returns the file with the image's stem, or another, and an ending in upper or lower case, if any."""
     files = (image.with_name((stem or image.stem) + end) for end in (ending.upper(), ending.lower()))
-    return next((file for file in files if file.is_file()), None)
+    return next((file for file in files if seems_file(file)), None)
 
 
 def _dimap_rpc_file(image: Location) -> Location | None:

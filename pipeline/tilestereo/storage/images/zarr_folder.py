@@ -16,7 +16,7 @@ from tilestereo.storage import arrays
 from tilestereo.storage.images import coordinates
 from tilestereo.storage.images.array import BandReader
 from tilestereo.storage.images.array_file import ImageArrayFile, StoredArray, chosen_member
-from tilestereo.storage.paths import Location
+from tilestereo.storage.paths import Location, seems_file
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store import georeference
 from tilestereo.storage.store.georeference import Georeference
@@ -25,13 +25,13 @@ from tilestereo.storage.store.store import unless_unreadable, zarr_store
 
 def is_zarr(folder: Location) -> bool:
     """Returns whether the folder has the metadata of a Zarr array or group, in format 2 or 3."""
-    return any((folder / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+    return any(seems_file(folder / name) for name in ("zarr.json", ".zarray", ".zgroup"))
 
 
 def _open_node(folder: Location) -> Any:
     """Returns the Zarr array or group in a folder, read-only, or raises InputError if it is damaged."""
     with unless_unreadable():
-        return zarr.open(store=zarr_store(folder, read_only=True), mode="r")
+        return zarr.open(store=zarr_store(folder, read_only=True, any_format=True), mode="r")
     raise InputError(f"{folder} is damaged: its Zarr metadata cannot be read")
 
 

@@ -15,7 +15,7 @@ import filelock
 
 from tilestereo.errors import InputError, InUseError, remote_as_input
 from tilestereo.storage.nfs import revealed
-from tilestereo.storage.paths import Location, location
+from tilestereo.storage.paths import Location, check_writable_kind, location
 from tilestereo.storage.store.fencing import FencingToken
 from tilestereo.storage.store.store import Store
 
@@ -56,6 +56,7 @@ def locked(folder: Location, check: Callable[[Location], None], what: str) -> It
     Raises:
         InUseError: another run holds the lock.
     """
+    check_writable_kind(folder)
     with contextlib.ExitStack() as cleanup:
         try:
             with remote_as_input():

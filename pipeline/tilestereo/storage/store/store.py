@@ -22,6 +22,7 @@ from tilestereo.signals import signals_deferred
 from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, remove_folder, write_whole
 from tilestereo.storage.quiet import ignoring
+from tilestereo.storage.remote.zarr_store import RemoteStore
 from tilestereo.storage.store.chunks import ChunkFormat, checksum_of, compressors
 from tilestereo.storage.store.fencing import FencingToken
 from tilestereo.storage.store.layers import Layer
@@ -59,11 +60,11 @@ class _LocalStore(LocalStore):
         await super().set(key, value)
 
 
-def zarr_store(folder: Location, read_only: bool = False) -> zarr.abc.store.Store:
-    """Returns Zarr's own handle on a local folder or one on S3."""
+def zarr_store(folder: Location, read_only: bool = False, any_format: bool = False) -> zarr.abc.store.Store:
+    """Returns Zarr's own handle on a folder. With `any_format`, Zarr is to try each format's file names."""
     if isinstance(folder, Path):
         return _LocalStore(revealed(folder), read_only=read_only)
-    return folder.zarr_store(read_only)
+    return RemoteStore(folder, read_only, any_format)
 
 
 def listed_layers(attributes: Mapping[str, Any]) -> list[str]:
