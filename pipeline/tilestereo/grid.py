@@ -23,6 +23,11 @@ class Box(NamedTuple):
         return cls(min(tops), min(lefts), max(bottoms), max(rights))
 
     @classmethod
+    def of_window(cls, x: int, y: int, width: int, height: int) -> "Box":
+        """Returns the box that users give by its first column and row, and its size."""
+        return cls(y, x, y + height, x + width)
+
+    @classmethod
     def of_slices(cls, window: tuple[slice, slice]) -> "Box":
         """Returns the box whose `slices` these are."""
         rows, columns = window
@@ -50,6 +55,10 @@ class Box(NamedTuple):
     def grown(self, rows: int, columns: int) -> "Box":
         """Returns the box with this many more rows and columns on each side."""
         return Box(self.top - rows, self.left - columns, self.bottom + rows, self.right + columns)
+
+    def moved(self, rows: int, columns: int) -> "Box":
+        """Returns the box this many rows further down, and columns further right."""
+        return Box(self.top + rows, self.left + columns, self.bottom + rows, self.right + columns)
 
     def reduced(self, factors: tuple[int, int]) -> "Box":
         """Returns the box in an image that is smaller by these factors, with its edges rounded down."""

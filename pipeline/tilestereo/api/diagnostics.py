@@ -12,6 +12,7 @@ _MOST_AT_RANGE_END = 5  # percent of the pixels with texture
 _MOST_OUTSIDE = 1  # percent of the coarse matches
 _MOST_UNCORRECTED = 0.5  # pixels of vertical offset
 _LEAST_UNFLAGGED = 50  # percent of the pixels
+_EMPTY = "LEFT has no data in the window"  # an image without any is refused
 _FLAG_CAUSES = {"no_texture": "have no texture", "no_counterpart": "have no counterpart in RIGHT"}
 
 
@@ -30,6 +31,8 @@ def survey_line(plan: MatchPlan) -> str:
 
 def summary(record: Mapping[str, Any]) -> str:
     """Says how much of a finished match is measured and consistent."""
+    if _is_empty(record):
+        return _EMPTY
     missing = 100 * record["pixels"]["no_data"] / record["pixels"]["all"]
     which = f"pixels with data ({100 - missing:.1f} % of LEFT)" if missing else "pixels"
     return f"{_percent(record, 'unflagged'):.1f} % of the {which} are measured and consistent"
@@ -37,6 +40,8 @@ def summary(record: Mapping[str, Any]) -> str:
 
 def warnings_of(record: Mapping[str, Any]) -> list[str]:
     """Returns the warnings that a finished match deserves."""
+    if _is_empty(record):
+        return [_EMPTY]
     survey = record["survey"]
     narrow_range = _narrow_range(record)
     messages = [
@@ -49,6 +54,11 @@ def warnings_of(record: Mapping[str, Any]) -> list[str]:
     if not (narrow_range or survey["fault"]):  # either would explain it
         messages.append(_few_unflagged(record))
     return [message for message in messages if message]
+
+
+def _is_empty(record: Mapping[str, Any]) -> bool:
+    """Returns whether no pixel of a match has data."""
+    return bool(record["pixels"]["no_data"] == record["pixels"]["all"])
 
 
 def _percent(record: Mapping[str, Any], kind: str) -> float:

@@ -48,6 +48,7 @@ def match(
     *,
     inference: str | None = None,
     split: str | None = None,
+    window: tuple[int, int, int, int] | None = None,
     left_mask: Any = None,
     right_mask: Any = None,
     settings: Mapping[str, Any] | None = None,
@@ -65,6 +66,7 @@ def match(
         workers: local worker processes. With one, the default, the calling thread does the work.
         inference: "max-sum", the default, or "sum-product", which also gives `sigma`.
         split: "side-by-side" or "top-bottom", if `left` and `right` are one frame that holds both views.
+        window: x, y, width and height of the only part of `left` to match, with the whole pair's survey.
         left_mask, right_mask: a path or an array that is 0 or False where its view has no data.
         settings: any setting, nested or dotted. The arguments above win.
         client: a running Dask cluster to use instead, whose workers see the images and the store.
@@ -79,7 +81,7 @@ def match(
         RunError: the run failed; with a store, the same call goes on where it stopped.
     """
     named = {"range": disparity_range, "preset": preset, "inference": inference, "workers": workers}
-    inputs = {"input.split": split, "left_mask": left_mask, "right_mask": right_mask}
+    inputs = {"input.split": split, "left_mask": left_mask, "right_mask": right_mask, "window": window}
     resolved, masks = given(settings, named | inputs)
     pipeline = match_pipeline(left, right, resolved, warn, masks=masks)
     layers, record = run_pipeline(pipeline, run_options(resolved), store, client, overwrite, progress)

@@ -36,8 +36,16 @@ def attributes(plan: MatchPlan, images: Mapping[View, Image]) -> dict[str, Any]:
         "sign_convention": SIGN_CONVENTION,
         "range": list(plan.settings.range or plan.searched),
         "settings": {**plan.settings.model_dump(mode="json"), "tile": plan.tile},
+        **({"window": list(plan.settings.window)} if plan.settings.window else {}),
         "inputs": {view: described(view) for view in VIEWS},
     }
+
+
+def place_of(plan: MatchPlan, left: Image) -> georeference.Georeference | None:
+    """Returns the georeference of the layers, if LEFT has one."""
+    if left.georeference and plan.window:
+        return georeference.regridded(left.georeference, plan.window[:2])
+    return left.georeference
 
 
 def annotate(store: Store, attributes: Attributes, plan: MatchPlan, left: Image) -> None:
@@ -46,7 +54,7 @@ def annotate(store: Store, attributes: Attributes, plan: MatchPlan, left: Image)
         store.set_attributes(attributes)  # drops the consolidated metadata
         offsets = np.array(plan.applied_offsets or np.zeros((2, 2)), np.float32)
         store.put(_OFFSET, offsets, ("node_row", "node_column"), _OFFSET_ATTRIBUTES)
-    place = left.georeference or georeference.read(store)
+    place = place_of(plan, left) or georeference.read(store)
     if place and not georeference.is_written(store, place):
         store.set_attributes(attributes)
         georeference.write(store, place)

@@ -7,6 +7,7 @@ from tilestereo.stereo.descriptor.stage import describing_stages
 from tilestereo.stereo.matching.stage import matching_stage
 from tilestereo.stereo.plan import MatchPlan
 from tilestereo.stereo.refine.stage import DepthOrderStage, RefineStage, SolvedViews
+from tilestereo.stereo.window import leave_out_the_rest
 
 
 def solving_stages(plan: MatchPlan, after: Sequence[AnyStage] = ()) -> tuple[list[AnyStage], RefineStage]:
@@ -22,6 +23,9 @@ def solving_stages(plan: MatchPlan, after: Sequence[AnyStage] = ()) -> tuple[lis
         right.shares_workspace_with = [left]
     views = SolvedViews(plan, left, right)
     order = DepthOrderStage(views)
+    if plan.window:
+        leave_out_the_rest(plan.window, views, order, describing)
+        views = SolvedViews(plan, left, right, area=plan.window)
     return [*describing, *views.stages, order], RefineStage(views, order)
 
 

@@ -38,6 +38,13 @@ _OF_A_SITE = [
     click.option("--align-to", metavar="DEM", help="Move the model on to this reference surface."),
 ]
 _OF_ANY_RUN = [
+    click.option(
+        "--window",
+        nargs=4,
+        type=int,
+        metavar="X Y W H",
+        help="Only this part of the first image, in pixels, with the whole pair's survey.",
+    ),
     click.option("--preset", metavar="NAME", help="fast, balanced (the default), accurate or sun2003."),
     click.option(
         "--inference",

@@ -1,6 +1,7 @@
 """Projects what a list of stages needs, and chooses a tile that fits a worker's memory."""
 
 import dataclasses
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
@@ -9,7 +10,7 @@ from tilestereo.errors import InputError
 from tilestereo.limits import MAX_TILES
 from tilestereo.runtime.output import Outputs, bytes_a_pixel
 from tilestereo.runtime.plan import RunPlan
-from tilestereo.runtime.resources import Budget, Projection, size_text
+from tilestereo.runtime.resources import Budget, Projection, Resources, size_text
 from tilestereo.runtime.stage import AnyStage
 
 P = TypeVar("P", bound=RunPlan)
@@ -20,12 +21,22 @@ _SMALLEST_TILE = 128  # to which one shrinks: smaller ones save little memory, a
 _OTHER_STORE_FILES = 4  # the group's metadata, and the checksums
 
 
+def _resources_of(stage: AnyStage) -> Resources:
+    """Returns what a stage needs, with the scratch data of only those tiles that it runs."""
+    whole = stage.resources()
+    if stage.only is None:
+        return whole
+    share = min(1, len(stage.only) * stage.grid.core(0).area / stage.grid.image.area)
+    on_disk = whole.scratch_bytes, whole.temporary_bytes, whole.scratch_files
+    return Resources(whole.task_memory, *(math.ceil(share * size) for size in on_disk))
+
+
 def project(stages: Sequence[AnyStage]) -> Projection:
     """Returns the peaks of a run of these stages.
 
     Stages with temporary data must either follow one another, or have the same `after`.
     """
-    resources = [stage.resources() for stage in stages]
+    resources = [_resources_of(stage) for stage in stages]
     kept_bytes = sum(each.scratch_bytes for each in resources)
     temporary_bytes: Counter[tuple[AnyStage, ...]] = Counter()
     for stage, each in zip(stages, resources, strict=True):

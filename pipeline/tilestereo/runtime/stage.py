@@ -64,6 +64,7 @@ class Stage(ABC, Generic[Request, Result]):
         name: names the stage's folder in scratch.
         title: names the stage in messages.
         grid: its tiles.
+        only: those of them that are run, if not all are. A need for any other counts as met.
         after: the stages that must have ended before this one starts.
         results: each finished tile's result, unless `done` is overridden.
         layers: the arrays of the store that it writes, as an `OutputStage`.
@@ -76,6 +77,7 @@ class Stage(ABC, Generic[Request, Result]):
 
     layers: Sequence[Layer] = ()
     kernels: Sequence[str] = ()
+    only: frozenset[int] | None = None
     in_driver = False
     unit = "chunks"
     folder = ""
@@ -102,7 +104,7 @@ class Stage(ABC, Generic[Request, Result]):
 
     def tiles(self) -> Sequence[int]:
         """Returns the tiles to run: by default all."""
-        return range(len(self.grid))
+        return range(len(self.grid)) if self.only is None else sorted(self.only)
 
     def needs(self, tile: int) -> Iterable[Need]:
         """Returns what must be finished before a tile may start, in other stages or in this one."""

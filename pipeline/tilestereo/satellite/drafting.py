@@ -149,6 +149,7 @@ def _possible_ground(site: Site, pairs: Sequence[Pair]) -> Array:
 def _match(settings: Settings, weights: str | None, shape: Shape) -> MatchPlan:
     """Returns the plan of a rectified pair's match. The tie points have already vouched for the pair."""
     known = {
+        "window": None,
         "fill": settings.fill.model_copy(update={"nearer": "larger"}),
         "geometry": settings.geometry.model_copy(update={"refuse": False}),
     }

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.grid import Box
 from tilestereo.limits import MAX_IMAGES, MAX_SIDE
@@ -24,6 +25,7 @@ from tilestereo.satellite.geometry.ground import (
 )
 from tilestereo.satellite.layers import ELLIPSOID
 from tilestereo.settings import Settings
+from tilestereo.stereo.plan import check_window
 from tilestereo.storage import projection
 from tilestereo.storage.heights import HeightFile
 from tilestereo.storage.images.opening import as_image, with_mask
@@ -88,6 +90,9 @@ def open_site(
     files = _masks(settings, len(paths))
     masks = [file if array is None else array for file, array in zip_longest(files, mask_arrays)]
     images = [_whole_image(path, mask, settings, warn) for path, mask in zip(paths, masks, strict=True)]
+    check_window(settings, images[0].window.shape, images[0].pixels.name)
+    if settings.window and settings.dsm.bounds:
+        raise InputError("--window and --bounds each name the area: give one of them")
     on_site = _overlapping(images)
     first = images[on_site[0]]
     images = [_beside(image, first) for image in images]
@@ -103,6 +108,19 @@ def open_site(
         images = [_cropped(image, area, _coarsest_partner(image, images)) for image in images]
     geoid, reference = (HeightFile(path) if path else None for path in (wanted.geoid, wanted.align_to))
     return Site(images, crs, area, geoid, reference)
+
+
+def held_to_window(site: Site, window: Box, heights: Sequence[float]) -> Site:
+    """Returns the site with the area that a window of the first image shows, at any of these heights."""
+    camera = site.images[0].camera
+    part = camera._replace(rpc=camera.rpc.moved(-window.top, -window.left), shape=window.shape)
+    return replace(site, area=_around(site.crs, footprints(part, heights)))
+
+
+def _around(crs: str, place: Array) -> Area:
+    """Returns the area of a map that holds some longitudes and latitudes, (2, ...)."""
+    x, y = projection.to_map(crs, *place.reshape(2, -1))
+    return Area(crs, (float(x.min()), float(y.min()), float(x.max()), float(y.max())))
 
 
 def refuse_settings_of_a_match(settings: Settings) -> None:
@@ -202,8 +220,7 @@ def _from_degrees(bounds: Bounds, crs: str, images: Sequence[RawImage]) -> list[
     east, north = np.minimum(high + turn, place.max(axis=1) + _SURROUNDINGS).tolist()
     if not (west < east and south < north):
         return []
-    x, y = projection.to_map(crs, *Area(projection.GEOGRAPHIC, (west, south, east, north)).edge(8))
-    return [Area(crs, (float(x.min()), float(y.min()), float(x.max()), float(y.max())))]
+    return [_around(crs, Area(projection.GEOGRAPHIC, (west, south, east, north)).edge(8))]
 
 
 def _coarsest_partner(image: RawImage, images: Sequence[RawImage]) -> float:

@@ -18,6 +18,7 @@ from tilestereo.settings.sources import flatten
 # For these settings pydantic's own message would not tell the user what to give.
 _ADVICE = {
     "range": "give two whole numbers, MIN and MAX, within a million of zero",
+    "window": "give four whole numbers: the first column and row, from 0, and then the width and the height",
     "rounds": "give a whole number from 1, or 'exact'",
     "input.bands": "give band numbers, from 1, such as 3,2,1",
     "input.nodata": "give a number, 'auto' or 'none'",

@@ -13,6 +13,8 @@ from tilestereo.settings.refine import Check, Fill, Mean, Median, Planes, Surfac
 from tilestereo.settings.sources import flatten
 
 Disparity = Annotated[int, Field(ge=-MAX_SIDE, le=MAX_SIDE)]
+Position = Annotated[int, Field(ge=0)]
+Length = Annotated[int, Field(ge=1)]
 ImageNumber = Annotated[int, Field(ge=1)]
 
 
@@ -84,6 +86,8 @@ class Settings(SettingsGroup):
 
     # The lowest and the highest disparity, in pixels. With None the survey finds them.
     range: tuple[Disparity, Disparity] | None = None
+    # The part of LEFT that is matched and stored: its first column and row, its width and its height.
+    window: tuple[Position, Position, Length, Length] | None = None
     preset: Literal["fast", "balanced", "accurate", "sun2003"] = "balanced"
     inference: Literal["max-sum", "sum-product"] = "max-sum"  # sum-product also gives `sigma`
     tile: Annotated[int, Field(ge=1)] | None = None  # pixels of the side of a tile's core; None goes by size

@@ -8,7 +8,7 @@ from typing import Any
 
 from tilestereo.errors import InputError
 
-_LIST_SETTINGS = ("range", "input.bands", "smoothness.steps", "dsm.bounds", "dsm.masks")
+_LIST_SETTINGS = ("range", "window", "input.bands", "smoothness.steps", "dsm.bounds", "dsm.masks")
 _MAX_QUOTED_CHARACTERS = 80  # of a file's line in an error message
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import BaseModel, Field
 
 from tilestereo.errors import InputError
-from tilestereo.grid import Grid, Shape
+from tilestereo.grid import Box, Grid, Shape
 from tilestereo.limits import MAX_LABELS, MAX_SIDE
 from tilestereo.mrf.tiled.tiling import Rounds, default_tile
 from tilestereo.runtime.plan import RunPlan
@@ -88,7 +88,7 @@ class MatchPlan(RunPlan):
     ) -> Self:
         """Returns the plan for images that have not been read yet."""
         plan = cls(
-            shape=shapes["left"],
+            shape=Box.of_window(*settings.window).shape if settings.window else shapes["left"],
             tile=1,
             given_tile=settings.tile,
             settings=settings,
@@ -119,6 +119,16 @@ class MatchPlan(RunPlan):
     def tiles(self, view: View) -> Grid:
         """Returns the tiles in which a view is solved."""
         return Grid(self.shapes[view], (self.tile, self.tile))
+
+    @property
+    def grid(self) -> Grid:
+        """The tiles of all LEFT."""
+        return self.tiles("left")
+
+    @property
+    def window(self) -> Box | None:
+        """The part of LEFT that the layers cover, if one was asked for."""
+        return Box.of_window(*self.settings.window) if self.settings.window else None
 
     @property
     def rounds(self) -> Rounds:
@@ -216,7 +226,9 @@ class MatchPlan(RunPlan):
         """Returns the size of the images and of the range in words."""
         labels = f"up to {self.labels}" if self.has_local_windows else self.labels
         rounds = ", exact rounds to save space" if self.saves_space else ""
-        return f"{super().summary()}, {labels} labels{rounds}"
+        height, width = self.shapes["left"]
+        whole = f" of {width} x {height}" if self.window else ""
+        return f"{super().summary()}{whole}, {labels} labels{rounds}"
 
     def identity(self) -> dict[str, object]:
         """Returns every setting, and the sizes of the images."""
@@ -236,6 +248,16 @@ def possible_part(wanted: tuple[int, int], shapes: Mapping[View, Shape]) -> tupl
     return max(low, 1 - shapes["right"][1]), min(high, shapes["left"][1] - 1)
 
 
+def check_window(settings: Settings, shape: Shape, name: str) -> None:
+    """Raises InputError for a window that leaves an image of this shape and name."""
+    if settings.window is None:
+        return
+    window = Box.of_window(*settings.window)
+    height, width = shape
+    if window.bottom > height or window.right > width:
+        raise InputError(f"the window has {window}, but {name} is only {width} x {height} px")
+
+
 def check_job(settings: Settings, shapes: Mapping[View, Shape]) -> None:
     """Raises InputError if images of these shapes cannot be matched with these settings."""
     left_height, left_width = shapes["left"]
@@ -249,6 +271,7 @@ def check_job(settings: Settings, shapes: Mapping[View, Shape]) -> None:
             raise InputError(
                 f"{view.upper()} is {width} x {height} px, and the limit is {MAX_SIDE:,} px a side"
             )
+    check_window(settings, shapes["left"], "LEFT")
     if settings.range is None:
         return
     low, high = possible_part(settings.range, shapes)

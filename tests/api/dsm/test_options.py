@@ -26,6 +26,7 @@ from support.models import (
 from tilestereo.grid import Box
 from tilestereo.satellite.layers import CellFlag
 from tilestereo.storage.images.raster import ImageFile
+from tilestereo.storage.images.rpc_files import read_acquisition
 
 pytestmark = pytest.mark.slow
 
@@ -220,3 +221,28 @@ def test_a_colour_image_pairs_with_a_grey_one(small_site, tmp_path):
     bounds = bounds_around(small_site, 40, 20, 20)
     model = tilestereo.dsm([colour, small_site.images[1]], bounds=bounds, preset="accurate")
     assert share_right(small_site, model) > 0.85
+
+
+def test_a_window_of_the_first_image_has_the_pointing_and_the_heights_of_the_whole(small_site, small_model):
+    window = (SIDE // 8, SIDE // 2, SIDE // 4, SIDE // 3)
+    model = tilestereo.dsm(small_site.images, window=window)
+    assert model.height.size < small_model.height.size / 3
+    assert model.record["pairs"][0]["tie_points"] == small_model.record["pairs"][0]["tie_points"]
+    assert share_right(small_site, model) > 0.8
+    x, y = centres(model)
+    longitude, latitude = cameras.reproject(model.crs, cameras.GEOGRAPHIC, x, y)
+    row, column = read_acquisition(small_site.images[0]).rpc.project(
+        longitude, latitude, small_site.height(x, y)
+    )
+    box = Box.of_window(*window)
+    assert row.min() <= box.top and row.max() >= box.bottom - 1
+    assert column.min() <= box.left and column.max() >= box.right - 1
+    with pytest.raises(tilestereo.InputError, match="each name the area"):
+        tilestereo.dsm(small_site.images, window=window, bounds=(10, 46, 11, 47))
+
+
+def test_a_mask_may_be_an_array(small_site):
+    mask = np.ones(ImageFile(small_site.images[1]).shape, bool)
+    mask[:, : SIDE // 2] = False
+    model = tilestereo.dsm(small_site.images, masks=[None, mask], preset="fast")
+    assert 0.2 < np.mean(model.flags == CellFlag.MEASURED) < 0.55

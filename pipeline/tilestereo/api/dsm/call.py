@@ -62,6 +62,7 @@ def dsm(
     resolution: float | None = None,
     crs: Any = None,
     bounds: Sequence[float] | None = None,
+    window: tuple[int, int, int, int] | None = None,
     pairs: str | Sequence[tuple[int, int]] | None = None,
     geoid: StorePath | None = None,
     align_to: StorePath | None = None,
@@ -81,6 +82,7 @@ def dsm(
         resolution: the side of a cell in metres. By default it is a round number near the images' own.
         crs: of the map, such as "EPSG:32617". By default it is the site's UTM zone.
         bounds: west, south, east and north, in the CRS or in degrees. Only that area is read and matched.
+        window: in place of `bounds`, the ground in these pixels of the first image: x, y, width and height.
         pairs: those to match, by image numbers from 1. By default they are chosen by angle and date.
         geoid: a grid of the geoid's heights. Without one, heights are above the WGS 84 ellipsoid.
         align_to: a surface on to which the model is moved.
@@ -106,7 +108,9 @@ def dsm(
     if arrays:
         masks = [None if is_array(mask) else mask for mask in masks or ()]
     files = {"geoid": geoid, "align_to": align_to, "masks": masks}
-    resolved, of_views = given(settings, {"preset": preset, "workers": workers, "dsm": own | files})
+    resolved, of_views = given(
+        settings, {"preset": preset, "workers": workers, "window": window, "dsm": own | files}
+    )
     site = open_site([location(path) for path in paths], resolved, warn, arrays or of_views)
     pipeline = DsmPipeline(site, resolved)
     layers, record = run_pipeline(pipeline, run_options(resolved), store, client, overwrite, progress)

@@ -6,7 +6,9 @@ from tilestereo.api.dsm import record
 from tilestereo.api.dsm.stages import dsm_stages, in_folder, rectifying_stages
 from tilestereo.api.pipeline import IMAGE_READER, fit_match, run_options
 from tilestereo.api.stages import match_stages
+from tilestereo.arrays import Array
 from tilestereo.errors import InputError
+from tilestereo.grid import Box
 from tilestereo.runtime import sizing
 from tilestereo.runtime.backends import Backend
 from tilestereo.runtime.pipeline import Attributes, Pipeline, Record
@@ -17,9 +19,9 @@ from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.stage import AnyStage, Storage
 from tilestereo.satellite import drafting
 from tilestereo.satellite.checks import check_heights
-from tilestereo.satellite.plan import DsmPlan, LeftOut, Pair, pair_name
+from tilestereo.satellite.plan import DsmPlan, LeftOut, Pair, PairPlan, pair_name
 from tilestereo.satellite.pointing.stage import TiePointStage, pointing_of
-from tilestereo.satellite.site import Site, open_site
+from tilestereo.satellite.site import Site, held_to_window, open_site
 from tilestereo.satellite.views import RawView
 from tilestereo.settings import Settings
 from tilestereo.stereo.descriptor.given import GivenWeights, read_given
@@ -83,11 +85,15 @@ class DsmPipeline(Pipeline[DsmPlan]):
         """Returns the plan with each pair's frame, and with its grid. A chosen pair may be left out."""
         stages = {images: self._tie_points(plan, images) for images in plan.chosen}
         scheduler.run(list(stages.values()), storage)
-        found = []
+        site = self._site
+        found: list[tuple[PairPlan, Array]] = []
         left_out = []
         for images, stage in stages.items():
             try:
-                found.append(drafting.with_pointing(self._site, plan, images, pointing_of(stage)))
+                pointing = pointing_of(stage)
+                if plan.settings.window and not found:  # only now is it known where that ground lies
+                    site = held_to_window(self._site, Box.of_window(*plan.settings.window), pointing.heights)
+                found.append(drafting.with_pointing(site, plan, images, pointing))
             except InputError as error:
                 if self._pairs_are_given:
                     raise
@@ -101,7 +107,7 @@ class DsmPipeline(Pipeline[DsmPlan]):
             (pair, ground) for pair, ground in found if all(pair.images != out.images for out in left_out)
         ]
         plan = plan.model_copy(update={"pairs": [pair for pair, _ in kept], "left_out": left_out})
-        plan = drafting.with_grid(self._site, plan, [ground for _, ground in kept])
+        plan = drafting.with_grid(site, plan, [ground for _, ground in kept])
         check_heights(self._site, plan.cells)
         return plan
 

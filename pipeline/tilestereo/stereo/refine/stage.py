@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tilestereo.arrays import Array
-from tilestereo.grid import Grid
+from tilestereo.grid import Box, Grid
 from tilestereo.mrf.tiled.stage import SolveStage
 from tilestereo.runtime.output import Chunk, OutputStage
 from tilestereo.runtime.resources import MIB, Resources
@@ -20,6 +20,7 @@ from tilestereo.stereo.plan import MatchPlan, chunk_grid
 from tilestereo.stereo.refine import depth_order, halo, parts, task, tuning
 from tilestereo.stereo.refine.learned.layout import CANDIDATE_REACH
 from tilestereo.stereo.refine.task import Chunking, ChunkRequest
+from tilestereo.storage.store.layers import CHUNK
 
 _STRIPS_BYTES = 8 * MIB  # the strips of rows in which confidence is computed
 _NETWORK_BYTES = 12 * MIB  # those of the network
@@ -41,14 +42,24 @@ class SolvedViews:
     """The solves of a match, and the chunks in which they are refined."""
 
     def __init__(
-        self, plan: MatchPlan, left: SolveStage, right: SolveStage | None, grid: Grid | None = None
+        self,
+        plan: MatchPlan,
+        left: SolveStage,
+        right: SolveStage | None,
+        grid: Grid | None = None,
+        area: Box | None = None,
     ) -> None:
+        """Takes the solves. The chunks cover an `area` of LEFT, by default all, unless `grid` gives them."""
+        image = plan.grid.image
+        area = area or image
         self.plan = plan
         self.stages = [left, right] if right else [left]
         self._left = left
         self._right = right
         self.chunking = Chunking(
-            grid=grid or chunk_grid(plan),
+            grid=grid or Grid(area.shape, (CHUNK, CHUNK)),
+            corner=(area.top, area.left),
+            image=image,
             halo=halo.of_refinement(plan.settings, plan.labels, plan.searched, plan.is_learned),
             left=left.problem,
             right_windows=right.problem.windows if right else None,
@@ -92,6 +103,8 @@ class DepthOrderStage(Stage[ChunkRequest, Array]):
         """Returns the chunks that vote: an even sample of those that the survey matched well."""
         if self._given != "auto":
             return ()
+        if self.only is not None:
+            return super().tiles()
         plan = self._views.plan
         chunks = (plan.geometry.matched_chunks if plan.geometry else None) or [0]
         sampled = chunks[:: -(-len(chunks) // tuning.VOTE_CHUNKS)]
@@ -125,6 +138,9 @@ class RefineStage(OutputStage[ChunkRequest]):
         settings = views.plan.settings
         self.order = order
         self._views = views
+        self._largest = Grid(
+            views.chunking.image.shape, self.grid.core(0).shape
+        )  # halos pass a window's edge
         self.layers = layers_of(settings)
         self.kernels = ["tilestereo.stereo.refine.steps"]
         if views.plan.is_learned:
@@ -156,24 +172,26 @@ class RefineStage(OutputStage[ChunkRequest]):
             memory += _SIGMA_BYTES * self.grid.core(0).area
         if settings.surface.enabled:
             reach = settings.surface.reach
-            memory += _SURFACE_BYTES * math.prod(_grown_chunk(self.grid, reach, reach))
+            memory += _SURFACE_BYTES * math.prod(_grown_chunk(self._largest, reach, reach))
         if settings.planes.enabled:
             around = halo.of_frame(settings, is_learned=False)
-            height, width = _grown_chunk(self.grid, around, around)
+            height, width = _grown_chunk(self._largest, around, around)
             met_columns = plan.searched[1] - plan.searched[0] + 2 * halo.DRIFT
             memory += height * (_PLANES_BYTES * width + _PLANES_MET_BYTES * met_columns)
         return memory
 
     def _filters_bytes(self) -> int:
         """Returns the memory to read a chunk, filter it and estimate its confidence without the network."""
-        return self._views.reading_bytes(self.grid) + _STRIPS_BYTES + _STEPS_BYTES * self.grid.core(0).area
+        return (
+            self._views.reading_bytes(self._largest) + _STRIPS_BYTES + _STEPS_BYTES * self.grid.core(0).area
+        )
 
     def _network_bytes(self) -> int:
         """Returns the memory to read a chunk, filter it and run the network, a part at a time."""
         plan = self._views.plan
         chunk = self.grid.core(0)
         rows = parts.most_rows(plan, chunk.shape[0])
-        of_parts = Grid(self.grid.shape, (rows, chunk.shape[1]))
+        of_parts = Grid(self._largest.shape, (rows, chunk.shape[1]))
         around = halo.of_frame(plan.settings, is_learned=True)
         height, width = (side + 2 * CANDIDATE_REACH for side in _grown_chunk(of_parts, around, around))
         met_columns = plan.searched[1] - plan.searched[0] + 2 * (halo.DRIFT + halo.LAG)

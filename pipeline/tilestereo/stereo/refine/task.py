@@ -42,16 +42,22 @@ class ChunkRequest(NamedTuple):
 class Chunking:
     """The chunks of refinement, and what each needs of the two views."""
 
-    grid: Grid
+    grid: Grid  # of the area that is refined
+    corner: tuple[int, int]  # that area's first row and column in LEFT
+    image: Box  # all of LEFT
     halo: tuple[int, int]  # the rows and columns around a chunk that can affect it
     left: Problem  # for its label windows
     right_windows: LabelWindows | None
     right_width: int
     in_turns: bool  # whether neighbours hand planes on, and so are never refined at once
 
+    def core(self, chunk: int) -> Box:
+        """Returns a chunk's pixels in LEFT."""
+        return self.grid.core(chunk).moved(*self.corner)
+
     def left_window(self, chunk: int) -> Box:
         """Returns the part of LEFT that can affect a chunk."""
-        return self.grid.window(chunk, self.halo)
+        return self.core(chunk).grown(*self.halo).clipped(self.image)
 
     def met_in_right(self, box: Box) -> Box:
         """Returns all of RIGHT that a box of LEFT can meet, or that can lead into it."""
@@ -86,8 +92,8 @@ def vote(job: Job, chunking: Chunking, request: ChunkRequest) -> Array:
     """Returns what a chunk's occlusions say about which side is nearer, as `depth_order.votes` counts it."""
     from tilestereo.stereo.refine import cross_check
 
-    core = chunking.grid.core(request.chunk)
-    step = depth_order.row_step(chunking.grid.image.area)
+    core = chunking.core(request.chunk)
+    step = depth_order.row_step(chunking.image.area)
     met = chunking.met_in_right(core)
     core = core._replace(right=max(core.right, core.left + LANES + 2 * halo.SUPPORT))  # for the kernels
     left = request.left.read(job.scratch, "position", core, ABSENT, step)
@@ -106,7 +112,7 @@ def refine(job: Job, chunking: Chunking, nearer: depth_order.Nearer, request: Ch
     from tilestereo.stereo.refine import steps
 
     settings = job.plan.settings
-    core = chunking.grid.core(request.chunk)
+    core = chunking.core(request.chunk)
     whole_frame = _frame_of(core, chunking, job.plan)
     grey = read_grey(job, "left", whole_frame)
     results = {}
@@ -144,7 +150,7 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box, grey
     frame = _frame_of(core, chunking, job.plan)
     # Outside the image, the window need only hold the frame.
     beyond = halo.of_frame(settings, is_learned=False)
-    window = core.grown(*chunking.halo).clipped(chunking.grid.image.grown(beyond, beyond))
+    window = core.grown(*chunking.halo).clipped(chunking.image.grown(beyond, beyond))
 
     for_check, right_grey = _read_right(job, chunking, request, window, frame)
     left = request.left.read(job.scratch, "position", window, ABSENT)
@@ -169,7 +175,7 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box, grey
         misfit=plan.geometry.misfit if plan.geometry else None,
         strength=plan.strength,
         faint=plan.image_stats["left"].faint,
-        learned=_learned_inputs(job, core, right_grey, chunking.grid.image) if plan.is_learned else None,
+        learned=_learned_inputs(job, core, right_grey, chunking.image) if plan.is_learned else None,
     )
 
 
@@ -177,7 +183,7 @@ def _frame_of(core: Box, chunking: Chunking, plan: MatchPlan) -> Box:
     """Returns the frame around a chunk, or a part of one, in whole blocks of the texture test."""
     around = halo.of_steps(plan.settings, plan.is_learned)
     outside = halo.outside_image(plan.settings)
-    return core.grown(around, around).clipped(chunking.grid.image.grown(outside, outside)).aligned(halo.BLOCK)
+    return core.grown(around, around).clipped(chunking.image.grown(outside, outside)).aligned(halo.BLOCK)
 
 
 def _learned_inputs(job: Job, core: Box, right_grey: _RightWindow, image: Box) -> "LearnedInputs":
@@ -201,7 +207,7 @@ def _read_right(
     job: Job, chunking: Chunking, request: ChunkRequest, window: Box, frame: Box
 ) -> tuple[_RightWindow, _RightWindow]:
     """Returns RIGHT's disparity (or else its grey) for the window's check, and its grey for the frame."""
-    met = chunking.met_in_right(window.clipped(chunking.grid.image))
+    met = chunking.met_in_right(window.clipped(chunking.image))
     met = met._replace(top=window.top, bottom=window.bottom)
     low, high = chunking.left.windows.span(window)
     spare = halo.DRIFT + halo.LAG
