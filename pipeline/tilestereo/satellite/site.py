@@ -127,6 +127,8 @@ def refuse_settings_of_a_match(settings: Settings) -> None:
     """Raises InputError for a setting that only a rectified pair has a use for."""
     if settings.range is not None:
         raise InputError("a surface model takes no range of disparities: its tie points bound the heights")
+    if settings.calibration or settings.rectify:
+        raise InputError("a surface model is rectified by its RPCs, so it takes no calibration or rectify")
     if settings.input.split is not None:
         raise InputError(
             "a surface model takes no split frame: each image needs a file and an RPC of its own"

@@ -27,6 +27,7 @@ _ADVICE = {
     "dsm.bounds": "give four numbers: west, south, east and north",
     "dsm.pairs": "give pairs of image numbers, from 1, such as 1-2,1-3",
     "dsm.masks": "give a list with a file, or none, for each image",
+    "calibration": "give a file, a dict of arrays such as M1, D1, M2, D2, R and T, or a list of two",
     "memory": "give a size such as 2GiB, with its unit",
     "smoothness.steps": "give a list of 1 to 16 whole numbers from 0 to 255",
 }
@@ -110,7 +111,7 @@ def _suggestion(name: str, known: list[str]) -> str:
 
 def _normalised(name: str, value: Any) -> Any:
     """Returns a value as the schema spells it: a path as text, NaN as "nan", and other text in lower case."""
-    if name.startswith("dsm."):  # which its group spells
+    if name.startswith("dsm.") or name == "calibration":  # which the schema spells
         return value
     field = Settings.model_fields.get(name)
     if name == "model.weights" or (field and field.annotation == Verbatim):

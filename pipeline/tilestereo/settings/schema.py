@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ByteSize, Field, field_validator, model_validator
 
@@ -24,6 +24,8 @@ class Geometry(SettingsGroup):
     correct: bool = True  # whether a measured vertical offset is taken out of the right image
     tolerance: Annotated[float, Field(ge=0, le=1)] = 0.1  # pixels of offset that are left in
     refuse: bool = True  # whether an unrectified or unrelated pair is refused
+    # Degrees of a raw frame's view, across and down, that its rectified image holds at most.
+    view: Annotated[float, Field(ge=1, le=160)] = 120
 
 
 class Input(SettingsGroup):
@@ -94,6 +96,7 @@ class Settings(SettingsGroup):
     overlap: Annotated[int, Field(ge=0, le=MAX_OVERLAP)] = 32  # pixels that a tile reaches past its core
     # The cap on the rounds in which tiles exchange messages. None is passes x (rows + columns of tiles).
     rounds: Annotated[int, Field(ge=1)] | Literal["exact"] | None = None
+    rectify: bool = False  # whether the images are raw, and are to be rectified from tie points
 
     input: Input = Input()
     geometry: Geometry = Geometry()
@@ -128,6 +131,9 @@ class Settings(SettingsGroup):
     left_mask: Verbatim = Field(default=None, exclude=True)
     right_mask: Verbatim = Field(default=None, exclude=True)
 
+    # The cameras: files, or arrays by the names that they have in a file. What they say is in the plan.
+    calibration: tuple[str | dict[str, Any], ...] = Field(default=(), exclude=True)
+
     # A match has no use for these, and a surface model's plan holds what they come to.
     dsm: Dsm = Field(default=Dsm(), exclude=True)
 
@@ -150,6 +156,20 @@ class Settings(SettingsGroup):
         """
         values = dict(flatten(self.model_dump(mode=mode, exclude={"model": {"weights"}})))
         return {**values, "the digest of model.weights": weights} if weights else values
+
+    @field_validator("calibration", mode="before")
+    @classmethod
+    def _as_sources(cls, given: object) -> object:
+        """Takes one source as well as a list, and paths by their text."""
+        sources = given if isinstance(given, list | tuple) else [given]
+        return [str(each) if isinstance(each, os.PathLike) else each for each in sources]
+
+    @model_validator(mode="after")
+    def _has_one_way_to_rectify(self) -> Self:
+        """Refuses tie points beside a calibration."""
+        if self.rectify and self.calibration:
+            raise ValueError("--rectify is for images without a calibration: give it or --calibration")
+        return self
 
     @model_validator(mode="after")
     def _can_backtrack(self) -> Self:

@@ -8,7 +8,15 @@ from typing import Any
 
 from tilestereo.errors import InputError
 
-_LIST_SETTINGS = ("range", "window", "input.bands", "smoothness.steps", "dsm.bounds", "dsm.masks")
+_LIST_SETTINGS = (
+    "range",
+    "window",
+    "input.bands",
+    "smoothness.steps",
+    "dsm.bounds",
+    "dsm.masks",
+    "calibration",
+)
 _MAX_QUOTED_CHARACTERS = 80  # of a file's line in an error message
 
 
@@ -16,7 +24,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
     """Yields the (dotted name, value) pairs of nested tables. Names are in lower case, with _ for -."""
     for key, value in values.items():
         name = prefix + str(key).strip().lower().replace("-", "_")
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and name != "calibration":  # whose keys are no settings
             yield from flatten(value, name + ".")
         else:
             yield name, value

@@ -44,8 +44,10 @@ class PairGeometry(BaseModel):
     offsets: list[list[float]]  # rows by which RIGHT lies lower, on the nodes of `ingest.offset_grid`
     ties: int  # how many tie points they rest on
     misfit: float | None = None  # the median share of their variance that the views do not share
+    row_error: float = 0  # px: the offset, up or down, within which three quarters of all tie points lie
     refusal: str | None  # why the pair would be refused
     seen_range: tuple[int, int] | None  # of nearly all coarse matches
+    median_disparity: float | None = None  # of them
     outside: float  # the share of them that lie outside a given range
     matched_chunks: list[int] = Field(default_factory=list)  # the checked ones that hold many of them
     tilt: float | None = None  # this and the rest are from `survey.strength`

@@ -7,7 +7,7 @@ from tilestereo.runtime.stage import AnyStage
 from tilestereo.satellite.alignment.stage import AlignmentStage
 from tilestereo.satellite.disparity.stage import DisparityStage
 from tilestereo.satellite.plan import DsmPlan, PairPlan
-from tilestereo.satellite.rectify.stage import RectifyStage
+from tilestereo.satellite.rectify import EpipolarStage
 from tilestereo.satellite.site import Site
 from tilestereo.satellite.surface.stage import SurfaceStage
 from tilestereo.stereo.plan import VIEWS
@@ -24,7 +24,7 @@ def in_folder(pair: PairPlan, stages: Sequence[AnyStage]) -> Sequence[AnyStage]:
 
 def rectifying_stages(plan: DsmPlan) -> list[AnyStage]:
     """Returns the resampling of both views of every pair."""
-    return [RectifyStage(plan, pair, view) for pair in plan.pairs for view in VIEWS]
+    return [EpipolarStage(plan, pair, view) for pair in plan.pairs for view in VIEWS]
 
 
 def dsm_stages(site: Site, plan: DsmPlan) -> list[AnyStage]:

@@ -4,10 +4,8 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
-from tilestereo.satellite.geometry.kernels.warp import NODE_STEP, between_nodes, sample_cubic
+from tilestereo.satellite.geometry.kernels.warp import NODE_STEP, between_nodes
 from tilestereo.satellite.geometry.smooth_map import SmoothMap
-
-CUBIC_REACH = 3  # pixels around a point that its interpolation may read, with room for rounding
 
 
 def node_lines(box: Box) -> tuple[Array, Array]:
@@ -28,10 +26,3 @@ def at_pixels(nodes: Array, smooth_map: SmoothMap, third: Array) -> Array:
     values = np.empty((nodes.shape[1], *third.shape), np.float32)
     between_nodes(np.ascontiguousarray(nodes, np.float32), np.ascontiguousarray(scaled, np.float32), values)
     return values
-
-
-def sampled(image: Array, pixels: Array) -> Array:
-    """Returns uint16 (height, width): an image at float32 (2, height, width) rows and columns."""
-    out = np.empty(pixels.shape[1:], np.uint16)
-    sample_cubic(image, pixels, np.zeros((4, pixels.shape[2]), np.uint64), out)
-    return out

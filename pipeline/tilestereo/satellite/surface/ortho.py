@@ -13,6 +13,7 @@ from tilestereo.satellite.geometry.smooth_map import SmoothMap
 from tilestereo.satellite.surface.drawing import Shift
 from tilestereo.stereo.ingest import radiometry
 from tilestereo.stereo.ingest.image_copy import ImageCopy
+from tilestereo.stereo.rectify.task import CUBIC_REACH, sampled
 from tilestereo.stereo.units import NO_DATA
 from tilestereo.storage.scratch import Scratch
 
@@ -69,11 +70,11 @@ def _levels(scratch: Scratch, view: OrthoView, cells: MapGrid, block: Box, heigh
     nodes[0] -= origin
     pixels = warp.at_pixels(nodes, view.from_ground, heights - np.float32(up))
     ends = np.stack([np.fmin.reduce(pixels, (1, 2)), np.fmax.reduce(pixels, (1, 2))], axis=1)
-    window = box_around(origin[:, 0] + np.nan_to_num(ends), warp.CUBIC_REACH).clipped(view.copy.units.image)
+    window = box_around(origin[:, 0] + np.nan_to_num(ends), CUBIC_REACH).clipped(view.copy.units.image)
     if window.area > _LARGEST_WINDOW and block.area > 1:
         levels = np.empty(block.shape, np.uint16)
         for part in block.cut((-(-block.shape[0] // 2), -(-block.shape[1] // 2))):
             levels[part.within(block)] = _levels(scratch, view, cells, part, heights[part.within(block)])
         return levels
     pixels += (origin - np.reshape(window[:2], (2, 1, 1))).astype(np.float32)
-    return warp.sampled(view.copy.read(scratch, window), pixels)
+    return sampled(view.copy.read(scratch, window), pixels)

@@ -14,6 +14,7 @@ from tilestereo.satellite.surface import tuning
 from tilestereo.satellite.surface.drawing import DRAWING_BYTES, Shift, source_of
 from tilestereo.satellite.surface.ortho import OrthoView
 from tilestereo.satellite.surface.task import SurfaceRequest, SurfaceTask, window_of
+from tilestereo.stereo.rectify.stage import SAMPLING_KERNELS
 from tilestereo.storage.heights import WORKING_BYTES
 
 _PAIR_BYTES = 5  # for each cell of a chunk's window, for each pair
@@ -23,7 +24,11 @@ _WINDOW_BYTES = 56  # and for all steps together
 class SurfaceStage(OutputStage[SurfaceRequest]):
     """Draws, fuses and fills each chunk."""
 
-    kernels = ("tilestereo.satellite.geometry.kernels", "tilestereo.satellite.surface.kernels")
+    kernels = (
+        "tilestereo.satellite.geometry.kernels",
+        "tilestereo.satellite.surface.kernels",
+        SAMPLING_KERNELS,
+    )
 
     def __init__(
         self, site: Site, plan: DsmPlan, pairs: Sequence[DisparityStage], alignment: AlignmentStage

@@ -141,6 +141,12 @@ def misfit_of(chunks: Sequence[ChunkEvidence]) -> float | None:
     return round(max(0.0, float(misfits[len(misfits) // 2])), 5)
 
 
+def row_error_of(chunks: Sequence[ChunkEvidence]) -> float:
+    """Returns the offset, up or down, within which three quarters of the tie points lie, or 0 without any."""
+    offsets = np.concatenate([chunk.ties[:, 2] for chunk in chunks])
+    return round(float(np.quantile(np.abs(offsets), 0.75)), 3) if offsets.size else 0
+
+
 def judge(chunks: Sequence[ChunkEvidence], shape: tuple[int, int], tolerance: float) -> EpipolarCheck:
     """Fits the vertical offset to all tie points, and says why the pair should be refused, if it should.
 

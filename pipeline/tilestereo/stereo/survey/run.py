@@ -12,7 +12,7 @@ from tilestereo.simd.lanes import DEEP
 from tilestereo.stereo.neighbourhoods import nearest_known
 from tilestereo.stereo.plan import USUAL_RANGE, VIEWS, MatchPlan, PairGeometry, RangeEstimate, possible_part
 from tilestereo.stereo.survey import label_windows, strength, tuning
-from tilestereo.stereo.survey.epipolar_check import ChunkEvidence, judge, misfit_of
+from tilestereo.stereo.survey.epipolar_check import ChunkEvidence, judge, misfit_of, row_error_of
 from tilestereo.stereo.survey.stage import GeometryStage, RangeStage, StrengthStage, WindowsStage
 
 
@@ -74,8 +74,10 @@ def _geometry_from(plan: MatchPlan, by_chunk: Mapping[int, ChunkEvidence]) -> Pa
         offsets=offsets.tolist(),
         ties=ties,
         misfit=misfit_of(evidence),
+        row_error=row_error_of(evidence),
         refusal=refusal,
         seen_range=seen_range,
+        median_disparity=float(np.median(matches)) if matches.size else None,
         outside=round(outside / max(tuning.LEAST_MATCHES_FOR_SHARE, len(matches)), 4),
         matched_chunks=[number for number, chunk in by_chunk.items() if chunk.matched > many],
         tilt=strength.tilt_of([chunk.slopes for chunk in evidence]),

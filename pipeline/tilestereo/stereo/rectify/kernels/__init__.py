@@ -1,0 +1,1 @@
+"""The loops that apply a map to every pixel."""
