@@ -1,7 +1,6 @@
 """Keeping the query of a web address, which may be a signature, out of all that is shown or stored."""
 
 import re
-from typing import Self
 
 _QUERY = re.compile(r"""(https?:/[^?"\n]*)\?[^\s"]+""", re.IGNORECASE)
 
@@ -9,17 +8,20 @@ _QUERY = re.compile(r"""(https?:/[^?"\n]*)\?[^\s"]+""", re.IGNORECASE)
 class UrlText(str):
     """A web address without its query, which only `in_full` gives back."""
 
-    query: str
-
-    @classmethod
-    def hiding(cls, shown: str, query: str) -> Self:
-        """Returns the text `shown`, with a query that starts with a question mark."""
-        text = cls(shown)
-        text.query = query
-        return text
+    query: str  # with its question mark
 
     def __str__(self) -> str:
         return self  # and not a plain copy
+
+
+def with_hidden_query(text: str) -> str:
+    """Returns a web address that has a query as a `UrlText`, and any other text as it is."""
+    if not _QUERY.search(text):
+        return text
+    shown, mark, query = text.partition("?")
+    hiding = UrlText(shown)
+    hiding.query = mark + query
+    return hiding
 
 
 def in_full(text: str) -> str:

@@ -12,6 +12,7 @@ from unittest import mock
 
 import pytest
 
+from tilestereo.storage.images.opening import as_image
 from tilestereo.storage.paths import location
 from tilestereo.storage.remote.service import connection
 
@@ -111,3 +112,18 @@ def bucket():
     """An empty bucket on an S3 server that lives as long as the module's tests."""
     with s3_server() as environment, connected(environment):
         yield location("s3://bucket")
+
+
+def upload(folder, target):
+    """Copies a local folder to a folder on a server, and returns that."""
+    for file in folder.rglob("*"):
+        if file.is_file():
+            (target / file.relative_to(folder).as_posix()).write_bytes(file.read_bytes())
+    return target
+
+
+def pixels_of(source):
+    """Returns all the pixels of an image."""
+    image = as_image(source, "image")
+    with image.open() as read:
+        return read(*(slice(0, side) for side in image.shape))

@@ -1,6 +1,7 @@
 """The state of a batch's pairs or sites, which is saved in OUTDIR as the manifest and as summary.csv."""
 
 import contextlib
+import dataclasses
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -50,6 +51,10 @@ class BatchState:
         self.names = [item.name for item in items]
         # Entries are kept as the manifest's lines, which take a fifth of the objects' memory.
         self._lines = [Entry(item).line() for item in items]
+        # A line lacks the query of a web address, which may be a signature.
+        self._on_the_web = {
+            number: items[number] for number, line in enumerate(self._lines) if '"http' in line
+        }
         self._masks = {mask for item in items for mask in item.truths}
         self._next_save = 0.0  # on the clock of time.monotonic
 
@@ -57,10 +62,11 @@ class BatchState:
         return len(self._lines)
 
     def __getitem__(self, number: int) -> Entry:
-        return Entry.of_line(self._lines[number])
+        entry = Entry.of_line(self._lines[number])
+        return dataclasses.replace(entry, item=self._on_the_web.get(number, entry.item))
 
     def __iter__(self) -> Iterator[Entry]:
-        return map(Entry.of_line, self._lines)
+        return map(self.__getitem__, range(len(self)))
 
     def resume(self, overwrite: bool, say: Callable[[str], None]) -> None:
         """Resumes an earlier batch in the folder: keeps its entries whose inputs and settings are unchanged.

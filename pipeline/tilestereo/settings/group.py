@@ -1,14 +1,26 @@
 """The units, the types and the base class that all groups of settings share."""
 
+from collections.abc import Callable
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, WrapValidator
+
+from tilestereo.signed_urls import in_full, with_hidden_query
 
 MAX_BYTE = 255
 NAT = 48  # units of cost in a robust penalty of 1, which is one nat
 
 Byte = Annotated[int, Field(ge=0, le=MAX_BYTE)]
-Verbatim = str | None  # a path or an address, whose letter case matters
+
+
+def _with_hidden_query(value: object, validate: Callable[[object], str | None]) -> str | None:
+    """Validates a text. A web address keeps its query, but no dump of the settings shows it."""
+    text = validate(in_full(value) if isinstance(value, str) else value)
+    return text and with_hidden_query(text)
+
+
+# A path or an address, whose letter case matters.
+Verbatim = Annotated[str | None, WrapValidator(_with_hidden_query)]
 
 
 class SettingsGroup(BaseModel):

@@ -3,6 +3,7 @@
 import io
 import os
 import posixpath
+import re
 from collections.abc import Callable
 from typing import IO, Any, TypeVar
 from urllib.parse import quote, unquote
@@ -14,6 +15,9 @@ from tilestereo.storage.images import side_files
 from tilestereo.storage.paths import Location
 
 T = TypeVar("T")
+
+_RASTERIOS_TRIAL = "test"  # the name with which it tries an opener out, and which no server is asked for
+_TEXT_SUFFIX = re.compile(r"(?i)\.((?!raw)..+w|wld|prj|tab|hdr|txt)")  # first those of world files
 
 
 class Opener(FileContainer):  # type: ignore[misc]
@@ -50,7 +54,7 @@ class Opener(FileContainer):  # type: ignore[misc]
 
     def _file(self, alias: str) -> Location:
         """Returns the file that an alias stands for, or raises FileNotFoundError if there is none."""
-        if not alias.startswith("/"):  # rasterio tries the opener out on "test"
+        if alias == _RASTERIOS_TRIAL:
             raise FileNotFoundError(alias)
         below_root = posixpath.normpath(alias).lstrip("/")
         if f"/{below_root}" == self.alias:
@@ -64,7 +68,8 @@ class Opener(FileContainer):  # type: ignore[misc]
         """Opens a file. All the image's streams share one."""
         file = self._file(alias)
         if file is not self._image:
-            return _Stream(file.open("rb"), self, is_shared=False)
+            kind = _TextStream if _TEXT_SUFFIX.fullmatch(file.suffix) else _Stream
+            return kind(file.open("rb"), self, is_shared=False)
         self._image_stream = self._image_stream or file.open("rb")
         return _Stream(self._image_stream, self, is_shared=True)
 
@@ -139,3 +144,19 @@ class _Stream(io.RawIOBase):
         """Closes the file, unless others read it too."""
         if not self._is_shared:
             self._stream.close()
+
+
+class _TextStream(_Stream):
+    """A side file that GDAL reads line by line, and never byte by byte.
+
+    rasterio tells GDAL that a file has ended if it can read one more byte, which is the wrong way round:
+    every world file would be empty. So that one question gets the opposite answer.
+    """
+
+    def read(self, size: int = -1) -> bytes:
+        """Returns up to `size` bytes. For a size of 1, it returns a byte only at the end of the file."""
+        content = super().read(size)
+        if size != 1:
+            return content
+        self._position += -1 if content else 1  # rasterio steps back if it has got a byte
+        return b"" if content else b" "

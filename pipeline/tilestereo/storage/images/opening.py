@@ -127,7 +127,8 @@ def open_pair(
     split = settings.input.split
     is_one_file = is_same_file(left, right)
     if split and not is_one_file and _path_of(left) and _path_of(right):
-        raise InputError(f"--split takes both views from one file, but LEFT is {left} and RIGHT is {right}")
+        files = f"LEFT is {_path_of(left)} and RIGHT is {_path_of(right)}"
+        raise InputError(f"--split takes both views from one file, but {files}")
 
     def open_view(source: Any, name: str, number: int, mask_file: str | None) -> Image:
         view = number if is_one_file or split else None

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import IO, Any, NamedTuple, Self
 
-from tilestereo.signed_urls import UrlText
+from tilestereo.signed_urls import with_hidden_query
 from tilestereo.storage.remote.file import RemoteFile
 from tilestereo.storage.remote.service import Entry, Part, ask
 
@@ -44,8 +44,7 @@ class RemotePath:
     notes: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def __str__(self) -> str:
-        shown = f"{self.scheme}://{self.host}/{self.key}"
-        return UrlText.hiding(shown, self.query) if self.query else shown
+        return with_hidden_query(f"{self.scheme}://{self.host}/{self.key}{self.query}")
 
     def __repr__(self) -> str:
         return f"RemotePath({str(self)!r})"
