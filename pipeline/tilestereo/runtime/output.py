@@ -95,7 +95,7 @@ class _ChunkWriter:
         window = self.grid.core(chunk).slices
         names = [layer.name for layer in self.layers]
         marker = tile_key(self.stage_name, self.grid, chunk)
-        if scratch.exists(marker):
+        if scratch.is_left_over(marker):
             with scratch.open(marker) as done:
                 written = _Written(done["checksums"].tolist(), done["counts"].tolist())
             if sink.holds(window, dict(zip(names, written.checksums, strict=True))):

@@ -12,6 +12,7 @@ from tilestereo.runtime.machine import usable_memory
 from tilestereo.runtime.pipeline import Pipeline
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.resources import Budget, size_text
+from tilestereo.runtime.scratch import cache_memory
 from tilestereo.runtime.sizing import P
 from tilestereo.storage.paths import Location
 
@@ -37,20 +38,20 @@ class Planner(Generic[P]):
     backend: Backend
     executor: Executor | None = None  # once the backend is open
 
-    def _budget(self) -> Budget:
+    def budget(self) -> Budget:
         """Returns what a worker has, as far as that is known yet."""
         return self.executor.budget(self.backend.budget) if self.executor else self.backend.budget
 
     def fitted(self, plan: P) -> P:
         """Returns the plan as it fits the best worker. Those that fall short of it get no work."""
-        plan, projection = self.pipeline.fit(plan, self._budget())
+        plan, projection = self.pipeline.fit(plan, self.budget())
         if self.executor:
             self.executor.require_memory(projection.memory)
         return plan
 
     def fitted_in_memory(self, plan: P) -> P:
         """Returns the fitted plan of a run that also keeps its scratch data and its result in memory."""
-        plan, projection = self.pipeline.fit(plan, self._budget())
+        plan, projection = self.pipeline.fit(plan, self.budget())
         total = projection.memory() + projection.scratch_bytes + projection.store_bytes
         if total > usable_memory():
             raise InputError(f"in memory this job takes {size_text(total)}, more than there is: give a store")
@@ -59,12 +60,13 @@ class Planner(Generic[P]):
     def announce(self, plan: P, scratch: Location, progress: Progress) -> None:
         """Prints the plan and its projection, and warns if the scratch data may not fit the disk."""
         projection = self.pipeline.project(plan)
-        budget = self._budget()
+        budget = self.budget()
         free = shutil.disk_usage(scratch.parent).free if isinstance(scratch, Path) else None
         free_text = "" if free is None else f" ({size_text(free)} free)"
+        memory = projection.memory(budget.threads) + cache_memory(scratch, projection, budget)
         progress.say(
             f"plan: {plan.summary()}, {plan.tiling()}{self.backend.remark}\n"
-            f"projected: memory {size_text(projection.memory(budget.threads))} a worker "
+            f"projected: memory {size_text(memory)} a worker "
             f"(of {size_text(budget.memory)}), "
             f"scratch {size_text(projection.scratch_bytes)} in {projection.scratch_files:,} files"
             f"{free_text}, "

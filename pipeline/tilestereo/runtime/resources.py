@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 MIB = 2**20
 GIB = 2**30
-BASELINE = 400 * MIB  # a worker with its libraries and kernels loaded, and what its allocator holds back
+# A worker with its libraries and kernels, what its allocator holds back, and the least cache of scratch.
+BASELINE = 400 * MIB
 _LEAST_TASK_MEMORY = 24 * MIB  # for tables, samples and strips of rows, which do not shrink with the tile
 
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -18,10 +18,11 @@ from tilestereo.runtime.pipeline import Attributes, Pipeline, Record
 from tilestereo.runtime.planner import Planner, default_backend
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.scheduler import Scheduler
+from tilestereo.runtime.scratch import RunScratch, release_memory
 from tilestereo.runtime.sizing import P
 from tilestereo.runtime.stage import Storage
-from tilestereo.storage.paths import Location, check_writable_kind, location, remove_folder
-from tilestereo.storage.scratch import FolderScratch, MemoryScratch
+from tilestereo.storage.paths import Location, check_writable_kind, location
+from tilestereo.storage.scratch import MemoryScratch
 from tilestereo.storage.store import lock
 from tilestereo.storage.store.sink import MemoryStore
 from tilestereo.storage.store.store import Store
@@ -80,7 +81,8 @@ class Run(Generic[P]):
             InputError: the inputs or the store are refused, and nothing was changed.
             RunError: the run failed, and the same call resumes it.
         """
-        with lock.locked_store(path) as store:
+        with lock.locked_store(path) as store, contextlib.ExitStack() as ending:
+            ending.callback(release_memory)
             while True:
                 previous = store.attributes() or {}
                 try:
@@ -185,18 +187,20 @@ class _Attempt(Generic[P]):
     previous: Attributes
     scratch_dir: str | None
     busy_before: float  # the executor's seconds when the run began
+    scratch: RunScratch = field(default_factory=RunScratch)
 
     def into(self, store: Store, plan: P) -> Record:
         """Completes and freezes a new plan, runs its stages, and returns the record."""
         started = time.monotonic()
         pipeline = self.planner.pipeline
         progress = self.scheduler.progress
-        if self._resumes(store, plan):
+        resumes = self._resumes(store, plan)
+        if resumes:
             progress.say(f"resuming the unfinished run in {store.path}")
         is_new = not plan.frozen
         if is_new:
             with lifecycle.on_trial(store, self.scratch_dir, plan.key):
-                plan = self.planner.fitted(self._retrying(store, plan, self._prepare, self._prepare))
+                plan = self.planner.fitted(self._retrying(store, plan, resumes, self._prepare, self._prepare))
         store = lifecycle.take_over(store, self.previous)
         try:
             if is_new:
@@ -206,7 +210,7 @@ class _Attempt(Generic[P]):
                 progress.say(remark)
             self.planner.announce(plan, lock.scratch_folder(store, self.scratch_dir), progress)
             first_try = self._compute if is_new else self._prepare_and_compute
-            checksums, record = self._retrying(store, plan, first_try, self._prepare_and_compute)
+            checksums, record = self._retrying(store, plan, not is_new, first_try, self._prepare_and_compute)
             record["seconds"] = round(time.monotonic() - started, 2)
             record["worker_seconds"] = round(self.scheduler.executor.seconds - self.busy_before, 3)
             store.complete(checksums, {**attributes, "run": record})
@@ -240,20 +244,32 @@ class _Attempt(Generic[P]):
         return self._compute(plan, storage)
 
     def _retrying(
-        self, store: Store, plan: P, step: Callable[[P, Storage], T], afresh: Callable[[P, Storage], T]
+        self,
+        store: Store,
+        plan: P,
+        resumes: bool,
+        step: Callable[[P, Storage], T],
+        afresh: Callable[[P, Storage], T],
     ) -> T:
         """Runs a step. If an earlier attempt's scratch data is damaged, removes it all and runs `afresh`.
 
         Nothing is synced to disk, so a crash of the machine can have left damaged objects.
         """
         folder = self._scratch(store, plan)
-        storage = Storage(FolderScratch(folder, store.check_token), store)
+        _, projection = self.planner.pipeline.fit(plan, self.planner.budget())
+
+        def storage(is_resumed: bool) -> Storage:
+            scratch = self.scratch.open(
+                folder, store.check_token, is_resumed, projection, self.planner.budget()
+            )
+            return Storage(scratch, store)
+
         try:
-            return step(plan, storage)
+            return step(plan, storage(resumes))
         except ScratchError as error:
             store.confirm_token()
             if not self.previous:
                 raise
             self.scheduler.progress.say(f"{error}: starting again")
-            remove_folder(folder)
-            return afresh(plan, storage)
+            self.scratch.discard(folder)
+            return afresh(plan, storage(is_resumed=False))

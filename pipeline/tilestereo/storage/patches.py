@@ -4,7 +4,7 @@ A patch with the same value all over may hold just one pixel.
 """
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,7 +12,10 @@ from numpy.typing import DTypeLike
 from tilestereo.arrays import Array
 from tilestereo.errors import ScratchError
 from tilestereo.grid import Box, Grid
-from tilestereo.storage.scratch import Arrays, Scratch
+from tilestereo.storage.scratch import Scratch
+
+RIM_ROWS = 64  # near a tile's top and bottom, patches should end at multiples of this
+_INDEX_BYTES = 2**14  # that come before an object's patches
 
 
 def row_folder(folder: str, row: int) -> str:
@@ -37,16 +40,49 @@ def _box_of(name: str) -> Box:
     return Box(*map(int, name.split()[1:]))
 
 
-def _patches(scratch: Scratch, keys: Iterable[str], layer: str) -> Iterator[tuple[Arrays, str]]:
-    """Yields each patch of a layer as its open object and its name. Of two in one place, the first counts."""
+def rims_first(patches: Mapping[str, Array], core: Box) -> dict[str, Array]:
+    """Returns a tile's patches in the order in which to store them: from its top and bottom to its middle.
+
+    What the tiles above and below it need for their halos is then the start of its object.
+    """
+
+    def depth(name: str) -> int:
+        patch = _box_of(name)
+        return min(patch.bottom - core.top, core.bottom - patch.top)
+
+    return {name: patches[name] for name in sorted(patches, key=depth)}
+
+
+def expect_rims(scratch: Scratch, cores: Mapping[str, Box], box: Box, bytes_a_pixel: int) -> None:
+    """Tells scratch how much of each object a box needs, if they are in the order of `rims_first`.
+
+    Args:
+        scratch: holds the objects.
+        cores: the tile of each, by its key.
+        box: the pixels that will be read.
+        bytes_a_pixel: of all their layers together.
+    """
+    sizes = {}
+    for key, core in cores.items():
+        height, width = core.shape
+        depth = min(box.bottom - core.top, core.bottom - box.top)
+        rows = min(2 * (depth + -depth % RIM_ROWS), height)
+        sizes[key] = _INDEX_BYTES + bytes_a_pixel * rows * width
+    scratch.expect(sizes)
+
+
+def _patches(scratch: Scratch, keys: Iterable[str], layer: str, box: Box) -> Iterator[tuple[Box, Array]]:
+    """Yields each patch of a layer that meets a box, and its place. Of two in one place, the first counts."""
     prefix = f"{layer} "
     seen: set[str] = set()
+
+    def is_wanted(name: str) -> bool:
+        return name.startswith(prefix) and _box_of(name).meets(box) and name not in seen
+
     for key in keys:
-        with scratch.open(key) as arrays:
-            for name in arrays:
-                if name.startswith(prefix) and name not in seen:
-                    seen.add(name)
-                    yield arrays, name
+        for name, values in scratch.select(key, is_wanted):
+            seen.add(name)
+            yield _box_of(name), values
 
 
 def copy_patches(
@@ -67,17 +103,13 @@ def copy_patches(
         ScratchError: the patches do not cover `wanted`.
     """
     covered = 0
-    for arrays, name in _patches(scratch, keys, layer):
-        patch = _box_of(name)
-        if not (wanted.area and patch.meets(wanted)):
-            continue
+    for patch, values in _patches(scratch, keys if wanted.area else (), layer, wanted):
         part = patch.clipped(wanted)
         covered += part.area
         top = part.top + (box.top - part.top) % step
         rows = slice(top - patch.top, part.bottom - patch.top, step)
         first_row = (top - box.top) // step
         last_row = first_row + len(range(top, part.bottom, step))
-        values = arrays[name]
         if values.shape[:2] != (1, 1):
             values = values[rows, part.left - patch.left : part.right - patch.left]
         out[first_row:last_row, part.left - box.left : part.right - box.left] = values

@@ -13,7 +13,7 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid
-from tilestereo.storage.patches import read_patches, tile_key
+from tilestereo.storage.patches import expect_rims, read_patches, tile_key
 from tilestereo.storage.scratch import Scratch
 
 PIXELS = "pixels"  # patches of the decision, for the tile's core
@@ -22,6 +22,7 @@ BOUNDARY = "boundary"  # the messages for the neighbours, and the tile's report
 
 Turns = tuple[int, ...]  # the turns whose objects hold a tile's blocks, newest first
 _TYPES = {"position": np.int32, "margin": np.uint8, "sigma": np.uint16}  # of the layers of a decision
+_USUAL_BYTES = 3  # of a pixel's stored decision
 
 
 class TileRequest(NamedTuple):
@@ -87,9 +88,10 @@ class Decisions:
             outside: the value there.
             step: 1 for all rows.
         """
-        keys = [
-            turn_key(self.stage, PIXELS, turn, self.grid, tile)
+        cores = {
+            turn_key(self.stage, PIXELS, turn, self.grid, tile): self.grid.core(tile)
             for tile in self.grid.touching(box)
             for turn in self.live[tile]
-        ]
-        return read_patches(scratch, keys, layer, box, self.grid.image, _TYPES[layer], outside, step)
+        }
+        expect_rims(scratch, cores, box, _USUAL_BYTES)
+        return read_patches(scratch, cores, layer, box, self.grid.image, _TYPES[layer], outside, step)

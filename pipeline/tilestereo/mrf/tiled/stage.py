@@ -95,7 +95,7 @@ class SolveStage(Stage[TileRequest, TileReport]):
         rounds = self._rounds
         tiles = rounds.begin()
         key = f"{self.name}/journal/round-{rounds.number}"
-        if storage.scratch.exists(key):
+        if storage.scratch.is_left_over(key):
             with storage.scratch.open(key) as journal:
                 return objects.reused_reports(journal["reports"])
         self.title = f"{self.name.replace('-', ' ')}, round {rounds.number}"

@@ -3,11 +3,13 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.errors import ScratchError
+from tilestereo.grid import Box
 from tilestereo.mrf.blocks import Block, BlockField, Layout, SolvedBlock, TileSolver
 from tilestereo.mrf.ground import BARE, EVIDENCE
 from tilestereo.mrf.problem import Problem, TileFields
@@ -15,10 +17,12 @@ from tilestereo.mrf.tiled import boundary, links, objects
 from tilestereo.mrf.tiled.objects import BOUNDARY, INBOXES, PIXELS, TileReport, TileRequest, turn_key
 from tilestereo.mrf.tiled.tiling import Tiling
 from tilestereo.runtime import workspace
-from tilestereo.storage.patches import patch_name
+from tilestereo.storage.patches import patch_name, rims_first
 from tilestereo.storage.scratch import Arrays, Scratch
 
 Solved = Mapping[Block, SolvedBlock]
+
+_RIM = 192  # rows: enough for the halo of a later stage
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class SolveTask:
     def __call__(self, request: TileRequest) -> TileReport:
         """Solves a tile, unless its done marker is there."""
         marker = self.key(BOUNDARY, request.turn, request.tile)
-        if self.scratch.exists(marker):
+        if self.scratch.is_left_over(marker):
             with self.scratch.open(marker) as done:
                 return objects.reused_reports(done["report"])[request.tile]
         for kind, turn in request.superseded:
@@ -180,17 +184,17 @@ class _TileSolve:
     def _patches(self, fields: TileFields, solved: Solved) -> dict[str, Array]:
         """Returns the solved blocks' decisions inside the tile's core."""
         core = self.tiling.grid.core(self.request.tile)
+        bands = _bands(core)
         patches = {}
         for block in sorted(solved):
             box = self.layout.bounds(block)
-            part = box.clipped(core)
-            if not part.area:
-                continue
             decision = solved[block].decision._asdict()
-            decided = {name: layer[part.within(box)] for name, layer in decision.items()}
-            for name, layer in fields.to_keep(block, part, decided).items():
-                patches[patch_name(name, part)] = layer
-        return patches
+            for part in filter(box.meets, bands):
+                part = part.clipped(box)
+                decided = {name: layer[part.within(box)] for name, layer in decision.items()}
+                for name, layer in fields.to_keep(block, part, decided).items():
+                    patches[patch_name(name, part)] = layer
+        return rims_first(patches, core)
 
     def _as_last_published(self, name: str, link: links.Link) -> Array:
         """Returns a copy of the messages that the tile last stored under a name, or else zeros."""
@@ -244,6 +248,14 @@ class _TileSolve:
             )
             reached[link.sender] = max(kind, reached.get(link.sender, kind))
         return reached
+
+
+def _bands(core: Box) -> list[Box]:
+    """Cuts a tile into its middle rows, and rims at the top and bottom that its neighbours can read alone."""
+    if core.shape[0] <= 3 * _RIM:
+        return [core]
+    lines = core.top, core.top + _RIM, core.bottom - _RIM, core.bottom
+    return [core._replace(top=top, bottom=bottom) for top, bottom in pairwise(lines)]
 
 
 def _name_of_used(link: links.Link) -> str:

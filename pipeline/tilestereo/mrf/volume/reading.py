@@ -83,7 +83,7 @@ class ScanStage(Stage[int, Statistics]):
 def _copy_part(source: Source, quantisation: Quantisation, scratch: Scratch, folder: str, part: int) -> int:
     """Puts one part's bytes in scratch, unless they are there, and returns the digest of its values."""
     key = tile_key(folder, source.parts, part)
-    if not scratch.exists(key):
+    if not scratch.is_left_over(key):
         box = source.parts.core(part)
         values = source.read(box)
         digest = np.array(statistics.digest_of(values, part), np.uint64)

@@ -10,11 +10,11 @@ import dask
 import distributed
 
 from tilestereo.errors import InputError, RunError
-from tilestereo.runtime import workspace
 from tilestereo.runtime.dask.executor import POLL_SECONDS
 from tilestereo.runtime.dask.setup import orderly
 from tilestereo.runtime.dask.shared import SharedDaskExecutor
 from tilestereo.runtime.progress import Progress
+from tilestereo.runtime.scratch import release_memory
 
 _TLS_ADVICE = "set Dask's distributed.comm.tls.ca-file, .client.cert and .client.key"
 
@@ -28,7 +28,7 @@ def borrowed(client: distributed.Client, progress: Progress, wait: float) -> Ite
     finally:
         with contextlib.suppress(RunError, OSError):
             if workers := executor.used():
-                client.run(workspace.release, workers=workers, on_error="ignore")
+                client.run(release_memory, workers=workers, on_error="ignore")
 
 
 def address_in(file: Path, progress: Progress, wait: float) -> str:

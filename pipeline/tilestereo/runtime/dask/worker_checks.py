@@ -11,6 +11,8 @@ from tilestereo.identity import VERSION, method_digest
 from tilestereo.runtime.dask.calls import make_call, packed
 from tilestereo.runtime.dask.executor import Future
 from tilestereo.runtime.machine import usable_memory
+from tilestereo.runtime.resources import Budget
+from tilestereo.runtime.scratch import note_own_budget
 from tilestereo.storage.probes import VisibilityProbe
 
 
@@ -86,4 +88,6 @@ def _examine(digest: str, expected: Sequence[Expectation]) -> CheckResult:
         except Exception as error:
             cause = getattr(error, "strerror", None) or error
             return CheckResult(problem=f"it cannot use the {probe.what} ({cause})")
-    return CheckResult(memory=_usable_bytes())
+    budget = Budget(_usable_bytes(), distributed.get_worker().state.nthreads)
+    note_own_budget(budget)
+    return CheckResult(memory=budget.memory)

@@ -39,7 +39,7 @@ def keep(
 ) -> Kept:
     """Refines a chunk and writes it, unless it is there."""
     key = tile_key(_FOLDER, grid, request.chunk)
-    if not scratch.exists(key):
+    if not scratch.is_left_over(key):
         scratch.write(key, _as_object(refine(request), grid.core(request.chunk), frame))
     with scratch.open(key) as kept:
         extents = kept["extents"]

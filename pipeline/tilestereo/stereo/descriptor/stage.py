@@ -6,12 +6,11 @@ from collections.abc import Callable
 from tilestereo.runtime.resources import MIB, Resources
 from tilestereo.runtime.stage import Stage, Storage
 from tilestereo.stereo.descriptor.task import describe_chunk
-from tilestereo.stereo.descriptor.windows import folder_of
+from tilestereo.stereo.descriptor.windows import DESCRIPTOR_BYTES, folder_of
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import VIEWS, MatchPlan, View, chunk_grid
 from tilestereo.stereo.units import DESCRIPTOR_REACH
 
-_DESCRIPTOR_BYTES = 4
 _TASK_BYTES = 16  # for each pixel: its grey as it is put in line, and its descriptor as made and as written
 _NETWORK_BYTES = 6 * MIB  # the weights, and the rows that the layers hand on
 
@@ -36,7 +35,7 @@ class DescribeStage(Stage[int, None]):
         window = self.grid.core(0).grown(DESCRIPTOR_REACH, DESCRIPTOR_REACH)
         return Resources(
             task_memory=_TASK_BYTES * window.area + _NETWORK_BYTES,
-            scratch_bytes=_DESCRIPTOR_BYTES * self.grid.image.area,
+            scratch_bytes=DESCRIPTOR_BYTES * self.grid.image.area,
             scratch_files=len(self.grid),
         )
 

@@ -8,7 +8,7 @@ from tilestereo.stereo.ingest.windows import read_grey
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import View, chunk_grid
 from tilestereo.stereo.units import DESCRIPTOR_REACH, NO_DESCRIPTOR
-from tilestereo.storage.patches import patch_name
+from tilestereo.storage.patches import patch_name, rims_first
 
 _EMPTY_PATCH = np.full((1, 1), NO_DESCRIPTOR, np.uint32)
 
@@ -18,7 +18,7 @@ def describe_chunk(job: Job, view: View, chunk: int) -> None:
     from tilestereo.stereo.descriptor.describe import describe  # loads Numba, which the driver can do without
 
     key = chunk_key(job.plan, view, chunk)
-    if job.scratch.exists(key):
+    if job.scratch.is_left_over(key):
         return
     core = chunk_grid(job.plan, view).core(chunk)
     window = core.grown(DESCRIPTOR_REACH, DESCRIPTOR_REACH)
@@ -31,4 +31,4 @@ def describe_chunk(job: Job, view: View, chunk: int) -> None:
         with_halo = part.grown(DESCRIPTOR_REACH, DESCRIPTOR_REACH)
         descriptors = describe(grey[with_halo.within(window)], weights_of(job).descriptor)
         patches |= cut_into_pieces(LAYER, descriptors, part, WINDOW_CUTS)
-    job.scratch.write(key, patches)
+    job.scratch.write(key, rims_first(patches, core))

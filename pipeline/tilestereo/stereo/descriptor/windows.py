@@ -9,9 +9,10 @@ from tilestereo.stereo.descriptor.weights import SHIPPED, Weights, from_bytes
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import MatchPlan, View, chunk_grid
 from tilestereo.stereo.units import NO_DESCRIPTOR
-from tilestereo.storage.patches import read_patches, tile_key
+from tilestereo.storage.patches import expect_rims, read_patches, tile_key
 
 LAYER = "descriptor"
+DESCRIPTOR_BYTES = 4
 
 _last_weights: dict[str | None, Weights] = {}  # by `MatchPlan.weights`
 
@@ -32,8 +33,9 @@ def read_descriptors(job: Job, view: View, box: Box) -> Array:
     They are uint32, and NO_DESCRIPTOR outside the image and where it has no data.
     """
     grid = chunk_grid(job.plan, view)
-    keys = (chunk_key(job.plan, view, chunk) for chunk in grid.touching(box))
-    return read_patches(job.scratch, keys, LAYER, box, grid.image, np.uint32, NO_DESCRIPTOR)
+    cores = {chunk_key(job.plan, view, chunk): grid.core(chunk) for chunk in grid.touching(box)}
+    expect_rims(job.scratch, cores, box, DESCRIPTOR_BYTES)
+    return read_patches(job.scratch, cores, LAYER, box, grid.image, np.uint32, NO_DESCRIPTOR)
 
 
 def weights_of(job: Job) -> Weights:

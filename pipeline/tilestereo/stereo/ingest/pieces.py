@@ -21,7 +21,7 @@ class Cuts(NamedTuple):
 
 
 # A piece is read whole. Most tasks want one chunk and the edges of those around it, so pieces shrink there.
-WINDOW_CUTS = Cuts(rows=(0, 64, 512, 960), columns=(0, 64, 256, 768, 960))
+WINDOW_CUTS = Cuts(rows=(0, 64, 192, 512, 832, 960), columns=(0, 64, 256, 768, 960))
 
 
 def _spans(start: int, stop: int, cuts: Sequence[int]) -> Iterator[tuple[int, int]]:
