@@ -14,7 +14,8 @@ from tilestereo.errors import ScratchError
 from tilestereo.grid import Box, Grid
 from tilestereo.storage.scratch import Scratch
 
-RIM_ROWS = 64  # near a tile's top and bottom, patches should end at multiples of this
+# Patches end so many rows from a tile's top and bottom. That holds a thin halo, or the learned refiner's.
+RIMS = (64, 192)
 _INDEX_BYTES = 2**14  # that come before an object's patches
 
 
@@ -38,6 +39,12 @@ def patch_name(layer: str, box: Box) -> str:
 def _box_of(name: str) -> Box:
     """Returns the box in a patch's name."""
     return Box(*map(int, name.split()[1:]))
+
+
+def rim_cuts(height: int) -> list[int]:
+    """Returns the rows of a tile at which its patches begin, so that its rims can be read alone."""
+    rims = [rim for rim in RIMS if 2 * rim < height]
+    return [0, *rims, *(height - rim for rim in reversed(rims))]
 
 
 def rims_first(patches: Mapping[str, Array], core: Box) -> dict[str, Array]:
@@ -66,7 +73,7 @@ def expect_rims(scratch: Scratch, cores: Mapping[str, Box], box: Box, bytes_a_pi
     for key, core in cores.items():
         height, width = core.shape
         depth = min(box.bottom - core.top, core.bottom - box.top)
-        rows = min(2 * (depth + -depth % RIM_ROWS), height)
+        rows = min([height, *(2 * rim for rim in RIMS if depth <= rim)])
         sizes[key] = _INDEX_BYTES + bytes_a_pixel * rows * width
     scratch.expect(sizes)
 

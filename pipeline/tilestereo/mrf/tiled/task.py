@@ -9,7 +9,6 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.errors import ScratchError
-from tilestereo.grid import Box
 from tilestereo.mrf.blocks import Block, BlockField, Layout, SolvedBlock, TileSolver
 from tilestereo.mrf.ground import BARE, EVIDENCE
 from tilestereo.mrf.problem import Problem, TileFields
@@ -17,12 +16,10 @@ from tilestereo.mrf.tiled import boundary, links, objects
 from tilestereo.mrf.tiled.objects import BOUNDARY, INBOXES, PIXELS, TileReport, TileRequest, turn_key
 from tilestereo.mrf.tiled.tiling import Tiling
 from tilestereo.runtime import workspace
-from tilestereo.storage.patches import patch_name, rims_first
+from tilestereo.storage.patches import patch_name, rim_cuts, rims_first
 from tilestereo.storage.scratch import Arrays, Scratch
 
 Solved = Mapping[Block, SolvedBlock]
-
-_RIM = 192  # rows: enough for the halo of a later stage
 
 
 @dataclass(frozen=True)
@@ -184,7 +181,8 @@ class _TileSolve:
     def _patches(self, fields: TileFields, solved: Solved) -> dict[str, Array]:
         """Returns the solved blocks' decisions inside the tile's core."""
         core = self.tiling.grid.core(self.request.tile)
-        bands = _bands(core)
+        lines = [*(core.top + cut for cut in rim_cuts(core.shape[0])), core.bottom]
+        bands = [core._replace(top=top, bottom=bottom) for top, bottom in pairwise(lines)]
         patches = {}
         for block in sorted(solved):
             box = self.layout.bounds(block)
@@ -248,14 +246,6 @@ class _TileSolve:
             )
             reached[link.sender] = max(kind, reached.get(link.sender, kind))
         return reached
-
-
-def _bands(core: Box) -> list[Box]:
-    """Cuts a tile into its middle rows, and rims at the top and bottom that its neighbours can read alone."""
-    if core.shape[0] <= 3 * _RIM:
-        return [core]
-    lines = core.top, core.top + _RIM, core.bottom - _RIM, core.bottom
-    return [core._replace(top=top, bottom=bottom) for top, bottom in pairwise(lines)]
 
 
 def _name_of_used(link: links.Link) -> str:

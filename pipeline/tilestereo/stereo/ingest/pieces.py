@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.stereo.units import NO_DATA
-from tilestereo.storage.patches import patch_name
+from tilestereo.storage.patches import patch_name, rim_cuts
 from tilestereo.storage.store.layers import CHUNK
 
 CHROMA_LAYERS = ("red", "blue")
@@ -21,7 +21,7 @@ class Cuts(NamedTuple):
 
 
 # A piece is read whole. Most tasks want one chunk and the edges of those around it, so pieces shrink there.
-WINDOW_CUTS = Cuts(rows=(0, 64, 192, 512, 832, 960), columns=(0, 64, 256, 768, 960))
+WINDOW_CUTS = Cuts(rows=sorted([*rim_cuts(CHUNK), CHUNK // 2]), columns=(0, 64, 256, 768, 960))
 
 
 def _spans(start: int, stop: int, cuts: Sequence[int]) -> Iterator[tuple[int, int]]:

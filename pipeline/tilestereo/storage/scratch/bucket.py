@@ -8,22 +8,19 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from tilestereo.arrays import Array
 from tilestereo.errors import ScratchError
+from tilestereo.storage.remote.path import RemotePath
 from tilestereo.storage.scratch import cache
 from tilestereo.storage.scratch.cache import LONGEST_REQUEST, CachedFile
 from tilestereo.storage.scratch.encoding import StoredArrays, encoded
 from tilestereo.storage.scratch.folder import FolderScratch, missing_as_scratch_error
 from tilestereo.storage.scratch.interface import Arrays
 
-if TYPE_CHECKING:
-    from tilestereo.storage.remote.path import RemotePath
-
 # The bytes that a process may take for its cache, and for the answers that are on their way into it.
 LEAST_ROOM = 2**25
-MOST_ROOM = 2**28
+MOST_ROOM = 2**29
 _CACHED_SHARE = 0.75
 
 
@@ -36,7 +33,7 @@ class BucketScratch(FolderScratch):
         attempt: keeps apart in the cache what two runs, or two starts of one, have under the same key.
     """
 
-    root: "RemotePath"
+    root: RemotePath
     room: Callable[[], int] = lambda: LEAST_ROOM
     attempt: str = field(default_factory=lambda: uuid.uuid4().hex)
 

@@ -1,16 +1,14 @@
 """A process's cache of files on a server that never change. It holds blocks of them, and drops the oldest."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import zict
 
 from tilestereo.arrays import Array
+from tilestereo.storage.remote.path import RemotePath
 from tilestereo.storage.scratch.encoding import Span
-
-if TYPE_CHECKING:
-    from tilestereo.storage.remote.path import RemotePath
 
 LONGEST_REQUEST = 9 * 2**19  # bytes: enough for a chunk of four bytes a pixel. One array may need more
 
@@ -45,7 +43,7 @@ def _numbers(start: int, stop: int) -> range:
 class CachedFile:
     """A file that is read through the cache. Any of its blocks may be dropped at any time."""
 
-    def __init__(self, place: "RemotePath", owner: str) -> None:
+    def __init__(self, place: RemotePath, owner: str) -> None:
         """Names the file. Only users with the same `owner` share what has been fetched of it."""
         self.place = place
         self._name = f"{owner} {place}"
@@ -57,10 +55,17 @@ class CachedFile:
         self._size = first.file_size
 
     def load(self, spans: Iterable[Span]) -> None:
-        """Fetches what the cache lacks of some spans, in few requests."""
+        """Fetches what the cache lacks of some spans, in few requests.
+
+        A file that fits one request is then completed, since a reader that comes back mostly does so again.
+        """
         numbers = {number for start, stop in spans for number in _numbers(start, min(stop, self._size))}
+        if not self._lacking(numbers):
+            return
+        if self._size <= LONGEST_REQUEST:
+            numbers = set(_numbers(0, self._size))
         requests: list[range] = []
-        for number in sorted(number for number in numbers if (self._name, number) not in _blocks):
+        for number in self._lacking(numbers):
             last = requests[-1] if requests else range(0)
             is_near = (number - last.stop) * _BLOCK <= _LONGEST_GAP
             if last and is_near and (number - last.start) * _BLOCK < LONGEST_REQUEST:
@@ -86,6 +91,10 @@ class CachedFile:
     def forget(self) -> None:
         """Has `open` ask the server again."""
         _blocks.discard((self._name, 0))
+
+    def _lacking(self, numbers: Iterable[int]) -> list[int]:
+        """Returns, in order, those of some blocks that are not cached."""
+        return sorted(number for number in numbers if (self._name, number) not in _blocks)
 
     def _fetch(self, numbers: range) -> dict[int, _Block]:
         """Fetches successive blocks in one request, as far as the file goes."""
