@@ -170,7 +170,8 @@ def test_a_write_that_keeps_failing_names_its_tile_and_the_run_resumes(images, u
 def interrupted(images, tmp_path_factory):
     """The store of a run that was killed after its first round."""
     store = tmp_path_factory.mktemp("interrupted") / "out"
-    with running(arguments(images, store, "--workers", 1), solved(store, TILES + 10)) as child:
+    both_journals = having(store, ".scratch/*/solve-*/journal/round-1", 2)
+    with running(arguments(images, store, "--workers", 1), both_journals) as child:
         stop(child, signal.SIGKILL, whole_group=True)
     return store
 

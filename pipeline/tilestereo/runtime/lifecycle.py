@@ -12,6 +12,8 @@ from typing import Any
 import pydantic
 
 from tilestereo.errors import InputError, OtherRunError, RunError, remote_as_input
+from tilestereo.runtime import removal
+from tilestereo.runtime.executor import Executor
 from tilestereo.runtime.output import Outputs
 from tilestereo.runtime.pipeline import Attributes, Pipeline
 from tilestereo.runtime.plan import RunPlan, changes, code_identity
@@ -140,11 +142,13 @@ def begin(store: Store, pipeline: Pipeline[P], plan: P, scratch_dir: str | None)
     return attributes
 
 
-def clean_up(store: Store, attributes: Attributes) -> None:
+def clean_up(store: Store, attributes: Attributes, plan: RunPlan, executor: Executor) -> None:
     """Removes the scratch data and the token of a complete store, and consolidates its metadata."""
     assert store.token
     store.confirm_token()
     scratch = lock.scratch_folder(store, attributes["scratch"])
+    if removal.goes_by_rows(plan.grid):
+        removal.remove_rows(scratch, store.check_token, executor)
     remove_folder(scratch)
     for folder in {store.path, scratch.parent}:
         probes.remove_probes(folder, lock.private_name(store))

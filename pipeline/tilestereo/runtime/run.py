@@ -131,7 +131,7 @@ class Run(Generic[P]):
                 lifecycle.refuse_unless(overwrite, store, differences)
                 frozen = None
             if frozen and previous["complete"] and self._is_whole(store, frozen, scheduler):
-                self._leave_complete(store, previous, frozen)
+                self._leave_complete(store, previous, frozen, executor)
                 record: Record = previous["run"]
                 return record
             plan = planner.fitted(frozen or draft)
@@ -159,12 +159,12 @@ class Run(Generic[P]):
         self.progress.say(f"{store.path} has missing or damaged chunks: running again to repair it")
         return False
 
-    def _leave_complete(self, store: Store, previous: Attributes, plan: P) -> None:
+    def _leave_complete(self, store: Store, previous: Attributes, plan: P, executor: Executor) -> None:
         """Does what a run that was killed after its last chunk may have left undone."""
         self.progress.say(f"{store.path} is already complete")
         store = lifecycle.take_over(store, previous)
         self.pipeline.annotate(store, plan, previous)
-        lifecycle.clean_up(store, previous)
+        lifecycle.clean_up(store, previous, plan, executor)
 
     def _scratch_dir(self, store: Store, previous: Attributes, resumes: bool) -> str | None:
         """Returns the folder for scratch data, or None if that is the store."""
@@ -214,7 +214,7 @@ class _Attempt(Generic[P]):
             record["seconds"] = round(time.monotonic() - started, 2)
             record["worker_seconds"] = round(self.scheduler.executor.seconds - self.busy_before, 3)
             store.complete(checksums, {**attributes, "run": record})
-            lifecycle.clean_up(store, attributes)
+            lifecycle.clean_up(store, attributes, plan, self.scheduler.executor)
         except (RunError, OSError):
             store.confirm_token()  # if another run has taken over, that is the cause
             raise

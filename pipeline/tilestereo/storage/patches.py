@@ -17,11 +17,17 @@ from tilestereo.storage.scratch import Scratch
 # Patches end so many rows from a tile's top and bottom. That holds a thin halo, or the learned refiner's.
 RIMS = (64, 192)
 _INDEX_BYTES = 2**14  # that come before an object's patches
+_ROW = "row-"
 
 
 def row_folder(folder: str, row: int) -> str:
     """Returns the subfolder for a row of tiles. Each has one, so that no folder grows huge."""
-    return f"{folder}/row-{row}"
+    return f"{folder}/{_ROW}{row}"
+
+
+def is_row_folder(name: str) -> bool:
+    """Returns whether a folder has the name that `row_folder` gives."""
+    return name.startswith(_ROW)
 
 
 def tile_key(folder: str, grid: Grid, tile: int) -> str:

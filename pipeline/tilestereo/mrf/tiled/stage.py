@@ -11,6 +11,7 @@ from tilestereo.mrf.tiled import objects, resources, task
 from tilestereo.mrf.tiled.objects import BOUNDARY, INBOXES, Decisions, TileReport, TileRequest
 from tilestereo.mrf.tiled.rounds import Rounds
 from tilestereo.mrf.tiled.tiling import Tiling
+from tilestereo.runtime import removal
 from tilestereo.runtime.executor import Work
 from tilestereo.runtime.resources import Resources
 from tilestereo.runtime.stage import AnyStage, Need, Phase, Stage, Storage
@@ -115,15 +116,17 @@ class SolveStage(Stage[TileRequest, TileReport]):
         self._rounds.end(reports)
 
     def _removal(self, scratch: Scratch) -> Phase:
-        """Returns the phase that frees the messages' space, a row of tiles to a task."""
+        """Returns the phase that frees the space of the messages."""
         kinds = (BOUNDARY, INBOXES) if self.tiling.keeps_inboxes else (BOUNDARY,)
-        folders: dict[int, list[str]] = {}
-        for turn, row in sorted(self._rows_by_turn):
-            of_turn = [row_folder(objects.turn_folder(self.name, kind, turn), row) for kind in kinds]
-            folders.setdefault(row, []).extend(of_turn)
-        remove = functools.partial(task.remove_folders, scratch)
-        work = Work(remove, folders.__getitem__, lambda row: f"removing {folders[row][0]}")
-        return Phase(work, list(folders), is_clean_up=True)
+        folders = [f"{self.name}/{kind}" for kind in kinds]
+        if removal.goes_by_rows(self.grid):
+            folders = [
+                row_folder(objects.turn_folder(self.name, kind, turn), row)
+                for kind in kinds
+                for turn, row in sorted(self._rows_by_turn)
+            ]
+        work = Work(scratch.remove_folder, folders.__getitem__, lambda number: f"removing {folders[number]}")
+        return Phase(work, range(len(folders)), is_clean_up=True)
 
 
 def record_of(solves: Sequence[SolveStage]) -> dict[str, Any]:

@@ -49,12 +49,6 @@ class SolveTask:
         return report
 
 
-def remove_folders(scratch: Scratch, folders: Sequence[str]) -> None:
-    """Removes folders of objects that nothing reads any more."""
-    for folder in folders:
-        scratch.remove_folder(folder)
-
-
 class _TileSolve:
     """The state of one solve of one tile. The scratch objects that it reads stay open in `files`."""
 
