@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The main job through cluster/tilestereo.sbatch, on Debian's SLURM: undisturbed, with a worker job
-# cancelled, and with the driver's job cancelled and submitted again; and a batch. It needs root.
+# cancelled, and with the driver's job cancelled and submitted again; with
+# jobs that squeue hides; and a batch. It needs root.
 if [ -z "${TRIAL_IS_ISOLATED:-}" ]; then
     for program in slurmctld slurmd sbatch munged ip; do
         command -v $program >/dev/null && continue
@@ -83,13 +84,20 @@ wait_until queue_is_empty
 tilestereo info driver.zarr | grep 'tile_solves_reused: [1-9]'
 same_bits driver.zarr
 
+echo "== the user's settings hide the worker job from squeue and scancel, and it starts late"
+job=$(SQUEUE_PARTITION=other SCANCEL_PARTITION=other DASK_JOBQUEUE__SLURM__JOB_SCRIPT_PROLOGUE="['sleep 12']" \
+    submit "$match hidden.zarr" 1 1)
+wait_until queue_is_empty
+[ "$(grep -c 'submitted worker job' "slurm-$job.out")" = 1 ]
+same_bits hidden.zarr
+
 echo "== a batch"
 printf 'name,left,right\none,left.tif,right.tif\n' >pairs.csv
 submit "batch pairs.csv results" 2 1 >/dev/null
 wait_until queue_is_empty
 same_bits results/one.zarr
 
-if compgen -G '.tilestereo-tls-*' || grep Traceback slurm-*.out; then
+if compgen -G '.tilestereo-*' || grep Traceback slurm-*.out; then
     echo "a key or a traceback was left behind" >&2
     exit 1
 fi

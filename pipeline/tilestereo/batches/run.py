@@ -29,8 +29,9 @@ from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.settings import Settings
 from tilestereo.stereo.descriptor.given import read_given
 from tilestereo.storage import probes
-from tilestereo.storage.paths import Location, location
+from tilestereo.storage.paths import Location, location, remove_partial_files
 from tilestereo.storage.store import lock
+from tilestereo.storage.store.store import Store
 
 # A worker takes a whole pair of up to about one tile or, if there are pairs enough for all, of up to eight.
 _SMALL_PIXELS = 2_100_000
@@ -89,6 +90,7 @@ def batch(
         )
     with lock.locked(folder, check_folder, f"in {folder}"):
         state.resume(overwrite, progress.say)
+        remove_partial_files(folder)
         counted = f"{len(state)} {kind}s" if len(state) > 1 else f"1 {kind}"
         progress.say(f"batch: {counted}{backend.remark}")
         with backend.open(progress) as executor:
@@ -198,8 +200,10 @@ class _Dispatch:
         executor = self.executor
         runner = self.runner
         folders = [runner.folder, *map(location, filter(None, [runner.settings.scratch]))]
-        probes.remove_probes(runner.folder)
-        with executor.requiring(sample, folders):
+        label = lock.private_name(Store(runner.folder.resolve()))
+        for folder in folders:
+            probes.remove_probes(folder, label)
+        with executor.requiring(sample, folders, label):
             budget = executor.budget(self.backend.budget)
             share = (budget.memory - BASELINE) // budget.threads
             executor.require_memory(lambda threads: BASELINE + threads * min(share, _TILE_MEMORY))

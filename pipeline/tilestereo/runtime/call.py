@@ -1,8 +1,7 @@
 """Runs a pipeline for a Python call, which may name a store, a client, both or neither."""
 
+import dataclasses
 import os
-import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tilestereo.errors import InputError
@@ -13,6 +12,7 @@ from tilestereo.runtime.run import Run
 from tilestereo.storage.paths import local_path, location
 from tilestereo.storage.store.lazy_array import StoredLayer
 from tilestereo.storage.store.store import Store
+from tilestereo.storage.working_folder import temporary_folder
 
 if TYPE_CHECKING:
     from tilestereo.runtime.dask.executor import Client
@@ -51,7 +51,8 @@ def run_pipeline(
     # Workers hand their results on through a store.
     run.check_scratch()
     parent = local_path(options.scratch) if options.scratch else None
-    with tempfile.TemporaryDirectory(prefix="tilestereo-", dir=parent) as folder:
-        record = run.into_store(Path(folder), overwrite=False)
-        temporary = Store(Path(folder))
+    with temporary_folder(parent) as folder:
+        temporary = Store(folder / "store")
+        with_scratch_inside = dataclasses.replace(run, options=dataclasses.replace(options, scratch=None))
+        record = with_scratch_inside.into_store(temporary.path, overwrite=False)
         return {name: temporary.array(name)[:] for name in temporary.layer_names()}, record

@@ -20,7 +20,7 @@ from tilestereo.runtime.plan import RunPlan, changes, code_identity
 from tilestereo.runtime.sizing import P
 from tilestereo.runtime.stage import AnyStage
 from tilestereo.storage import probes
-from tilestereo.storage.paths import remove_folder
+from tilestereo.storage.paths import remove_folder, remove_partial_files
 from tilestereo.storage.store import lock
 from tilestereo.storage.store.store import Store, listed_layers
 
@@ -118,6 +118,8 @@ def clear(
     previous_scratch = lock.scratch_folder(store, previous_dir)
     if previous_scratch != scratch:
         remove_folder(previous_scratch)
+        if previous_dir:
+            probes.remove_probes(previous_scratch.parent, lock.private_name(store))
     keys = [folder.name for folder in scratch.iterdir()] if scratch.exists() else []
     for key in set(keys) - {plan.key}:
         remove_folder(scratch / key)
@@ -152,5 +154,6 @@ def clean_up(store: Store, attributes: Attributes, plan: RunPlan, executor: Exec
     remove_folder(scratch)
     for folder in {store.path, scratch.parent}:
         probes.remove_probes(folder, lock.private_name(store))
+    remove_partial_files(store.path)
     store.consolidate()
     store.token.release()

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,7 @@ from tilestereo.storage.remote.path import RemotePath
 
 Location: TypeAlias = Path | RemotePath
 
+_PARTIAL_FILE = re.compile(r"\w*\.[0-9a-f]{32}\.partial")
 _MOST_FOLDERS_FOR_ONE_THREAD = 16  # when a tree is removed
 _REMOVING_THREADS = 4
 
@@ -56,11 +58,12 @@ def seems_file(path: Location) -> bool:
     return False
 
 
-def entries(folder: Location) -> list[tuple[str, bool]]:
-    """Returns each name in a folder, with whether it is a folder's. On a server that takes one listing."""
+def entries(folder: Location, prefix: str = "") -> list[tuple[str, bool]]:
+    """Returns each name in a folder that starts with `prefix`, with whether it is a folder's."""
     if isinstance(folder, Path):
-        return [(path.name, path.is_dir()) for path in revealed(folder).iterdir()]
-    return list(folder.entries())
+        paths = revealed(folder).iterdir()
+        return [(path.name, path.is_dir()) for path in paths if path.name.startswith(prefix)]
+    return list(folder.entries(prefix))
 
 
 def subfolders(folder: Location) -> list[Location]:
@@ -79,6 +82,14 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Location, recursive: bool = False) -> None:
+    """Removes what killed writes, ours and Zarr's, have left in a folder that no other run writes in."""
+    if isinstance(folder, Path):
+        for file in (folder.rglob if recursive else folder.glob)("*.partial"):
+            if _PARTIAL_FILE.fullmatch(file.name):
+                file.unlink(missing_ok=True)
 
 
 def write_whole(file: Location, parts: Iterable[bytes | memoryview]) -> None:

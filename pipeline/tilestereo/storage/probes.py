@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tilestereo.errors import RemoteError
 from tilestereo.storage.nfs import revealed
-from tilestereo.storage.paths import Location
+from tilestereo.storage.paths import Location, entries
 
 _PROBE = ".tilestereo.probe"
 
@@ -56,9 +56,8 @@ def of_folder(folder: Location, label: str = "") -> Iterator[VisibilityProbe]:
             probe.unlink(missing_ok=True)
 
 
-def remove_probes(folder: Location, label: str = "") -> None:
+def remove_probes(folder: Location, label: str) -> None:
     """Removes the files that killed runs have left for their probes with this label."""
     with contextlib.suppress(FileNotFoundError):
-        for entry in folder.iterdir():
-            if entry.name.startswith(f"{_PROBE}-{label}-"):
-                entry.unlink(missing_ok=True)
+        for name, _ in entries(folder, f"{_PROBE}-{label}-"):
+            (folder / name).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""The hidden folder beside a file that is being written, and the removal of those that killed writers left.
+"""Hidden folders, beside a file that is being written or for temporary data, that no kill leaves for good.
 
 A folder's name says which file it is for and which process made it, so no lock is needed.
 """
@@ -8,10 +8,14 @@ import hashlib
 import math
 import os
 import re
+import shutil
 import socket
+import tempfile
+import threading
 import time
 import uuid
 from collections.abc import Iterator
+from pathlib import Path
 
 import psutil
 
@@ -21,6 +25,9 @@ from tilestereo.storage.paths import Location, remove_folder
 
 _NAME = re.compile(r"\.tilestereo-(?P<file>\w+)-(?P<host>\w+)-(?P<process>\d+)-(?P<time>\d+)-\w+\.partial")
 _CLOCK_SLACK = 5  # seconds by which the clock and a process's time of birth may disagree
+_HEARTBEAT = "alive"  # a file in a temporary folder, whose time shows other hosts that it is in use
+_HEARTBEAT_SECONDS = 60
+_LONGEST_SILENCE = 3600  # seconds
 
 
 def _digest(text: str) -> str:
@@ -39,14 +46,22 @@ def _has_ended(process_id: int, alive_at: int) -> bool:
         return False
 
 
+def _is_silent(folder: Location) -> bool:
+    """Returns whether a folder has a heartbeat, and that has stopped."""
+    with contextlib.suppress(OSError):
+        if isinstance(folder, Path):
+            return time.time() - (folder / _HEARTBEAT).stat().st_mtime > _LONGEST_SILENCE
+    return False
+
+
 def _is_abandoned(folder: Location, file: Location) -> bool:
-    """Returns whether a working folder's process has ended, or is on another host and writes `file` too."""
+    """Returns whether a working folder's process has ended. Of another host's, that is inferred."""
     name = _NAME.fullmatch(folder.name)
     if not name:
         return False
     if name["host"] == _digest(socket.gethostname()):
         return _has_ended(int(name["process"]), int(name["time"]))
-    return name["file"] == _digest(file.name)
+    return name["file"] == _digest(file.name) or _is_silent(folder)
 
 
 def _remove_abandoned(file: Location) -> None:
@@ -59,15 +74,41 @@ def _remove_abandoned(file: Location) -> None:
 
 
 @contextlib.contextmanager
-def working_folder(file: Location) -> Iterator[Location]:
+def working_folder(file: Location, mode: int = 0o777) -> Iterator[Location]:
     """Yields a new folder beside `file`, by its absolute path, and removes it afterwards."""
     file = file.absolute()
     _remove_abandoned(file)
     owner = f"{_digest(socket.gethostname())}-{os.getpid()}-{math.ceil(time.time())}"
     folder = file.parent / f".tilestereo-{_digest(file.name)}-{owner}-{uuid.uuid4().hex[:8]}.partial"
     try:
-        folder.mkdir()
+        folder.mkdir(mode)
         yield folder
     finally:
         with signals_deferred():
             remove_folder(folder)
+
+
+def _beat(file: Path, stopped: threading.Event) -> None:
+    """Touches a file now and then, until it is told to stop."""
+    while not stopped.wait(_HEARTBEAT_SECONDS):
+        with contextlib.suppress(OSError):
+            os.utime(file)
+
+
+@contextlib.contextmanager
+def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Yields a folder that only this user can read, in `parent` or the system's place, and then removes it.
+
+    If this process is killed, the next one that makes a folder there removes it.
+    """
+    nameless = (parent or Path(tempfile.gettempdir())) / uuid.uuid4().hex
+    stopped = threading.Event()
+    with working_folder(nameless, mode=0o700) as folder:
+        assert isinstance(folder, Path)
+        (folder / _HEARTBEAT).touch()
+        threading.Thread(target=_beat, args=(folder / _HEARTBEAT, stopped), daemon=True).start()
+        try:
+            yield folder
+        finally:
+            stopped.set()
+            shutil.rmtree(folder, ignore_errors=True)  # a worker that is closing may still remove its own

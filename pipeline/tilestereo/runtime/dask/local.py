@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from tilestereo.runtime.dask.executor import DaskExecutor
 from tilestereo.runtime.dask.setup import CONFIG, orderly
 from tilestereo.runtime.dask.worker import Worker
 from tilestereo.signals import signals_deferred
+from tilestereo.storage.working_folder import temporary_folder
 
 _RESTART_SECONDS = 15
 
@@ -85,9 +85,7 @@ def local_cluster(
     """
     with orderly() as parts:
         with signals_deferred():
-            folder = parts.enter_context(
-                tempfile.TemporaryDirectory(prefix="tilestereo-", ignore_cleanup_errors=True)
-            )
+            folder = str(parts.enter_context(temporary_folder()))
             parts.enter_context(dask.config.set(CONFIG, temporary_directory=folder))
             cluster = parts.enter_context(_start(workers, memory, preload))
             client = distributed.Client(cluster, set_as_default=False)

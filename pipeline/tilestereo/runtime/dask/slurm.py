@@ -1,12 +1,8 @@
 """A Dask cluster of SLURM jobs, shaped by dask-jobqueue's own settings."""
 
 import contextlib
-import os
 import shlex
-import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,86 +10,20 @@ from typing import Any
 import dask
 import distributed
 
-from tilestereo.errors import ClusterError, InputError
+from tilestereo.errors import InputError
 from tilestereo.runtime.dask.setup import CONFIG, orderly
 from tilestereo.runtime.dask.shared import SharedDaskExecutor
+from tilestereo.runtime.dask.slurm_jobs import Jobs
 from tilestereo.runtime.progress import Progress
 from tilestereo.signals import signals_deferred
+from tilestereo.storage.working_folder import temporary_folder
 
-_SECONDS_BETWEEN_LOOKS = 10  # squeue loads a controller that everyone shares
-_MOST_FAILED_STARTS = 3  # for each wanted job, in a row
 _LOGS = "tilestereo-logs"
 
 
 def _setting(name: str, default: Any = None) -> Any:
     """Returns one of dask-jobqueue's settings for SLURM."""
     return dask.config.get(f"jobqueue.slurm.{name}", None) or default
-
-
-def _slurm(*command: str, script: str = "") -> subprocess.CompletedProcess[str]:
-    """Runs one of SLURM's commands, with `script` as its input."""
-    try:
-        return subprocess.run(command, input=script, capture_output=True, text=True)
-    except FileNotFoundError:
-        raise InputError(f"--slurm needs SLURM's {command[0]}, which is not on the PATH") from None
-
-
-class _Jobs:
-    """Keeps the queue full. dask-jobqueue's own scaling hides sbatch's errors, and misses a job's end."""
-
-    def __init__(self, script: str, wanted: int, progress: Progress) -> None:
-        self._script = script
-        self._wanted = wanted
-        self._progress = progress
-        self._ids: set[str] = set()
-        self._failed_starts = 0  # jobs that have ended since a worker was last seen
-        self._looked = time.monotonic()
-
-    def fill(self) -> None:
-        """Submits jobs until there are as many as are wanted, or as SLURM takes."""
-        while len(self._ids) < self._wanted:
-            with signals_deferred():  # or a job could be left that nobody cancels
-                done = _slurm("sbatch", "--parsable", script=self._script)
-                job = done.stdout.strip().partition(";")[0]
-                if not done.returncode:
-                    self._ids.add(job)
-            if done.returncode:
-                refusal = f"SLURM refused a worker job: {' '.join(done.stderr.split())}"
-                if not self._ids:
-                    raise ClusterError(refusal)
-                self._wanted = len(self._ids)
-                self._progress.say(f"warning: {refusal}; going on with {self._wanted}", always=True)
-            else:
-                self._progress.say(f"submitted worker job {job}")
-
-    def replace_ended(self, has_workers: bool) -> None:
-        """Now and then looks at SLURM's queue, and submits a job for each that has ended.
-
-        Raises:
-            ClusterError: jobs keep ending before any of their workers has joined.
-        """
-        if has_workers:
-            self._failed_starts = 0
-        if time.monotonic() - self._looked < _SECONDS_BETWEEN_LOOKS:
-            return
-        self._looked = time.monotonic()
-        queue = _slurm("squeue", "--noheader", "--format=%i", f"--user={os.getuid()}")
-        if queue.returncode:  # a busy controller times out
-            return
-        ended = self._ids - set(queue.stdout.split())
-        self._ids -= ended
-        self._failed_starts += len(ended)
-        if self._failed_starts >= _MOST_FAILED_STARTS * self._wanted:
-            logs = _setting("log-directory", _LOGS)
-            raise ClusterError(
-                f"{self._failed_starts} worker jobs in a row ended without joining: see their logs in {logs}"
-            )
-        self.fill()
-
-    def cancel(self) -> None:
-        """Cancels all the jobs."""
-        if self._ids:
-            _slurm("scancel", *self._ids)
 
 
 def _security(parts: contextlib.ExitStack) -> distributed.Security | None:
@@ -103,9 +33,9 @@ def _security(parts: contextlib.ExitStack) -> distributed.Security | None:
     if dask.config.get("distributed.comm.tls.ca-file"):
         return distributed.Security(require_encryption=True)
     shared = Path(_setting("shared-temp-directory", ".")).expanduser()
-    made = parts.enter_context(tempfile.TemporaryDirectory(prefix=".tilestereo-tls-", dir=shared))
+    made = parts.enter_context(temporary_folder(shared))
     # Relative where they can be, since the job script does not quote them.
-    cert = shared / Path(made).name / "cert.pem"
+    cert = shared / made.name / "cert.pem"
     key = cert.with_name("key.pem")
     new: Any = distributed.Security.temporary()
     cert.write_text(new.tls_client_cert)
@@ -165,7 +95,7 @@ def slurm_cluster(jobs: int, progress: Progress, wait: float) -> Iterator[Shared
                 raise InputError(f"--slurm needs the extra tilestereo[slurm]: {error}") from None
             client = distributed.Client(cluster, set_as_default=False)
             parts.callback(client.close)
-            queue = _Jobs(cluster.job_script(), jobs, progress)
+            queue = Jobs(cluster.job_script(), jobs, progress, _setting("log-directory", _LOGS))
             parts.callback(queue.cancel)
             progress.say(f"the scheduler listens at {cluster.scheduler_address}")
         queue.fill()

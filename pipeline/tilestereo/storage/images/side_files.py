@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from tilestereo.errors import DeniedError
-from tilestereo.storage.paths import Location, seems_file
+from tilestereo.storage.paths import Location, entries, seems_file
 from tilestereo.storage.remote.path import RemotePath
 from tilestereo.storage.remote.service import side_by_side
 
@@ -50,7 +50,7 @@ def _remote_names(image: RemotePath) -> dict[str, bool]:
 def names_beside(image: Location) -> list[str]:
     """Returns the names of an image and of the files beside it that may belong to it."""
     if isinstance(image, Path):
-        return [entry.name for entry in image.parent.iterdir() if entry.name.startswith(_starts(image))]
+        return [name for start in _starts(image) for name, _ in entries(image.parent, start)]
     return [name for name, is_there in _remote_names(image).items() if is_there]
 
 

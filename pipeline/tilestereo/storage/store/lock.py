@@ -21,7 +21,7 @@ from tilestereo.storage.store.store import Store
 
 _LOCK = ".tilestereo.lock"  # the system releases it when its process ends, however it ends
 # All that a run leaves if it is killed before it has marked the folder as its own.
-_LEFTOVER = re.compile(r"\.tilestereo\..+|(zarr)?\..+\.partial")
+_LEFTOVER = re.compile(r"\.tilestereo\..+|\.filelock-probe-.+|(zarr)?\..+\.partial")
 _IMAGE_SUFFIXES = (".pfm", ".png", ".tif", ".tiff")
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as on some Lustre and NFS mounts
 
@@ -82,14 +82,27 @@ def _lock(path: Path, cleanup: contextlib.ExitStack) -> None:
         if not folder.exists():
             folder.mkdir(exist_ok=True)
             cleanup.callback(remove_if_empty, folder)
+    lock = filelock.FileLock(path / _LOCK, timeout=0, fallback_to_soft=False)
     try:
-        cleanup.enter_context(filelock.FileLock(path / _LOCK, timeout=0, fallback_to_soft=False))
+        lock.acquire()
     except filelock.Timeout:
         raise InUseError(f"{path} is in use by another run") from None
     except OSError as error:
         if error.errno not in _NO_LOCKS:
             raise
-    cleanup.callback((path / _LOCK).unlink, missing_ok=True)
+    cleanup.callback(_unlock, lock, path / _LOCK)
+
+
+def _unlock(lock: filelock.BaseFileLock, file: Path) -> None:
+    """Releases a lock and removes its file, but never a file that the next run has locked already."""
+    try:
+        file.unlink(missing_ok=True)
+    except PermissionError:  # Windows removes no open file, so there it is safe to do so afterwards
+        lock.release()
+        with contextlib.suppress(PermissionError):
+            file.unlink(missing_ok=True)
+    finally:
+        lock.release()
 
 
 def remove_if_empty(folder: Path) -> None:

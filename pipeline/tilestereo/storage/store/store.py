@@ -20,7 +20,7 @@ from tilestereo.errors import InputError, RemoteError
 from tilestereo.grid import Grid
 from tilestereo.signals import signals_deferred
 from tilestereo.storage.nfs import revealed
-from tilestereo.storage.paths import Location, remove_folder, write_whole
+from tilestereo.storage.paths import Location, remove_folder, remove_partial_files, write_whole
 from tilestereo.storage.quiet import ignoring
 from tilestereo.storage.remote.zarr_store import RemoteStore
 from tilestereo.storage.store.chunks import ChunkFormat, checksum_of, compressors
@@ -247,10 +247,8 @@ class Store:
     def complete(self, checksums: Array, attributes: Mapping[str, Any]) -> None:
         """Writes the checksums, and then marks the store as complete, with these attributes."""
         self.confirm_token()
-        if isinstance(self.path, Path):
-            for name in self.layer_names():
-                for abandoned in (self.path / name).rglob("*.partial"):
-                    abandoned.unlink()
+        for name in *self.layer_names(), SURVEY, *GEOREFERENCE:
+            remove_partial_files(self.path / name, recursive=True)
         self.remove(_INTEGRITY)
         self.put(_CHECKSUMS, checksums, ("chunk", "layer"), {})
         self.set_attributes({**attributes, "complete": True})
