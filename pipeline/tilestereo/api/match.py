@@ -59,8 +59,8 @@ def match(
     """Matches a rectified pair: the pixel at column x of `left` is at column x - disparity of `right`.
 
     Args:
-        left, right: paths or s3:// URLs of images, or NumPy, Dask, Zarr or xarray arrays.
-        store: the folder or s3:// URL for a Zarr store. Without one, the result is kept in memory.
+        left, right: paths or URLs of images, or NumPy, Dask, Zarr or xarray arrays.
+        store: the folder or URL for a Zarr store. Without one, the result is kept in memory.
         disparity_range: the lowest and highest disparity, inclusive and signed. By default it is found.
         preset: "fast", "balanced" (the default), "accurate" or "sun2003".
         workers: local worker processes. With one, the default, the calling thread does the work.

@@ -79,7 +79,7 @@ def solve(
         tile: pixels on the side of a tile. By default it goes by the size of the volume.
         rounds: a cap on the rounds in which tiles exchange messages, or "exact" for the very bits of one
             tile. By default they go on until the messages settle.
-        store: the folder or s3:// URL for a Zarr store. Without one, the result is kept in memory.
+        store: the folder or URL for a Zarr store. Without one, the result is kept in memory.
         client: a running Dask cluster, whose workers see the store and any Zarr input.
         shape: the grid's height and width, if `costs` is a function.
         passes: over the grid, forward and backward in turn. Without `subpixel`, one more backtracks.

@@ -13,14 +13,13 @@ NAT = 48  # units of cost in a robust penalty of 1, which is one nat
 Byte = Annotated[int, Field(ge=0, le=MAX_BYTE)]
 
 
-def _with_hidden_query(value: object, validate: Callable[[object], str | None]) -> str | None:
+def _with_hidden_query(value: object, validate: Callable[[object], str]) -> str:
     """Validates a text. A web address keeps its query, but no dump of the settings shows it."""
-    text = validate(in_full(value) if isinstance(value, str) else value)
-    return text and with_hidden_query(text)
+    return with_hidden_query(validate(in_full(value) if isinstance(value, str) else value))
 
 
-# A path or an address, whose letter case matters.
-Verbatim = Annotated[str | None, WrapValidator(_with_hidden_query)]
+Address = Annotated[str, WrapValidator(_with_hidden_query)]  # or a path
+Verbatim = Address | None  # whose letter case matters
 
 
 class SettingsGroup(BaseModel):

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from tilestereo.errors import InputError
 from tilestereo.settings.dependencies import DEPENDENCIES
+from tilestereo.settings.group import Verbatim
 from tilestereo.settings.matcher import CENSUS_SETTINGS, check_matcher
 from tilestereo.settings.presets import PRESETS, SCHEDULES
 from tilestereo.settings.schema import Dsm, Settings
@@ -113,7 +114,7 @@ def _normalised(name: str, value: Any) -> Any:
     if name.startswith("dsm.") or name == "calibration":  # which the schema spells
         return value
     field = Settings.model_fields.get(name)
-    if name == "model.weights" or (field and field.annotation == str | None):
+    if name == "model.weights" or (field and field.annotation == Verbatim):
         return os.fspath(value) if isinstance(value, os.PathLike) else value
     if name == "input.nodata" and value != value:  # NaN, of whatever type
         return "nan"

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ByteSize, Field, field_validator, model_validator
 
 from tilestereo.limits import MAX_OVERLAP, MAX_SIDE, MAX_WORKERS
-from tilestereo.settings.group import SettingsGroup, Verbatim
+from tilestereo.settings.group import Address, SettingsGroup, Verbatim
 from tilestereo.settings.model import Cost, Exchange, Model, Smoothness, Solver
 from tilestereo.settings.refine import Check, Fill, Mean, Median, Planes, Surface
 from tilestereo.settings.sources import flatten
@@ -132,7 +132,7 @@ class Settings(SettingsGroup):
     right_mask: Verbatim = Field(default=None, exclude=True)
 
     # The cameras: files, or arrays by the names that they have in a file. What they say is in the plan.
-    calibration: tuple[str | dict[str, Any], ...] = Field(default=(), exclude=True)
+    calibration: tuple[Address | dict[str, Any], ...] = Field(default=(), exclude=True)
 
     # A match has no use for these, and a surface model's plan holds what they come to.
     dsm: Dsm = Field(default=Dsm(), exclude=True)

@@ -118,8 +118,9 @@ def test_other_messages_do_not_give_it_either(images, tmp_path):
 
 def test_settings_keep_a_query_but_do_not_show_it():
     url = f"https://127.0.0.1/File.tif{QUERY}"
-    settings = pickle.loads(pickle.dumps(resolve({"left_mask": url, "dsm.geoid": url, "dsm.masks": [url]})))
-    for text in settings.left_mask, settings.dsm.geoid, settings.dsm.masks[0]:
+    given = {"left_mask": url, "calibration": url, "dsm.geoid": url, "dsm.masks": [url]}
+    settings = pickle.loads(pickle.dumps(resolve(given)))
+    for text in settings.left_mask, settings.calibration[0], settings.dsm.geoid, settings.dsm.masks[0]:
         assert location(text) == location(url)
     assert SECRET not in f"{settings!r} {settings.model_dump()} {settings.model_dump_json()}"
 

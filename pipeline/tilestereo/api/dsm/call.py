@@ -77,8 +77,8 @@ def dsm(
     """Makes a surface model from two or more raw satellite images with RPCs.
 
     Args:
-        images: their paths or s3:// URLs.
-        store: the folder or s3:// URL for a Zarr store. Without one, the result is kept in memory.
+        images: their paths or URLs.
+        store: the folder or URL for a Zarr store. Without one, the result is kept in memory.
         resolution: the side of a cell in metres. By default it is a round number near the images' own.
         crs: of the map, such as "EPSG:32617". By default it is the site's UTM zone.
         bounds: west, south, east and north, in the CRS or in degrees. Only that area is read and matched.
