@@ -163,6 +163,7 @@ def test_the_public_data_sets(data):
     pairs = find(data)
     assert Counter(name.split("/")[0] for name in pairs) == {
         "eth3d": 11,
+        "euroc": 7,
         "kitti2015": 4,
         "kitti2015-more": 10,
         "middeval3": 15,
@@ -171,7 +172,7 @@ def test_the_public_data_sets(data):
         "us3d": 1,
     }
     assert not any(pair.fault for pair in pairs.values())
-    assert [name for name, pair in pairs.items() if not pair.truths] == [
+    assert [name for name, pair in pairs.items() if not (pair.truths or pair.cameras)] == [
         "no-truth/artroom1", "no-truth/gaofen7/KM_left_226"
     ]  # fmt: skip
     tsukuba = pairs["middlebury-2001-2003/tsukuba"]

@@ -46,6 +46,7 @@ def warnings_of(record: Mapping[str, Any]) -> list[str]:
     narrow_range = _narrow_range(record)
     messages = [
         survey["fault"],
+        *record.get("rectification", {}).get("warnings", ()),
         narrow_range,
         "LEFT and RIGHT are the same image" if survey["same_image"] else None,
         _rows_out_of_line(survey),

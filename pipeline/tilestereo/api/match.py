@@ -48,6 +48,8 @@ def match(
     *,
     inference: str | None = None,
     split: str | None = None,
+    calibration: Any = None,
+    rectify: bool = False,
     window: tuple[int, int, int, int] | None = None,
     left_mask: Any = None,
     right_mask: Any = None,
@@ -66,6 +68,9 @@ def match(
         workers: local worker processes. With one, the default, the calling thread does the work.
         inference: "max-sum", the default, or "sum-product", which also gives `sigma`.
         split: "side-by-side" or "top-bottom", if `left` and `right` are one frame that holds both views.
+        calibration: the cameras, for raw frames and for depth: a file, a list of two, or a dict of arrays
+            such as M1, D1, M2, D2, R and T.
+        rectify: whether to rectify raw images from tie points, without a calibration.
         window: x, y, width and height of the only part of `left` to match, with the whole pair's survey.
         left_mask, right_mask: a path or an array that is 0 or False where its view has no data.
         settings: any setting, nested or dotted. The arguments above win.
@@ -81,6 +86,7 @@ def match(
         RunError: the run failed; with a store, the same call goes on where it stopped.
     """
     named = {"range": disparity_range, "preset": preset, "inference": inference, "workers": workers}
+    named |= {"calibration": calibration, "rectify": rectify or None}
     inputs = {"input.split": split, "left_mask": left_mask, "right_mask": right_mask, "window": window}
     resolved, masks = given(settings, named | inputs)
     pipeline = match_pipeline(left, right, resolved, warn, masks=masks)

@@ -39,6 +39,9 @@ _TRY_DSM = (
     "; both have RPCs, and `tilestereo dsm LEFT RIGHT STORE` makes a surface model of raw images "
     "(as do tilestereo.dsm, and a batch whose list has the columns image1 and image2)"
 )
+_TRY_CAMERAS = (
+    "; for the raw frames of a calibrated rig give --calibration FILE, and for any other two photos --rectify"
+)
 
 _Project = Callable[[MatchPlan], Projection]
 
@@ -60,19 +63,23 @@ class MatchPipeline(Pipeline[MatchPlan]):
             )
         self._shapes = {view: image.shape for view, image in images.items()}
         self._images = images
-        try:
-            check_job(settings, self._shapes)
-        except InputError as error:
-            if self._shapes["left"][0] != self._shapes["right"][0] and self._are_raw_satellite_images():
-                raise InputError(f"{error}{_TRY_DSM}") from None
-            raise
         self._settings = settings
+        self._check_sizes()
         self._weights = weights or read_given(settings)
         self._scanned: dict[View, Scanned] = {}
 
-    def _are_raw_satellite_images(self) -> bool:
-        """Returns whether both have an RPC. A rectified pair may too, so this only explains a refusal."""
-        return all(has_rpc(image.location) for image in self._images.values())
+    def _check_sizes(self) -> None:
+        """Raises InputError if images of these sizes cannot be matched with these settings."""
+        try:
+            check_job(self._settings, self._shapes)
+        except InputError as error:
+            if self._shapes["left"][0] != self._shapes["right"][0]:
+                raise InputError(f"{error}{self._way_to_rectify()}") from None
+            raise
+
+    def _way_to_rectify(self) -> str:
+        """Returns the advice for a pair that is refused as raw. A rectified one may have RPCs too."""
+        return _TRY_DSM if all(has_rpc(image.location) for image in self._images.values()) else _TRY_CAMERAS
 
     def draft(self) -> MatchPlan:
         """Returns the plan from the settings and the images' sizes."""
@@ -90,20 +97,26 @@ class MatchPipeline(Pipeline[MatchPlan]):
         """Copies the images and any weights to scratch, and surveys the pair's geometry and range."""
         if self._weights:
             self._weights.put(storage.scratch)
-        copy_images({copy_of(plan, view): self._scanned[view] for view in VIEWS}, scheduler, storage)
+        self._copy_images(plan, scheduler, storage)
         try:
             return survey(plan, scheduler, storage)
         except GeometryError as error:
-            if not self._are_raw_satellite_images():
-                raise
             cause, _, way_out = str(error).rpartition("; ")
-            raise GeometryError(f"{cause}{_TRY_DSM}; {way_out}") from None
+            raise GeometryError(f"{cause}{self._way_to_rectify()}; {way_out}") from None
+
+    def _copy_images(self, plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> None:
+        """Writes whatever scratch lacks of both images' copies."""
+        copy_images({copy_of(plan, view): self._scanned[view] for view in VIEWS}, scheduler, storage)
 
     def preparing_stages(self, plan: MatchPlan) -> Sequence[AnyStage]:
         """Returns the stages of ingest and of the survey."""
+        return [*self._ingest_stages(plan), *possible_stages(plan)]
+
+    def _ingest_stages(self, plan: MatchPlan) -> list[AnyStage]:
+        """Returns the stages that bring both views into scratch."""
         scans = [ScanStage(self._images[view], self._settings) for view in VIEWS]
         copies = [CopyStage(copy_of(plan, view), self._images[view]) for view in VIEWS]
-        return [*scans, *copies, *possible_stages(plan)]
+        return [*scans, *copies]
 
     def stages(self, plan: MatchPlan) -> Sequence[AnyStage]:
         """Returns any descriptors, the solves and the refinement."""
@@ -180,7 +193,12 @@ def match_pipeline(
     masks: Sequence[Any] = (None, None),
 ) -> MatchPipeline:
     """Opens both views, as `open_pair` takes them and their masks, and returns the pipeline for them."""
-    return MatchPipeline(open_pair(left, right, settings, warn, masks), settings, weights)
+    images = open_pair(left, right, settings, warn, masks)
+    if settings.calibration or settings.rectify:
+        from tilestereo.api.raw import RawPipeline  # which builds on this module
+
+        return RawPipeline(images, settings, weights)
+    return MatchPipeline(images, settings, weights)
 
 
 def modules_for(settings: Settings, weights: GivenWeights | None = None) -> Sequence[str]:

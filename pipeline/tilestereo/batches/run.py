@@ -14,6 +14,7 @@ from tilestereo.batches.pair import PairRunner
 from tilestereo.batches.runner import Opened, Runner
 from tilestereo.batches.site import SiteRunner
 from tilestereo.batches.state import BatchState, check_folder
+from tilestereo.cameras.files.readings import CalibrationFiles
 from tilestereo.datasets.find import find_items
 from tilestereo.datasets.manifest import Entry, Item
 from tilestereo.errors import ClusterError, InputError, TilestereoError
@@ -108,6 +109,8 @@ def _header(dataset: Location, runner: Runner) -> dict[str, Any]:
     settings = runner.settings
     weights = runner.weights.digest if runner.weights else None
     recorded = {**code_identity(), **settings.identity(weights, mode="json")}
+    if settings.calibration:
+        recorded["the digest of the calibration"] = CalibrationFiles(settings.calibration).digest
     header = {"dataset": str(dataset.absolute()), "settings": recorded}
     if isinstance(runner, SiteRunner):
         for name, value in settings.dsm.model_dump(mode="json", exclude={"masks"}).items():
@@ -133,7 +136,10 @@ def _with_absolute_paths(settings: Settings) -> Settings:
     of_sites = {name: _absolute(name, getattr(settings.dsm, name)) for name in _FILES_OF_A_SITE}
     masks = tuple(_absolute("set dsm.masks", mask) for mask in settings.dsm.masks)
     dsm = settings.dsm.model_copy(update={**of_sites, "masks": masks})
-    return settings.model_copy(update={**paths, "dsm": dsm})
+    cameras = [
+        _absolute("calibration", each) if isinstance(each, str) else each for each in settings.calibration
+    ]
+    return settings.model_copy(update={**paths, "dsm": dsm, "calibration": tuple(cameras)})
 
 
 def _with_divisor(item: Item, divisor: float | None) -> Item:

@@ -9,7 +9,7 @@ from tilestereo.cli.options import given_settings, match_options
 from tilestereo.storage.paths import Location
 
 
-@click.command(short_help="Match a rectified pair into a Zarr store.")
+@click.command(short_help="Match a pair into a Zarr store.")
 @click.argument("left", type=LOCATION)
 @click.argument("right", type=LOCATION)
 @click.argument("store", type=LOCATION)
@@ -19,6 +19,8 @@ def match(left: Location, right: Location, store: Location, overwrite: bool, **o
 
     The pixel at column x of LEFT is at column x - disparity of RIGHT. If a run is interrupted, the same
     command goes on with it.
+
+    Raw frames need --calibration, or else --rectify.
 
     Give a file that holds both views as LEFT and as RIGHT: an MPO, a TIFF of two pages, or with --split.
     """

@@ -21,6 +21,13 @@ _OF_A_PAIR = [
     click.option(
         "--split", metavar="side-by-side|top-bottom", help="One frame holds both views, the left one first."
     ),
+    click.option(
+        "--calibration",
+        multiple=True,
+        metavar="FILE",
+        help="The cameras, for raw frames and for depth. Give it twice if they are in two files.",
+    ),
+    click.option("--rectify", is_flag=True, default=None, help="Rectify raw images from tie points."),
     click.option("--force", is_flag=True, help="Match a pair that seems unrectified or unrelated."),
 ]
 _OF_A_SITE = [

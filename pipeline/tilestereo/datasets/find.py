@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from tilestereo.datasets import frames, kitti, middlebury, names, sides
+from tilestereo.datasets import frames, kitti, middlebury, names, recordings, sides
 from tilestereo.datasets.folder import Folder, LocatedPair, Say, has_zarr_suffix
 from tilestereo.datasets.manifest import Item, Pair
 from tilestereo.datasets.pair_list import read_pairs
@@ -36,7 +36,7 @@ def find_items(dataset: Location, say: Say, are_frames: bool = False) -> list[It
         raise InputError(f"cannot read {error.filename or dataset}: {error.strerror or error}") from None
     if not found:
         raise InputError(
-            f"{dataset} holds no pairs: give a Middlebury, ETH3D, KITTI or US3D folder, "
+            f"{dataset} holds no pairs: give a Middlebury, ETH3D, KITTI, EuRoC or US3D folder, "
             "one with left/ and right/ in it, a CSV list, or --split if each image holds both views"
         )
     items = list(found)
@@ -98,6 +98,9 @@ def _pairs_of_view_folder(root: Folder, say: Say) -> Iterator[LocatedPair]:
     for layout in kitti.layouts_in(root.parent):
         if root.name.lower() in (layout.left, layout.right):
             yield from kitti.pairs_in(root.parent, layout)
+    for views in recordings.views_in(root.parent):
+        if root.name.lower() in views:
+            yield from recordings.pairs_in(root.parent, views, say)
     for views in sides.view_folders(root.parent):
         if root.name.lower() in views and all(root.parent.below(view) for view in views):
             yield from sides.pairs_in_view_folders(root.parent, views, say)
@@ -129,6 +132,9 @@ def _walk(folder: Folder, ancestors: tuple[Location, ...], say: Say) -> Iterator
     for views in sides.view_folders(folder):
         yield from sides.pairs_in_view_folders(folder, views, say)
         searched += [*views, "truth"]
+    for views in recordings.views_in(folder)[:1]:
+        yield from recordings.pairs_in(folder, views, say)
+        searched += views
 
     for name in folder.folders:
         if name.lower() not in searched and not has_zarr_suffix(name):

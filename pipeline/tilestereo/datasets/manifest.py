@@ -61,6 +61,7 @@ class Pair:
         has_range_in_calibration: Whether to read the range from the calibration. KITTI's has none, so an
             error in it need not fail the pair.
         fault: Why the pair cannot be matched.
+        cameras: The files that describe the cameras, for the match. Its images may then be raw.
     """
 
     kind: ClassVar[Kind] = "pair"
@@ -75,6 +76,7 @@ class Pair:
     right_mask: str | None = None
     has_range_in_calibration: bool = True
     fault: str | None = None
+    cameras: Sequence[str] = ()
 
     @property
     def first_image(self) -> str:
@@ -84,7 +86,7 @@ class Pair:
     @property
     def side_files(self) -> list[str | None]:
         """The inputs that a store does not name."""
-        return [self.left_mask, self.right_mask]
+        return [self.left_mask, self.right_mask, *self.cameras]
 
     def store(self, folder: Location) -> Location:
         """Returns the path of the pair's store in a batch's folder."""
@@ -171,8 +173,8 @@ class Entry:
         item = entry.pop(item_type.kind)
         if any(part in ("", ".", "..") for part in item["name"].split("/")):
             raise ValueError("a name leads out of the folder")
-        for key in "range", "images":
-            if item.get(key):
+        for key in "range", "images", "cameras":
+            if item.get(key) is not None:
                 item[key] = tuple(item[key])
         item["truths"] = {name: Truth(**truth) for name, truth in item["truths"].items()}
         entry["warnings"] = tuple(entry["warnings"])

@@ -71,6 +71,7 @@ class MatchPlan(RunPlan):
     kind: str = "match"
     settings: Settings  # as they were asked for
     weights: str | None = None  # the digest of the file that `model.weights` names, which is then in scratch
+    calibration: str | None = None  # the digest of what it says, if one was given
     shapes: dict[View, Shape]
     units: dict[View, Shape]  # the windows in which the images are read and copied
     image_stats: dict[View, ImageStats] = Field(default_factory=dict)  # once the images have been read
@@ -235,7 +236,8 @@ class MatchPlan(RunPlan):
     def identity(self) -> dict[str, object]:
         """Returns every setting, and the sizes of the images."""
         sizes = {f"the size of {view.upper()}": self.shapes[view] for view in VIEWS}
-        return {**self.settings.identity(self.weights), **sizes}
+        cameras = {"the digest of the calibration": self.calibration} if self.calibration else {}
+        return {**self.settings.identity(self.weights), **sizes, **cameras}
 
 
 def reduction_factors(shape: Shape) -> Shape:

@@ -21,7 +21,7 @@ vmin=7
 vmax=65
 dyavg=0.23
 """
-CLEAN = Calibration(1000.5, 1001.5, (300.25, 250), 32.5, 193.125, 741, 497, 70, 7, 65)
+CLEAN = Calibration(1000.5, 1001.5, (300.25, 250), 32.5, 193.125, 741, 497, 70, 7, 65, unit="mm")
 KITTI = "".join(
     f"P{camera}: 7.0e+02 0 6.0e+02 {shift:e} 0 7.0e+02 1.8e+02 0 0 0 1 0\n"
     for camera, shift in enumerate([0, -385, 42, -308])
@@ -99,7 +99,7 @@ def test_encodings(read):
 
 
 def test_kitti_in_both_forms(read):
-    assert read(KITTI + "Tr: 1 2 3") == Calibration(700, 700, (600, 180), 0, 0.5)
+    assert read(KITTI + "Tr: 1 2 3") == Calibration(700, 700, (600, 180), 0, 0.5, unit="m")
     assert read(KITTI, grey_cameras=True).baseline == read(KITTI[: KITTI.index("P2")]).baseline == 0.55
     raw = "calib_time: 09-Jan-2012 13:57:47\nS_rect_02: 1.242e+03 3.75e+02\n" + KITTI.replace("P", "P_rect_0")
     assert read(raw) == Calibration(700, 700, (600, 180), 0, 0.5, 1242, 375)

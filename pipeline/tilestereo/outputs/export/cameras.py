@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -60,7 +59,7 @@ def resolve_cameras(
     if cause := focal_misfit(cameras.focal, reader.grid.shape):
         raise InputError(f"--focal cannot be right: {cause}")
     if calibration.vertical or cameras.baseline < 0:
-        exchanged = _with_typed_values(_in_other_order(calibration), options, reader.grid.shape, file)
+        exchanged = _with_typed_values(calibration.exchanged(), options, reader.grid.shape, file)
         cameras = _facing_the_scene([cameras, exchanged], reader, warn)
     if calibration.vertical and "--centre" in _not_typed(options):
         warn(f"{file} is of a vertical rig, whose images are taken as transposed: if turned, give --centre")
@@ -134,15 +133,8 @@ def _with_typed_values(
         centre=options.centre or calibration.centre or image_middle,
         baseline=math.copysign(baseline, calibration.baseline or 1),
         doffs=(calibration.doffs or 0) if options.doffs is None else options.doffs,
+        unit=None if options.baseline else calibration.unit,
     )
-
-
-def _in_other_order(calibration: Calibration) -> Calibration:
-    """Returns the calibration of a whole pair of cameras, with the second as the left view's."""
-    assert calibration.centre and calibration.baseline and calibration.doffs is not None
-    x, y = calibration.centre
-    doffs = calibration.doffs
-    return replace(calibration, centre=(x + doffs, y), doffs=-doffs, baseline=-calibration.baseline)
 
 
 def _facing_the_scene(orders: Sequence[Cameras], reader: StoreReader, warn: Callable[[str], None]) -> Cameras:

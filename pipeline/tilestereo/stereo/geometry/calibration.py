@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from tilestereo.errors import InputError
-from tilestereo.stereo.geometry.entries import RAW_CAMERA, Entries, read_entries
+from tilestereo.stereo.geometry.entries import RAW_CAMERA, Entries, Source, read_entries
 from tilestereo.storage.paths import Location
 
 _KITTI_CAMERAS = range(4)  # the grey pair, then the colour pair; each left, then right
@@ -16,7 +16,10 @@ _OPENCV_KEYS = {"p1", "p2", "q"}
 _MIDDLEBURY_KEYS = {"cam0", "cam1", "doffs", "baseline", "ndisp", "vmin", "vmax"}
 _FOCAL_TOLERANCE = 1e-4  # the relative difference up to which two focal lengths are equal
 _SCALE_TOLERANCE = 0.01  # the same for the scales of depth that Q and P2 give
-_OPENCV_REMEDY = "save P1 and P2, or Q, from OpenCV's stereoRectify, and match the rectified images"
+_OPENCV_REMEDY = (
+    "give it to match, as --calibration with the raw frames; for rectified images, save P1 and P2, or Q, "
+    "from OpenCV's stereoRectify"
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Calibration:
         vmax: The highest disparity in the scene, in pixels.
         vertical: Whether one camera is above the other. Everything is then given for transposed images,
             whose rows can be matched.
+        unit: Of the baseline, "m" or "mm", if the file's format fixes it.
     """
 
     focal: float | None = None
@@ -52,11 +56,19 @@ class Calibration:
     vmin: float | None = None
     vmax: float | None = None
     vertical: bool = False
+    unit: str | None = None
 
     @property
     def range(self) -> tuple[int, int] | None:
         """The lowest and the highest disparity to search, if the file gives `ndisp`."""
         return None if self.ndisp is None else (0, self.ndisp - 1)
+
+    def exchanged(self) -> Self:
+        """Returns the calibration of a whole pair of cameras, with the second as the left view's."""
+        assert self.centre and self.baseline
+        x, y = self.centre
+        doffs = self.doffs or 0
+        return replace(self, centre=(x + doffs, y), doffs=-doffs, baseline=-self.baseline)
 
 
 class _Intrinsics(NamedTuple):
@@ -99,7 +111,11 @@ def read_calibration(path: Location, grey_cameras: bool = False) -> Calibration:
     Raises:
         InputError: If the file cannot be read, is no calibration file, or has a doubtful value.
     """
-    entries = read_entries(path)
+    return calibration_of(path, read_entries(path), grey_cameras)
+
+
+def calibration_of(path: Source, entries: Entries, grey_cameras: bool) -> Calibration:
+    """Returns the calibration in a file's entries, as `read_calibration` does."""
     if _KITTI_KEYS & entries.keys():
         calibration = _kitti(path, entries, grey_cameras)
     elif _OPENCV_KEYS & entries.keys():
@@ -117,7 +133,7 @@ def read_calibration(path: Location, grey_cameras: bool = False) -> Calibration:
     return calibration if calibration.width else _with_size(calibration, *_stated_size(path, entries))
 
 
-def _stated_size(path: Location, entries: Entries) -> list[int | None]:
+def _stated_size(path: Source, entries: Entries) -> list[int | None]:
     """Returns the images' width and height, as far as a file gives them."""
     if "image_size" in entries:
         width, height = entries["image_size"]
@@ -125,13 +141,13 @@ def _stated_size(path: Location, entries: Entries) -> list[int | None]:
     return [_whole_number(path, entries, name) for name in ("width", "height")]
 
 
-def _check_positive(path: Location, name: str, value: float | None) -> None:
+def _check_positive(path: Source, name: str, value: float | None) -> None:
     """Raises InputError if a value is given and is not positive."""
     if value is not None and value <= 0:
         raise InputError(f"{path} gives a {name} of {value:g}, which must be positive")
 
 
-def _whole_number(path: Location, entries: Entries, name: str) -> int | None:
+def _whole_number(path: Source, entries: Entries, name: str) -> int | None:
     """Returns the one number of an entry, if there is one. It must be whole and positive."""
     if name not in entries:
         return None
@@ -142,7 +158,7 @@ def _whole_number(path: Location, entries: Entries, name: str) -> int | None:
     return int(value)
 
 
-def _middlebury(path: Location, entries: Entries) -> Calibration:
+def _middlebury(path: Source, entries: Entries) -> Calibration:
     """Returns the calibration in the entries of a calib.txt from Middlebury or ETH3D."""
     scalars = {key: values[0] for key, values in entries.items() if len(values) == 1}
     _check_positive(path, "baseline", scalars.get("baseline"))
@@ -160,10 +176,11 @@ def _middlebury(path: Location, entries: Entries) -> Calibration:
         ndisp=_whole_number(path, entries, "ndisp"),
         vmin=scalars.get("vmin"),
         vmax=scalars.get("vmax"),
+        unit="mm" if "baseline" in scalars else None,
     )
 
 
-def _kitti(path: Location, entries: Entries, grey_cameras: bool) -> Calibration:
+def _kitti(path: Source, entries: Entries, grey_cameras: bool) -> Calibration:
     """Returns the calibration of one pair of cameras in the entries of a file from KITTI."""
     matrices = [entries.get(f"p_rect_0{camera}") or entries.get(f"p{camera}") for camera in _KITTI_CAMERAS]
     has_grey = any(matrices[:_KITTI_COLOUR_LEFT])
@@ -176,16 +193,16 @@ def _kitti(path: Location, entries: Entries, grey_cameras: bool) -> Calibration:
     if not left_matrix or not right_matrix:
         lacking = right_camera if left_matrix else left_camera
         raise InputError(f"{path} lacks the matrix of camera {lacking}: P{lacking} or P_rect_0{lacking}")
-    calibration = _of_projections(path, left_matrix, right_matrix)
+    calibration = of_projections(path, left_matrix, right_matrix, unit="m")
     size = entries.get(f"s_rect_0{left_camera}")
     return _with_size(calibration, round(size[0]), round(size[1])) if size else calibration
 
 
-def _opencv(path: Location, entries: Entries) -> Calibration:
+def _opencv(path: Source, entries: Entries) -> Calibration:
     """Returns the calibration in what OpenCV's stereoRectify gives: from P1 and P2, or else from Q."""
     of_q = _of_reprojection(path, entries["q"]) if "q" in entries else None
     if "p1" in entries and "p2" in entries:
-        calibration = _of_projections(path, entries["p1"], entries["p2"])
+        calibration = of_projections(path, entries["p1"], entries["p2"])
     elif of_q:
         calibration = of_q
     else:
@@ -212,7 +229,9 @@ def _with_size(calibration: Calibration, width: int | None, height: int | None) 
     return replace(calibration, width=width, height=height)
 
 
-def _of_projections(path: Location, first: list[float], second: list[float]) -> Calibration:
+def of_projections(
+    path: Source, first: list[float], second: list[float], unit: str | None = None
+) -> Calibration:
     """Returns the calibration in two 3 x 4 projection matrices, each given row by row."""
     for matrix in first, second:
         if matrix[8:11] != [0, 0, 1]:
@@ -240,10 +259,11 @@ def _of_projections(path: Location, first: list[float], second: list[float]) -> 
         doffs=right.cx - left.cx,
         baseline=shift / left.fx,
         vertical=vertical,
+        unit=unit,
     )
 
 
-def _of_reprojection(path: Location, q: list[float]) -> Calibration:
+def _of_reprojection(path: Source, q: list[float]) -> Calibration:
     """Returns the calibration in a 4 x 4 matrix, given row by row, that takes (x, y, disparity, 1) to 3D.
 
     Its rows are [1 0 0 -cx], [0 1 0 -cy], [0 0 0 f] and [0 0 1 doffs] / baseline. The whole may be scaled,

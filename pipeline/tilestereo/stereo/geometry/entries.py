@@ -1,11 +1,13 @@
 """The keys of a calibration file and their numbers, whatever its syntax."""
 
+import contextlib
 import gzip
 import io
 import re
 import zipfile
 import zlib
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from tilestereo.stereo.geometry import file_storage
 from tilestereo.storage.paths import Location
 
 _LARGEST_FILE = 2**20  # bytes
+_LARGEST_ARRAY = 2**10  # bytes or numbers, of one that may describe a camera
 
 # The keys that are read, in lower case, and how many numbers each has.
 _COUNTS = {
@@ -42,15 +45,25 @@ _NUMPY_WRAPPER = re.compile(r"\b(np\.|numpy\.)?array(?=\()")  # around a matrix 
 _TOKEN = re.compile(r"""[^\s=:,;|\[\](){}"']+""")
 _NUMBER = re.compile(r"[-+]?(\d{1,20}(\.\d*)?|\.\d+)(e[-+]?0?\d\d?)?")
 
+Source = Location | str  # what messages call a calibration
 Entries = dict[str, list[float]]  # the numbers of each key in a file; a matrix row by row
 
 
-class _RawEntry(NamedTuple):
+class RawEntry(NamedTuple):
     """A key as it stands in a file, with the tokens that should be its numbers."""
 
     line_number: int | None
     name: str
     tokens: list[str]
+    group: str = ""  # the keys that it is nested in
+
+    def place(self, source: Source) -> str:
+        """Returns where it stands, for a message."""
+        return (
+            f"{source}, line {self.line_number}: {self.name}"
+            if self.line_number
+            else f"{source}: {self.name}"
+        )
 
 
 def read_entries(path: Location) -> Entries:
@@ -59,21 +72,26 @@ def read_entries(path: Location) -> Entries:
     Raises:
         InputError: If the file cannot be read, or its numbers are bad or contradict others.
     """
+    return known_entries(path, raw_entries(path))
+
+
+def known_entries(source: Source, found: Iterable[RawEntry]) -> Entries:
+    """Returns the numbers of the keys that describe rectified cameras, or raises InputError for bad ones."""
     entries: Entries = {}
-    for line_number, name, tokens in _raw_entries(path):
-        key = _SYNONYMS.get(name, name)
+    for entry in found:
+        key = _SYNONYMS.get(entry.name, entry.name)
         if _RAW_CAMERA_KEY.fullmatch(key):
             entries[RAW_CAMERA] = []
-        if key not in _COUNTS or (key, len(tokens)) in _NAMESAKES:
+        if key not in _COUNTS or (key, len(entry.tokens)) in _NAMESAKES:
             continue
-        place = f"{path}, line {line_number}: {name}" if line_number else f"{path}: {name}"
-        numbers = _numbers(place, tokens, _COUNTS[key])
+        place = entry.place(source)
+        numbers = numbers_of(place, entry.tokens, _COUNTS[key])
         if entries.setdefault(key, numbers) != numbers:
             raise InputError(f"{place} is given twice, with different values")
     return entries
 
 
-def _raw_entries(path: Location) -> list[_RawEntry]:
+def raw_entries(path: Location) -> list[RawEntry]:
     """Returns every key of a file in lower case, known or not."""
     suffix = path.name.lower().removesuffix(".gz").rpartition(".")[2]
     content = _read_bytes(path)
@@ -87,8 +105,8 @@ def _raw_entries(path: Location) -> list[_RawEntry]:
     text = content.decode("utf-8-sig", errors="replace").replace("\N{MINUS SIGN}", "-")
     if suffix in ("yml", "yaml", "xml") or "opencv-matrix" in text:
         return [
-            _RawEntry(line_number, name.lower(), _TOKEN.findall(values.lower()))
-            for line_number, name, values in file_storage.read_values(path, text)
+            RawEntry(line_number, name.lower(), _TOKEN.findall(values.lower()), group.lower())
+            for line_number, name, values, group in file_storage.read_values(path, text)
         ]
     return _text_entries(text)
 
@@ -110,16 +128,31 @@ def _read_bytes(path: Location) -> bytes:
     return content
 
 
-def _npz_entries(path: Location, content: bytes) -> list[_RawEntry]:
-    """Returns the arrays that `numpy.savez` has written. Only those of known keys are loaded."""
-    entries: list[_RawEntry] = []
+def _npz_entries(path: Location, content: bytes) -> list[RawEntry]:
+    """Returns the arrays that `numpy.savez` has written. Those of Python objects are not loaded."""
+    entries: list[RawEntry] = []
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(content)) as arrays:
             for name in arrays:
-                values = arrays[name].ravel().tolist() if _is_known(name.lower()) else []
-                entries.append(_RawEntry(None, name.lower(), [str(value) for value in values]))
-    except (ValueError, zipfile.BadZipFile, zlib.error) as error:
+                # An array that cannot be loaded, or is too large, is only an error if it is needed.
+                is_small = arrays.zip.getinfo(f"{name}.npy").file_size <= _LARGEST_ARRAY
+                with contextlib.suppress(*() if _is_known(name.lower()) else [ValueError]):
+                    entries += array_entries({name: arrays[name] if is_small else []})
+    except (KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"cannot read {path} as NumPy's arrays: {error}") from None
+    return entries
+
+
+def array_entries(arrays: Mapping[str, Any], group: str = "") -> list[RawEntry]:
+    """Returns the keys of a dict of arrays, numbers and words, and of the dicts within it."""
+    entries = []
+    for name, value in arrays.items():
+        key = str(name).lower()
+        if isinstance(value, Mapping) and "data" not in value:
+            entries += array_entries(value, f"{group}/{key}")
+            continue
+        values = np.asarray(value["data"] if isinstance(value, Mapping) else value, object).ravel()
+        entries.append(RawEntry(None, key, [str(each).lower() for each in values[:_LARGEST_ARRAY]], group))
     return entries
 
 
@@ -133,25 +166,26 @@ def _is_prose(tokens: list[str]) -> bool:
     return len(tokens) > 1 and not _is_known(tokens[0]) and tokens[0].isalpha() and tokens[1].isalpha()
 
 
-def _text_entries(text: str) -> list[_RawEntry]:
+def _text_entries(text: str) -> list[RawEntry]:
     """Returns each word with the tokens up to the next word, whatever separates them, even line ends."""
-    entries: list[_RawEntry] = []
-    current: _RawEntry | None = None  # the entry to which the next numbers belong
-    for line_number, line in enumerate(text.lower().splitlines(), 1):
+    entries: list[RawEntry] = []
+    lower = text.lower().replace("camera matrix", "camera_matrix")  # as ROS's ost.txt has it
+    current: RawEntry | None = None  # the entry to which the next numbers belong
+    for line_number, line in enumerate(lower.splitlines(), 1):
         tokens = _TOKEN.findall(_COMMENT.sub("", _NUMPY_WRAPPER.sub("", line)))
         if _is_prose(tokens):
             current = None
             continue
         for token in tokens:
             if token[0].isalpha():  # a key, or a unit
-                current = _RawEntry(line_number, token, [])
+                current = RawEntry(line_number, token, [])
                 entries.append(current)
             elif current is not None:
                 current.tokens.append(token)
     return entries
 
 
-def _numbers(place: str, tokens: list[str], count: int) -> list[float]:
+def numbers_of(place: str, tokens: list[str], count: int) -> list[float]:
     """Returns the tokens as exactly `count` numbers, or raises an InputError that starts with `place`."""
     for token in tokens:
         if not _NUMBER.fullmatch(token):

@@ -22,7 +22,8 @@ _JSON_BINARY = "$base64$"
 _BINARY_HEADER = 24  # bytes of text that name the type, such as "1d"
 _BINARY_TYPES = {"d": "<f8", "f": "<f4", "i": "<i4"}
 
-Value = tuple[int | None, str, str]  # a key's line number if known, its name, and its values as text
+# A key's line number if known, its name, its values as text, and the groups that it is in, joined by "/".
+Value = tuple[int | None, str, str, str]
 
 
 def read_values(path: Location, text: str) -> list[Value]:
@@ -46,31 +47,34 @@ def read_values(path: Location, text: str) -> list[Value]:
         raise InputError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
 
 
-def _is_read(name: str, depth: int) -> bool:
-    """Returns whether a key counts. A group's plain `width` or `height` may be a chessboard's."""
-    return depth == 0 or name.lower() not in ("width", "height")
+def _is_read(name: str, groups: str) -> bool:
+    """Returns whether a key counts. A group's plain `width`, `height` or `size` may be a chessboard's."""
+    return not groups or name.lower() not in ("width", "height", "size")
 
 
-def _xml_values(group: ElementTree.Element, depth: int = 0) -> Iterator[Value]:
+def _xml_values(group: ElementTree.Element, groups: str = "") -> Iterator[Value]:
     """Yields the keys in an element, and in the groups within it."""
     for element in group:
         data = element.find("data")
         if data is None:
             data = element
-            yield from _xml_values(element, depth + 1)
-        if _is_read(element.tag, depth):
+            yield from _xml_values(element, f"{groups}/{element.tag}")
+        if _is_read(element.tag, groups):
             text = " ".join(data.itertext())
-            yield None, element.tag, _decoded(text) if data.get("type_id") == "binary" else text
+            yield None, element.tag, _decoded(text) if data.get("type_id") == "binary" else text, groups
 
 
-def _yaml_values(group: yaml.Node, depth: int = 0) -> Iterator[Value]:
+def _yaml_values(group: yaml.Node, groups: str = "") -> Iterator[Value]:
     """Yields the keys of a mapping, and of the mappings within it."""
+    if isinstance(group, yaml.SequenceNode):
+        for item in group.value:
+            yield from _yaml_values(item, groups)
     if not isinstance(group, yaml.MappingNode):
         return
     for key, node in group.value:
-        yield from _yaml_values(node, depth + 1)
-        if _is_read(str(key.value), depth):
-            yield key.start_mark.line + 1, str(key.value), _yaml_text(node)
+        yield from _yaml_values(node, f"{groups}/{key.value}")
+        if _is_read(str(key.value), groups):
+            yield key.start_mark.line + 1, str(key.value), _yaml_text(node), groups
 
 
 def _yaml_text(node: yaml.Node) -> str:

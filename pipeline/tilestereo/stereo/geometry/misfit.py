@@ -11,16 +11,19 @@ _LEAST_RESIZING = 1.5
 _OFF_MIDDLE = 1.15
 
 
-def misfit(calibration: Calibration, shape: tuple[int, int], right_width: int) -> str | None:
+def misfit(
+    calibration: Calibration, shape: tuple[int, int], right_width: int, name: str = "the store"
+) -> str | None:
     """Returns why a calibration cannot be that of a pair, as a phrase to follow the file's name, or None.
 
     Args:
         calibration: What the file says.
         shape: The height and width of the left view, in pixels.
         right_width: The width of the right view.
+        name: What has that shape, in the phrase.
     """
     height, width = shape
-    store = f"the store is {width} x {height}"
+    store = f"{name} is {width} x {height}"
     if _is_unturned(calibration, shape):
         return f"is of a vertical rig, whose images must be transposed before they are matched, but {store}"
     if calibration.width not in (None, width) or calibration.height not in (None, height):

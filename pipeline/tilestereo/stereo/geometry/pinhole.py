@@ -18,6 +18,8 @@ class Cameras:
         baseline: The distance between the cameras. Depth and points come in its unit. It is negative if
             the right view's camera is to the left of the left view's.
         doffs: The x of the right camera's principal point less that of the left, in pixels.
+        unit: Of the baseline, "m" or "mm", if that is known.
+        rotation: 3 x 3, from the rectified left camera's frame to the raw one's, if the frames were raw.
     """
 
     focal: float
@@ -25,6 +27,8 @@ class Cameras:
     centre: tuple[float, float]
     baseline: float
     doffs: float
+    unit: str | None = None
+    rotation: tuple[tuple[float, float, float], ...] | None = None
 
     def parallax(self, disparity: Array) -> Array:
         """Returns disparity + doffs in float64, with the sign that is positive in front of the cameras."""
@@ -53,9 +57,14 @@ class Cameras:
             depth: (n,), in the baseline's unit.
 
         Returns:
-            (n, 3) float64 in the left camera's frame: x to the right, y down and z forward.
+            (n, 3) float64 in the left camera's frame, the raw one's if there is one: x to the right, y down and z forward.
         """
         centre_x, centre_y = self.centre
         ray_x = (columns - centre_x) / self.focal
         ray_y = (rows - centre_y) / self.focal_y
-        return np.column_stack([ray_x * depth, ray_y * depth, depth])
+        x = ray_x * depth
+        y = ray_y * depth
+        z = depth
+        if self.rotation:  # without BLAS, whose bits depend on the processor
+            return np.column_stack([row[0] * x + row[1] * y + row[2] * z for row in self.rotation])
+        return np.column_stack([x, y, z])

@@ -32,13 +32,19 @@ def survey(plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> MatchPlan
     return plan if plan.range_estimate else plan.with_range(estimate)
 
 
-def check_geometry(plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> PairGeometry:
+def check_geometry(
+    plan: MatchPlan, scheduler: Scheduler, storage: Storage, may_refuse: bool = True
+) -> PairGeometry:
     """Measures the vertical offset, the coarse range and the model's strength."""
     stage = GeometryStage(plan)
     scheduler.run([stage], storage)
     chunks = stage.tiles()
     geometry = _geometry_from(plan, {chunk: stage.results[chunk] for chunk in chunks})
     settings = plan.settings
+    if geometry.refusal and settings.geometry.refuse:
+        if may_refuse:
+            raise GeometryError(f"{geometry.refusal}; --force matches it all the same")
+        return geometry
     sets_strength = settings.smoothness.strength == "auto" and settings.cost.kind != "birchfield-tomasi"
     is_wanted = sets_strength or plan.awaits_matcher
     if not (is_wanted and strength.may_rise(geometry.tilt)):
@@ -56,12 +62,10 @@ def check_geometry(plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> P
 
 
 def _geometry_from(plan: MatchPlan, by_chunk: Mapping[int, ChunkEvidence]) -> PairGeometry:
-    """Returns what the checked chunks say of the pair, and raises GeometryError if it is to be refused."""
+    """Returns what the checked chunks say of the pair."""
     settings = plan.settings
     evidence = list(by_chunk.values())
     offsets, ties, refusal = judge(evidence, plan.shapes["right"], settings.geometry.tolerance)
-    if refusal and settings.geometry.refuse:
-        raise GeometryError(f"{refusal}; --force matches it all the same")
     matches = np.sort(np.concatenate([chunk.disparities for chunk in evidence]))
     low, high = settings.range or (-np.inf, np.inf)
     outside = np.count_nonzero((matches < low - tuning.COARSE_ERROR) | (matches > high + tuning.COARSE_ERROR))

@@ -1,0 +1,99 @@
+"""Finds what each key of a calibration means, and which camera it belongs to."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from tilestereo.errors import InputError
+from tilestereo.stereo.geometry.entries import RawEntry, numbers_of
+
+
+class _Spelling(NamedTuple):
+    """How a field is written."""
+
+    names: str  # a pattern, for a key in lower case without separators and without its camera
+    counts: tuple[int, ...]  # how many numbers it may have; none for words
+
+
+_SPELLINGS = {
+    "matrix": _Spelling(r"k|m|cm|mtx|(camera|cam|k|intrinsics?)(matrix|mat|mtx)|intrinsics?", (4, 5, 6, 9)),
+    "distortion": _Spelling(
+        r"d|dc|kc|dist(ortions?)?(coeffs?|coefs?|coefficients?|params|parameters|vector)?",
+        (2, 4, 5, 8, 12, 14),
+    ),
+    "rotation": _Spelling(r"r|om|rvec|rmat|rot(ation)?(matrix|vector)?|rectification(matrix)?", (3, 9)),
+    "translation": _Spelling(r"t|tvec|trans(lation)?(matrix|vector)?", (3,)),
+    "transform": _Spelling(r"t|rt|extrinsics?(matrix)?|transform", (12, 16)),
+    "from_previous": _Spelling(r"tcncnm1", (12, 16)),  # Kalibr's, from the camera before
+    "from_body": _Spelling(r"tcamimu", (12, 16)),
+    "to_body": _Spelling(r"tbs|timucam", (12, 16)),  # EuRoC's, and OpenVINS's
+    "projection": _Spelling(r"p|projection(matrix)?", (12,)),
+    "size": _Spelling(r"s|size|resolution|(image|img|frame)size", (2,)),
+    "width": _Spelling(r"(image|img|frame)?width", (1,)),
+    "height": _Spelling(r"(image|img|frame)?height", (1,)),
+    "camera_model": _Spelling(r"camera(model|type)", ()),
+    "distortion_model": _Spelling(r"(distortion|dist|lens)?model|distortiontype", ()),
+    "is_fisheye": _Spelling(r"(is|use)?fisheye(model)?", ()),
+}
+_CAMERA = r"(?:cam(?:era)?)?(?:left|right|l|r|\d\d?)"
+_PATTERNS = {
+    field: re.compile(rf"(?:stereo)?(?P<before>{_CAMERA})??(?:{names})(?P<after>{_CAMERA})?")
+    for field, (names, _) in _SPELLINGS.items()
+}
+_GROUP = re.compile(r".*?(left|right|(?<=cam)\d+|(?<=camera)\d+).*")
+_SIDES = {"left": 0, "l": 0, "right": 1, "r": 1}
+# Short keys with so few numbers mean something else: a lens's k1 or p2, or the letters in a note.
+_FEWEST_NUMBERS = 2
+_STRICT = ("matrix", "distortion", "rotation", "translation", "projection")  # a wrong count is an error
+
+
+class Field(NamedTuple):
+    """A key that describes a camera or a rig."""
+
+    kind: str  # one of `_SPELLINGS`
+    camera: int | None  # its number, or 0 for left and 1 for right, if the key or its group says
+    place: str  # the file, the line and the key, for messages
+    numbers: list[float]
+    words: str
+
+
+def _camera_of(label: str | None, group: str) -> int | None:
+    """Returns the camera that a part of a key names, or else the key's group."""
+    if not label:
+        in_group = _GROUP.fullmatch(re.sub(r"[\W_]", "", group))
+        if not in_group:
+            return None
+        label = in_group[1]
+    label = re.sub(r"^cam(era)?", "", label)
+    return _SIDES[label] if label in _SIDES else int(label)
+
+
+def _field_of(source: str, entry: RawEntry) -> Field | None:
+    """Returns what a key means, or None if it is of no use."""
+    key = re.sub(r"[\W_]", "", entry.name)
+    matches = {kind: match for kind, pattern in _PATTERNS.items() if (match := pattern.fullmatch(key))}
+    place = entry.place(source)
+    count = len(entry.tokens)
+    for kind, match in matches.items():
+        counts = _SPELLINGS[kind].counts
+        camera = _camera_of(match["before"] or match["after"], entry.group)
+        if not counts and count:
+            return Field(kind, camera, place, [], " ".join(entry.tokens))
+        if count in counts and (count >= _FEWEST_NUMBERS or len(key) > len("k1")):
+            return Field(kind, camera, place, numbers_of(place, entry.tokens, count), "")
+    strict = [kind for kind in matches if kind in _STRICT]
+    if strict and count >= _FEWEST_NUMBERS and not any(token.isalpha() for token in entry.tokens):
+        counts = " or ".join(str(each) for each in _SPELLINGS[strict[0]].counts if each >= _FEWEST_NUMBERS)
+        raise InputError(f"{place} needs {counts} numbers, with decimal points, but has {count}")
+    return None
+
+
+def fields_of(source: str, entries: Iterable[RawEntry]) -> Iterator[Field]:
+    """Yields the fields among the keys of a file, which messages call `source`.
+
+    Raises:
+        InputError: A field has bad numbers, or too few or too many.
+    """
+    for entry in entries:
+        if field := _field_of(source, entry):
+            yield field

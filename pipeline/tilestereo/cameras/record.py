@@ -1,0 +1,72 @@
+"""What a run and its store say of the rectification."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tilestereo.cameras.plan import RawPlan
+from tilestereo.cameras.rectification import Rectification, raw_map
+from tilestereo.storage.store.store import SURVEY, Store
+
+_ATTRIBUTE = "rectification"
+_MAP_COMMENT = (
+    "node (i, j) lies at row (i - 1) * step and column (j - 1) * step of the rectified view; "
+    "between nodes, take the cubic through the nearest four"
+)
+
+
+def attributes(plan: RawPlan, calibration: str | None) -> dict[str, Any]:
+    """Returns the store's attribute that holds the rectification, with the name of its calibration."""
+    assert plan.rectification
+    return {_ATTRIBUTE: {**plan.rectification.model_dump(mode="json"), "calibration": calibration}}
+
+
+def stored_rectification(store_attributes: Mapping[str, Any]) -> Rectification | None:
+    """Returns the rectification that a store's attributes hold, if any."""
+    stored = store_attributes.get(_ATTRIBUTE)
+    return Rectification.model_validate(stored) if stored else None
+
+
+def annotate(store: Store, store_attributes: Mapping[str, Any], plan: RawPlan) -> None:
+    """Writes the map of each view back to its raw image, if the store lacks it."""
+    assert plan.rectification
+    for name, view in plan.rectification.views.items():
+        array = f"{SURVEY}/{name}_map"
+        if store.get(array) is None:
+            store.set_attributes(store_attributes)  # drops the consolidated metadata
+            lattice = raw_map(view).lattice
+            described = {
+                "long_name": f"x and y in the raw {name.upper()}",
+                "units": "pixel",
+                "step": lattice.step,
+                "comment": _MAP_COMMENT,
+            }
+            store.put(array, lattice.nodes, ("xy", f"{name}_row", f"{name}_column"), described)
+
+
+def outcome(plan: RawPlan) -> dict[str, Any]:
+    """Returns what the run's record holds."""
+    assert plan.geometry
+    return {
+        "row_error": plan.geometry.row_error,
+        "tie_points": plan.rectifying_ties,
+        "warnings": plan.warnings,
+    }
+
+
+def remarks(plan: RawPlan) -> list[str]:
+    """Returns the line of progress that says how the images were rectified, if they were."""
+    assert plan.rectification and plan.geometry
+    if not plan.is_resampled:
+        return []
+    height, width = plan.shapes["left"]
+    cameras = plan.rectification.cameras
+    means = f"by {plan.rectifying_ties:,} tie points" if plan.rectifying_ties else ""
+    if cameras:
+        baseline = " ".join(filter(None, [f"{cameras.baseline:.4g}", cameras.unit]))
+        lens = plan.rectification.views["left"].lens.model
+        means = (
+            f"from {lens} lenses, with a focal length of {cameras.focal:.1f} px and a baseline of {baseline}"
+        )
+    return [
+        f"rectified: {width} x {height} px, {means}; the rows are within {plan.geometry.row_error:.2f} px"
+    ]

@@ -1,0 +1,1 @@
+"""Rectifies a pair without a calibration, from tie points."""
