@@ -102,7 +102,7 @@ def test_kitti_in_both_forms(read):
     assert read(KITTI + "Tr: 1 2 3") == Calibration(700, 700, (600, 180), 0, 0.5, unit="m")
     assert read(KITTI, grey_cameras=True).baseline == read(KITTI[: KITTI.index("P2")]).baseline == 0.55
     raw = "calib_time: 09-Jan-2012 13:57:47\nS_rect_02: 1.242e+03 3.75e+02\n" + KITTI.replace("P", "P_rect_0")
-    assert read(raw) == Calibration(700, 700, (600, 180), 0, 0.5, 1242, 375)
+    assert read(raw) == Calibration(700, 700, (600, 180), 0, 0.5, 1242, 375, unit="m")
 
 
 def test_the_range_needs_no_cameras(tmp_path):
