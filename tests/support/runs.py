@@ -36,7 +36,7 @@ def surveyed(pair, given_settings, scratch=None):
     settings = resolve(given_settings)
     pipeline = MatchPipeline(open_pair(*pair, settings), settings)
     storage = Storage(scratch or MemoryScratch(), None)
-    plan = pipeline.identify(pipeline.draft(), serial_scheduler())
+    plan = pipeline.identify(pipeline.draft(), serial_scheduler(), storage.scratch)
     return Job(pipeline.prepare(plan, serial_scheduler(), storage), storage.scratch)
 
 

@@ -19,16 +19,17 @@ from tilestereo.runtime.stage import AnyStage, Storage
 from tilestereo.settings import Dsm, Settings
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.descriptor.given import GivenWeights, read_given
-from tilestereo.stereo.ingest.image_copy import copy_of
-from tilestereo.stereo.ingest.stage import CopyStage, Scanned, ScanStage, copy_images, scan_images
+from tilestereo.stereo.ingest.image_copy import COPY_UNIT, copy_of
+from tilestereo.stereo.ingest.run import Scanned, copy_images, scan_images
+from tilestereo.stereo.ingest.stage import ingest_stages
 from tilestereo.stereo.plan import VIEWS, MatchPlan, RangeEstimate, View, check_job
-from tilestereo.stereo.survey.run import survey
-from tilestereo.stereo.survey.stage import possible_stages
+from tilestereo.stereo.survey.run import possible_stages, survey
 from tilestereo.storage.images.array import ImageArray
 from tilestereo.storage.images.opening import open_pair
 from tilestereo.storage.images.raster import Image
 from tilestereo.storage.images.rpc_files import has_rpc
 from tilestereo.storage.probes import VisibilityProbe
+from tilestereo.storage.scratch import Scratch
 from tilestereo.storage.store.store import Store
 
 # The least that the search can find.
@@ -83,14 +84,14 @@ class MatchPipeline(Pipeline[MatchPlan]):
 
     def draft(self) -> MatchPlan:
         """Returns the plan from the settings and the images' sizes."""
-        units = {view: image.unit for view, image in self._images.items()}
+        units = dict.fromkeys(VIEWS, COPY_UNIT)
         return MatchPlan.draft(
             self._settings, self._shapes, units, self._weights.digest if self._weights else None
         )
 
-    def identify(self, plan: MatchPlan, scheduler: Scheduler) -> MatchPlan:
+    def identify(self, plan: MatchPlan, scheduler: Scheduler, scratch: Scratch | None = None) -> MatchPlan:
         """Reads both images through, for their digests and their intensity scale."""
-        self._scanned = scan_images(self._images, self._settings, scheduler)
+        self._scanned = scan_images(self._images, self._settings, scheduler, scratch)
         return plan.with_image_stats({view: scanned.stats for view, scanned in self._scanned.items()})
 
     def prepare(self, plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> MatchPlan:
@@ -114,9 +115,7 @@ class MatchPipeline(Pipeline[MatchPlan]):
 
     def _ingest_stages(self, plan: MatchPlan) -> list[AnyStage]:
         """Returns the stages that bring both views into scratch."""
-        scans = [ScanStage(self._images[view], self._settings) for view in VIEWS]
-        copies = [CopyStage(copy_of(plan, view), self._images[view]) for view in VIEWS]
-        return [*scans, *copies]
+        return [stage for view in VIEWS for stage in ingest_stages(copy_of(plan, view), self._images[view])]
 
     def stages(self, plan: MatchPlan) -> Sequence[AnyStage]:
         """Returns any descriptors, the solves and the refinement."""

@@ -5,6 +5,7 @@ were when this run locked it.
 """
 
 import contextlib
+import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from tilestereo.runtime.plan import RunPlan, changes, code_identity
 from tilestereo.runtime.sizing import P
 from tilestereo.runtime.stage import AnyStage
 from tilestereo.storage import probes
-from tilestereo.storage.paths import remove_folder, remove_partial_files
+from tilestereo.storage.paths import Location, remove_folder, remove_partial_files
 from tilestereo.storage.store import lock
 from tilestereo.storage.store.store import Store, listed_layers
 
@@ -79,6 +80,23 @@ def on_trial(store: Store, scratch_dir: str | None, key: str) -> Iterator[None]:
         if is_new and "plan" not in (store.attributes() or {}):
             (store.path / "zarr.json").unlink(missing_ok=True)
         raise
+
+
+@contextlib.contextmanager
+def reading_inputs(store: Store, scratch_dir: str | None) -> Iterator[Location]:
+    """Begins the trial, and yields a folder for what is read of the inputs before the plan has a key.
+
+    No other run can use what is in it, so it is removed if this one fails. After a kill, `clear` removes it.
+    """
+    key = f"inputs-{uuid.uuid4().hex}"
+    folder = lock.scratch_folder(store, scratch_dir) / key
+    with on_trial(store, scratch_dir, key):
+        try:
+            yield folder
+        except BaseException:
+            with contextlib.suppress(RunError, OSError):  # the first error is the cause
+                remove_folder(folder)
+            raise
 
 
 def changed_by_another(store: Store, previous: Attributes) -> bool:

@@ -10,6 +10,7 @@ from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.sizing import P
 from tilestereo.runtime.stage import AnyStage, Storage
 from tilestereo.storage.probes import VisibilityProbe
+from tilestereo.storage.scratch import Scratch
 from tilestereo.storage.store.store import Store
 
 Attributes = Mapping[str, Any]  # of a store
@@ -31,8 +32,12 @@ class Pipeline(ABC, Generic[P]):
     def stages(self, plan: P) -> Sequence[AnyStage]:
         """Returns new stages for all that follows the freezing of the plan."""
 
-    def identify(self, plan: P, scheduler: Scheduler) -> P:
-        """Reads the inputs through, writes nothing, and returns the plan with their digests."""
+    def identify(self, plan: P, scheduler: Scheduler, scratch: Scratch | None = None) -> P:
+        """Reads the inputs through, and returns the plan with their digests.
+
+        It may leave in `scratch` what spares `prepare` a second reading. There is none if the store has a
+        plan already, since `prepare` then seldom has anything to do.
+        """
         return plan
 
     def prepare(self, plan: P, scheduler: Scheduler, storage: Storage) -> P:

@@ -67,7 +67,7 @@ class Run(Generic[P]):
         storage = Storage(MemoryScratch(), MemoryStore(plan.shape))
         with planner.backend.open(self.progress) as executor:
             scheduler = Scheduler(executor, self.progress)
-            plan = pipeline.identify(plan, scheduler)
+            plan = pipeline.identify(plan, scheduler, storage.scratch)
             plan = planner.fitted_in_memory(_prepare(pipeline, plan, scheduler, storage))
             for remark in pipeline.remarks(plan):
                 self.progress.say(remark)
@@ -126,8 +126,16 @@ class Run(Generic[P]):
             if has_work:
                 planner.fitted(frozen or draft)
             scheduler = Scheduler(executor, self.progress)
+            if frozen is None:
+                scratch_dir = self._scratch_dir(store, previous, resumes=False)
+                with lifecycle.reading_inputs(store, scratch_dir) as folder:
+                    _, needs = pipeline.fit(draft, planner.budget())
+                    scratch = RunScratch().open(folder, store.check_token, False, needs, planner.budget())
+                    draft = pipeline.identify(draft, scheduler, scratch)
+                    attempt = _Attempt(planner, scheduler, previous, scratch_dir, busy_before)
+                    return attempt.into(store, planner.fitted(draft))
             draft = pipeline.identify(draft, scheduler)
-            if frozen and (differences := frozen.changed_inputs(draft)):
+            if differences := frozen.changed_inputs(draft):
                 lifecycle.refuse_unless(overwrite, store, differences)
                 frozen = None
             if frozen and previous["complete"] and self._is_whole(store, frozen, scheduler):

@@ -3,6 +3,7 @@
 docs/design/architecture.md shows how to add one.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,20 @@ from tilestereo.runtime.resources import Resources
 from tilestereo.storage.scratch import Scratch
 from tilestereo.storage.store.layers import Layer
 from tilestereo.storage.store.sink import Sink
+
+_TASKS_A_THREAD = 4  # of a stage whose tiles are grouped, so that the threads still end together
+
+
+def grouped(grid: Grid, threads: int, most: int) -> Grid:
+    """Returns a grid whose tiles are rectangles of up to `most` of another's, as square as may be.
+
+    A stage whose work on a tile is slight takes such a group in each task, to spare the driver.
+    """
+    count = max(1, min(most, len(grid) // (_TASKS_A_THREAD * max(1, threads))))
+    height, width = grid.core(0).shape
+    rows = min(max(1, math.isqrt(count * width // height)), count, grid.rows)
+    columns = min(count // rows, grid.columns)
+    return Grid(grid.shape, (count // columns * grid.tile_shape[0], columns * grid.tile_shape[1]))
 
 
 class Storage(NamedTuple):

@@ -59,7 +59,6 @@ def draft(site: Site, settings: Settings, weights: str | None = None) -> DsmPlan
             ImagePlan(
                 window=image.window,
                 rpc=image.camera.rpc,
-                unit=image.pixels.unit,
                 ground_sample=round(image.look.ground_sample, 4),
                 date=image.date.isoformat() if image.date else None,
             )

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
-from tilestereo.grid import Box, Shape
+from tilestereo.grid import Box
 from tilestereo.rpc import Rpc
 from tilestereo.runtime.plan import RunPlan
 from tilestereo.satellite import tuning
@@ -34,7 +34,6 @@ class ImagePlan(_Frozen):
 
     window: Box  # in the file
     rpc: Rpc  # for the window's pixels
-    unit: Shape  # in which it is read
     ground_sample: float  # metres
     date: str | None  # in ISO form. It decides the weights of the image's pairs.
     stats: ImageStats | None = None  # once it has been read
@@ -106,7 +105,7 @@ class DsmPlan(RunPlan):
     def copy_of(self, image: int) -> ImageCopy:
         """Returns the copy of a raw image."""
         own = self.images[image]
-        return raw_copy(image + 1, own.window.shape, own.unit, bool(own.stats and own.stats.colour))
+        return raw_copy(image + 1, own.window.shape, bool(own.stats and own.stats.colour))
 
     def summary(self) -> str:
         """Returns the size of the model in words."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid, Shape
 from tilestereo.rpc import Rpc
-from tilestereo.stereo.ingest.image_copy import ImageCopy
+from tilestereo.stereo.ingest.image_copy import COPY_UNIT, ImageCopy
 from tilestereo.stereo.plan import reduction_factors
 from tilestereo.storage.scratch import Scratch
 
@@ -37,6 +37,6 @@ class RawView:
         return self.copy.read_small(scratch, box)
 
 
-def raw_copy(number: int, shape: Shape, unit: Shape, colour: bool = False) -> ImageCopy:
+def raw_copy(number: int, shape: Shape, colour: bool = False) -> ImageCopy:
     """Returns the copy of the image with this number, from 1."""
-    return ImageCopy(f"image-{number}", Grid(shape, unit), reduction_factors(shape), colour)
+    return ImageCopy(f"image-{number}", Grid(shape, COPY_UNIT), reduction_factors(shape), colour)

@@ -73,7 +73,7 @@ class MatchPlan(RunPlan):
     weights: str | None = None  # the digest of the file that `model.weights` names, which is then in scratch
     calibration: str | None = None  # the digest of what it says, if one was given
     shapes: dict[View, Shape]
-    units: dict[View, Shape]  # the windows in which the images are read and copied
+    units: dict[View, Shape]  # the windows of whole chunks in which the images' copies are written
     image_stats: dict[View, ImageStats] = Field(default_factory=dict)  # once the images have been read
     limits: tuple[int, int] | None = None  # disparities beyond which the search for the range believes none
     geometry: PairGeometry | None = None

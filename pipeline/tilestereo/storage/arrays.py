@@ -16,6 +16,11 @@ def is_array(candidate: object) -> bool:
     return hasattr(candidate, "shape") and isinstance(getattr(candidate, "dtype", None), np.dtype)
 
 
+def is_dask(array: Any) -> bool:
+    """Returns whether an array is Dask's, without importing that."""
+    return hasattr(array, "dask") and hasattr(array, "numblocks")
+
+
 def is_portable(array: Any) -> bool:
     """Returns whether another process can read an array without its values being sent there."""
     return isinstance(array, zarr.Array) and not isinstance(array.store, zarr.storage.MemoryStore)

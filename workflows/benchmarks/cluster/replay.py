@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -13,11 +14,16 @@ import numpy as np
 
 import tilestereo
 from benchmarks import jobs
-from tilestereo.grid import Shape
+from tilestereo.grid import Box, Shape
 from tilestereo.mrf.tiled.objects import TileReport, TileRequest
 from tilestereo.runtime import executor
 from tilestereo.stereo.ingest import border, sample
-from tilestereo.stereo.ingest.task import PartStats, ReadRequest
+from tilestereo.stereo.ingest.decoded import Decoded
+from tilestereo.stereo.ingest.task import CopyRequest, PartStats
+from tilestereo.stereo.plan import chunk_grid
+from tilestereo.stereo.survey import range_task
+from tilestereo.stereo.survey.task import SearchRequest, Seen
+from tilestereo.storage.store.layers import CHUNK
 
 Function = Callable[[Any], Any]
 
@@ -31,6 +37,7 @@ class Recorded(NamedTuple):
     request: Any
     result: Any
     seconds: float  # of CPU time
+    part: Box | None = None  # if such tasks cover more pixels in a larger scene
 
 
 Recording = dict[str, list[Recorded]]  # by `kind_of` the tasks' function
@@ -51,6 +58,28 @@ def kind_of(function: Function) -> str:
     return getattr(inner, "stage", None) or f"{module}.{getattr(inner, '__name__', type(inner).__name__)}"
 
 
+def _bound(function: Any) -> Any:
+    """Returns the first thing that is bound to the function which does a task's work."""
+    inner = _innermost(function)
+    while getattr(function, "func", inner) is not inner:
+        function = function.args[0]
+    return (
+        function.args[0] if isinstance(function, functools.partial) else getattr(function, "__self__", None)
+    )
+
+
+def _part_of(function: Function, request: Any) -> Box | None:
+    """Returns the pixels of a task of ingest or the survey, whose size depends on the scene's."""
+    if isinstance(request, CopyRequest | range_task.Request):
+        return request.part
+    if isinstance(request, SearchRequest):
+        return range_task.searched_parts(_bound(function).plan).core(request.part)
+    if _innermost(function).__module__ == Decoded.__module__:  # the removal of a row
+        height, width = _bound(function).shape
+        return Box(0, 0, height if request is None else CHUNK, width)
+    return request if isinstance(request, Box) else None
+
+
 def record(folder: Path) -> Recording:
     """Matches a mosaic of `SMALL_SIDE` px into a store, in this thread, and returns its tasks."""
     recording: Recording = defaultdict(list)
@@ -59,7 +88,9 @@ def record(folder: Path) -> Recording:
     def run_and_record(function: Function, calls: Sequence[executor.Call]) -> tuple[list[Any], float]:
         started = time.process_time()
         (result,), seconds = run_batch(function, calls)
-        recorded = Recorded(calls[0].request, result, time.process_time() - started)
+        recorded = Recorded(
+            calls[0].request, result, time.process_time() - started, _part_of(function, calls[0].request)
+        )
         recording[kind_of(function)].append(recorded)
         return [result], seconds
 
@@ -81,17 +112,22 @@ class Replay:
             for task in tasks:
                 if isinstance(task.request, TileRequest):
                     self._solves[kind, task.request.tile][task.request.turn] = task
-        self._parts: dict[Shape, PartStats] = {}
 
     def answer(self, kind: str, function: Function, request: Any) -> Recorded:
         """Returns the result and time for a request: by default, those of the next real task of its kind."""
         if isinstance(request, TileRequest):
             return self._solve(kind, _innermost(function), request)
         task = next(self._in_turn[kind])
+        part = task.part and _part_of(function, request)
+        if not (part and task.part):
+            return task
+        task = task._replace(seconds=task.seconds * part.area / task.part.area)
         if isinstance(task.result, PartStats):
-            return task._replace(result=self._scan(task.result, request))
-        if isinstance(request, ReadRequest):  # a copy, whose digests must add up to the scan's
-            return task._replace(result=0)
+            return task._replace(result=self._scan(task.result, part, _bound(function).image.shape))
+        if isinstance(task.result, Seen):
+            chunks = chunk_grid(_bound(function).plan).touching(part)
+            spans = dict(zip(chunks, itertools.cycle(task.result.spans.values())))
+            return task._replace(result=Seen(spans, request.geometry is not None))
         return task
 
     def _solve(self, kind: str, solve: Any, request: TileRequest) -> Recorded:
@@ -116,17 +152,14 @@ class Replay:
         )
         return task._replace(result=report)
 
-    def _scan(self, real: PartStats, request: ReadRequest) -> PartStats:
-        """Returns statistics with the place, the sides and the number of points of the request's part."""
-        part = request.part
-        if part.shape not in self._parts:
-            count = max(1, part.area // sample.spacing(request.grid.image.area) ** 2)
-            chosen = np.linspace(0, len(real.points.values) - 1, count, dtype=int)
-            *columns, extremes = real.points
-            points = sample.Sample(*(column[chosen] for column in columns), extremes)  # type: ignore[call-arg]
-            runs = border.zero_runs(np.ones(part.shape, np.uint8))
-            self._parts[part.shape] = real._replace(digest=0, points=points, runs=runs)
-        stats = self._parts[part.shape]
-        # Copies, since pickle would send an array that several results share only once.
-        runs = [border.ZeroRuns(side.depth.copy(), side.end.copy()) for side in stats.runs]
-        return stats._replace(part=part, runs=runs, points=sample.Sample(*map(np.copy, stats.points)))
+    def _scan(self, real: PartStats, part: Box, shape: Shape) -> PartStats:
+        """Returns statistics with the sides and the number of points of a part of an image of this shape."""
+        count = max(1, part.area // sample.spacing(math.prod(shape)) ** 2)
+        chosen = np.linspace(0, len(real.points.values) - 1, count, dtype=int)
+        *columns, extremes = real.points
+        points = sample.Sample(*(column[chosen] for column in columns), extremes)  # type: ignore[call-arg]
+        outline = border.Outline(part.shape)
+        for side in outline.sides:
+            side.depth[:] = 0
+            side.end[:] = 1
+        return real._replace(points=points, runs=outline.worth_telling(part, shape))

@@ -25,12 +25,13 @@ from tilestereo.satellite.site import Site, held_to_window, open_site
 from tilestereo.satellite.views import RawView
 from tilestereo.settings import Settings
 from tilestereo.stereo.descriptor.given import GivenWeights, read_given
-from tilestereo.stereo.ingest.stage import CopyStage, Scanned, ScanStage, copy_images, scan_images
+from tilestereo.stereo.ingest.run import Scanned, copy_images, scan_images
+from tilestereo.stereo.ingest.stage import ingest_stages
 from tilestereo.stereo.plan import MatchPlan
-from tilestereo.stereo.survey.run import survey
-from tilestereo.stereo.survey.stage import possible_stages
+from tilestereo.stereo.survey.run import Survey, possible_stages
 from tilestereo.storage.paths import Location
 from tilestereo.storage.probes import VisibilityProbe
+from tilestereo.storage.scratch import Scratch
 from tilestereo.storage.store import georeference
 from tilestereo.storage.store.store import Store
 
@@ -56,10 +57,10 @@ class DsmPipeline(Pipeline[DsmPlan]):
         """Returns the plan from the settings and the headers."""
         return self._draft
 
-    def identify(self, plan: DsmPlan, scheduler: Scheduler) -> DsmPlan:
+    def identify(self, plan: DsmPlan, scheduler: Scheduler, scratch: Scratch | None = None) -> DsmPlan:
         """Reads the images through, for their digests and their intensity scale."""
         pixels = {image: self._site.images[image].pixels for image in self._used}
-        self._scanned = scan_images(pixels, plan.settings, scheduler)
+        self._scanned = scan_images(pixels, plan.settings, scheduler, scratch)
         images = list(plan.images)
         for image, scanned in self._scanned.items():
             images[image] = images[image].model_copy(update={"stats": scanned.stats})
@@ -72,13 +73,14 @@ class DsmPipeline(Pipeline[DsmPlan]):
         if plan.pairs[0].frame is None:
             plan = self._pointed(plan, scheduler, storage)
         scheduler.run(rectifying_stages(plan), storage)
-        pairs = []
-        for pair in plan.pairs:
-            own_storage = storage.within(pair.folder)
-            if self._weights:
-                self._weights.put(own_storage.scratch)
-            match = survey(pair.match, scheduler, own_storage)
-            pairs.append(pair.model_copy(update={"match": match}))
+        if self._weights:
+            for pair in plan.pairs:
+                self._weights.put(storage.scratch.within(pair.folder))
+        surveys = [(pair, Survey(pair.match, scheduler.executor.threads())) for pair in plan.pairs]
+        scheduler.run(
+            [stage for pair, survey in surveys for stage in in_folder(pair, survey.stages)], storage
+        )
+        pairs = [pair.model_copy(update={"match": survey.completed()}) for pair, survey in surveys]
         return plan.model_copy(update={"pairs": pairs})
 
     def _pointed(self, plan: DsmPlan, scheduler: Scheduler, storage: Storage) -> DsmPlan:
@@ -125,8 +127,7 @@ class DsmPipeline(Pipeline[DsmPlan]):
         """Returns the stages of ingest, of the pointing, of rectification and of the survey."""
         stages: list[AnyStage] = [self._tie_points(plan, plan.chosen[0]), *rectifying_stages(plan)]
         for image in self._used:
-            pixels = self._site.images[image].pixels
-            stages += [ScanStage(pixels, plan.settings), CopyStage(plan.copy_of(image), pixels)]
+            stages += ingest_stages(plan.copy_of(image), self._site.images[image].pixels)
         for pair in plan.pairs:
             stages += in_folder(pair, possible_stages(pair.match))
         return stages

@@ -22,6 +22,7 @@ from tilestereo.runtime.plan import RunPlan
 from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.stage import AnyStage, Storage
 from tilestereo.storage.probes import VisibilityProbe
+from tilestereo.storage.scratch import Scratch
 
 _CHAIN_PASSES = 2  # forward and backward, after which a chain's beliefs are exact
 
@@ -95,7 +96,7 @@ class VolumePipeline(Pipeline[VolumePlan]):
             has_weights=len(self._sources) > 1,
         )
 
-    def identify(self, plan: VolumePlan, scheduler: Scheduler) -> VolumePlan:
+    def identify(self, plan: VolumePlan, scheduler: Scheduler, scratch: Scratch | None = None) -> VolumePlan:
         """Reads the inputs through, for their digests and their scale."""
         scans = {name: ScanStage(source) for name, source in self._sources.items()}
         scheduler.run(list(scans.values()))

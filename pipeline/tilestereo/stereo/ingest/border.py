@@ -6,6 +6,7 @@ A line is a row or a column, followed inwards from one side. Every list here has
 the order top, left, bottom, right. A fill is such a list of int32 arrays: its depth in pixels in each line.
 """
 
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from tilestereo.grid import Box
 from tilestereo.stereo.ingest import tuning
 
 _WHOLE_LINE = np.iinfo(np.int32).max  # the depth of a line that is zero throughout
+SIDES = {0, 1, 2, 3}
+_TOLD_SHARE = 1 / 16  # of a side's lines; where fewer start with a zero, they are mostly a dark scene's own
 
 
 class ZeroRuns(NamedTuple):
@@ -22,6 +25,10 @@ class ZeroRuns(NamedTuple):
 
     depth: Array  # int32: how many zeros each line starts with
     end: Array  # float32: the value that ends them
+
+
+# Of some sides of a part, by their number. None stands for lines that are all zero throughout.
+PartRuns = Mapping[int, ZeroRuns | None]
 
 
 class _Placement(NamedTuple):
@@ -133,12 +140,54 @@ class Outline:
         ]
 
     def add(self, part: Box, runs: list[ZeroRuns]) -> None:
-        """Takes in the `zero_runs` of one part. A line's run ends at the nearest value that is not zero."""
-        placements = _placements(part, self._shape)
-        for side, in_part, (lines, distance) in zip(self.sides, runs, placements, strict=True):
+        """Takes in the `zero_runs` of one part."""
+        self.add_sides(part, dict(enumerate(runs)))
+
+    def add_sides(self, part: Box, runs: PartRuns) -> None:
+        """Takes in some of those. A line's run ends at the nearest value that is not zero."""
+        for number, in_part in runs.items():
+            if in_part is None:
+                continue
+            side = self.sides[number]
+            lines, distance = _placements(part, self._shape)[number]
             ends_sooner = (in_part.depth != _WHOLE_LINE) & (in_part.depth < side.depth[lines] - distance)
             side.depth[lines][ends_sooner] = in_part.depth[ends_sooner] + distance
             side.end[lines][ends_sooner] = in_part.end[ends_sooner]
+
+    def worth_telling(self, part: Box, shape: tuple[int, int]) -> PartRuns:
+        """Returns those sides of a part, which this outlines, that the runs of its image are likely to reach.
+
+        All the sides of all the parts of a large image would swamp the driver. It can ask for what it misses.
+        """
+        told: dict[int, ZeroRuns | None] = {}
+        for number, (side, placement) in enumerate(zip(self.sides, _placements(part, shape), strict=True)):
+            has_zeros = side.depth > 0
+            if (side.depth == _WHOLE_LINE).all():
+                told[number] = None
+            elif not placement.distance or has_zeros[[0, -1]].any() or has_zeros.mean() > _TOLD_SHARE:
+                told[number] = side
+        return told
+
+    def reached(self, untold: Mapping[int, set[int]], part_of: Callable[[int], Box]) -> list[int]:
+        """Returns the parts that some run meets first, from a side of theirs that has not been added.
+
+        Args:
+            untold: Those sides, by the number of each part.
+            part_of: Returns a part's box.
+        """
+        reached = set()
+        if any(side.depth.any() for side in self.sides):
+            placements = {part: _placements(part_of(part), self._shape) for part in untold}
+            for number, side in enumerate(self.sides):
+                depth = side.depth.copy()
+                parts = [
+                    (placements[part][number], part) for part, sides in untold.items() if number in sides
+                ]
+                for (lines, distance), part in sorted(parts, key=lambda each: each[0].distance):
+                    if depth[lines].max() > distance:
+                        reached.add(part)
+                        np.minimum(depth[lines], distance, out=depth[lines])
+        return sorted(reached)
 
     def fill(self, dim: float) -> list[Array] | None:
         """Returns the image's fill, or None if it has none. Input values up to `dim` are nearly black."""
@@ -151,7 +200,8 @@ class Outline:
 def crop_fill(fill: list[Array], part: Box, shape: tuple[int, int]) -> list[Array]:
     """Returns the fill of one part of an image of this shape. Depths are negative where it stops short."""
     placements = _placements(part, shape)
-    return [depth[lines] - distance for depth, (lines, distance) in zip(fill, placements, strict=True)]
+    depths = map(np.broadcast_to, fill, 2 * shape[::-1])  # it may be `condensed`
+    return [depth[lines] - distance for depth, (lines, distance) in zip(depths, placements, strict=True)]
 
 
 def fill_mask(fill: list[Array], shape: tuple[int, int]) -> Array:
@@ -170,3 +220,20 @@ def fill_mask(fill: list[Array], shape: tuple[int, int]) -> Array:
 def covers(fill: list[Array], shape: tuple[int, int]) -> bool:
     """Returns whether the fill from any one side covers all of a part of this shape."""
     return any(depth.min() >= length for depth, length in zip(fill, 2 * shape, strict=True))
+
+
+def reaches(fill: list[Array]) -> bool:
+    """Returns whether the fill of a part covers any of it."""
+    return any(depth.max() > 0 for depth in fill)
+
+
+def condensed(fill: list[Array], shape: tuple[int, int]) -> list[Array] | None:
+    """Returns the fill of a part of this shape in fewer bytes, or None if it does not reach the part.
+
+    One depth then stands for all the lines of a side, if the side's fill is of no account or covers all.
+    """
+    if not reaches(fill):
+        return None
+    if covers(fill, shape):
+        return [np.full(1, max(shape), np.int32)] * len(fill)
+    return [depth if depth.max() > 0 else np.zeros(1, np.int32) for depth in fill]

@@ -11,14 +11,14 @@ from tilestereo.stereo.ingest.pieces import CHROMA_LAYERS, Cuts, cut_into_pieces
 from tilestereo.storage.images.raster import PIECE
 from tilestereo.storage.store.layers import CHUNK
 
-DIGEST_BYTES = 16
+_DIGEST_BYTES = 16
 _BYTES = frozenset(range(256))
 _DIGEST_CUTS = Cuts(rows=range(0, CHUNK, PIECE[0]), columns=range(0, CHUNK, PIECE[1]))
 
 
 def combined(digests: Iterable[int]) -> int:
     """Returns the digest of several parts. It is a sum, so their order and grouping do not matter."""
-    return sum(digests) % (1 << (8 * DIGEST_BYTES))
+    return sum(digests) % (1 << (8 * _DIGEST_BYTES))
 
 
 def as_text(digest_sum: int) -> str:

@@ -1,6 +1,7 @@
 """The copy of an image in scratch: uint16 on the model's grey scale, at full size and reduced."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,19 +9,21 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid, Shape
 from tilestereo.runtime.resources import Resources
-from tilestereo.stereo.ingest.digests import DIGEST_BYTES, combined
 from tilestereo.stereo.ingest.pieces import CHROMA_LAYERS, WINDOW_CUTS, cut_into_pieces, has_data
 from tilestereo.stereo.plan import MatchPlan, View
 from tilestereo.stereo.units import NO_DATA
-from tilestereo.storage.images.raster import PIECE
-from tilestereo.storage.patches import patch_name, read_patches, tile_key
+from tilestereo.storage.patches import expect_rims, patch_name, read_patches, rims_first, tile_key
 from tilestereo.storage.scratch import Scratch
+from tilestereo.storage.store.layers import CHUNK
+
+Layers = Mapping[str, Array]  # uint16 (y, x), by name
 
 COPY = "copy"  # the folder in scratch
+COPY_UNIT = (CHUNK, 4 * CHUNK)  # of an input image. It is wide since the search reads along the rows.
 _EMPTY_PATCH = np.full((1, 1), NO_DATA, np.uint16)
+_LEVEL_BYTES = 2
 _GREY_BYTES = 2.25  # for each pixel, with its reduced image
 _CHROMA_BYTES = 4
-_FILES_A_UNIT = 2
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,14 @@ class ImageCopy:
     """Where one image's copy lies. A window of it may reach outside the image, where it has NO_DATA."""
 
     name: str
-    units: Grid  # in which it is written
+    units: Grid  # of whole chunks, in which it is written; the reduced grey has an object for each
     factors: Shape  # by which the rows and the columns of the small copy are reduced
     colour: bool = False  # whether it holds chroma
+
+    @functools.cached_property
+    def chunks(self) -> Grid:
+        """The chunks, of which each has an object at full size."""
+        return Grid(self.units.shape, (CHUNK, CHUNK))
 
     @property
     def layers(self) -> tuple[str, ...]:
@@ -41,38 +49,50 @@ class ImageCopy:
         """Returns the resources of a stage that writes the copy."""
         a_pixel = _GREY_BYTES + _CHROMA_BYTES if may_have_colour else _GREY_BYTES
         size = int(a_pixel * self.units.image.area)
-        return Resources(task_memory, scratch_bytes=size, scratch_files=_FILES_A_UNIT * len(self.units))
+        return Resources(task_memory, scratch_bytes=size, scratch_files=len(self.chunks) + len(self.units))
 
     def has(self, scratch: Scratch, unit: int) -> bool:
-        """Returns whether a unit has been written."""
-        return scratch.exists(self._key(unit))
+        """Returns whether an earlier attempt has written a unit."""
+        return scratch.is_left_over(self._small_key(unit))
 
-    def digest(self, scratch: Scratch, unit: int) -> int:
-        """Returns the digest of the pixels from which a unit was made."""
-        with scratch.open(self._key(unit)) as copied:
-            return int.from_bytes(copied["digest"].tobytes())
-
-    def write(self, scratch: Scratch, unit: int, layers: Mapping[str, Array], digest: int = 0) -> None:
+    def write(self, scratch: Scratch, unit: int, layers: Layers) -> None:
         """Writes a unit, given each of its layers."""
         box = self.units.core(unit)
-        patches = {}
-        for layer, levels in layers.items():
-            for name, piece in cut_into_pieces(layer, levels, box, WINDOW_CUTS).items():
-                patches[name] = piece if has_data(piece) else _EMPTY_PATCH
-        self._write(scratch, unit, patches, _reduced_patches(layers["grey"], box, self.factors), digest)
+        self.write_by_chunk(
+            scratch, unit, lambda chunk: {name: layers[name][chunk.within(box)] for name in layers}
+        )
 
-    def write_empty(self, scratch: Scratch, unit: int, digest: int = 0) -> None:
-        """Writes a unit without data, as one empty patch for each layer."""
-        box = self.units.core(unit)
-        patches = {patch_name(layer, box): _EMPTY_PATCH for layer in self.layers}
-        self._write(
-            scratch, unit, patches, {patch_name("grey", box.reduced(self.factors)): _EMPTY_PATCH}, digest
+    def write_empty(self, scratch: Scratch, unit: int) -> None:
+        """Writes a unit without data."""
+        self.write_by_chunk(scratch, unit, lambda _: None)
+
+    def write_by_chunk(self, scratch: Scratch, unit: int, layers_of: Callable[[Box], Layers | None]) -> None:
+        """Writes a unit's chunks, and then its reduced grey, which marks it as done.
+
+        `layers_of` returns the layers of the chunk with a box, or None if that has no data.
+        """
+        from tilestereo.stereo.ingest.resample import reduced  # loads Numba, which the driver can do without
+
+        small_box = self.units.core(unit).reduced(self.factors)
+        small = np.full(small_box.shape, NO_DATA, np.uint16)
+        for chunk in self.chunks.touching(self.units.core(unit)):
+            box = self.chunks.core(chunk)
+            layers = layers_of(box)
+            if layers is None:
+                patches = {patch_name(layer, box): _EMPTY_PATCH for layer in self.layers}
+            else:
+                patches = _patches(layers, box)
+                small[box.reduced(self.factors).within(small_box)] = reduced(layers["grey"], self.factors)
+            scratch.write(self._key(chunk), patches)
+        scratch.write(
+            self._small_key(unit), {patch_name("grey", small_box): small if small.any() else _EMPTY_PATCH}
         )
 
     def read(self, scratch: Scratch, box: Box, layer: str = "grey", step: int = 1) -> Array:
         """Returns every `step`-th row of a window of one layer."""
-        keys = map(self._key, self.units.touching(box))
-        return read_patches(scratch, keys, layer, box, self.units.image, np.uint16, NO_DATA, step)
+        cores = {self._key(chunk): self.chunks.core(chunk) for chunk in self.chunks.touching(box)}
+        expect_rims(scratch, cores, box, _LEVEL_BYTES * len(self.layers))
+        return read_patches(scratch, cores, layer, box, self.units.image, np.uint16, NO_DATA, step)
 
     def read_small(self, scratch: Scratch, box: Box) -> Array:
         """Returns a window, given in reduced pixels, of the reduced grey."""
@@ -82,21 +102,13 @@ class ImageCopy:
         image = self.units.image.reduced(self.factors)
         return read_patches(scratch, keys, "grey", box, image, np.uint16, NO_DATA)
 
-    def _key(self, unit: int) -> str:
-        """Returns the key of a unit at full size."""
-        return tile_key(f"{COPY}/{self.name}", self.units, unit)
+    def _key(self, chunk: int) -> str:
+        """Returns the key of a chunk at full size."""
+        return tile_key(f"{COPY}/{self.name}", self.chunks, chunk)
 
     def _small_key(self, unit: int) -> str:
         """Returns the key of a unit's reduced grey."""
         return tile_key(f"{COPY}/small-{self.name}", self.units, unit)
-
-    def _write(
-        self, scratch: Scratch, unit: int, patches: dict[str, Array], small: dict[str, Array], digest: int
-    ) -> None:
-        """Writes a unit's reduced patches, and then its full-size ones, which mark it as done."""
-        scratch.write(self._small_key(unit), small)
-        as_bytes = np.frombuffer(combined([digest]).to_bytes(DIGEST_BYTES), np.uint8)
-        scratch.write(self._key(unit), {**patches, "digest": as_bytes})
 
 
 def copy_of(plan: MatchPlan, view: View) -> ImageCopy:
@@ -107,14 +119,10 @@ def copy_of(plan: MatchPlan, view: View) -> ImageCopy:
     )
 
 
-def _reduced_patches(grey: Array, unit: Box, factors: tuple[int, int]) -> dict[str, Array]:
-    """Reduces a unit's quantised grey, and cuts it into patches that are at most a piece wide."""
-    from tilestereo.stereo.ingest.resample import reduced  # loads Numba, which the driver can do without
-
-    small = reduced(grey, factors)
-    small_unit = unit.reduced(factors)
+def _patches(layers: Layers, chunk: Box) -> dict[str, Array]:
+    """Cuts a chunk's layers into patches. One without data takes no room."""
     patches = {}
-    for left in range(small_unit.left, small_unit.right, PIECE[1]):
-        box = Box(small_unit.top, left, small_unit.bottom, left + PIECE[1]).clipped(small_unit)
-        patches[patch_name("grey", box)] = small[box.within(small_unit)]
-    return patches
+    for layer, levels in layers.items():
+        for name, piece in cut_into_pieces(layer, levels, chunk, WINDOW_CUTS).items():
+            patches[name] = piece if has_data(piece) else _EMPTY_PATCH
+    return rims_first(patches, chunk)

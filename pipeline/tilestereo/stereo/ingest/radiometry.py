@@ -29,7 +29,8 @@ def _through_curve(values: Array, knots: Array) -> Array:
     levels = np.empty(values.shape, np.uint16)
     for rows in _strips(values.shape):
         with np.errstate(over="ignore"):
-            strip = np.asarray(values[rows] if fits else (values[rows] - centre) / unit, np.float32).ravel()
+            strip = values[rows] if fits else (values[rows] - centre) / unit
+            strip = np.require(strip, np.float32, ["C", "W"]).ravel()  # a kernel takes no read-only array
         ends = [np.fmin.reduce(strip), np.fmax.reduce(strip)]
         first, last = (np.searchsorted(knots, ends, "right") - 1).clip(0).tolist()
         pixels.apply_curve(strip, knots, gains, first, last, _KNOT_STEPS, levels[rows].ravel())

@@ -1,192 +1,214 @@
-"""The two passes over the input images: one that reads them through, and one that copies them to scratch."""
+"""The stages of ingest: one reads an image through, one copies it, and one removes what lay between them."""
 
+import dataclasses
 import functools
-from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from tilestereo.errors import NoDataError, RunError
-from tilestereo.grid import Grid
+from tilestereo.arrays import Array
+from tilestereo.grid import Box, Grid
 from tilestereo.runtime.executor import Result
+from tilestereo.runtime.removal import goes_by_rows
 from tilestereo.runtime.resources import Resources
-from tilestereo.runtime.scheduler import Scheduler
-from tilestereo.runtime.stage import Stage, Storage
-from tilestereo.settings import Settings
-from tilestereo.stereo.ingest import border, sample, task, tone_curve, tuning
-from tilestereo.stereo.ingest.digests import as_text
+from tilestereo.runtime.stage import AnyStage, Need, Phase, Stage, Storage, grouped
+from tilestereo.stereo.ingest import border, sample, task
+from tilestereo.stereo.ingest.decoded import Decoded, most_bytes, working_bytes
 from tilestereo.stereo.ingest.image_copy import COPY, ImageCopy
-from tilestereo.stereo.ingest.task import BlankUnit, EmptyParts, PartStats, ReadRequest, ReadRequests
-from tilestereo.stereo.plan import ImageStats
-from tilestereo.storage.images.bayer import Demosaiced, is_mosaic
-from tilestereo.storage.images.nodata import WithoutSentinel, find_sentinel
+from tilestereo.stereo.ingest.task import CopyRequest, PartStats
+from tilestereo.stereo.ingest.windowing import Windowing
 from tilestereo.storage.images.raster import Image
+from tilestereo.storage.scratch import MemoryScratch
+from tilestereo.storage.store.layers import CHUNK
 
-Key = TypeVar("Key")  # of an image among several
-
+_MOST_PIXELS_A_TASK = 16 * 2**20  # unless a file's blocks are larger
 _LOOSE_SAMPLES = 256  # that the driver keeps before it joins them
-_EMPTY_ADVICE = "if its last band is no alpha, or its tag is wrong, give --nodata none"
+_COPYING_BYTES = 16  # for each pixel of a chunk: its layers, their pieces and the fill's mask
 
 
-class Scanned(NamedTuple):
-    """What reading an image through has shown."""
-
-    image: Image  # without any sentinel
-    stats: ImageStats
-    empty: EmptyParts
+def _parts(units: Grid, threads: int) -> Grid:
+    """Returns the parts of an image that are one task's work each."""
+    return grouped(units, threads, most=_MOST_PIXELS_A_TASK // units.core(0).area)
 
 
-class _ReadingStage(Stage[ReadRequest, Result]):
-    """A pass over one image: a task for each of its units, or one for all if they must be read in order."""
+class _ReadingStage(Stage[Box, Result]):
+    """A pass over one image, in parts of whole groups of its blocks."""
 
     unit = "parts"
 
-    def __init__(self, name: str, image: Image, units: Grid, empty: EmptyParts | None = None) -> None:
-        super().__init__(name, Grid(units.shape, units.shape) if image.sequential else units)
+    def __init__(self, image: Image, windowing: Windowing, threads: int) -> None:
+        super().__init__("survey", _parts(windowing.groups, threads))
         self.in_driver = not image.portable  # rather than send an array's pixels through Dask's scheduler
         self.image = image
-        self._requests = ReadRequests(image, units, empty)
+        self._windowing = windowing
 
-    def request(self, tile: int) -> ReadRequest:
-        """Returns the units that a task reads."""
-        return self._requests[tile]
+    def request(self, tile: int) -> Box:
+        """Returns the part that a task reads."""
+        return self._windowing.in_image(self.grid.core(tile))
 
     def describe(self, tile: int) -> str:
-        """Names the image, and where the task starts in it."""
-        return f"{self.title} of {self.request(tile)}"
+        """Names the image and the part."""
+        return f"{self.title} of {self.image.name} from {self.request(tile)}"
+
+    def resources(self) -> Resources:
+        """Returns the memory to read one window and to keep it."""
+        return Resources(self.image.reading_bytes + working_bytes(self.image))
+
+
+class KeepStage(_ReadingStage[None]):
+    """Reads an image into scratch, if its blocks cut through the pieces in which it has to be measured."""
+
+    def __init__(self, image: Image, decoded: Decoded, threads: int) -> None:
+        super().__init__(image, decoded.windowing, threads)
+        self._decoded = decoded
+
+    def task(self, storage: Storage) -> Callable[[Box], None]:
+        """Returns the reading of one part."""
+        return functools.partial(task.keep, self.image, self._decoded)
 
 
 class ScanStage(_ReadingStage[PartStats]):
-    """Reads an image through for its digest, a sample of its values and its border. It writes nothing."""
+    """Reads an image through for its digest, a sample of its values and its border."""
 
-    def __init__(self, image: Image, settings: Settings) -> None:
-        super().__init__("survey", image, Grid(image.shape, image.unit))
-        self._density = tuning.DENSITY_WITHOUT_CENSUS if settings.cost.kind == "birchfield-tomasi" else 1
+    def __init__(
+        self,
+        image: Image,
+        density: int = 1,
+        threads: int = 1,
+        decoded: Decoded | None = None,
+        after: Sequence[AnyStage] = (),
+    ) -> None:
+        """Makes the stage. With `decoded`, it keeps the pixels there; without, it writes nothing."""
+        super().__init__(image, Windowing.by_piece(image), threads)
+        self.after = after
+        self._source = task.Source(image, self._windowing, decoded, density)
         self.digest = 0
         self.chroma_digest = 0
         self.mosaic_votes = np.zeros(2, int)
-        self.blanks: dict[int, BlankUnit] = {}
         self.samples: list[sample.Sample] = []
+        self._untold: dict[int, set[int]] = {}  # the sides of each tile whose runs were left out
 
     @functools.cached_property
     def outline(self) -> border.Outline:
-        """The runs of equal values at the image's borders."""
+        """The runs of zeros at the image's borders."""
         return border.Outline(self.image.shape)
 
-    def task(self, storage: Storage) -> Callable[[ReadRequest], PartStats]:
+    def task(self, storage: Storage) -> Callable[[Box], PartStats]:
         """Returns the reading of one part."""
-        return functools.partial(task.survey, density=self._density)
+        return functools.partial(task.scan, self._source)
 
     def done(self, tile: int, result: PartStats) -> None:
         """Adds a part's statistics to the image's."""
         self.digest += result.digest
         self.chroma_digest += result.chroma_digest
         self.mosaic_votes += result.mosaic_votes
-        self.outline.add(result.part, result.runs)
-        self.blanks |= result.blanks
+        self.outline.add_sides(self.request(tile), result.runs)
+        self._untold[tile] = border.SIDES - result.runs.keys()
         self.samples.append(result.points)
         if len(self.samples) > _LOOSE_SAMPLES:
             self.samples = [sample.joined(self.samples)]
 
-    def resources(self) -> Resources:
-        """Returns the memory to read one unit."""
-        return Resources(self.image.reading_bytes)
+    def phases(self, storage: Storage) -> Iterator[Phase]:
+        """Yields the scan, and then the rare parts in which a run ends that they have not told of."""
+        for phase in super().phases(storage):
+            yield dataclasses.replace(phase, is_last=False)
+        again = task.Source(self._source.decoded or self.image, self._windowing, None, 1, tells_all_runs=True)
+        work = dataclasses.replace(phase.work, function=functools.partial(task.scan, again))
+        while tiles := self.outline.reached(self._untold, self.request):
+            yield Phase(work, tiles, done=self._add_runs)
+
+    def _add_runs(self, tile: int, result: PartStats) -> None:
+        """Takes in the runs from all sides of a part."""
+        self.outline.add_sides(self.request(tile), result.runs)
+        del self._untold[tile]
 
 
-class CopyStage(_ReadingStage[int]):
-    """Copies an image to scratch on the model's intensity scale, at full size and reduced."""
+class CopyStage(Stage[CopyRequest, bool]):
+    """Copies a decoded image to the model's intensity scale, at full size and reduced."""
 
     kernels = ("tilestereo.stereo.ingest.kernels",)
+    unit = "parts"
 
-    def __init__(self, copy: ImageCopy, image: Image, scanned: Scanned | None = None) -> None:
-        """Makes the stage. Without `scanned`, it can only tell its resources."""
-        super().__init__(COPY, image, copy.units, scanned.empty if scanned else None)
+    def __init__(
+        self,
+        copy: ImageCopy,
+        image: Image,
+        decoded: Image | None = None,
+        knots: Sequence[float] = (),
+        fill: list[Array] | None = None,
+        threads: int = 1,
+    ) -> None:
+        """Makes the stage. Without `decoded`, it only tells whether an earlier run has left the copy."""
+        super().__init__(COPY, _parts(copy.units, threads))
         self._copy = copy
-        self._knots = scanned.stats.knots if scanned else []
-        self.digest = 0
+        self._image = image
+        self._decoded = decoded
+        self._knots = list(knots)
+        self._fill = fill
 
-    def task(self, storage: Storage) -> Callable[[ReadRequest], int]:
-        """Returns the copying of one part, which gives the digest of what it has copied."""
-        return functools.partial(task.copy, task.Target(storage.scratch, self._copy, self._knots))
+    def task(self, storage: Storage) -> Callable[[CopyRequest], bool]:
+        """Returns the copying of one part."""
+        return functools.partial(
+            task.copy, task.Target(storage.scratch, self._copy, self._knots), self._decoded
+        )
 
-    def done(self, tile: int, result: int) -> None:
-        """Adds a part's digest to the image's."""
-        self.digest += result
+    def request(self, tile: int) -> CopyRequest:
+        """Returns a part, with any border fill in it."""
+        part = self.grid.core(tile)
+        if self._fill is None:
+            return CopyRequest(part, None)
+        return CopyRequest(
+            part, border.condensed(border.crop_fill(self._fill, part, self.grid.shape), part.shape)
+        )
+
+    def describe(self, tile: int) -> str:
+        """Names the image and the part."""
+        return f"{self.title} of {self._image.name} from {self.grid.core(tile)}"
 
     def resources(self) -> Resources:
-        """Returns the memory to read one unit, and the size of the copy."""
-        return self._copy.resources(self.image.reading_bytes, self.image.colour)
+        """Returns the memory to copy one chunk, the size of the copy, and that of the decoded image."""
+        image = self._image
+        memory = working_bytes(image) + _COPYING_BYTES * self._copy.chunks.core(0).area
+        resources = self._copy.resources(memory, image.colour)
+        resources.temporary_bytes = most_bytes(image) * self.grid.image.area
+        resources.scratch_files += Decoded(image, MemoryScratch()).most_objects()
+        return resources
 
 
-def scan_images(images: Mapping[Key, Image], settings: Settings, scheduler: Scheduler) -> dict[Key, Scanned]:
-    """Reads the views of one scene through, so that a damaged one is found before anything is written.
+class RemovalStage(Stage[int | None, None]):
+    """Removes a decoded image from scratch, each row of chunks as soon as it has been copied."""
 
-    Raises:
-        NoDataError: an image has no data in any pixel.
-    """
-    scans = {view: ScanStage(image, settings) for view, image in images.items()}
-    scheduler.run(list(scans.values()))
-    samples = {view: sample.joined(scan.samples) for view, scan in scans.items()}
-    for view, image in images.items():
-        if not samples[view].extremes.size:
-            raise NoDataError(f"{image.name} has no data in any pixel; {_EMPTY_ADVICE}")
-    finds_no_data = settings.input.nodata == "auto"
-    if finds_no_data and (cleaned := _without_sentinels(scans, samples, scheduler.progress.say)):
-        return scan_images({**images, **cleaned}, settings, scheduler)
-    if settings.input.bayer == "auto" and (greys := _demosaiced(scans, scheduler.progress.say)):
-        return scan_images({**images, **greys}, settings, scheduler)
+    def __init__(self, decoded: Decoded, copy: CopyStage) -> None:
+        height, width = decoded.shape
+        by_rows = goes_by_rows(Grid(decoded.shape, (CHUNK, CHUNK)))
+        super().__init__("removal", Grid(decoded.shape, (CHUNK if by_rows else height, width)))
+        self._decoded = decoded
+        self._copy = copy
 
-    scanned = {}
-    has_colour = all(scan.chroma_digest for scan in scans.values())
-    varied = {view: sample.varied(points) for view, points in samples.items()}
-    for (view, scan), knots in zip(scans.items(), tone_curve.of_views(*varied.values()), strict=True):
-        stats = ImageStats(
-            digest=as_text(scan.digest + scan.chroma_digest if has_colour else scan.digest),
-            knots=knots,
-            faint=tone_curve.faint(varied[view], knots),
-            is_random_dots=tone_curve.is_random_dots(varied[view]),
-            colour=has_colour,
-        )
-        fill = scan.outline.fill(tone_curve.dim(varied[view])) if finds_no_data else None
-        scanned[view] = Scanned(scan.image, stats, EmptyParts(fill, scan.blanks))
-    return scanned
+    def needs(self, tile: int) -> list[Need]:
+        """Returns the copies of all that a row's objects reach, and of one more pixel for a filter."""
+        row = self.grid.core(tile)
+        reached = row._replace(bottom=row.bottom + self._decoded.windowing.window[0])
+        return [Need(self._copy, reached.grown(1, 0))]
 
+    def task(self, storage: Storage) -> Callable[[int | None], None]:
+        """Returns the removal of one row."""
+        return self._decoded.remove
 
-def copy_images(images: Mapping[ImageCopy, Scanned], scheduler: Scheduler, storage: Storage) -> None:
-    """Writes whatever scratch lacks of each copy.
+    def request(self, tile: int) -> int | None:
+        """Returns the row, or None for all of a small image."""
+        return tile if len(self.grid) > 1 else None
 
-    Raises:
-        RunError: an image no longer has the content that it had when it was read through.
-    """
-    stages = [CopyStage(copy, scanned.image, scanned) for copy, scanned in images.items()]
-    scheduler.run(stages, storage)
-    for stage, scanned in zip(stages, images.values(), strict=True):
-        if as_text(stage.digest) != scanned.stats.digest:
-            storage.scratch.remove_folder(COPY)
-            raise RunError(f"{stage.image.name} changed while it was being read")
+    def resources(self) -> Resources:
+        """Returns next to none."""
+        return Resources(0)
+
+    def phases(self, storage: Storage) -> Iterator[Phase]:
+        """Yields the one phase, without a meter."""
+        for phase in super().phases(storage):
+            yield dataclasses.replace(phase, title=None)
 
 
-def _without_sentinels(
-    scans: Mapping[Key, ScanStage], samples: Mapping[Key, sample.Sample], say: Callable[[str], None]
-) -> dict[Key, Image]:
-    """Returns those images that use a value far from all others for no data, with that value masked."""
-    cleaned: dict[Key, Image] = {}
-    for view, scan in scans.items():
-        image = scan.image
-        points = samples[view]
-        edge = np.concatenate([side.end for side in scan.outline.sides])
-        if sentinel := find_sentinel(points.extremes, points.values, points.contrast, edge):
-            say(f"{image.name}: {sentinel.value:g} is far from all other values, so it is no data")
-            cleaned[view] = WithoutSentinel(image, sentinel)
-    return cleaned
-
-
-def _demosaiced(scans: Mapping[Key, ScanStage], say: Callable[[str], None]) -> dict[Key, Image]:
-    """Returns the grey of those images that are Bayer mosaics."""
-    greys: dict[Key, Image] = {}
-    has_a_mosaic = any(is_mosaic(scan.mosaic_votes) for scan in scans.values())
-    for view, scan in scans.items():
-        if is_mosaic(scan.mosaic_votes, has_a_mosaic) and not isinstance(scan.image, Demosaiced):
-            say(f"{scan.image.name} is a raw Bayer mosaic, so its colours are mixed into grey")
-            greys[view] = Demosaiced(scan.image)
-    return greys
+def ingest_stages(copy: ImageCopy, image: Image) -> list[AnyStage]:
+    """Returns the stages that an image may take, for their resources and kernels."""
+    return [ScanStage(image), CopyStage(copy, image)]

@@ -6,10 +6,12 @@ where no match is reliable.
 The modules that need Numba are imported where they are used, since the driver can do without it.
 """
 
+import functools
+
 import numpy as np
 
 from tilestereo.arrays import Array
-from tilestereo.grid import Box
+from tilestereo.grid import Box, Grid
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.stereo.ingest.windows import read_small
 from tilestereo.stereo.job import Job
@@ -19,6 +21,12 @@ from tilestereo.stereo.units import ABSENT, IMAGE_REACH
 from tilestereo.storage.patches import tile_key
 
 _COARSE_FOLDER = "search/coarse"
+
+
+@functools.lru_cache(maxsize=4)
+def checked_chunks(chunks: Grid) -> frozenset[int]:
+    """Returns the lattice of LEFT's chunks in which the geometry is checked."""
+    return frozenset(chunks.sample(tuning.CHECKED_CHUNKS_A_SIDE))
 
 
 def reduced_core(job: Job, chunk: int) -> Box:
@@ -91,16 +99,31 @@ def match_chunk(job: Job, chunk: int, offsets: Array | None, rival: Array | None
     return np.where(disparity == ABSENT, disparity, disparity * across)
 
 
-def coarse_map(job: Job, chunk: int) -> Array:
-    """Returns a chunk's coarse map, with the plan's vertical offset taken out if that is large enough.
+def _key(job: Job, chunk: int) -> str:
+    """Returns the key of a checked chunk's coarse map."""
+    return tile_key(_COARSE_FOLDER, chunk_grid(job.plan), chunk)
 
-    A map without an offset is kept in scratch, so the later tasks reuse the one from the geometry check.
-    """
+
+def _stored(job: Job, chunk: int) -> Array:
+    """Returns the coarse map that `first_coarse_map` has left."""
+    with job.scratch.open(_key(job, chunk)) as stored:
+        return np.asarray(stored["found"])
+
+
+def first_coarse_map(job: Job, chunk: int) -> Array:
+    """Returns a checked chunk's coarse map without an offset, and leaves it in scratch for later tasks."""
+    if job.scratch.is_left_over(_key(job, chunk)):
+        return _stored(job, chunk)
+    found = match_chunk(job, chunk, None)
+    job.scratch.write(_key(job, chunk), {"found": found})
+    return found
+
+
+def coarse_map(job: Job, chunk: int) -> Array:
+    """Returns a chunk's coarse map, with the plan's vertical offset taken out if that is large enough."""
     offsets = np.array(job.plan.applied_offsets or 0)
     if np.abs(offsets).max() > tuning.HARMLESS_OFFSET * job.plan.factors[0]:
         return match_chunk(job, chunk, offsets)
-    key = tile_key(_COARSE_FOLDER, chunk_grid(job.plan), chunk)
-    if not job.scratch.exists(key):
-        job.scratch.write(key, {"found": match_chunk(job, chunk, None)})
-    with job.scratch.open(key) as stored:
-        return np.asarray(stored["found"])
+    if chunk in checked_chunks(chunk_grid(job.plan)) and job.scratch.exists(_key(job, chunk)):
+        return _stored(job, chunk)
+    return match_chunk(job, chunk, None)

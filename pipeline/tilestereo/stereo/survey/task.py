@@ -1,12 +1,13 @@
-"""The survey's tasks on one chunk of LEFT.
+"""The survey's tasks on the chunks of LEFT.
 
 `check` gathers evidence of the geometry, `costs` samples the mismatch for the model's strength, and `search`
-finds the chunk's disparities for the range. Each starts from a coarse map, as `chunk_match` defines it.
+finds the disparities for the range. Each starts from a coarse map, as `chunk_match` defines it.
 
 The modules that need Numba are imported where they are used, since the driver can do without it.
 """
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,11 @@ from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.ingest.windows import read_grey, read_small
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.neighbourhoods import nearest_known
-from tilestereo.stereo.plan import View, chunk_grid
+from tilestereo.stereo.plan import PairGeometry, View, chunk_grid
 from tilestereo.stereo.survey import gaps, label_windows, strength, tuning
 from tilestereo.stereo.survey.chunk_match import (
     coarse_map,
+    first_coarse_map,
     full_size_centres,
     match_chunk,
     reduced_core,
@@ -29,9 +31,22 @@ from tilestereo.stereo.survey.chunk_match import (
     whole_pixels,
 )
 from tilestereo.stereo.survey.epipolar_check import ChunkEvidence
-from tilestereo.stereo.survey.range_task import CELL_SPANS
+from tilestereo.stereo.survey.range_task import searched_parts, spans_key, spans_name
 from tilestereo.stereo.units import ABSENT, GREY_LEVEL, IMAGE_REACH
-from tilestereo.storage.patches import tile_key
+
+
+class SearchRequest(NamedTuple):
+    """Chunks of LEFT whose disparities one task finds."""
+
+    part: int  # of `range_task.searched_parts`
+    geometry: PairGeometry | None  # only if it has a vertical offset to take out
+
+
+class Seen(NamedTuple):
+    """What `search` has found."""
+
+    spans: dict[int, tuple[int, int]]  # the lowest and highest disparity of each chunk that has any match
+    has_offsets: bool  # whether a vertical offset was taken out
 
 
 def _best_coarse_map(job: Job, chunk: int, small_left: Array, coarse: Array) -> Array:
@@ -65,7 +80,7 @@ def check(job: Job, chunk: int) -> ChunkEvidence:
     from tilestereo.stereo.survey.chunk_ties import ChunkTies
 
     core = reduced_core(job, chunk)
-    coarse = coarse_map(job, chunk)
+    coarse = first_coarse_map(job, chunk)
     small_left = read_small(job, "left", core)
     if not core.area or shows_nothing(small_left, coarse):
         return ChunkEvidence.empty()
@@ -186,7 +201,7 @@ def _thin_structures(job: Job, chunk: int, coarse: Array, has_contrast: Array) -
     return structures
 
 
-def _cell_spans(job: Job, chunk: int) -> dict[str, Array]:
+def _cell_spans(job: Job, chunk: int) -> dict[View, Array]:
     """Returns for each view the spans, as `label_windows` defines them, of a chunk's matches."""
     coarse = coarse_map(job, chunk)
     core = reduced_core(job, chunk)
@@ -209,17 +224,27 @@ def _cell_spans(job: Job, chunk: int) -> dict[str, Array]:
     }
 
 
-def search(job: Job, chunk: int) -> tuple[int, int] | None:
-    """Leaves in scratch the span of disparities that a chunk shows in each cell of both views.
-
-    Returns:
-        The chunk's lowest and highest disparity, or None if nothing in it has matched.
-    """
-    key = tile_key(CELL_SPANS, chunk_grid(job.plan), chunk)
-    if not job.scratch.exists(key):
-        job.scratch.write(key, _cell_spans(job, chunk))
-    with job.scratch.open(key) as by_view:
-        _, _, lows, highs = by_view["left"].T
-    if not lows.size:
+def search(job: Job, request: SearchRequest | None) -> Seen | None:
+    """Leaves in scratch the span of disparities that a part's chunks show in each cell of both views."""
+    if request is None:
         return None
-    return int(lows.min()), int(highs.max())
+    if request.geometry:
+        job = Job(job.plan.with_geometry(request.geometry), job.scratch)
+    chunks = chunk_grid(job.plan).touching(searched_parts(job.plan).core(request.part))
+    key = spans_key(job.plan, request.part)
+    if job.scratch.is_left_over(key):
+        with job.scratch.open(key) as stored:
+            spans = dict(stored)
+    else:
+        spans = {
+            spans_name(view, chunk): each
+            for chunk in chunks
+            for view, each in _cell_spans(job, chunk).items()
+        }
+        job.scratch.write(key, spans)
+    seen = {}
+    for chunk in chunks:
+        _, _, lows, highs = spans[spans_name("left", chunk)].T
+        if lows.size:
+            seen[chunk] = int(lows.min()), int(highs.max())
+    return Seen(seen, has_offsets=request.geometry is not None)

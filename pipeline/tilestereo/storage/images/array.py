@@ -10,10 +10,19 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
+from tilestereo.grid import Box
 from tilestereo.settings import Input
 from tilestereo.storage import arrays
 from tilestereo.storage.images.alpha import is_alpha
-from tilestereo.storage.images.bands import chosen_bands, masking_bands, no_data_value, reading_bytes, to_grey
+from tilestereo.storage.images.bands import (
+    chosen_bands,
+    masking_bands,
+    may_keep_its_type,
+    no_data_value,
+    reading_bytes,
+    to_grey,
+)
+from tilestereo.storage.images.computed import ComputedOnce
 from tilestereo.storage.images.raster import AS_IT_IS, SQUARE_UNIT, Reader
 from tilestereo.storage.paths import Location
 from tilestereo.storage.probes import VisibilityProbe
@@ -22,6 +31,7 @@ from tilestereo.storage.store.georeference import Georeference
 # Reads all bands of a window, given its rows and columns: (band, y, x), with any NumPy mask.
 BandReader = Callable[[slice, slice], Array]
 
+_BLOCK_COPIES = 3  # in memory while a large block is decoded: packed, unpacked, and as it is held
 _RGBA_BANDS = 4
 _BAND_COUNTS_WITH_ALPHA = (2, _RGBA_BANDS)  # in an array of (y, x, band), whose last band may then be alpha
 
@@ -35,12 +45,10 @@ class BandImage(abc.ABC):
     """The base of an `Image` whose bands have no labels. A subclass says how to read them."""
 
     unit = SQUARE_UNIT
+    block = Box(0, 0, 1, 1)
     sequential = False
     location: Location | None = None
     georeference: Georeference | None = None
-    # Whether one band of uint8 or uint16 with data in every pixel is returned as it is. Converting it to
-    # floats would take a tenth of a fast run's survey.
-    _keeps_integers = False
 
     def __init__(
         self,
@@ -75,6 +83,14 @@ class BandImage(abc.ABC):
         self.colour = colour and len(self._bands) >= 3
         self._no_data = no_data_value(tag, options)
         self.reading_bytes = reading_bytes(self.shape, self.unit, self.band_count, self.dtype, self.colour)
+        if self._has_large_blocks:
+            self.reading_bytes += _BLOCK_COPIES * self.block.area * self.band_count * self.dtype.itemsize
+
+    @property
+    def _has_large_blocks(self) -> bool:
+        """Whether a block takes several windows to read."""
+        blocks = zip(self.block.shape, self.unit, self.shape, strict=True)
+        return any(min(block, length) > unit for block, unit, length in blocks)
 
     @abc.abstractmethod
     def _open_bands(self) -> contextlib.AbstractContextManager[BandReader]:
@@ -82,14 +98,36 @@ class BandImage(abc.ABC):
 
     def _is_alpha(self, band: int) -> bool:
         """Returns whether a band holds opacity, and nothing that was measured."""
-        with self._open_bands() as read:
+        with self._open_by_block() as read:
             return is_alpha(lambda rows, columns: np.asarray(read(rows, columns))[band], self.shape)
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Reader]:
         """Yields a function that reads a window."""
-        with self._open_bands() as read:
+        with self._open_by_block() as read:
             yield lambda rows, columns: self._as_grey(read(rows, columns))
+
+    @contextlib.contextmanager
+    def _open_by_block(self) -> Iterator[BandReader]:
+        """Yields a function that reads all bands of a window, and holds on to the last large block."""
+        held: dict[Box, Array] = {}
+
+        def read_through_block(rows: slice, columns: slice) -> Array:
+            window = Box.of_slices((rows, columns))
+            height, width = self.block.shape
+            top = window.top - (window.top - self.block.top) % height
+            left = window.left - (window.left - self.block.left) % width
+            block = Box(top, left, top + height, left + width).clipped(Box(0, 0, *self.shape))
+            if window.clipped(block) != window:
+                held.clear()
+                return read(rows, columns)
+            if block not in held:
+                held.clear()
+                held[block] = read(*block.slices)
+            return held[block][:, *window.within(block)].copy()
+
+        with self._open_bands() as read:
+            yield read_through_block if self._has_large_blocks else read
 
     def _as_grey(self, maybe_masked: Array) -> Array:
         """Returns a window's bands in the form that `Reader` describes."""
@@ -97,16 +135,14 @@ class BandImage(abc.ABC):
         missing: list[Any] = [bands[band] == 0 for band in self._alpha]
         if np.ma.is_masked(maybe_masked):
             missing.append(np.ma.getmaskarray(maybe_masked)[self._bands].all(axis=0))
-        is_complete_grey = len(self._bands) == 1 and not missing and self._no_data is None
-        if self._keeps_integers and is_complete_grey and bands.dtype in (np.uint8, np.uint16):
-            return np.asarray(bands[self._bands[0]])
-        return to_grey([bands[band] for band in self._bands], missing, self._no_data, self.colour)
+        chosen = [bands[band] for band in self._bands]
+        if may_keep_its_type(chosen, missing, self._no_data):
+            return np.asarray(chosen[0])
+        return to_grey(chosen, missing, self._no_data, self.colour)
 
 
 class ImageArray(BandImage):
     """An `Image` whose pixels are in an array."""
-
-    _keeps_integers = True
 
     def __init__(
         self,
@@ -131,9 +167,12 @@ class ImageArray(BandImage):
         shape = array.shape
         if len(shape) not in (2, 3) or not all(side > 0 for side in shape) or array.dtype.kind not in "buif":
             raise InputError(f"{name} is not an image: it has shape {shape} and type {array.dtype}")
-        self._array = array
+        self._array = ComputedOnce(array) if arrays.is_dask(array) else array
         self._bands_first = has_bands_first(shape) if bands_first is None else bands_first
         self.portable = arrays.is_portable(array)
+        chunks = getattr(self._array, "chunks", None)  # of Zarr or h5py
+        if isinstance(chunks, tuple):
+            self.block = Box(0, 0, *(chunks[1:] if self._bands_first else chunks[:2]))
         if not self._bands_first:
             shape = (shape[2] if len(shape) == 3 else 1, *shape[:2])
         super().__init__(name, tuple(shape), array.dtype, not self._bands_first, options, colour, tag)

@@ -11,6 +11,7 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError, RemoteError
+from tilestereo.grid import Box
 from tilestereo.settings import Input
 from tilestereo.storage import probes
 from tilestereo.storage.images.array import BandImage, BandReader, has_bands_first
@@ -212,6 +213,9 @@ class ImageArrayFile(BandImage):
         has_rows_outermost = (axes.y < axes.x) != array.fortran_order
         is_striped = has_rows_outermost and (array.chunks or array.shape)[axes.x] >= width
         self.unit = full_width_unit(width) if is_striped else SQUARE_UNIT
+        if array.chunks:
+            top = height if array.south_first else 0
+            self.block = Box(top, 0, top + array.chunks[axes.y], array.chunks[axes.x])
         band_count = 1 if axes.band is None else array.shape[axes.band]
         dtype = self._values(np.zeros(0, array.dtype)).dtype
         fill = array.fill

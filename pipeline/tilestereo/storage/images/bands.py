@@ -91,6 +91,16 @@ def _with_chroma(grey: Array, bands: Sequence[Array]) -> Array:
     return planes
 
 
+def may_keep_its_type(bands: Sequence[Array], missing: Sequence[Array], no_data: float | None) -> bool:
+    """Returns whether bands, as `to_grey` takes them, are a grey of uint8 or uint16 with data in every pixel.
+
+    Converting that to floats would take a tenth of a fast run's survey.
+    """
+    if len(bands) != 1 or bands[0].dtype not in (np.uint8, np.uint16):
+        return False
+    return not any(map(np.any, missing)) and (no_data is None or not (bands[0] == no_data).any())
+
+
 def to_grey(bands: Sequence[Array], missing: Sequence[Array], no_data: float | None, colour: bool) -> Array:
     """Returns the weighted mean of the bands, with NaN where data is missing or not finite.
 

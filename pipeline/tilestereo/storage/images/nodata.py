@@ -138,7 +138,7 @@ class WithoutSentinel(View[Image]):
 
             def read(rows: slice, columns: slice) -> Array:
                 window = read_image(rows, columns)
-                window = window.astype(np.result_type(window, np.float32), copy=False)
+                window = window.astype(np.result_type(window, np.float32))
                 grey = window[0] if self.colour else window
                 with np.errstate(over="ignore"):  # a bound may lie beyond float32
                     is_missing = (grey < self._sentinel.lowest) | (grey > self._sentinel.highest)

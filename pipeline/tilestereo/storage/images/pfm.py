@@ -9,7 +9,7 @@ from tilestereo.arrays import Array, Slices
 from tilestereo.settings import Input
 from tilestereo.storage import probes
 from tilestereo.storage.images.array import BandImage, BandReader
-from tilestereo.storage.images.raster import Reader
+from tilestereo.storage.images.raster import Reader, full_width_unit
 from tilestereo.storage.images.rows import RowFile
 from tilestereo.storage.paths import Location
 
@@ -50,6 +50,7 @@ class ImagePfm(BandImage):
         self.location = path.absolute()
         with _open_pfm(path) as array:
             height, width, band_count = array.shape
+        self.unit = full_width_unit(width)
         super().__init__(str(path), (band_count, height, width), array.dtype, True, options, colour, None)
 
     def probes(self) -> list[probes.VisibilityProbe]:

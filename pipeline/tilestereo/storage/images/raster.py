@@ -3,6 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,14 +14,17 @@ from rasterio.windows import Window
 
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
+from tilestereo.grid import Box
 from tilestereo.settings import Input
 from tilestereo.storage import probes
+from tilestereo.storage.images import jpeg2000
 from tilestereo.storage.images.alpha import is_alpha
 from tilestereo.storage.images.bands import (
     chosen_bands,
     clipped_area,
     cmyk_to_rgb,
     masking_bands,
+    may_keep_its_type,
     no_data_value,
     reading_bytes,
     to_grey,
@@ -31,13 +35,15 @@ from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store.georeference import Georeference
 
 # Reads a window, given its rows and columns. An `Image`'s reader returns grey as (y, x), or grey and chroma
-# as (3, y, x): floats in the input's own units, with NaN for no data. Only an array may return its own
-# uint8 or uint16 instead, which the caller must not change.
+# as (3, y, x): floats in the input's own units, with NaN for no data. One band of uint8 or uint16 with
+# data in every pixel may keep its type. The caller must not change what it is given.
 Reader = Callable[[slice, slice], Array]
 
 PIECE = (64, 512)  # every `Image.unit` is made of whole pieces, however the file is laid out
 SQUARE_UNIT = (1024, 1024)  # the unit of any image that is not stored in whole rows
 AS_IT_IS = Input()  # the default options: all bands, and the image's own marks for missing data
+
+_REMOTE_BLOCK_PIXELS = 2**25  # of a file on a server: so many are read in a row, or its read-ahead is wasted
 
 _RGB = ["red", "green", "blue"]
 _CMYK = ["cyan", "magenta", "yellow", "black"]
@@ -57,6 +63,14 @@ class Image(Protocol):
     @property
     def unit(self) -> tuple[int, int]:
         """The height and width of the windows that are cheap to read."""
+
+    @property
+    def block(self) -> Box:
+        """One box of a lattice, such as a TIFF's tiles, each of which one reader should take whole."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type in which its values are stored."""
 
     @property
     def sequential(self) -> bool:
@@ -93,12 +107,18 @@ class Raster(Image, Protocol):
     """An image as a file or an array holds it, without a mask or a filter."""
 
     @property
-    def dtype(self) -> np.dtype[Any]:
-        """The type of its values."""
-
-    @property
     def band_meanings(self) -> Sequence[str]:
         """GDAL's name for each band's content, such as "red", "gray", "palette" or "undefined"."""
+
+
+def as_floats(read: Reader) -> Reader:
+    """Turns an image's reader into one that never returns integers."""
+
+    def read_floats(rows: slice, columns: slice) -> Array:
+        window = read(rows, columns)
+        return window.astype(np.result_type(window, np.float32), copy=False)
+
+    return read_floats
 
 
 def printable(path: Location) -> str:
@@ -123,6 +143,7 @@ class _FileLayout(NamedTuple):
 
     striped: bool  # in whole rows, and not in tiles
     sequential: bool  # in rows that can be decoded only in order
+    block: tuple[int, int] = (1, 1)  # the height and width of a tile or a strip
 
 
 def _layout(dataset: Any) -> _FileLayout:
@@ -132,13 +153,25 @@ def _layout(dataset: Any) -> _FileLayout:
             if source.width >= dataset.width:
                 return _layout(source)
             return _FileLayout(striped=False, sequential=False)
-    block_width = dataset.block_shapes[0][1]
-    striped = block_width >= dataset.width
+    block = dataset.block_shapes[0]
+    striped = block[1] >= dataset.width
     # GDAL presents one compressed strip as single rows, as it does PNG, so ask for a second strip's offset.
     has_several_strips = dataset.driver == "GTiff" and dataset.get_tag_item(
         "BLOCK_OFFSET_0_1", "TIFF", bidx=1
     )
-    return _FileLayout(striped, sequential=striped and not has_several_strips)
+    return _FileLayout(striped, striped and not has_several_strips, block)
+
+
+def _unit_and_block(layout: _FileLayout, width: int, is_remote: bool) -> tuple[tuple[int, int], Box]:
+    """Returns an image's `unit` and `block`. A file on a server is read in the order of its bytes."""
+    unit = full_width_unit(width) if layout.striped else SQUARE_UNIT
+    if not is_remote:
+        return unit, Box(0, 0, *layout.block)
+    if not layout.striped:
+        height = min(-(-layout.block[0] // PIECE[0]) * PIECE[0], SQUARE_UNIT[0])
+        unit = height, math.prod(SQUARE_UNIT) // height // SQUARE_UNIT[1] * SQUARE_UNIT[1]
+    rows = math.lcm(layout.block[0], unit[0])
+    return unit, Box(0, 0, rows * max(1, _REMOTE_BLOCK_PIXELS // (rows * width)), width)
 
 
 def _alpha_bands(dataset: Any) -> list[int]:
@@ -205,8 +238,9 @@ class ImageFile:
             self.georeference = _georeference(dataset)
 
             layout = _layout(dataset)
-            self.sequential = layout.sequential
-            self.unit = full_width_unit(dataset.width) if layout.striped else SQUARE_UNIT
+            self._is_one_tile = jpeg2000.is_one_tile(dataset, self.location)
+            self.sequential = layout.sequential or self._is_one_tile
+            self.unit, self.block = _unit_and_block(layout, dataset.width, not isinstance(path, Path))
 
             self.band_meanings: list[str] = [meaning.name for meaning in dataset.colorinterp]
             self._has_palette = dataset.colorinterp[0] == ColorInterp.palette
@@ -216,14 +250,17 @@ class ImageFile:
             alpha = _alpha_bands(dataset)
             band_count = 3 if self._has_palette else dataset.count
             self._bands = chosen_bands(self.name, 3 if self._has_inks else band_count, alpha, options)
-            self._alpha = [
-                band for band in masking_bands(alpha, self._bands, options) if _is_alpha(dataset, band)
-            ]
+            self._alpha = masking_bands(alpha, self._bands, options)
+            if self._alpha:
+                with self._open_pixels(dataset) as pixels:
+                    self._alpha = [band for band in self._alpha if _is_alpha(pixels, band)]
             self.colour = colour and len(self._bands) >= 3
             self._no_data = no_data_value(dataset.nodata, options)
 
             block_bytes = math.prod(dataset.block_shapes[0]) * dataset.count * self.dtype.itemsize
             decoding_bytes = 2 * block_bytes
+            if self._is_one_tile:
+                decoding_bytes += jpeg2000.decoding_bytes(dataset, self.location)
             if self._has_inks:
                 float_bytes = np.result_type(self.dtype, np.float32).itemsize
                 decoding_bytes += len(_CMYK) * float_bytes * clipped_area(self.shape, self.unit)
@@ -234,6 +271,10 @@ class ImageFile:
         """Returns a probe of the file."""
         return [probes.of_file(self.location)]
 
+    def _open_pixels(self, dataset: Any) -> contextlib.AbstractContextManager[Any]:
+        """Returns a context that yields the dataset to read the bands from: as a rule the file's own."""
+        return jpeg2000.in_memory(self.location) if self._is_one_tile else contextlib.nullcontext(dataset)
+
     @contextlib.contextmanager
     def open(self) -> Iterator[Reader]:
         """Yields a function that reads a window, and raises InputError where the file is damaged."""
@@ -241,12 +282,13 @@ class ImageFile:
         with contextlib.ExitStack() as datasets:
             strict = True
             dataset = datasets.enter_context(open_dataset(self.location, self.name, self._part))
+            pixels = datasets.enter_context(self._open_pixels(dataset))
 
             def read(rows: slice, columns: slice) -> Array:
-                nonlocal dataset, strict
+                nonlocal dataset, pixels, strict
                 try:
                     with gdal_session(strict):  # another open image may have set it otherwise
-                        return read_window(dataset, Window.from_slices(rows, columns))
+                        return read_window(dataset, pixels, Window.from_slices(rows, columns))
                 except RasterioError as error:
                     may_be_a_warning = strict and dataset.driver == "JPEG"
                     if not (may_be_a_warning and self._is_intact_jpeg(str(error.__cause__))):
@@ -256,6 +298,7 @@ class ImageFile:
                 strict = False
                 dataset.close()  # it remembers the warning
                 dataset = datasets.enter_context(open_dataset(self.location, self.name, self._part, strict))
+                pixels = dataset
                 return read(rows, columns)
 
             yield read
@@ -266,22 +309,22 @@ class ImageFile:
 
         return "bad Huffman code" not in warning and has_all_pixels(self.location.read_bytes()[self._start :])
 
-    def _read_palette(self, dataset: Any, window: Window) -> Array:
+    def _read_palette(self, dataset: Any, pixels: Any, window: Window) -> Array:
         """Returns a window of a file that holds indices into a palette."""
         palette = np.zeros((np.iinfo(self.dtype).max + 1, 4), np.uint8)
         for index, rgba in dataset.colormap(1).items():
             palette[index] = rgba
-        *colours, alpha = np.moveaxis(palette[dataset.read(1, window=window)], -1, 0)
+        *colours, alpha = np.moveaxis(palette[pixels.read(1, window=window)], -1, 0)
         bands = [colours[band] for band in self._bands]
         missing = [] if self._options.nodata == "none" else [alpha == 0]
         # The file's own tag names an index, not a colour.
         no_data = None if self._options.nodata == "auto" else self._no_data
         return to_grey(bands, missing, no_data, self.colour)
 
-    def _read_bands(self, dataset: Any, window: Window) -> Array:
+    def _read_bands(self, dataset: Any, pixels: Any, window: Window) -> Array:
         """Returns a window of a file that holds its values directly."""
         stored = list(range(len(_CMYK))) if self._has_inks else self._bands
-        data = dataset.read([band + 1 for band in stored + self._alpha], window=window)
+        data = pixels.read([band + 1 for band in stored + self._alpha], window=window)
         bands = list(data[: len(stored)])
         if self._has_inks:
             rgb = cmyk_to_rgb(data[: len(stored)])
@@ -291,4 +334,6 @@ class ImageFile:
             missing.append(dataset.read_masks(1, window=window) == 0)
         if self._options.nodata == "none":
             missing = []
+        if may_keep_its_type(bands, missing, self._no_data):
+            return np.asarray(bands[0])
         return to_grey(bands, missing, self._no_data, self.colour)

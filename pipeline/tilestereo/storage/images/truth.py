@@ -10,7 +10,7 @@ from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.storage.images.opening import as_image
 from tilestereo.storage.images.pfm import ImagePfm
-from tilestereo.storage.images.raster import Image, Reader, shape_text
+from tilestereo.storage.images.raster import Image, Reader, as_floats, shape_text
 from tilestereo.storage.images.rows import RowFile
 from tilestereo.storage.images.zarr_folder import ImageZarr
 from tilestereo.storage.paths import Location
@@ -55,7 +55,7 @@ def _open_for_random_access(path: Location, image: Image) -> Iterator[Reader]:
     height, width = image.shape
     unit_height, unit_width = image.unit
     with image.open() as read_planes:
-        read = _refusing_colour(read_planes, path) if image.colour else read_planes
+        read = _refusing_colour(read_planes, path) if image.colour else as_floats(read_planes)
         if isinstance(image, ImagePfm | ImageZarr) or unit_width < width:
             yield read
             return

@@ -13,7 +13,7 @@ from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.grid import Box
 from tilestereo.storage.images.bands import clipped_area
-from tilestereo.storage.images.raster import SQUARE_UNIT, Image, Raster, Reader
+from tilestereo.storage.images.raster import SQUARE_UNIT, Image, Raster, Reader, as_floats
 from tilestereo.storage.images.raw_array import RawArray
 from tilestereo.storage.probes import VisibilityProbe
 
@@ -28,6 +28,8 @@ class View(Generic[Source]):
         self.name = source.name
         self.shape = source.shape
         self.unit = source.unit
+        self.block = source.block
+        self.dtype = source.dtype
         self.sequential = source.sequential
         self.portable = source.portable
         self.colour = source.colour
@@ -47,6 +49,7 @@ class Cropped(View[Image]):
         super().__init__(source)
         self._window = window
         self.shape = window.shape
+        self.block = Box.of_slices(source.block.within(window))
         self.georeference = None
 
     @contextlib.contextmanager
@@ -64,7 +67,6 @@ class _RasterView(View[Raster]):
 
     def __init__(self, source: Raster) -> None:
         super().__init__(source)
-        self.dtype = source.dtype
         self.band_meanings = source.band_meanings
 
 
@@ -118,6 +120,10 @@ class _Turned(_RasterView):
         is_striped = source.unit[1] >= source.shape[1]
         self._copies = is_striped and (turn.transpose or (turn.reverse_rows and source.sequential))
         self.sequential = source.sequential or self._copies
+        rows, columns = source.block.slices
+        rows = mirrored(rows, source.shape[0]) if turn.reverse_rows else rows
+        columns = mirrored(columns, source.shape[1]) if turn.reverse_columns else columns
+        self.block = Box.of_slices((columns, rows) if turn.transpose else (rows, columns))
         if turn.transpose:
             self.shape = source.shape[1], source.shape[0]
             self.unit = SQUARE_UNIT
@@ -134,7 +140,7 @@ class _Turned(_RasterView):
                 return
             with tempfile.TemporaryFile() as file:
                 # Made at the first read, since a resumed run may need none.
-                copy = functools.cache(lambda: _copied(self._source, read, file))
+                copy = functools.cache(lambda: _copied(self._source, as_floats(read), file))
                 yield lambda rows, columns: copy()(rows, columns)
 
     @contextlib.contextmanager
@@ -179,6 +185,7 @@ class Half(_RasterView):
             raise InputError(f"{frame.name} is too small to split")
         self._top = view * (height - self.shape[0])
         self._left = view * (width - self.shape[1])
+        self.block = Box.of_slices(frame.block.within(Box(self._top, self._left, height, width)))
         if view:
             self.georeference = None
 

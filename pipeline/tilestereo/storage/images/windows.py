@@ -8,7 +8,7 @@ from typing import IO
 import numpy as np
 
 from tilestereo.arrays import Array
-from tilestereo.storage.images.raster import Image, Reader
+from tilestereo.storage.images.raster import Image, Reader, as_floats
 from tilestereo.storage.images.rows import RowFile
 
 
@@ -41,10 +41,11 @@ class _RowCache:
 
 @contextlib.contextmanager
 def by_window(image: Image, read: Reader) -> Iterator[Reader]:
-    """Yields a reader of one plane of an open image, for which windows in raster order are cheap.
+    """Yields a reader of floats from one plane of an open image, for which windows in raster order are cheap.
 
     An image in whole rows needs a temporary file, which has no name, for one row of windows.
     """
+    read = as_floats(read)
     if image.unit[1] < image.shape[1] or np.prod(image.shape) <= np.prod(image.unit):
         yield read
         return

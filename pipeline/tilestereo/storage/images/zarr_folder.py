@@ -94,7 +94,7 @@ class ImageZarr(ImageArrayFile):
             array.shape,
             array.dtype,
             _dimensions(array),
-            chunks=(1,) * array.ndim,  # so that it is read in squares
+            chunks=array.chunks,
             fill=_no_data_tag(array),
         )
         member = None if own_folder == folder else own_folder.name
