@@ -15,21 +15,26 @@ _SUBPIXEL = 16  # OpenCV's steps in one pixel of disparity
 _PANDORA_HALO = 2  # px: half of its census window
 
 
+def parameters(mode: str, low: int, labels: int, channels: int) -> dict[str, int]:
+    """Returns the arguments of OpenCV's SGBM in one of MODES, for `labels` disparities from `low` px."""
+    return {
+        "minDisparity": low,
+        "numDisparities": labels,
+        "blockSize": 3,
+        "P1": 72 * channels,
+        "P2": 288 * channels,
+        "disp12MaxDiff": 1,
+        "preFilterCap": 63,
+        "uniquenessRatio": 10,
+        "speckleWindowSize": 100,
+        "speckleRange": 2,
+        "mode": MODES[mode],
+    }
+
+
 def matcher(mode: str, low: int, labels: int, channels: int) -> cv2.StereoSGBM:
-    """Returns OpenCV's SGBM in one of MODES, for `labels` disparities from `low` px."""
-    return cv2.StereoSGBM.create(
-        minDisparity=low,
-        numDisparities=labels,
-        blockSize=3,
-        P1=72 * channels,
-        P2=288 * channels,
-        disp12MaxDiff=1,
-        preFilterCap=63,
-        uniquenessRatio=10,
-        speckleWindowSize=100,
-        speckleRange=2,
-        mode=MODES[mode],
-    )
+    """Returns OpenCV's SGBM with those `parameters`."""
+    return cv2.StereoSGBM.create(**parameters(mode, low, labels, channels))
 
 
 def _nearest_on_the_left(disparity: Array) -> Array:
