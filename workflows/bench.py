@@ -22,6 +22,7 @@ SECTIONS = (
     "seams",
     "real-scenes",
     "speed",
+    "whole-processes",
     "kernel",
     "survey",
     "scale",
@@ -43,11 +44,13 @@ SECTIONS = (
 _OTHER_MODULES = {
     "cluster": "cluster.busy",
     "gigapixel": "scale",
+    "whole-processes": "speed",
     "surface-models": "dsm.accuracy",
     "large-surface-models": "dsm.scale",
 }
 _NEED_NO_DATA = {
     "speed",
+    "whole-processes",
     "kernel",
     "scale",
     "empty-ground",

@@ -1,5 +1,7 @@
 """Chunks are written without Zarr, and just as Zarr would write them."""
 
+import zlib
+
 import numpy as np
 import pytest
 import zarr
@@ -35,16 +37,29 @@ def test_the_files_are_those_that_zarr_writes(tmp_path, dtype, fill, is_uniform)
     assert chunk_files(ours) == chunk_files(zarrs)
 
 
-def test_plain_zarr_notices_a_damaged_chunk(tmp_path):
+def test_a_damaged_chunk_is_noticed_even_by_plain_zarr(tmp_path):
     store = Store(tmp_path)
     store.require_layers([Layer("layer", "float32", np.nan)], GRID)
-    store.write(CORES[0].slices, {"layer": np.random.default_rng(0).random(CORES[0].shape, np.float32)})
+    values = np.random.default_rng(0).random(CORES[0].shape, np.float32)
+    checksums = store.write(CORES[0].slices, {"layer": values})
     file = tmp_path / "layer/c/0/0"
     content = bytearray(file.read_bytes())
     content[len(content) // 2] ^= 1
     file.write_bytes(content)
     with pytest.raises(RuntimeError, match="checksum"):
         zarr.open_array(tmp_path / "layer")[:]
+    for damaged in content, content[:50], b"":
+        file.write_bytes(damaged)
+        assert not store.holds(CORES[0].slices, checksums)
+
+
+@pytest.mark.parametrize("compressors", ["auto", zarr.codecs.GzipCodec()])
+def test_a_layer_with_other_codecs_is_read(compressors, tmp_path):
+    values = np.random.default_rng(0).random(GRID.shape, np.float32)
+    zarr.create_array(tmp_path / "layer", data=values, chunks=GRID.tile_shape, compressors=compressors)
+    chunk = values[CORES[-1].slices]
+    read = Store(tmp_path).read("layer", CORES[-1].slices, zlib.crc32(chunk.tobytes()))
+    np.testing.assert_array_equal(read, chunk)
 
 
 def test_a_layer_that_was_compressed_in_another_way_is_made_anew(tmp_path):

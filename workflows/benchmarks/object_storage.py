@@ -92,7 +92,7 @@ def object_storage(megapixels: float = _MEGAPIXELS) -> str:
             `make bench-scale`. The command matches a tiled, deflated TIFF mosaic of the
             [timing pair](#presets), of {megapixels:g} MP, with 128 labels. The images, the scratch data and
             the store are on moto's S3 server, which counts every request and the bytes of its bodies. With
-            more workers or a larger image, a worker's [cache](../guide/clusters.md#scratch-data-in-a-bucket)
+            more workers or a larger image, a worker's [cache](../guide/storage.md#scratch-data-in-a-bucket)
             holds less of what it needs.
         """),
         table(["job", "requests a megapixel", "bytes down a pixel", "bytes up a pixel"], rows),

@@ -68,6 +68,7 @@ def scale() -> str:
         runs["`evaluate`, 10 MP"] = _evaluate(small)
         _export(large)
         runs["`evaluate`, 100 MP"] = _evaluate(large)
+    two_by_one = runs["100 MP"].seconds / runs["100 MP, one worker"].seconds
     projected = re.findall(r"memory (\d+)MiB", runs["100 MP"].stderr)[0]
     return paragraphs(
         prose(f"""
@@ -77,6 +78,7 @@ def scale() -> str:
             processes" is the sum of those peaks. The plan projected {projected} MiB for a worker.
         """),
         _table(runs),
+        f"At 100 MP, two workers take {two_by_one:.2f} of the time of one.",
     )
 
 
@@ -84,14 +86,18 @@ def gigapixel() -> str:
     """Measures the section "Gigapixel"."""
     runs = {}
     with tempfile.TemporaryDirectory() as folder:
+        _match(jobs.mosaic(Path(folder), 10))  # compiles the kernels
+        runs["100 MP"] = _match(jobs.mosaic(Path(folder), 100))
         pair = jobs.mosaic(Path(folder), 1000)
         runs["1000 MP"] = _match(pair)
         runs["`export` to .tif"] = _export(pair)
         runs["`evaluate`"] = _evaluate(pair)
+    slowdown = runs["1000 MP"].seconds / (10 * runs["100 MP"].seconds)
     return paragraphs(
         prose("""
-            `make bench-gigapixel`. The method is that of [Scale](#scale), at 31,623 px a side. It needs 30 GB
+            `make bench-gigapixel`. The method is that of [Scale](#scale), at 31,623 px a side. It needs 35 GB
             of disk.
         """),
         _table(runs),
+        f"A pixel of the match takes {slowdown:.2f} times as long at 1000 MP as at 100 MP.",
     )

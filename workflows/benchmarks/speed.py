@@ -1,10 +1,12 @@
-"""Time on one core: of the presets and the peers in memory, and of the whole command beside that."""
+"""The time of the presets and the peers in memory, and of the whole command beside that and beside OpenCV."""
 
 import contextlib
 import functools
+import json
 import os
 import shutil
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +15,7 @@ from pathlib import Path
 import cv2
 
 import tilestereo
-from benchmarks import jobs, pandora_sgm, peer
+from benchmarks import jobs, opencv_script, pandora_sgm, peer
 from benchmarks.accuracy import MATCHERS
 from benchmarks.jobs import TIMING_LABELS, TIMING_RANGE
 from benchmarks.report import paragraphs, prose, table
@@ -22,14 +24,15 @@ from benchmarks.report import paragraphs, prose, table
 TURNS = 3
 REPEATS = 5  # runs of a quick matcher in each turn
 _MEGAPIXELS = 50  # of the command's mosaic
+_PROCESSES_MEGAPIXELS = 100  # of the mosaic on which it is compared with a script
 _WARM_UP_ROWS = slice(450, 550)  # of the timing pair
 
 
 @contextlib.contextmanager
-def _one_core() -> Iterator[None]:
-    """Pins this process, and any that it starts meanwhile, to one core."""
+def _pinned(count: int) -> Iterator[None]:
+    """Pins this process, and any that it starts meanwhile, to so many cores."""
     cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
+    os.sched_setaffinity(0, sorted(cores)[:count])
     try:
         yield
     finally:
@@ -65,7 +68,7 @@ def in_memory() -> dict[str, float]:
     """Returns each matcher's median seconds on the timing pair."""
     cv2.setNumThreads(1)
     times: dict[str, list[float]] = {matcher: [] for matcher in MATCHERS}
-    with _one_core():
+    with _pinned(1):
         for matcher in MATCHERS:
             warm_up = _job(matcher, _WARM_UP_ROWS)
             warm_up()  # imports and compiles
@@ -81,7 +84,7 @@ def speed() -> str:
     call = _job("balanced")
     call_times = []
     command_times = []
-    with tempfile.TemporaryDirectory() as folder, _one_core():
+    with tempfile.TemporaryDirectory() as folder, _pinned(1):
         pair = jobs.mosaic(Path(folder), _MEGAPIXELS)
         for _ in range(TURNS):
             call()  # warms up
@@ -105,4 +108,36 @@ def speed() -> str:
             are medians of {TURNS} and of {TURNS * REPEATS} runs.
         """),
         table(["job", "seconds", "seconds a megapixel", "the same / `tilestereo.match`'s"], [row]),
+    )
+
+
+def whole_processes(megapixels: float = _PROCESSES_MEGAPIXELS) -> str:
+    """Measures the section "Whole processes"."""
+    ours = []
+    peers = []
+    parameters = json.dumps(peer.parameters("3WAY", 0, TIMING_LABELS, channels=1))
+    with tempfile.TemporaryDirectory() as folder, _pinned(2):
+        _job("fast", _WARM_UP_ROWS)()  # compiles the kernels
+        pair = jobs.mosaic(Path(folder), megapixels)
+        out = Path(folder, "disparity.tif")
+        for _ in range(TURNS):
+            ours.append(jobs.match(pair, "--preset", "fast", "--workers", 2))
+            shutil.rmtree(pair.store)
+            peers.append(jobs.measure([sys.executable, opencv_script.__file__, *pair, out, parameters]))
+            out.unlink()
+    peers_seconds = statistics.median(run.seconds for run in peers)
+    rows = []
+    for name, runs in {"`fast`, two workers": ours, "OpenCV 3WAY, two threads": peers}.items():
+        seconds = statistics.median(run.seconds for run in runs)
+        cpu_seconds = statistics.median(run.cpu_seconds for run in runs)
+        memory = max(run.total_memory for run in runs) // jobs.MIB
+        rows.append([name, f"{seconds:.1f}", seconds / peers_seconds, f"{cpu_seconds:.1f}", memory])
+    return paragraphs(
+        prose(f"""
+            `make bench`. The command and `workflows/benchmarks/opencv_script.py` each start, read a tiled,
+            deflated TIFF mosaic of the [timing pair](#presets), of {megapixels:g} MP, match it with 128
+            labels, and write the result: the command its three compressed layers, and the script one float32
+            TIFF. They are pinned to two cores and take turns; times are medians of {TURNS} runs.
+        """),
+        table(["job", "seconds", "time / 3WAY's", "CPU seconds", "all processes, MiB"], rows),
     )

@@ -81,8 +81,8 @@ class CachedFile:
         blocks = {number: block for number in numbers if (block := _blocks.get((self._name, number)))}
         if missing := [number for number in numbers if number not in blocks]:
             blocks |= self._fetch(range(missing[0], missing[-1] + 1))
-        joined = np.frombuffer(bytearray().join(blocks[number].content for number in numbers), np.uint8)
-        return joined[start % _BLOCK :][: stop - start]
+        joined = bytearray().join(blocks[number].content for number in sorted(blocks))
+        return np.frombuffer(joined, np.uint8)[start % _BLOCK :][: stop - start]
 
     def keep(self, content: bytes) -> None:
         """Caches the whole file, which this process has just written."""

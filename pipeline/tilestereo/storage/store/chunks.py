@@ -1,11 +1,11 @@
-"""Encodes the chunks of layers as Zarr would, without the cost of opening an array and calling it."""
+"""Encodes and decodes the chunks of layers, without the cost of opening an array and calling Zarr."""
 
 import functools
 import json
-import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import deflate
 import numcodecs
 import numpy as np
 
@@ -28,7 +28,7 @@ def compressors(dtype: str) -> list[dict[str, Any]]:
 
 def checksum_of(values: Array) -> int:
     """Returns the CRC-32 of a chunk's decoded bytes."""
-    return zlib.crc32(np.ascontiguousarray(values).data)
+    return int(deflate.crc32(np.ascontiguousarray(values).data))
 
 
 class Encoded(NamedTuple):
@@ -39,19 +39,19 @@ class Encoded(NamedTuple):
 
 
 class ChunkFormat(NamedTuple):
-    """What a writer must know of a layer."""
+    """How the chunks of a layer with our `compressors` are stored."""
 
     shape: Shape  # of a chunk's file, even at the image's border
     dtype: str
     fill: float | str  # as JSON has it, such as "NaN"
 
     @classmethod
-    def of(cls, metadata: bytes) -> "ChunkFormat":
-        """Returns the format in a layer's `zarr.json`, and raises ValueError unless it has our codecs."""
+    def of(cls, metadata: bytes) -> "ChunkFormat | None":
+        """Returns the format in a layer's `zarr.json`, or None if it has other codecs, as older stores do."""
         array: Mapping[str, Any] = json.loads(metadata)
         serializer, *others = array["codecs"]
         if serializer["name"] != "bytes" or others != compressors(array["data_type"]):
-            raise ValueError("the layer has other codecs")
+            return None
         height, width = array["chunk_grid"]["configuration"]["chunk_shape"]
         return cls((height, width), array["data_type"], array["fill_value"])
 
@@ -60,6 +60,12 @@ class ChunkFormat(NamedTuple):
         if any(values.strides):
             return _encode(self, values)
         return _encode_uniform(self, values.shape, values[0, 0].astype(self.dtype).tobytes())
+
+    def decode(self, content: bytes, shape: Shape) -> Array:
+        """Returns a chunk of this shape from its file. Damage raises RuntimeError or ValueError."""
+        padded = np.empty(self.shape, self.dtype)
+        numcodecs.Blosc().decode(numcodecs.Zstd().decode(content), padded)
+        return np.ascontiguousarray(padded[: shape[0], : shape[1]])
 
 
 def _encode(layer: ChunkFormat, values: Array) -> Encoded:

@@ -1,10 +1,9 @@
 """The result of a run: a Zarr v3 group with a checksum for each chunk."""
 
 import contextlib
-import functools
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from zarr.storage import LocalStore
 
 from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError, RemoteError
-from tilestereo.grid import Grid
+from tilestereo.grid import Box, Grid
 from tilestereo.signals import signals_deferred
 from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, remove_folder, remove_partial_files, write_whole
@@ -85,6 +84,8 @@ class Store:
 
     path: Location
     token: FencingToken | None = None  # of the run that writes through this object
+    # Those that have been read. They travel to workers, which so need no request for them.
+    _formats: dict[str, ChunkFormat | None] = field(default_factory=dict, init=False, compare=False)
 
     def check_token(self) -> None:
         """Raises TakenOverError if a newer run writes the store. It is cheap enough for every write."""
@@ -145,8 +146,8 @@ class Store:
         for layer in layers:
             with unless_unreadable():
                 self.array(layer.name)
-                self.chunk_format(layer.name)
-                continue
+                if self._format(layer.name):
+                    continue
             zarr.create_array(
                 self._emptied(layer.name),
                 shape=chunks.shape,
@@ -157,11 +158,13 @@ class Store:
                 dimension_names=("y", "x"),
                 attributes=dict(layer.attributes),
             )
+            self._format(layer.name)
 
     def remove(self, *names: str) -> None:
         """Removes arrays or subgroups, if they are there."""
         for name in names:
             self.check_token()
+            self._formats.pop(name, None)
             remove_folder(self.path / name)
 
     def remove_result(self, layer_names: Iterable[str]) -> None:
@@ -207,15 +210,18 @@ class Store:
 
     def _write_chunk(self, name: str, window: Slices, values: Array) -> int:
         """Writes one whole chunk of a layer, and returns its checksum."""
-        layer = _run_format(self, name) if self.token else self.chunk_format(name)
+        layer = self._format(name)
+        assert layer, "`require_layers` comes first"
         encoded = layer.encode(values)
         self.check_token()
         write_whole(self._chunk_file(name, window, layer.shape), [encoded.content])
         return encoded.checksum
 
-    def chunk_format(self, name: str) -> ChunkFormat:
-        """Reads how a layer's chunks are to be written."""
-        return ChunkFormat.of(revealed(self.path / name / "zarr.json").read_bytes())
+    def _format(self, name: str) -> ChunkFormat | None:
+        """Returns how a layer's chunks are stored, or None if only Zarr can read them."""
+        if name not in self._formats:
+            self._formats[name] = ChunkFormat.of(revealed(self.path / name / "zarr.json").read_bytes())
+        return self._formats[name]
 
     def _chunk_file(self, name: str, window: Slices, chunks: Sequence[int]) -> Location:
         """Returns the file that holds a window of a layer whose chunks have this shape."""
@@ -225,9 +231,13 @@ class Store:
     def read(self, name: str, window: Slices, checksum: int) -> Array | None:
         """Returns one whole chunk of a layer, or None if it is missing or does not have this checksum."""
         with unless_unreadable():
-            array = self.array(name)
-            revealed(self._chunk_file(name, window, array.chunks)).stat()
-            chunk = np.asarray(array[window])
+            if layer := self._format(name):
+                content = revealed(self._chunk_file(name, window, layer.shape)).read_bytes()
+                chunk = layer.decode(content, Box.of_slices(window).shape)
+            else:
+                array = self.array(name)
+                revealed(self._chunk_file(name, window, array.chunks)).stat()
+                chunk = np.asarray(array[window])
             if checksum_of(chunk) == checksum:
                 return chunk
         return None
@@ -262,9 +272,3 @@ class Store:
         expected = "Object at .* is not recognized as a component|Consolidated metadata is currently not part"
         with ignoring(UserWarning, expected), signals_deferred():
             zarr.consolidate_metadata(zarr_store(self.path), zarr_format=3)
-
-
-@functools.lru_cache(maxsize=64)
-def _run_format(store: Store, name: str) -> ChunkFormat:
-    """Returns a layer's format, which a process reads only once in the run that the store's token names."""
-    return store.chunk_format(name)
