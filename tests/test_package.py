@@ -39,7 +39,11 @@ def test_everything_that_is_imported_is_declared():
     extras = PROJECT["optional-dependencies"]
     requirements = [
         *PROJECT["dependencies"],
-        *(line for name in ("az", "cameras", "gs", "laz", "slurm", "train") for line in extras[name]),
+        *(
+            line
+            for name in ("az", "cameras", "gs", "laz", "slurm", "train", "xarray")
+            for line in extras[name]
+        ),
     ]
     declared = {canonicalize_name(Requirement(text).name) for text in requirements}
     providers = metadata.packages_distributions()

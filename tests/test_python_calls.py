@@ -1,5 +1,8 @@
 """A Python call's messages name its arguments, and a command's its options."""
 
+import sys
+import types
+
 import pytest
 
 import tilestereo
@@ -48,3 +51,12 @@ def test_a_match_names_its_arguments(tmp_path):
     tilestereo.match(*pair, tmp_path / "out", (0, 7), "fast")
     with pytest.raises(tilestereo.errors.OtherRunError, match="give overwrite=True to replace it"):
         tilestereo.match(*pair, tmp_path / "out", (0, 9), "fast")
+
+
+def test_a_notebook_gets_one_bar(monkeypatch, capsys, tmp_path):
+    monkeypatch.setitem(sys.modules, "ipykernel", types.ModuleType("ipykernel"))
+    tilestereo.match(*plane(140, 260, 3), tmp_path / "out", settings={"tile": 128}, progress=True)
+    line, end = capsys.readouterr().err.split("\n")
+    assert not end
+    assert line.count("\r") > 5
+    assert line.rpartition("\r")[2].startswith("refine: 1/1")

@@ -7,36 +7,50 @@ from tilestereo.errors import InputError, RunError, TilestereoError, TilestereoW
 
 if TYPE_CHECKING:
     from tilestereo import graphs, mrf
-    from tilestereo.api.dsm.call import SurfaceModel, dsm
-    from tilestereo.api.match import Result, match
+    from tilestereo.api.dsm.call import dsm
+    from tilestereo.api.match import match
+    from tilestereo.api.matcher import Matcher
+    from tilestereo.api.results import Result, SurfaceModel, open
+    from tilestereo.batches.call import Batch, batch
+    from tilestereo.runtime.estimate import Estimate
     from tilestereo.satellite.layers import CellFlag
     from tilestereo.stereo.flags import Flag
 
     __version__: str
 
 __all__ = [
+    "Batch",
     "CellFlag",
+    "Estimate",
     "Flag",
     "InputError",
+    "Matcher",
     "Result",
     "RunError",
     "SurfaceModel",
     "TilestereoError",
     "TilestereoWarning",
     "__version__",
+    "batch",
     "dsm",
     "graphs",
     "match",
     "mrf",
+    "open",
 ]
 
 _PACKAGES = ("graphs", "mrf")
 _HOMES = {
+    "Batch": "batches.call",
+    "batch": "batches.call",
+    "Estimate": "runtime.estimate",
+    "Matcher": "api.matcher",
     "Flag": "stereo.flags",
-    "Result": "api.match",
+    "Result": "api.results",
+    "open": "api.results",
     "match": "api.match",
     "CellFlag": "satellite.layers",
-    "SurfaceModel": "api.dsm.call",
+    "SurfaceModel": "api.results",
     "dsm": "api.dsm.call",
 }
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from tilestereo.api.match import Result, match
+from tilestereo.api.match import match
 from tilestereo.api.pipeline import modules_for
+from tilestereo.api.results import Result
 from tilestereo.arrays import Array
 from tilestereo.errors import GeometryError, InputError, NoDataError, TilestereoWarning
 from tilestereo.outputs.export.options import ExportOptions

@@ -1,43 +1,29 @@
 """`tilestereo.match`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from tilestereo.api.arguments import given
 from tilestereo.api.diagnostics import warnings_of
 from tilestereo.api.pipeline import match_pipeline, run_options
+from tilestereo.api.results import Result, reader_of
 from tilestereo.python_calls import python_call, warn
-from tilestereo.runtime.call import StorePath, run_pipeline
+from tilestereo.runtime.call import StorePath, estimated_run, finished_run
+from tilestereo.runtime.estimate import Estimate
+from tilestereo.settings import Settings
+from tilestereo.storage.images.data_array import centres_of
+from tilestereo.storage.store.in_memory import InMemory
+from tilestereo.storage.store.store import Store
 
 if TYPE_CHECKING:
     from tilestereo.runtime.dask.executor import Client
 
 
-@dataclass(frozen=True)
-class Result:
-    """What `match` returns. Its layers have the shape of the left image.
-
-    They are NumPy arrays or, with a store, read-only arrays that act like them and read what is sliced.
-
-    Attributes:
-        disparity: float32, in pixels, and NaN where the left image has no data.
-        flags: uint8, the sum of a pixel's `Flag`s; 0 means measured and consistent.
-        confidence: float32, the probability that the error is at most 1 px.
-        record: what the survey found, and how the run went.
-        sigma: float32, the standard deviation in pixels; None without sum-product or the surface step.
-        layers: every layer by its name.
-    """
-
-    disparity: Any
-    flags: Any
-    confidence: Any
-    record: Mapping[str, Any]
-    sigma: Any = None
-    layers: Mapping[str, Any] = field(default_factory=dict, repr=False)
-
-
-@python_call
+@overload
+def match(*arguments: Any, dry_run: Literal[True], **named: Any) -> Estimate: ...
+@overload
+def match(*arguments: Any, dry_run: Literal[False] = False, **named: Any) -> Result: ...
+@python_call  # type: ignore[misc]  # the overloads do not repeat the arguments
 def match(
     left: Any,
     right: Any,
@@ -57,7 +43,8 @@ def match(
     client: "Client | None" = None,
     overwrite: bool = False,
     progress: bool = False,
-) -> Result:
+    dry_run: bool = False,
+) -> Result | Estimate:
     """Matches a rectified pair: the pixel at column x of `left` is at column x - disparity of `right`.
 
     Args:
@@ -77,6 +64,7 @@ def match(
         client: a running Dask cluster to use instead, whose workers see the images and the store.
         overwrite: whether another run's store may be replaced.
         progress: whether to report on stderr.
+        dry_run: whether to write nothing, and return an `Estimate` of the time, memory and scratch instead.
 
     Returns:
         The disparity, flags and confidence of every pixel of `left`, and the run's record.
@@ -90,9 +78,20 @@ def match(
     inputs = {"input.split": split, "left_mask": left_mask, "right_mask": right_mask, "window": window}
     resolved, masks = given(settings, named | inputs)
     pipeline = match_pipeline(left, right, resolved, warn, masks=masks)
-    layers, record = run_pipeline(pipeline, run_options(resolved), store, client, overwrite, progress)
-    for message in warnings_of(record):
+    if dry_run:
+        return estimated_run(pipeline, run_options(resolved), store, client, overwrite)
+    finished = finished_run(pipeline, run_options(resolved), store, client, overwrite, progress)
+    return result_of(finished, left, resolved)
+
+
+def result_of(finished: Store | InMemory, left: Any, settings: Settings) -> Result:
+    """Returns the result of a match of `left`, and issues the warnings that it deserves."""
+    reader = reader_of(finished)
+    centres = {}
+    if not (settings.input.split or settings.calibration or settings.rectify):  # its pixels are LEFT's
+        spans = dict(zip("yx", reader.window.slices, strict=True))
+        centres = {axis: values[spans[axis]] for axis, values in centres_of(left).items()}
+    result = Result._of(reader, centres)
+    for message in warnings_of(result.record):
         warn(message)
-    return Result(
-        layers["disparity"], layers["flags"], layers["confidence"], record, layers.get("sigma"), layers
-    )
+    return result

@@ -11,7 +11,7 @@ from tilestereo.api import diagnostics, metadata, stages
 from tilestereo.api.record import match_record
 from tilestereo.errors import GeometryError, InputError
 from tilestereo.runtime.backends import RunOptions
-from tilestereo.runtime.pipeline import Attributes, Pipeline, Record
+from tilestereo.runtime.pipeline import Attributes, Pipeline, Record, Sample
 from tilestereo.runtime.resources import Budget, Projection
 from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.sizing import fit_tile
@@ -28,13 +28,17 @@ from tilestereo.storage.images.array import ImageArray
 from tilestereo.storage.images.opening import open_pair
 from tilestereo.storage.images.raster import Image
 from tilestereo.storage.images.rpc_files import has_rpc
+from tilestereo.storage.images.sampled import Sampled, bands_of
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.scratch import Scratch
+from tilestereo.storage.store.georeference import Georeference
 from tilestereo.storage.store.store import Store
 
 # The least that the search can find.
 _NARROWEST_RANGE = RangeEstimate(range=(0, 0), labels=LANES, local=False)
 _MOST_SCRATCH_A_PIXEL = 512  # bytes that default rounds may take; many labels in small tiles take more
+_SAMPLE_COLUMNS = 2048  # of a dry run: two default tiles
+_SAMPLE_REACHES = 4  # or so many times the largest disparity, so that most pixels have a counterpart
 IMAGE_READER = "tilestereo.storage.images.opening"
 _TRY_DSM = (
     "; both have RPCs, and `tilestereo dsm LEFT RIGHT STORE` makes a surface model of raw images "
@@ -137,6 +141,27 @@ class MatchPipeline(Pipeline[MatchPlan]):
         """Fits the tile."""
         return fit_match(plan, self.project, budget)
 
+    def sample(self, plan: MatchPlan) -> Sample[MatchPlan]:
+        """Returns the match of a few bands of rows, unless the images are small themselves."""
+        if len(plan.grid) == 1:
+            return Sample(self)
+        sequential = [view for view in VIEWS if self._images[view].sequential]
+        columns = max(_SAMPLE_COLUMNS, _SAMPLE_REACHES * max(map(abs, plan.searched)))
+        bands = bands_of(min(self._shapes.values()), columns, bool(sequential))
+        images = {view: Sampled(self._images[view], bands) for view in VIEWS}
+        # The bands may well look unrectified, and only the whole pair's survey can tell.
+        geometry = self._settings.geometry.model_copy(update={"refuse": False})
+        changes = {"window": None, "tile": plan.tile, "geometry": geometry}
+        return Sample(
+            MatchPipeline(images, self._settings.model_copy(update=changes), self._weights),
+            [image.reading_seconds for image in images.values()],
+            [images[view].reading_seconds for view in sequential],
+        )
+
+    def like_sample(self, plan: MatchPlan, found: MatchPlan) -> MatchPlan:
+        """Returns the plan with the sample's matcher and range."""
+        return plan.surveyed_as(found)
+
     def remarks(self, plan: MatchPlan) -> Sequence[str]:
         """Returns the line that says what the survey has found."""
         return [diagnostics.survey_line(plan)]
@@ -144,6 +169,10 @@ class MatchPipeline(Pipeline[MatchPlan]):
     def attributes(self, plan: MatchPlan) -> Attributes:
         """Returns the range, the settings and the inputs."""
         return metadata.attributes(plan, self._images)
+
+    def georeference(self, plan: MatchPlan) -> Georeference | None:
+        """Returns LEFT's, or that of its window."""
+        return metadata.place_of(plan, self._images["left"])
 
     def annotate(self, store: Store, plan: MatchPlan, attributes: Attributes) -> None:
         """Writes the vertical offset and the georeferencing, where the store lacks them."""

@@ -14,7 +14,7 @@ from tilestereo.cameras.ties.rectify import rectify
 from tilestereo.cameras.ties.stage import TieStage
 from tilestereo.errors import GeometryError
 from tilestereo.grid import Box
-from tilestereo.runtime.pipeline import Attributes, Record
+from tilestereo.runtime.pipeline import Attributes, Record, Sample
 from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.stage import AnyStage, Storage
 from tilestereo.settings import Settings
@@ -23,6 +23,8 @@ from tilestereo.stereo.ingest.image_copy import ImageCopy, copy_of
 from tilestereo.stereo.plan import VIEWS, MatchPlan, View, check_job
 from tilestereo.stereo.survey.run import check_geometry, survey
 from tilestereo.storage.images.raster import Image
+from tilestereo.storage.store.georeference import Georeference
+from tilestereo.storage.store.layers import CHUNK
 from tilestereo.storage.store.store import Store
 
 
@@ -132,6 +134,25 @@ class RawPipeline(MatchPipeline):
         for stage in found:
             stage.folder = folder
         return found
+
+    def sample(self, plan: MatchPlan) -> Sample[MatchPlan]:
+        """Returns the match of a window in the middle, since only whole frames can be rectified."""
+        if len(plan.grid) == 1:
+            return Sample(self)
+        height, width = plan.shapes["left"]
+        window = (width // 3, height // 3, min(width // 3, CHUNK) or 1, min(height // 3, CHUNK) or 1)
+        settings = self._settings.model_copy(update={"window": window})
+        return Sample(RawPipeline(self._images, settings, self._weights))
+
+    def like_sample(self, plan: MatchPlan, found: MatchPlan) -> MatchPlan:
+        """Returns the sample's plan without its window."""
+        shape = plan.window.shape if plan.window else found.shapes["left"]
+        return found.model_copy(update={"settings": plan.settings, "shape": shape})
+
+    def georeference(self, plan: MatchPlan) -> Georeference | None:
+        """Returns LEFT's, unless it was resampled."""
+        assert isinstance(plan, RawPlan)
+        return None if plan.is_resampled else super().georeference(plan)
 
     def remarks(self, plan: MatchPlan) -> Sequence[str]:
         """Returns a line on the rectification, before that of the survey."""

@@ -52,6 +52,7 @@ def batch(
     overwrite: bool = False,
     divisor: float | None = None,
     scoring: Scoring | None = None,
+    backend: Backend | None = None,
 ) -> BatchState:
     """Matches and scores every pair or site of a data set. One that fails does not stop the others.
 
@@ -63,6 +64,7 @@ def batch(
         overwrite: whether the stores of another run may be replaced.
         divisor: of truth that is stored as whole numbers.
         scoring: how surface models are scored.
+        backend: by default the cluster that the settings name, or else local workers.
 
     Returns:
         An entry for each, which says why it failed if it did.
@@ -83,7 +85,8 @@ def batch(
     tasks = sys.maxsize if any(sample.pixels > _SMALL_PIXELS for sample in samples) else len(state)
     modules = runner.modules(samples)
     options = run_options(settings)
-    backend = Backend.cluster(options) or Backend.local(options, BASELINE + _TILE_MEMORY, tasks, modules)
+    backend = backend or Backend.cluster(options)
+    backend = backend or Backend.local(options, BASELINE + _TILE_MEMORY, tasks, modules)
     if backend.budget.memory <= BASELINE:
         raise InputError(
             f"each worker has {size_text(backend.budget.memory)} and needs over {size_text(BASELINE)}: "

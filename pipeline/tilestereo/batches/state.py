@@ -14,6 +14,7 @@ from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store.store import Store
 
+_MAX_NAMED = 10  # pairs or sites in one message
 _MIN_SECONDS_BETWEEN_SAVES = 2
 # A save writes all the pairs, so a limit on its share keeps a batch's time linear in their number.
 _SHARE_OF_TIME_FOR_SAVES = 0.01
@@ -47,6 +48,7 @@ class BatchState:
     def __init__(self, folder: Location, header: Mapping[str, Any], items: Sequence[Item]) -> None:
         self._manifest = Manifest(folder)
         self._header = header
+        self.folder = folder
         self.kind = items[0].kind
         self.names = [item.name for item in items]
         # Entries are kept as the manifest's lines, which take a fifth of the objects' memory.
@@ -55,7 +57,7 @@ class BatchState:
         self._on_the_web = {
             number: items[number] for number, line in enumerate(self._lines) if '"http' in line
         }
-        self._masks = {mask for item in items for mask in item.truths}
+        self.masks = {mask for item in items for mask in item.truths}
         self._next_save = 0.0  # on the clock of time.monotonic
 
     def __len__(self) -> int:
@@ -67,6 +69,21 @@ class BatchState:
 
     def __iter__(self) -> Iterator[Entry]:
         return map(self.__getitem__, range(len(self)))
+
+    def failures(self) -> str | None:
+        """Returns a sentence on those that failed or were not scored, if any."""
+        return self._naming([entry.item.name for entry in self if entry.error], "failed")
+
+    def warnings(self) -> str | None:
+        """Returns a sentence on those that have warnings, if any."""
+        return self._naming([entry.item.name for entry in self if entry.warnings], "have warnings")
+
+    def _naming(self, names: Sequence[str], fate: str) -> str | None:
+        """Returns a sentence that counts some of the pairs or sites and names the first, or None for none."""
+        if not names:
+            return None
+        named = ", ".join(names[:_MAX_NAMED]) + (", ..." if len(names) > _MAX_NAMED else "")
+        return f"{len(names)} of {len(self)} {self.kind}s {fate} ({named}): {self.folder / SUMMARY} says why"
 
     def resume(self, overwrite: bool, say: Callable[[str], None]) -> None:
         """Resumes an earlier batch in the folder: keeps its entries whose inputs and settings are unchanged.
@@ -127,7 +144,7 @@ class BatchState:
         try:
             self._manifest.write(self._header, self.kind, len(self), self._lines)
             check_ownership(summary)
-            write_summary(summary, self.kind, self, self._masks)
+            write_summary(summary, self.kind, self, self.masks)
         finally:
             pause = (time.monotonic() - started) / _SHARE_OF_TIME_FOR_SAVES
             self._next_save = time.monotonic() + max(_MIN_SECONDS_BETWEEN_SAVES, pause)

@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from tilestereo.batches.evaluate import HEIGHT_SCORES
@@ -62,6 +62,12 @@ def _row(entry: Entry, masks: Collection[str]) -> list[object]:
     return [entry.item.name, entry.status, *run, *scores, entry.error, entry.warnings, *inputs]
 
 
+def rows(kind: Kind, entries: Iterable[Entry], masks: Collection[str]) -> Iterator[dict[str, object]]:
+    """Yields each entry's values by the columns' names. The arguments are those of `write_summary`."""
+    header = _header(kind, masks)
+    return (dict(zip(header, _row(entry, masks), strict=True)) for entry in entries)
+
+
 def _cell(value: object) -> object:
     """Returns a value as it is written: a float rounded, and text on one line with `'` before a formula."""
     if isinstance(value, tuple | list):
@@ -89,8 +95,8 @@ def write_summary(path: Location, kind: Kind, entries: Iterable[Entry], masks: C
         entries: One for each row.
         masks: The names in `MASKS` whose scores get columns.
     """
-    rows = (_csv_line(_row(entry, masks)) for entry in entries)
-    write_whole(path, itertools.chain([_csv_line(_header(kind, masks))], rows))
+    lines = (_csv_line(_row(entry, masks)) for entry in entries)
+    write_whole(path, itertools.chain([_csv_line(_header(kind, masks))], lines))
 
 
 def check_ownership(path: Location) -> None:

@@ -9,8 +9,6 @@ from tilestereo.cli.options import given_settings, match_options, site_options
 from tilestereo.errors import RunError
 from tilestereo.storage.paths import Location
 
-_MAX_FAILURES_NAMED = 10
-
 
 @click.command(short_help="Match and score every pair or site of a data set.")
 @click.argument("dataset", type=LOCATION)
@@ -50,12 +48,8 @@ def batch(
     scoring = Scoring(border, register, whole_reference)
     state = batch(dataset, outdir, settings, progress, overwrite, divisor, scoring)
     summary = outdir / SUMMARY
-    failed = [entry.item.name for entry in state if entry.error]
-    if failed:
-        names = ", ".join(failed[:_MAX_FAILURES_NAMED])
-        if len(failed) > _MAX_FAILURES_NAMED:
-            names += ", ..."
-        raise RunError(f"{len(failed)} of {len(state)} {state.kind}s failed ({names}): {summary} says why")
+    if failures := state.failures():
+        raise RunError(failures)
     warned = sum(1 for entry in state if entry.warnings)
     outcome = f"done, {warned} with warnings" if warned else "done"
     progress.say(f"{outcome}: see {summary}")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from tilestereo.cli.common import LOCATION
-from tilestereo.cli.options import dsm_options, given_settings, site_options
+from tilestereo.cli.options import dry_run_option, dsm_options, given_settings, site_options
 from tilestereo.storage.paths import Location
 
 
@@ -22,7 +22,10 @@ from tilestereo.storage.paths import Location
 )
 @site_options
 @dsm_options
-def dsm(images: tuple[Location, ...], store: Location, overwrite: bool, **options: Any) -> None:
+@dry_run_option
+def dsm(
+    images: tuple[Location, ...], store: Location, overwrite: bool, dry_run: bool, **options: Any
+) -> None:
     """Make a surface model in the Zarr store STORE, from two or more raw satellite images with RPCs.
 
     Heights are in metres above the WGS 84 ellipsoid, unless --geoid or --align-to is given. If a run is
@@ -40,10 +43,15 @@ def dsm(images: tuple[Location, ...], store: Location, overwrite: bool, **option
     settings = resolve(*given_settings(**options))
 
     from tilestereo.api.dsm import dsm_run, summary, warnings_of
+    from tilestereo.runtime.estimate import estimate
     from tilestereo.runtime.progress import Progress
 
     progress = Progress(shown=True)
-    record = dsm_run(images, settings, progress).into_store(store, overwrite)
+    run = dsm_run(images, settings, progress)
+    if dry_run:
+        click.echo(estimate(run, store, overwrite))
+        return
+    record = run.into_store(store, overwrite)
     progress.say(f"done: {summary(record)}")
     for message in warnings_of(record):
         progress.say(f"warning: {message}")

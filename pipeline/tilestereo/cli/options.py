@@ -101,6 +101,11 @@ _OF_ANY_RUN = [
 ]
 
 
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Print the plan with its time, memory and scratch, and write nothing."
+)
+
+
 def _with(options: Sequence[Callable[[Command], Command]], command: Command) -> Command:
     """Adds options to a command, in their order."""
     for option in reversed(options):

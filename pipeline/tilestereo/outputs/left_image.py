@@ -34,7 +34,7 @@ def open_left_image(
     options = Input(**reader.attributes["settings"].get("input", {}))
     if given is not None:
         image = RgbImage(given, AS_IT_IS, view=0)
-        if options.split and image.shape != reader.grid.shape:  # it may be the whole frame
+        if options.split and image.shape != reader.left_shape:  # it may be the whole frame
             image = RgbImage(given, Input(split=options.split), view=0)
         return _with_size_check(image, given, reader)
     matched = left_location(reader)
@@ -51,8 +51,10 @@ def open_left_image(
 
 
 def _with_size_check(image: RgbImage, file: Location, reader: StoreReader) -> RgbImage:
-    """Returns a file's image, or raises InputError unless it is of the store's size."""
+    """Returns the part of a file's image that the store covers, or raises InputError for a wrong size."""
     height, width = reader.grid.shape
+    if image.shape == reader.left_shape:
+        return image.cropped(reader.window)
     if image.shape != (height, width):
         raise InputError(
             f"{file} is {image.shape[1]} x {image.shape[0]} px, but the store is {width} x {height}"

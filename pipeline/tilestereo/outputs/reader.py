@@ -8,14 +8,14 @@ import numpy as np
 
 from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError
-from tilestereo.grid import Box, Grid
+from tilestereo.grid import Box, Grid, Shape
 from tilestereo.satellite.layers import KIND as DSM
 from tilestereo.stereo.ingest import offset_grid
 from tilestereo.storage import probes
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store import georeference
 from tilestereo.storage.store.layers import CHUNK, Layer
-from tilestereo.storage.store.store import SURVEY, Store, unless_unreadable
+from tilestereo.storage.store.store import SURVEY, Store, listed_layers, unless_unreadable
 
 _MAIN_LAYERS = {"match": "disparity", DSM: "height"}  # of each kind of store that can be read
 
@@ -62,9 +62,15 @@ class StoreReader:
     """
 
     def __init__(self, path: Location) -> None:
-        self.path = path
-        self.attributes = Store(path).checked_attributes()
+        self._describe(path, Store(path).checked_attributes())
         self._store = Store(path.absolute())  # a worker has another working directory
+        self.grid = self._grid()
+        self._checksums = self._store.checksums()  # uint32 (chunk, layer)
+
+    def _describe(self, path: Location, attributes: Mapping[str, Any]) -> None:
+        """Takes in what the attributes say, and refuses any but a finished match or surface model."""
+        self.path = path
+        self.attributes = attributes
         self._kind = kind_of(self.attributes)
         if self._kind not in _MAIN_LAYERS:
             raise InputError(
@@ -76,15 +82,24 @@ class StoreReader:
             raise InputError(f"{path} is unfinished: run the same {command} again to finish it")
         self.is_surface_model = self._kind == DSM
         self.main_layer = _MAIN_LAYERS[self._kind]
-        self.layer_names = self._store.layer_names()
-        self.grid = self._grid()
-        self._checksums = self._store.checksums()  # uint32 (chunk, layer)
+        self.layer_names = listed_layers(attributes)
+
+    @property
+    def left_shape(self) -> Shape:
+        """The height and the width of all of a match's LEFT."""
+        height, width = self.attributes["inputs"]["left"]["shape"]
+        return height, width
+
+    @property
+    def window(self) -> Box:
+        """The pixels of LEFT that a match's layers cover: all, unless it was given a window."""
+        given = self.attributes.get("window")
+        return Box.of_window(*given) if given else Box(0, 0, *self.left_shape)
 
     def _grid(self) -> Grid:
         """Returns the store's chunks, whose size a surface model chooses for itself."""
         if not self.is_surface_model:
-            height, width = self.attributes["inputs"]["left"]["shape"]
-            return Grid((height, width), (CHUNK, CHUNK))
+            return Grid(self.window.shape, (CHUNK, CHUNK))
         with unless_unreadable():
             array = self._store.array(self.main_layer)
             return Grid((array.shape[0], array.shape[1]), (array.chunks[0], array.chunks[1]))
@@ -99,8 +114,7 @@ class StoreReader:
     def layer(self, name: str) -> Layer:
         """Returns one of the store's layers as it was declared."""
         with unless_unreadable():
-            array = self._store.array(name)
-            return Layer(name, array.dtype.name, float(array.fill_value), dict(array.attrs))
+            return self._store.layer(name)
         raise self._damage_error(f"its {name}")
 
     def chunk(self, name: str, chunk: int) -> Array:
@@ -153,10 +167,10 @@ class StoreReader:
         """Returns how many pixels lower each pixel's counterpart lies in RIGHT, as (y, x).
 
         Args:
-            window: The rows and columns of LEFT.
+            window: Rows and columns of the layers.
             disparity: (y, x) over `window`, in pixels. NaN is taken as 0.
         """
-        rows, columns = np.ogrid[window]
+        rows, columns = np.ogrid[Box.of_slices(window).moved(*self.window[:2]).slices]
         right_columns = columns - np.nan_to_num(disparity)
         right_shape = self.attributes["inputs"]["right"]["shape"]
         return offset_grid.at(self._offset_grid, right_shape, rows, right_columns)

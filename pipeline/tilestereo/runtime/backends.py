@@ -46,6 +46,7 @@ class Backend:
     budget: Budget  # at most; on a cluster, the executor knows what the workers really have
     open: Callable[[Progress], OpenExecutor]
     processes: int = 0  # of local workers
+    shares_memory: bool = False  # whether its tasks run in this process
 
     @property
     def remark(self) -> str:
@@ -58,7 +59,9 @@ class Backend:
     def calling_thread(cls, options: RunOptions) -> "Backend":
         """Returns the backend without workers."""
         return cls(
-            Budget(options.capped(usable_memory())), lambda _: contextlib.nullcontext(SerialExecutor())
+            Budget(options.capped(usable_memory())),
+            lambda _: contextlib.nullcontext(SerialExecutor()),
+            shares_memory=True,
         )
 
     @classmethod

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from tilestereo.errors import InputError
 from tilestereo.runtime.backends import Backend, RunOptions
+from tilestereo.runtime.estimate import Estimate, estimate
 from tilestereo.runtime.pipeline import Pipeline, Record
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.run import Run
-from tilestereo.storage.paths import local_path, location
+from tilestereo.storage.paths import Location, local_path, location
+from tilestereo.storage.remote.path import RemotePath
+from tilestereo.storage.store.in_memory import InMemory
 from tilestereo.storage.store.lazy_array import StoredLayer
 from tilestereo.storage.store.store import Store
 from tilestereo.storage.working_folder import temporary_folder
@@ -20,39 +23,68 @@ if TYPE_CHECKING:
 StorePath = str | os.PathLike[str]
 
 
-def run_pipeline(
+def store_location(store: StorePath | Location, name: str = "store") -> Location:
+    """Returns where the argument of this name leads, and raises InputError if it is no path."""
+    if not isinstance(store, str | os.PathLike | RemotePath):
+        raise InputError(f"{name} must be a path, not {type(store).__name__}")
+    return location(store)
+
+
+def backend_of(options: RunOptions, client: "Client | None") -> Backend | None:
+    """Returns the cluster that a call names, or the calling thread, or None for several local workers."""
+    if client is not None and not hasattr(client, "submit"):
+        raise InputError(f"client must be a distributed.Client, not {type(client).__name__}")
+    if cluster := Backend.cluster(options, client):
+        return cluster
+    return Backend.calling_thread(options) if options.workers in (None, 1) else None
+
+
+def finished_run(
     pipeline: Pipeline[Any],
     options: RunOptions,
     store: StorePath | None = None,
     client: "Client | None" = None,
     overwrite: bool = False,
     progress: bool = False,
-) -> tuple[dict[str, Any], Record]:
-    """Runs a pipeline. Without a cluster or a second worker, the calling thread does the work.
+) -> Store | InMemory:
+    """Runs a pipeline. Without a cluster or a second worker, the calling thread does the work."""
+    backend = backend_of(options, client)
+    with Progress(progress) as shown:
+        run = Run(pipeline, options, shown, backend)
+        if store is not None:
+            run.into_store(store_location(store), overwrite)
+            return Store(store_location(store).resolve())
+        if backend and backend.shares_memory:
+            return run.into_memory()
+        # Workers hand their results on through a store.
+        run.check_scratch()
+        parent = local_path(options.scratch) if options.scratch else None
+        with temporary_folder(parent) as folder:
+            with_scratch_inside = dataclasses.replace(run, options=dataclasses.replace(options, scratch=None))
+            with_scratch_inside.into_store(folder / "store", overwrite=False)
+            return InMemory.of(Store(folder / "store"))
+
+
+def estimated_run(
+    pipeline: Pipeline[Any],
+    options: RunOptions,
+    store: StorePath | None,
+    client: "Client | None",
+    overwrite: bool,
+) -> Estimate:
+    """Returns what `finished_run` would take with these arguments."""
+    run = Run(pipeline, options, Progress(shown=False), backend_of(options, client))
+    return estimate(run, None if store is None else store_location(store), overwrite)
+
+
+def run_pipeline(*arguments: Any, **named: Any) -> tuple[dict[str, Any], Record]:
+    """Runs a pipeline as `finished_run` does, with its arguments.
 
     Returns:
         The layers by name, as `StoredLayer`s with a store and else as NumPy arrays, and the run's record.
     """
-    if client is not None and not hasattr(client, "submit"):
-        raise InputError(f"client must be a distributed.Client, not {type(client).__name__}")
-    if not isinstance(store, str | os.PathLike | None):
-        raise InputError(f"store must be a path, not {type(store).__name__}")
-    backend = Backend.cluster(options, client)
-    in_thread = backend is None and options.workers in (None, 1)
-    if in_thread:
-        backend = Backend.calling_thread(options)
-    run = Run(pipeline, options, Progress(progress), backend)
-    if store is not None:
-        record = run.into_store(location(store), overwrite)
-        kept = Store(location(store).resolve())
-        return {name: StoredLayer(kept.array(name)) for name in kept.layer_names()}, record
-    if in_thread:
-        return run.into_memory()
-    # Workers hand their results on through a store.
-    run.check_scratch()
-    parent = local_path(options.scratch) if options.scratch else None
-    with temporary_folder(parent) as folder:
-        temporary = Store(folder / "store")
-        with_scratch_inside = dataclasses.replace(run, options=dataclasses.replace(options, scratch=None))
-        record = with_scratch_inside.into_store(temporary.path, overwrite=False)
-        return {name: temporary.array(name)[:] for name in temporary.layer_names()}, record
+    finished = finished_run(*arguments, **named)
+    if isinstance(finished, InMemory):
+        return finished.layers, finished.attributes["run"]
+    layers = {name: StoredLayer(finished.array(name)) for name in finished.layer_names()}
+    return layers, finished.checked_attributes()["run"]

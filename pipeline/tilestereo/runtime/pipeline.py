@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Generic
 
 from tilestereo.runtime import kernels, sizing
@@ -11,10 +12,22 @@ from tilestereo.runtime.sizing import P
 from tilestereo.runtime.stage import AnyStage, Storage
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.scratch import Scratch
+from tilestereo.storage.store.georeference import Georeference
 from tilestereo.storage.store.store import Store
 
 Attributes = Mapping[str, Any]  # of a store
 Record = dict[str, Any]  # of a finished run, as JSON holds it
+
+
+@dataclass(frozen=True)
+class Sample(Generic[P]):
+    """A small job like a large one, on which a dry run measures the time."""
+
+    pipeline: "Pipeline[P]"
+    reading_seconds: Sequence[
+        float
+    ] = ()  # for each of the large job's inputs, unless the small one reads too
+    sequential_seconds: Sequence[float] = ()  # for those of them that workers cannot share
 
 
 class Pipeline(ABC, Generic[P]):
@@ -84,6 +97,14 @@ class Pipeline(ABC, Generic[P]):
         """
         return sizing.fit_tile(plan, self.project, budget)
 
+    def sample(self, plan: P) -> Sample[P]:
+        """Returns a job of about a megapixel with the same stages, given the draft: by default this one."""
+        return Sample(self)
+
+    def like_sample(self, plan: P, found: P) -> P:
+        """Returns the draft as `prepare` may complete it, given the complete plan of a smaller `sample`."""
+        return plan
+
     def remarks(self, plan: P) -> Sequence[str]:
         """Returns lines of progress about the complete plan."""
         return ()
@@ -91,6 +112,10 @@ class Pipeline(ABC, Generic[P]):
     def attributes(self, plan: P) -> Attributes:
         """Returns what the store says of itself, beside the attributes that every store has."""
         return {}
+
+    def georeference(self, plan: P) -> Georeference | None:
+        """Returns where the layers lie on the map, if that is known."""
+        return None
 
     def annotate(self, store: Store, plan: P, attributes: Attributes) -> None:
         """Writes those small arrays that the store lacks. It is called on a complete store too."""

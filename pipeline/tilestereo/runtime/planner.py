@@ -1,6 +1,7 @@
 """Makes a run's plan fit the place where it runs, and says what it will take."""
 
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic
@@ -57,21 +58,34 @@ class Planner(Generic[P]):
             raise InputError(f"in memory this job takes {size_text(total)}, more than there is: give a store")
         return plan
 
-    def announce(self, plan: P, scratch: Location, progress: Progress) -> None:
-        """Prints the plan and its projection, and warns if the scratch data may not fit the disk."""
+    def description(self, plan: P, scratch: Location | None) -> list[str]:
+        """Returns lines with the plan and its projection, and a warning if the scratch data may not fit."""
         projection = self.pipeline.project(plan)
         budget = self.budget()
-        free = shutil.disk_usage(scratch.parent).free if isinstance(scratch, Path) else None
+        free = _free_space(scratch) if isinstance(scratch, Path) else None
         free_text = "" if free is None else f" ({size_text(free)} free)"
-        memory = projection.memory(budget.threads) + cache_memory(scratch, projection, budget)
-        progress.say(
-            f"plan: {plan.summary()}, {plan.tiling()}{self.backend.remark}\n"
-            f"projected: memory {size_text(memory)} a worker "
-            f"(of {size_text(budget.memory)}), "
+        memory = projection.memory(budget.threads) + (
+            cache_memory(scratch, projection, budget) if scratch else 0
+        )
+        limit = "" if budget.memory == sys.maxsize else f" (of {size_text(budget.memory)})"
+        lines = [
+            f"plan: {plan.summary()}, {plan.tiling()}{self.backend.remark}",
+            f"projected: memory {size_text(memory)} a worker{limit}, "
             f"scratch {size_text(projection.scratch_bytes)} in {projection.scratch_files:,} files"
             f"{free_text}, "
-            f"store at most {size_text(projection.store_bytes)} in {projection.store_files:,} files"
-        )
+            f"store at most {size_text(projection.store_bytes)} in {projection.store_files:,} files",
+        ]
         # No refusal: the projection is generous, and a full disk loses nothing.
         if free is not None and projection.scratch_bytes > free:
-            progress.say("warning: the scratch data may not fit; --scratch can put it elsewhere", always=True)
+            lines.append("warning: the scratch data may not fit; --scratch can put it elsewhere")
+        return lines
+
+    def announce(self, plan: P, scratch: Location, progress: Progress) -> None:
+        """Prints the `description`. Its warning is printed even where progress is not."""
+        for line in self.description(plan, scratch):
+            progress.say(line, always=line.startswith("warning"))
+
+
+def _free_space(folder: Path) -> int:
+    """Returns the free bytes on the disk of a folder, which need not exist yet."""
+    return shutil.disk_usage(next(parent for parent in folder.parents if parent.exists())).free

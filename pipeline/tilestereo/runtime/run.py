@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from tilestereo.arrays import Array
 from tilestereo.errors import InputError, RunError, ScratchError, TakenOverError
 from tilestereo.runtime import lifecycle
 from tilestereo.runtime.backends import Backend, RunOptions
@@ -17,13 +16,14 @@ from tilestereo.runtime.output import Outputs, VerifyStage
 from tilestereo.runtime.pipeline import Attributes, Pipeline, Record
 from tilestereo.runtime.planner import Planner, default_backend
 from tilestereo.runtime.progress import Progress
-from tilestereo.runtime.scheduler import Scheduler
+from tilestereo.runtime.scheduler import OnTask, Scheduler
 from tilestereo.runtime.scratch import RunScratch, release_memory
 from tilestereo.runtime.sizing import P
 from tilestereo.runtime.stage import Storage
 from tilestereo.storage.paths import Location, check_writable_kind, location
 from tilestereo.storage.scratch import MemoryScratch
 from tilestereo.storage.store import lock
+from tilestereo.storage.store.in_memory import InMemory
 from tilestereo.storage.store.sink import MemoryStore
 from tilestereo.storage.store.store import Store
 
@@ -33,7 +33,7 @@ T = TypeVar("T")
 class _Computed(NamedTuple):
     """What the stages of a run leave in the driver."""
 
-    checksums: Array  # uint32 (chunk, layer)
+    outputs: Outputs
     record: Record
 
 
@@ -47,7 +47,7 @@ def _compute(pipeline: Pipeline[P], plan: P, scheduler: Scheduler, storage: Stor
     """Runs the stages of a complete plan."""
     stages = pipeline.stages(plan)
     scheduler.run(stages, storage)
-    return _Computed(Outputs(stages).checksums(), pipeline.record(plan, stages))
+    return _Computed(Outputs(stages), pipeline.record(plan, stages))
 
 
 @dataclass(frozen=True)
@@ -58,21 +58,31 @@ class Run(Generic[P]):
     options: RunOptions
     progress: Progress
     backend: Backend | None = None  # by default the cluster that the options name, or else local workers
+    on_task: OnTask | None = None  # for a run in memory
 
-    def into_memory(self) -> tuple[dict[str, Array], Record]:
-        """Runs in the calling thread, and returns the layers and the record."""
+    def into_memory(self) -> InMemory:
+        """Runs on a backend that shares this process's memory: by default, in the calling thread."""
+        _, result = self.plan_and_result()
+        return result
+
+    def plan_and_result(self) -> tuple[P, InMemory]:
+        """Does what `into_memory` does, and returns the complete plan too."""
         pipeline = self.pipeline
-        planner = Planner(pipeline, Backend.calling_thread(self.options))
+        planner = Planner(pipeline, self.backend or Backend.calling_thread(self.options))
         plan = planner.fitted_in_memory(pipeline.draft())
         storage = Storage(MemoryScratch(), MemoryStore(plan.shape))
         with planner.backend.open(self.progress) as executor:
-            scheduler = Scheduler(executor, self.progress)
+            scheduler = Scheduler(executor, self.progress, self.on_task)
             plan = pipeline.identify(plan, scheduler, storage.scratch)
             plan = planner.fitted_in_memory(_prepare(pipeline, plan, scheduler, storage))
             for remark in pipeline.remarks(plan):
                 self.progress.say(remark)
             result = MemoryStore(plan.shape)  # which only the complete plan knows for sure
-            return result.layers, _compute(pipeline, plan, scheduler, storage._replace(sink=result)).record
+            outputs, record = _compute(pipeline, plan, scheduler, storage._replace(sink=result))
+        declared = {layer.name: layer for layer in outputs.layers}
+        attributes = {**pipeline.attributes(plan), "run": record}
+        attributes |= {"kind": plan.kind, "complete": True, "layers": outputs.names}
+        return plan, InMemory(result.layers, declared, attributes, pipeline.georeference(plan))
 
     def into_store(self, path: Location, overwrite: bool) -> Record:
         """Begins, resumes, verifies or repairs the run in a store, and returns its record.
@@ -218,10 +228,10 @@ class _Attempt(Generic[P]):
                 progress.say(remark)
             self.planner.announce(plan, lock.scratch_folder(store, self.scratch_dir), progress)
             first_try = self._compute if is_new else self._prepare_and_compute
-            checksums, record = self._retrying(store, plan, not is_new, first_try, self._prepare_and_compute)
+            outputs, record = self._retrying(store, plan, not is_new, first_try, self._prepare_and_compute)
             record["seconds"] = round(time.monotonic() - started, 2)
             record["worker_seconds"] = round(self.scheduler.executor.seconds - self.busy_before, 3)
-            store.complete(checksums, {**attributes, "run": record})
+            store.complete(outputs.checksums(), {**attributes, "run": record})
             lifecycle.clean_up(store, attributes, plan, self.scheduler.executor)
         except (RunError, OSError):
             store.confirm_token()  # if another run has taken over, that is the cause

@@ -7,7 +7,7 @@ a rule finishes last, and is looked at again when that tile finishes.
 import contextlib
 import functools
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +18,8 @@ from tilestereo.runtime.stage import AnyStage, Phase, Storage
 from tilestereo.storage.scratch import MemoryScratch
 from tilestereo.storage.store.sink import MemoryStore
 
+OnTask = Callable[[AnyStage, int], None]  # is told of each tile that a stage has finished
+
 
 @dataclass(frozen=True)
 class Scheduler:
@@ -25,6 +27,7 @@ class Scheduler:
 
     executor: Executor
     progress: Progress
+    on_task: OnTask | None = None
 
     def run(self, stages: Sequence[AnyStage], storage: Storage | None = None) -> None:
         """Runs the stages to their end, each task as soon as its dependencies allow.
@@ -34,7 +37,7 @@ class Scheduler:
             storage: may be left out for stages that write nothing.
         """
         storage = storage or Storage(MemoryScratch(), MemoryStore((0, 0)))
-        queue = _ReadyQueue(stages, storage, self.progress)
+        queue = _ReadyQueue(stages, storage, self.progress, self.on_task)
         try:
             queue.start_stages()
             while queue.for_driver or queue.for_workers:
@@ -81,7 +84,10 @@ class _StageState:
 class _ReadyQueue:
     """The tasks that may start, and the bookkeeping that puts them there."""
 
-    def __init__(self, stages: Sequence[AnyStage], storage: Storage, progress: Progress) -> None:
+    def __init__(
+        self, stages: Sequence[AnyStage], storage: Storage, progress: Progress, on_task: OnTask | None
+    ) -> None:
+        self._on_task = on_task
         self.for_workers: deque[Task] = deque()
         self.for_driver: deque[Task] = deque()
         self._storage = storage
@@ -107,6 +113,8 @@ class _ReadyQueue:
             self._open_meter(phase, len(joining), state.stage.unit)
         if phase.title:
             self._advance_meter(phase.title)
+            if self._on_task:
+                self._on_task(state.stage, task.number)
         self._wake(state, task.number)
         if not state.unfinished:
             del self._running[task.work]

@@ -35,6 +35,7 @@ from tilestereo.storage.images.views import Cropped
 from tilestereo.storage.paths import Location
 
 _BOUNDS_MARGIN = 128  # ground samples that are read around the bounds, for the pointing and the matcher
+_MIDDLE_SIDE = 640  # ground samples of the area on which a dry run measures the time
 _DEGREES = 360, 90  # the most that a longitude and a latitude can be
 _SURROUNDINGS = 1  # degrees around the images, to which bounds are cut: a map holds only part of the Earth
 
@@ -115,6 +116,16 @@ def held_to_window(site: Site, window: Box, heights: Sequence[float]) -> Site:
     camera = site.images[0].camera
     part = camera._replace(rpc=camera.rpc.moved(-window.top, -window.left), shape=window.shape)
     return replace(site, area=_around(site.crs, footprints(part, heights)))
+
+
+def middle_of(site: Site, image: int) -> Site:
+    """Returns the site held to a small area in the middle of its bounds, or else of what an image shows."""
+    look = site.images[image].look
+    whole = site.area or _around(site.crs, np.array(look.place))
+    x, y = np.reshape(whole.bounds, (2, 2)).mean(axis=0).tolist()
+    area = Area(site.crs, (x, y, x, y)).grown(0, _MIDDLE_SIDE * look.ground_sample)
+    images = [_cropped(each, area, _coarsest_partner(each, site.images)) for each in site.images]
+    return replace(site, images=images, area=area)
 
 
 def _around(crs: str, place: Array) -> Area:

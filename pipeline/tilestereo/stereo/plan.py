@@ -114,6 +114,12 @@ class MatchPlan(RunPlan):
         """Returns the plan once the range has been found, with the default tile for its labels."""
         return self.model_copy(update={"range_estimate": estimate})._with_default_tile()
 
+    def surveyed_as(self, sample: "MatchPlan") -> Self:
+        """Returns the plan with what the survey has found in a sample of the pair, for an estimate."""
+        geometry = sample.geometry and sample.geometry.model_copy(update={"matched_chunks": []})
+        plan = self.model_copy(update={"image_stats": sample.image_stats, "geometry": geometry})
+        return plan.with_range(sample.range_estimate) if sample.range_estimate else plan
+
     def _with_default_tile(self) -> Self:
         """Returns the plan with the tile that was asked for, or else the default for the larger view."""
         tile = self.given_tile or default_tile(max(self.shapes.values()), self.labels)

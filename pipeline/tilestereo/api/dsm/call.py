@@ -2,59 +2,30 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from tilestereo.api.arguments import given
 from tilestereo.api.dsm.diagnostics import warnings_of
 from tilestereo.api.dsm.pipeline import DsmPipeline
 from tilestereo.api.pipeline import run_options
+from tilestereo.api.results import SurfaceModel, reader_of
 from tilestereo.errors import InputError
 from tilestereo.python_calls import python_call, warn
-from tilestereo.runtime.call import StorePath, run_pipeline
+from tilestereo.runtime.call import StorePath, estimated_run, finished_run
+from tilestereo.runtime.estimate import Estimate
 from tilestereo.satellite.site import open_site
 from tilestereo.storage.arrays import is_array
 from tilestereo.storage.paths import location
-from tilestereo.storage.store.georeference import north_up
 
 if TYPE_CHECKING:
     from tilestereo.runtime.dask.executor import Client
 
 
-@dataclass(frozen=True)
-class SurfaceModel:
-    """What `dsm` returns. Its layers are (y, x), with north up.
-
-    They are NumPy arrays or, with a store, read-only arrays that act like them and read what is sliced.
-
-    Attributes:
-        height: float32, in metres above `vertical_datum`, and NaN where there is none.
-        flags: uint8, a `CellFlag`: measured, filled or none.
-        sigma: float32, the standard deviation of the height in metres.
-        ortho: float32, the grey orthoimage.
-        count: uint8, how many pairs measured the height; None if only one was chosen.
-        spread: float32, how much their heights differ, in metres; None with `count`.
-        vertical_datum: what the heights are above, in words.
-        crs: the map's, as WKT.
-        transform: the `Affine` from a cell's (column, row) to its top left corner on the map.
-        record: what was found of each pair, and how the run went.
-        layers: every layer by its name.
-    """
-
-    height: Any
-    flags: Any
-    sigma: Any
-    ortho: Any
-    count: Any
-    spread: Any
-    vertical_datum: str
-    crs: str = field(repr=False)
-    transform: Any
-    record: Mapping[str, Any] = field(repr=False)
-    layers: Mapping[str, Any] = field(repr=False)
-
-
-@python_call
+@overload
+def dsm(*arguments: Any, dry_run: Literal[True], **named: Any) -> Estimate: ...
+@overload
+def dsm(*arguments: Any, dry_run: Literal[False] = False, **named: Any) -> SurfaceModel: ...
+@python_call  # type: ignore[misc]  # the overloads do not repeat the arguments
 def dsm(
     images: Sequence[StorePath],
     store: StorePath | None = None,
@@ -73,7 +44,8 @@ def dsm(
     client: "Client | None" = None,
     overwrite: bool = False,
     progress: bool = False,
-) -> SurfaceModel:
+    dry_run: bool = False,
+) -> SurfaceModel | Estimate:
     """Makes a surface model from two or more raw satellite images with RPCs.
 
     Args:
@@ -93,6 +65,7 @@ def dsm(
         client: a running Dask cluster to use instead, whose workers see the images and the store.
         overwrite: whether another run's store may be replaced.
         progress: whether to report on stderr.
+        dry_run: whether to write nothing, and return an `Estimate` of the time, memory and scratch instead.
 
     Raises:
         InputError: bad input or settings; nothing was changed.
@@ -113,15 +86,10 @@ def dsm(
     )
     site = open_site([location(path) for path in paths], resolved, warn, arrays or of_views)
     pipeline = DsmPipeline(site, resolved)
-    layers, record = run_pipeline(pipeline, run_options(resolved), store, client, overwrite, progress)
-    for message in warnings_of(record):
+    if dry_run:
+        return estimated_run(pipeline, run_options(resolved), store, client, overwrite)
+    finished = finished_run(pipeline, run_options(resolved), store, client, overwrite, progress)
+    model = SurfaceModel._of(reader_of(finished))
+    for message in warnings_of(model.record):
         warn(message)
-    cell, _, west, _, _, north = record["transform"]
-    return SurfaceModel(
-        **{name: layers.get(name) for name in ("height", "flags", "sigma", "ortho", "count", "spread")},
-        vertical_datum=record["vertical_datum"],
-        crs=record["crs"],
-        transform=north_up(record["crs"], west, north, cell).transform,
-        record=record,
-        layers=layers,
-    )
+    return model

@@ -1,6 +1,7 @@
 """A surface model, as a pipeline for the runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import cast
 
 from tilestereo.api.dsm import record
 from tilestereo.api.dsm.stages import dsm_stages, in_folder, rectifying_stages
@@ -11,7 +12,7 @@ from tilestereo.errors import InputError
 from tilestereo.grid import Box
 from tilestereo.runtime import sizing
 from tilestereo.runtime.backends import Backend
-from tilestereo.runtime.pipeline import Attributes, Pipeline, Record
+from tilestereo.runtime.pipeline import Attributes, Pipeline, Record, Sample
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.resources import Budget, Projection
 from tilestereo.runtime.run import Run
@@ -20,8 +21,9 @@ from tilestereo.runtime.stage import AnyStage, Storage
 from tilestereo.satellite import drafting
 from tilestereo.satellite.checks import check_heights
 from tilestereo.satellite.plan import DsmPlan, LeftOut, Pair, PairPlan, pair_name
+from tilestereo.satellite.pointing.fit import Pointing
 from tilestereo.satellite.pointing.stage import TiePointStage, pointing_of
-from tilestereo.satellite.site import Site, held_to_window, open_site
+from tilestereo.satellite.site import Site, held_to_window, middle_of, open_site
 from tilestereo.satellite.views import RawView
 from tilestereo.settings import Settings
 from tilestereo.stereo.descriptor.given import GivenWeights, read_given
@@ -33,6 +35,7 @@ from tilestereo.storage.paths import Location
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.scratch import Scratch
 from tilestereo.storage.store import georeference
+from tilestereo.storage.store.georeference import Georeference
 from tilestereo.storage.store.store import Store
 
 
@@ -84,15 +87,19 @@ class DsmPipeline(Pipeline[DsmPlan]):
         return plan.model_copy(update={"pairs": pairs})
 
     def _pointed(self, plan: DsmPlan, scheduler: Scheduler, storage: Storage) -> DsmPlan:
-        """Returns the plan with each pair's frame, and with its grid. A chosen pair may be left out."""
+        """Finds each pair's tie points, and returns the plan `_with_pointings`."""
         stages = {images: self._tie_points(plan, images) for images in plan.chosen}
         scheduler.run(list(stages.values()), storage)
+        return self._with_pointings(plan, lambda images: pointing_of(stages[images]))
+
+    def _with_pointings(self, plan: DsmPlan, pointing_for: Callable[[Pair], Pointing]) -> DsmPlan:
+        """Returns the plan with each pair's frame, and with its grid. A chosen pair may be left out."""
         site = self._site
         found: list[tuple[PairPlan, Array]] = []
         left_out = []
-        for images, stage in stages.items():
+        for images in plan.chosen:
             try:
-                pointing = pointing_of(stage)
+                pointing = pointing_for(images)
                 if plan.settings.window and not found:  # only now is it known where that ground lies
                     site = held_to_window(self._site, Box.of_window(*plan.settings.window), pointing.heights)
                 found.append(drafting.with_pointing(site, plan, images, pointing))
@@ -169,6 +176,31 @@ class DsmPipeline(Pipeline[DsmPlan]):
         plan = plan.model_copy(update={"pairs": pairs})
         return plan, sizing.within(self.project(plan), budget)
 
+    def sample(self, plan: DsmPlan) -> Sample[DsmPlan]:
+        """Returns the model of a small area in the middle of the site, unless the site is small itself."""
+        if all(len(pair.match.grid) == 1 for pair in plan.pairs):
+            return Sample(self)
+        pairs = tuple((left + 1, right + 1) for left, right in plan.chosen)
+        own = plan.settings.dsm.model_copy(update={"pairs": pairs, "resolution": plan.resolution})
+        settings = plan.settings.model_copy(update={"dsm": own, "window": None})
+        pipeline = DsmPipeline(middle_of(self._site, plan.chosen[0][0]), settings, self._weights)
+        pipeline._pairs_are_given = self._pairs_are_given
+        return Sample(pipeline)
+
+    def like_sample(self, plan: DsmPlan, found: DsmPlan) -> DsmPlan:
+        """Returns the plan with frames and a grid for ground at the sample's heights, and with its ranges."""
+        both = zip(plan.images, found.images, strict=True)
+        images = [own.model_copy(update={"stats": sampled.stats}) for own, sampled in both]
+        plan = plan.model_copy(update={"images": images, "chosen": [pair.images for pair in found.pairs]})
+        pointings = {pair.images: pair.pointing for pair in found.pairs}
+        plan = self._with_pointings(plan, lambda pair: cast(Pointing, pointings[pair]))
+        matches = {pair.images: pair.match for pair in found.pairs}
+        pairs = [
+            pair.model_copy(update={"match": pair.match.surveyed_as(matches[pair.images])})
+            for pair in plan.pairs
+        ]
+        return plan.model_copy(update={"pairs": pairs})
+
     def remarks(self, plan: DsmPlan) -> Sequence[str]:
         """Returns a line for each pair."""
         return record.pair_lines(self._site, plan)
@@ -176,6 +208,10 @@ class DsmPipeline(Pipeline[DsmPlan]):
     def attributes(self, plan: DsmPlan) -> Attributes:
         """Returns the datum, the settings and the inputs."""
         return record.attributes(self._site, plan)
+
+    def georeference(self, plan: DsmPlan) -> Georeference:
+        """Returns that of the model's cells."""
+        return plan.cells.georeference
 
     def annotate(self, store: Store, plan: DsmPlan, attributes: Attributes) -> None:
         """Writes the georeferencing, if the store lacks it."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def _is_from_kitti_grey_camera(left_file: Location) -> bool:
 def resolve_cameras(
     options: ExportOptions, reader: StoreReader, own_file: Location | None, warn: Callable[[str], None]
 ) -> tuple[Cameras, Location | None]:
-    """Returns a store's cameras, and the calibration file that any of their values came from.
+    """Returns the cameras for a store's pixels, and the calibration file that any of their values came from.
 
     Args:
         options: The export's options. Each value in them replaces that one value of the file.
@@ -55,15 +56,16 @@ def resolve_cameras(
         calibration = _needed_calibration(file, options, reader, grey_cameras)
     if calibration == Calibration():
         file = None
-    cameras = _with_typed_values(calibration, options, reader.grid.shape, file)
-    if cause := focal_misfit(cameras.focal, reader.grid.shape):
+    cameras = _with_typed_values(calibration, options, reader.left_shape, file)
+    if cause := focal_misfit(cameras.focal, reader.left_shape):
         raise InputError(f"--focal cannot be right: {cause}")
     if calibration.vertical or cameras.baseline < 0:
-        exchanged = _with_typed_values(calibration.exchanged(), options, reader.grid.shape, file)
+        exchanged = _with_typed_values(calibration.exchanged(), options, reader.left_shape, file)
         cameras = _facing_the_scene([cameras, exchanged], reader, warn)
     if calibration.vertical and "--centre" in _not_typed(options):
         warn(f"{file} is of a vertical rig, whose images are taken as transposed: if turned, give --centre")
-    return cameras, file
+    x, y = cameras.centre
+    return replace(cameras, centre=(x - reader.window.left, y - reader.window.top)), file
 
 
 def is_inside_out(cameras: Cameras, reader: StoreReader) -> bool:
@@ -107,7 +109,7 @@ def _needed_calibration(
     if was_found and not_typed == ["--doffs"] and not calibration.doffs:
         return Calibration()
     right_width = reader.attributes["inputs"]["right"]["shape"][1]
-    if cause := misfit(calibration, reader.grid.shape, right_width):
+    if cause := misfit(calibration, reader.left_shape, right_width):
         raise InputError(f"{file} {cause}: {remedy}")
     return calibration
 

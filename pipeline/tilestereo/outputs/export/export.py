@@ -23,6 +23,34 @@ from tilestereo.storage.paths import Location
 from tilestereo.storage.projection import crs_name
 
 
+def values_of(
+    reader: StoreReader,
+    options: ExportOptions,
+    warn: Callable[[str], None],
+    own_calibration: Location | None = None,
+) -> tuple[Values, Location | None]:
+    """Returns the raster that is to be exported, and any calibration file that its cameras came from.
+
+    The arguments are those of `Export`.
+    """
+    options = checked_options(options, reader)
+    cameras = None
+    file = None
+    if options.needs_cameras:
+        cameras, file = resolve_cameras(options, reader, own_calibration, warn)
+    surface = Surface.of_store(reader) if options.is_surface_model else None
+    return Values(reader, options, exported_layer(reader, options.content), cameras, surface), file
+
+
+def judge_depth(values: Values, counts: Counts, warn: Callable[[str], None]) -> None:
+    """Raises InputError, or warns, if all of a raster of depth shows that its cameras are the wrong ones."""
+    if values.cameras is None:
+        return
+    check_in_front(counts, values.cameras)
+    if is_inside_out(values.cameras, values.reader):
+        warn("the occlusions show that this depth is inside out: are the views swapped?")
+
+
 class Export:
     """One export of one store, which goes window by window.
 
@@ -47,13 +75,8 @@ class Export:
     ) -> None:
         self._warn = warn
         reader = StoreReader(store)
-        options = checked_options(options, reader)
-        cameras = None
-        self._calibration_file: Location | None = None
-        if options.needs_cameras:
-            cameras, self._calibration_file = resolve_cameras(options, reader, own_calibration, warn)
-        surface = Surface.of_store(reader) if options.is_surface_model else None
-        self.values = Values(reader, options, exported_layer(reader, options.content), cameras, surface)
+        self.values, self._calibration_file = values_of(reader, options, warn, own_calibration)
+        options = self.values.options
 
         self._left_image: RgbImage | None = None
         if options.content == "points" and options.needs_cameras:
@@ -94,15 +117,11 @@ class Export:
 
     def _judge(self, file: Location, counts: Counts) -> None:
         """Raises InputError, or warns, for what only the whole image shows."""
-        cameras = self.values.cameras
-        if cameras:
-            check_in_front(counts, cameras)
+        judge_depth(self.values, counts, self._warn)
         if misfit := misfit_warning(counts, self.values.options.content):
             self._warn(misfit)
         if counts.kept == counts.outside:
             self._warn(f"{file} is empty: every pixel is masked or has no data")
-        if cameras and is_inside_out(cameras, self.values.reader):
-            self._warn("the occlusions show that this depth is inside out: are the views swapped?")
 
     def _description(self, counts: Counts) -> str:
         """Returns a phrase that says what the file holds."""

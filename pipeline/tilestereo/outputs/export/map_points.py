@@ -15,7 +15,7 @@ from tilestereo.outputs.workers import Workers, plain_job
 from tilestereo.satellite.layers import CellFlag
 from tilestereo.storage.images.writers import las, ply
 from tilestereo.storage.projection import crs_name
-from tilestereo.storage.store.georeference import applied
+from tilestereo.storage.store.georeference import Georeference, applied
 
 _SAMPLE_CELLS = 2**20  # of the orthoimage, for its stretch
 _GREY_PERCENTILES = (0.5, 99.5)  # that become black and white in 8 bits
@@ -38,15 +38,20 @@ def _ortho_levels(reader: StoreReader, percentiles: tuple[float, float], workers
     return np.array([black, white] if black < white else [black - 1, white + 1])
 
 
+def cell_centres(place: Georeference, box: Box, height: Array, kept: Array) -> Array:
+    """Returns float64 (n, 3): x and y on the map and the height of a box's `kept` cells, in raster order."""
+    rows, columns = np.nonzero(kept)
+    x, y = applied(place.transform, columns + box.left + 0.5, rows + box.top + 0.5)
+    return np.column_stack([x, y, height[kept]])
+
+
 def _points(values: Values, levels: Array, point_type: np.dtype[np.void], box: Box) -> Array:
     """Returns a box's points as `las.POINT` or `ply.MAP_VERTEX`, as bright as the orthoimage."""
     assert values.surface is not None
     layers = values.reader.layers(box)
     kept = values.options.kept(layers)
-    rows, columns = np.nonzero(kept)
-    x, y = applied(values.surface.place.transform, columns + box.left + 0.5, rows + box.top + 0.5)
-    points = np.empty(len(rows), point_type)
-    points["point"] = np.column_stack([x, y, layers["height"][kept]])
+    points = np.empty(np.count_nonzero(kept), point_type)
+    points["point"] = cell_centres(values.surface.place, box, layers["height"], kept)
     brightness = np.nan_to_num(np.interp(layers["ortho"][kept], levels, (0, 1)))
     if point_type == las.POINT:
         points["intensity"] = np.rint(65535 * brightness)

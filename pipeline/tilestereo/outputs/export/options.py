@@ -1,8 +1,10 @@
 """The options of an export, and the checks that they go together."""
 
 import math
+import os
 import re
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.satellite.layers import CellFlag
 from tilestereo.stereo.flags import Flag
-from tilestereo.storage.paths import Location
+from tilestereo.storage.paths import Location, location
 
 SUFFIXES = (".tif", ".tiff", ".pfm", ".png", ".ply", ".las", ".laz")
 LAS_SUFFIXES = (".las", ".laz")
@@ -67,6 +69,16 @@ class ExportOptions:
     max_depth: float | None = None
     left: Location | None = None
     is_surface_model: bool = False
+
+    @classmethod
+    def of(cls, suffix: str, **given: Any) -> Self:
+        """Returns the options from a Python call's: paths may be text, and flags `Flag`s or lists."""
+        for name in "calibration", "left":
+            if isinstance(given.get(name), str | os.PathLike):
+                given[name] = location(given[name])
+        if given.get("mask_flags") is not None:
+            given["mask_flags"] = _flag_names(given["mask_flags"])
+        return cls(suffix, **given)
 
     def __post_init__(self) -> None:
         if self.is_surface_model:
@@ -154,6 +166,15 @@ class ExportOptions:
         if self.min_confidence:
             kept &= layers["confidence"] >= self.min_confidence
         return kept
+
+
+def _flag_names(flags: Any) -> str:
+    """Returns a name, a `Flag`, a sum of `Flag`s, or a list of any of those, as --mask-flags takes them."""
+    if isinstance(flags, list | tuple | set):
+        return ",".join(map(_flag_names, flags)) or "none"
+    if isinstance(flags, Flag | CellFlag):
+        return flags.name or "none"
+    return str(flags)
 
 
 def _option_name(field: str) -> str:

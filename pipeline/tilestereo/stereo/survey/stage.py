@@ -89,7 +89,7 @@ class StrengthStage(SurveyStage[int, Array]):
     def tiles(self) -> Sequence[int]:
         """Returns the chunks to sample."""
         matched = sorted(chunk for chunk, evidence in self._geometry.results.items() if evidence.matched)
-        return matched[:: -(-len(matched) // tuning.STRENGTH_CHUNKS)]
+        return matched[:: -(-len(matched) // tuning.STRENGTH_CHUNKS) or 1]
 
     def task(self, storage: Storage) -> Callable[[int], Array]:
         """Returns the sampling of one chunk, which gives the mean cost of each matched block."""

@@ -1,6 +1,5 @@
 """Input images that are xarray's DataArrays, which name their axes and may say where they lie."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -27,10 +26,10 @@ def is_data_array(candidate: object) -> bool:
     return all(hasattr(type(candidate), name) for name in ("dims", "coords", "attrs", "variable"))
 
 
-def _axis_name(array: Any, dimension: Hashable) -> str:
-    """Returns a dimension's name, or "y" or "x" if its coordinate's CF attribute `axis` says so."""
-    axis = str(array.coords[dimension].attrs.get("axis", "")).lower() if dimension in array.coords else ""
-    return axis if axis in ("y", "x") else str(dimension)
+def _axis_names(array: Any) -> list[str]:
+    """Returns each dimension's name, or "y" or "x" if its coordinate's CF attribute `axis` says so."""
+    axes = (str(array[dimension].attrs.get("axis")).lower() for dimension in array.dims)
+    return [axis if axis in ("y", "x") else str(name) for axis, name in zip(axes, array.dims, strict=True)]
 
 
 def _no_data_tag(array: Any) -> float | None:
@@ -42,11 +41,16 @@ def _no_data_tag(array: Any) -> float | None:
     return None
 
 
-def _centres(array: Any, dimension: Hashable) -> Array | None:
-    """Returns the coordinates along a dimension, if they are numbers."""
-    if dimension not in array.coords or array.coords[dimension].dtype.kind not in "uif":
-        return None
-    return np.asarray(array.coords[dimension])
+def centres_of(image: Any) -> dict[str, Array]:
+    """Returns an image's own coordinates under "y" and "x", as far as it is a DataArray that has any."""
+    if not is_data_array(image):
+        return {}
+    axes = axes_of("the array", image.shape, _axis_names(image), has_both_views=False)
+    dimensions = {"y": image.dims[axes.y], "x": image.dims[axes.x]}
+    known = {
+        axis: np.asarray(image.coords[name]) for axis, name in dimensions.items() if name in image.coords
+    }
+    return {axis: centres for axis, centres in known.items() if centres.dtype.kind in "uif"}
 
 
 def _grid_mapping(array: Any, name: str) -> dict[str, Any] | None:
@@ -64,11 +68,7 @@ def _grid_mapping(array: Any, name: str) -> dict[str, Any] | None:
 
 
 class ImageDataArray(ImageArray):
-    """An `Image` in a DataArray. Its rows stay in their order, so that a result lines up with it.
-
-    Attributes:
-        centres: The array's own coordinates, under "y" and "x", as far as it has any.
-    """
+    """An `Image` in a DataArray. Its rows stay in their order, so that a result lines up with it."""
 
     def __init__(self, array: Any, name: str, options: Input, colour: bool = False) -> None:
         """Finds the axes by their names, or else as in any array. The arguments are those of `BandImage`.
@@ -76,7 +76,7 @@ class ImageDataArray(ImageArray):
         Raises:
             InputError: If the array is not an image, or is a stack of several.
         """
-        names = [_axis_name(array, dimension) for dimension in array.dims]
+        names = _axis_names(array)
         axes = axes_of(name, array.shape, names, has_both_views=False)
         refuse_stack(name, array.shape, names, axes, options)
         y = array.dims[axes.y]
@@ -88,15 +88,13 @@ class ImageDataArray(ImageArray):
         # Without Dask, `data` would load a whole file that xarray has opened lazily.
         values = pixels.data if pixels.chunks else pixels
         super().__init__(values, name, options, colour, _no_data_tag(array), bands_first)
-        known = {"y": _centres(array, y), "x": _centres(array, x)}
-        self.centres = {axis: centres for axis, centres in known.items() if centres is not None}
-        self.georeference = self._place(_grid_mapping(array, name))
+        self.georeference = self._place(_grid_mapping(array, name), centres_of(array))
 
-    def _place(self, mapping: dict[str, Any] | None) -> Georeference | None:
+    def _place(self, mapping: dict[str, Any] | None, centres: dict[str, Array]) -> Georeference | None:
         """Returns the georeference, and warns of a CRS that cannot be kept."""
         if mapping is None:
             return None
-        place = coordinates.place_of(mapping, self.centres.get("y"), self.centres.get("x"))
+        place = coordinates.place_of(mapping, centres.get("y"), centres.get("x"))
         if place is None and georeference.crs_in(mapping):
             warn(f"{self.name} has a CRS but no evenly spaced y and x, so the result is not georeferenced")
         return place

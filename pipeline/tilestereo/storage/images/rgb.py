@@ -1,8 +1,9 @@
 """An input image in RGB, for display: in a report, or as the colours of a point cloud."""
 
 import contextlib
+import copy
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -60,11 +61,19 @@ class RgbImage:
         """Takes the arguments of `as_image`."""
         self.grey = as_image(file, "left", options, view=view)
         self.shape = self.grey.shape
+        self._corner = 0, 0  # in the file
         self.is_bytes = self.grey.dtype == np.uint8
         self._colours = [
             as_image(file, "left", Input(bands=(band,), nodata="none", split=options.split), view=view)
             for band in _colour_bands(self.grey, options)
         ]
+
+    def cropped(self, window: Box) -> Self:
+        """Returns a part of the image."""
+        part = copy.copy(self)
+        part.shape = window.shape
+        part._corner = window.top, window.left
+        return part
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Reader]:
@@ -74,8 +83,9 @@ class RgbImage:
             colour_readers = [files.enter_context(open_by_window(image)) for image in self._colours]
 
             def read(rows: slice, columns: slice) -> Array:
-                grey = read_grey(rows, columns)
-                bands = [read_band(rows, columns) for read_band in colour_readers]
+                in_file = Box.of_slices((rows, columns)).moved(*self._corner).slices
+                grey = read_grey(*in_file)
+                bands = [read_band(*in_file) for read_band in colour_readers]
                 colours = np.dstack(bands or [grey] * 3)
                 colours[np.isnan(grey)] = np.nan
                 return colours

@@ -7,9 +7,10 @@ import numpy as np
 from rasterio import Affine
 from rasterio.crs import CRS
 
+from tilestereo.arrays import Array
 from tilestereo.storage.store.store import GEOREFERENCE, Store, unless_unreadable
 
-_GRID_MAPPING = "spatial_ref"
+GRID_MAPPING = "spatial_ref"
 
 
 class Georeference(NamedTuple):
@@ -41,7 +42,7 @@ def regridded(
 
 def crs_in(attributes: Mapping[str, Any]) -> str | None:
     """Returns the WKT in the attributes of a CF grid mapping, if they hold any."""
-    crs: str | None = attributes.get("crs_wkt") or attributes.get(_GRID_MAPPING)
+    crs: str | None = attributes.get("crs_wkt") or attributes.get(GRID_MAPPING)
     return crs
 
 
@@ -56,7 +57,7 @@ def from_attributes(attributes: Mapping[str, Any]) -> Georeference | None:
 def read(store: Store) -> Georeference | None:
     """Returns a store's georeference, or None if it has none or it is unreadable."""
     with unless_unreadable():
-        return from_attributes(store.array(_GRID_MAPPING).attrs)
+        return from_attributes(store.array(GRID_MAPPING).attrs)
     return None
 
 
@@ -66,27 +67,38 @@ def is_written(store: Store, place: Georeference) -> bool:
     return read(store) == place and all("grid_mapping" in layer.attrs for layer in layers)
 
 
-def write(store: Store, place: Georeference) -> None:
-    """Georeferences a store whose layers exist."""
-    store.remove(*GEOREFERENCE)
-    if place.transform.b == place.transform.d == 0:  # a rotated grid has no one-dimensional coordinates
-        _write_coordinates(store, place)
-    for name in store.layer_names():
-        layer = store.array(name, writable=True)
-        layer.update_attributes({"grid_mapping": _GRID_MAPPING, "coordinates": _GRID_MAPPING})
-    attributes = dict.fromkeys(["crs_wkt", _GRID_MAPPING], place.crs) if place.crs else {}
-    attributes["GeoTransform"] = " ".join(map(repr, place.transform.to_gdal()))
-    # The grid mapping comes last, so that a write that was cut short is repeated.
-    store.put(_GRID_MAPPING, np.zeros((), np.int32), [], attributes)
+def as_attributes(place: Georeference) -> dict[str, str]:
+    """Returns the attributes of a CF grid mapping."""
+    attributes = dict.fromkeys(["crs_wkt", GRID_MAPPING], place.crs) if place.crs else {}
+    return attributes | {"GeoTransform": " ".join(map(repr, place.transform.to_gdal()))}
 
 
-def _write_coordinates(store: Store, place: Georeference) -> None:
-    """Writes `x` and `y`: the map coordinates of the pixels' centres."""
-    height, width = store.array(store.layer_names()[0]).shape
+def coordinates(place: Georeference, shape: tuple[int, ...]) -> dict[str, tuple[Array, dict[str, str]]]:
+    """Returns `x` and `y`, the map coordinates of the pixels' centres, each with its attributes.
+
+    A rotated grid has none.
+    """
     transform = place.transform
+    if transform.b or transform.d:
+        return {}
+    height, width = shape
     x = transform.c + transform.a * (np.arange(width) + 0.5)
     y = transform.f + transform.e * (np.arange(height) + 0.5)
     in_degrees = place.crs is not None and CRS.from_wkt(place.crs).is_geographic
+    axes = {}
     for axis, centres, geographic_name in ("x", x, "longitude"), ("y", y, "latitude"):
         name = geographic_name if in_degrees else f"projection_{axis}_coordinate"
-        store.put(axis, centres, [axis], {"axis": axis.upper(), "standard_name": name})
+        axes[axis] = centres, {"axis": axis.upper(), "standard_name": name}
+    return axes
+
+
+def write(store: Store, place: Georeference) -> None:
+    """Georeferences a store whose layers exist."""
+    store.remove(*GEOREFERENCE)
+    for axis, (centres, attributes) in coordinates(place, store.array(store.layer_names()[0]).shape).items():
+        store.put(axis, centres, [axis], attributes)
+    for name in store.layer_names():
+        layer = store.array(name, writable=True)
+        layer.update_attributes({"grid_mapping": GRID_MAPPING, "coordinates": GRID_MAPPING})
+    # The grid mapping comes last, so that a write that was cut short is repeated.
+    store.put(GRID_MAPPING, np.zeros((), np.int32), [], as_attributes(place))

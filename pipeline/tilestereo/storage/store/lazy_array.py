@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import zarr
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 
@@ -13,9 +12,10 @@ class StoredLayer(NDArrayOperatorsMixin):
     A bare Zarr array would not do: its `== 0` is just False.
     """
 
-    def __init__(self, array: "zarr.Array[Any]") -> None:
+    def __init__(self, array: Any) -> None:
+        """Takes a Zarr array, or anything else that whole numbers and rising slices index."""
         self._array = array
-        self.shape = array.shape
+        self.shape: tuple[int, ...] = array.shape
         self.dtype = array.dtype
         self.ndim = array.ndim
         self.size = array.size

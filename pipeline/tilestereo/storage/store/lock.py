@@ -105,6 +105,13 @@ def _unlock(lock: filelock.BaseFileLock, file: Path) -> None:
         lock.release()
 
 
+def check_store(path: Location) -> None:
+    """Raises InputError for what a run would refuse as its store, and touches nothing."""
+    check_writable_kind(path)
+    with remote_as_input():
+        _check_ownership(path)
+
+
 def remove_if_empty(folder: Path) -> None:
     """Removes a folder, unless something is in it."""
     with contextlib.suppress(OSError):

@@ -141,6 +141,11 @@ class Store:
         folder = zarr_store(self.path / name, read_only=not writable)
         return zarr.open_array(folder, mode="r+" if writable else "r", zarr_format=3)
 
+    def layer(self, name: str) -> Layer:
+        """Returns one of the layers as it was declared."""
+        array = self.array(name)
+        return Layer(name, array.dtype.name, float(array.fill_value), dict(array.attrs))
+
     def require_layers(self, layers: Iterable[Layer], chunks: Grid) -> None:
         """Creates those of the layers that are missing, unreadable, or compressed in another way."""
         for layer in layers:

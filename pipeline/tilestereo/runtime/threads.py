@@ -1,0 +1,78 @@
+"""Threads of the calling process as workers. Kernels release the GIL, so they run side by side."""
+
+import contextvars
+import dataclasses
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent import futures
+from typing import Any, TypeVar
+
+from tilestereo.runtime.executor import SerialExecutor, Task
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_running: contextvars.ContextVar["ThreadExecutor | None"] = contextvars.ContextVar("running", default=None)
+
+
+class ThreadExecutor(SerialExecutor):
+    """Runs tasks on a pool of threads, which ends with it. A task may share its work by `side_by_side`."""
+
+    def __init__(self, threads: int) -> None:
+        super().__init__()
+        self._threads = threads
+        self.pool = futures.ThreadPoolExecutor(threads, "tilestereo")
+        self.busy = 0  # tasks that are running
+
+    def threads(self) -> int:
+        """Returns the size of the pool."""
+        return self._threads
+
+    def run(self, ready: deque[Task]) -> Generator[tuple[Task, Any]]:
+        """Starts the tasks in the order of the queue. One that has no other beside it runs in this thread."""
+        running: dict[futures.Future[Any], Task] = {}
+        try:
+            while ready or running:
+                if len(ready) == 1 and not running:
+                    self.busy = 1
+                    task = ready.popleft()
+                    yield task, self._bound(task)()
+                    continue
+                while ready and len(running) < self._threads:
+                    task = ready.popleft()
+                    self.busy = len(running) + 1
+                    running[self.pool.submit(self._bound(task))] = task
+                for finished in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+                    self.busy = len(running) - 1
+                    yield running.pop(finished), finished.result()
+        finally:
+            futures.wait(running)  # so that nothing still writes once the run has failed
+
+    def _bound(self, task: Task) -> Callable[[], Any]:
+        """Returns a call that runs a task. Its request is made now, as only this thread may ask a stage."""
+        request = task.work.request(task.number)
+        alone = Task(dataclasses.replace(task.work, request=lambda _: request), task.number)
+        context = contextvars.copy_context()
+        context.run(_running.set, self)
+        return lambda: context.run(next, SerialExecutor.run(self, deque([alone])))[1]
+
+
+def spare_threads() -> int:
+    """Returns how many threads are idle beside the calling task: none, unless a `ThreadExecutor` runs it."""
+    executor = _running.get()
+    return executor.threads() - executor.busy if executor else 0
+
+
+def side_by_side(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Returns the function's result for each item. Spare threads take some, and this one all the others."""
+    executor = _running.get()
+    if executor is None or not spare_threads():
+        return [function(item) for item in items]
+    shared = [executor.pool.submit(function, item) for item in items[1:]]
+    try:
+        results = [function(item) for item in items[:1]]
+        for item, future in zip(items[1:], shared, strict=True):
+            results.append(function(item) if future.cancel() else future.result())
+        return results
+    finally:
+        futures.wait([future for future in shared if not future.cancel()])
