@@ -8,8 +8,11 @@ from tilestereo.errors import InputError, RunError, TilestereoError, TilestereoW
 if TYPE_CHECKING:
     from tilestereo import graphs, mrf
     from tilestereo.api.dsm.call import dsm
+    from tilestereo.api.evaluate import evaluate
+    from tilestereo.api.export import export
     from tilestereo.api.match import match
     from tilestereo.api.matcher import Matcher
+    from tilestereo.api.report import report
     from tilestereo.api.results import Result, SurfaceModel, open
     from tilestereo.batches.call import Batch, batch
     from tilestereo.runtime.estimate import Estimate
@@ -33,14 +36,20 @@ __all__ = [
     "__version__",
     "batch",
     "dsm",
+    "evaluate",
+    "export",
     "graphs",
     "match",
     "mrf",
     "open",
+    "report",
 ]
 
 _PACKAGES = ("graphs", "mrf")
 _HOMES = {
+    "evaluate": "api.evaluate",
+    "export": "api.export",
+    "report": "api.report",
     "Batch": "batches.call",
     "batch": "batches.call",
     "Estimate": "runtime.estimate",

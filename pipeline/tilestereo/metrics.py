@@ -64,6 +64,11 @@ class Tally:
             self.over[threshold] += int(np.count_nonzero(errors > threshold))
         return self
 
+    def __add__(self, other: "Tally") -> "Tally":
+        """Returns the tally of both one's windows and the other's."""
+        sums = {name: value + getattr(other, name) for name, value in vars(self).items() if name != "over"}
+        return Tally(**sums, over={limit: count + other.over[limit] for limit, count in self.over.items()})
+
     def bad(self, threshold: float) -> float:
         """Returns the percentage of pixels missing or wrong by over `threshold`, which is in THRESHOLDS."""
         return 100 * (self.over[threshold] + self.missing) / self.pixels

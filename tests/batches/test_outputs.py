@@ -140,4 +140,4 @@ def test_a_large_batch_pictures_the_worst_and_a_spread_even_without_its_data_set
     assert page.values("id") == [f"pair-{number + 1}" for number in [*range(48, 38, -1), *range(38, -1, -2)]]
     assert page.values("href") == ["#" + name for name in reversed(page.values("id"))]
     assert page.text.count("60 \N{MULTIPLICATION SIGN} 40") == 49
-    assert page.values("title") == ["round 1: 49"] * 2
+    assert "round" not in page.text.partition("Settings")[0].replace("ground", "")  # each pair is one tile

@@ -18,7 +18,7 @@ from tilestereo.cameras.files.readings import CalibrationFiles
 from tilestereo.datasets.find import find_items
 from tilestereo.datasets.manifest import Entry, Item
 from tilestereo.errors import ClusterError, InputError, TilestereoError
-from tilestereo.outputs.evaluate import check_divisor
+from tilestereo.outputs.disparities.estimate import check_divisor
 from tilestereo.outputs.heights.comparison import Scoring
 from tilestereo.runtime.backends import Backend
 from tilestereo.runtime.executor import Executor, Result, SerialExecutor, Work

@@ -14,6 +14,8 @@ from tilestereo.errors import InputError, InUseError, OtherRunError
 from tilestereo.outputs.evaluate import score
 from tilestereo.outputs.heights.comparison import Scoring
 from tilestereo.outputs.info import info
+from tilestereo.outputs.reader import StoreReader
+from tilestereo.outputs.workers import Workers
 from tilestereo.runtime.backends import Backend
 from tilestereo.runtime.pipeline import Pipeline, Record
 from tilestereo.runtime.progress import Progress
@@ -95,7 +97,7 @@ class Runner(ABC):
         record = self._into_store(run, store)
         entry = Entry(item, "done", warnings=(*warnings, *self._warnings_of(record)))
         try:
-            scores = score(store, item.truths, self.scoring) if item.truths else {}
+            scores = score(StoreReader(store), item.truths, self.scoring, Workers()) if item.truths else {}
             entry = dataclasses.replace(entry, scores=scores)
         except InputError as error:
             entry = dataclasses.replace(entry, status="unscored", error=f"matched, but not scored: {error}")

@@ -7,10 +7,10 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from tilestereo.batches.evaluate import HEIGHT_SCORES
 from tilestereo.datasets.manifest import Entry, Kind
 from tilestereo.errors import InputError
 from tilestereo.metrics import THRESHOLDS
+from tilestereo.outputs.batch_figures import HEIGHT_SCORES
 from tilestereo.outputs.evaluate import MASKS
 from tilestereo.storage.paths import Location, write_whole
 

@@ -53,6 +53,11 @@ def say(message: str) -> None:
     click.echo(message, err=True)
 
 
+def warn(message: str) -> None:
+    """Prints a warning on standard error."""
+    say(f"warning: {message}")
+
+
 def show(values: Mapping[str, Any], as_json: bool) -> None:
     """Prints a command's result on standard output, as JSON or as indented lines of `name: value`."""
     if as_json:

@@ -1,67 +1,66 @@
-"""`tilestereo evaluate`: the scores of a store, or the figures of a batch."""
+"""`tilestereo evaluate`: the scores of a store or a raster, or the figures of a batch."""
 
 import math
 from typing import Any
 
 import click
 
-from tilestereo.cli.common import LOCATION, divisor_option, json_option, say, scoring_options, show
+from tilestereo.cli.common import LOCATION, divisor_option, json_option, say, scoring_options, show, warn
+from tilestereo.cli.options import cluster_options
 from tilestereo.storage.paths import Location
 
-_NEAR_THE_REACH = 0.95
 
-
-@click.command(short_help="Score a store against ground truth, or a whole batch.")
+@click.command(short_help="Score a store or a raster against ground truth, or a whole batch.")
 @click.argument("store", type=LOCATION)
 @click.argument("truth", type=LOCATION, required=False)
 @click.option("--mask", type=LOCATION, metavar="FILE", help="Score only where this image is white.")
 @divisor_option
+@click.option(
+    "--raster-divisor", type=float, metavar="N", help="The same for a raster as STORE: 16 for OpenCV's."
+)
+@click.option("--raster-nodata", type=float, metavar="VALUE", help="What that raster holds for no disparity.")
+@click.option(
+    "--sign",
+    type=click.Choice(["x-d", "x+d"], case_sensitive=False),
+    help="Where that raster has column x of LEFT in RIGHT. Default: x-d. Pandora and MGM use x+d.",
+)
 @scoring_options
+@cluster_options
 @json_option
 def evaluate(
     store: Location,
     truth: Location | None,
     mask: Location | None,
     divisor: float | None,
+    raster_divisor: float | None,
+    raster_nodata: float | None,
+    sign: str | None,
     as_json: bool,
     **given: Any,
 ) -> None:
     """Score STORE against TRUTH or, given a batch's OUTDIR alone, the whole data set.
 
+    STORE may also be any program's raster of disparities or heights: PFM, TIFF, KITTI's PNG or .npy.
+
     For a match, bad-T is the percentage of scored pixels that are missing or wrong by more than T px.
 
-    For a surface model, TRUTH is a raster of heights such as lidar, and STORE may be one too. Completeness is
-    the percentage of TRUTH's cells that the model has within 1 m. Errors are in metres.
+    For a surface model, TRUTH is a raster of heights such as lidar. Completeness is the percentage of TRUTH's
+    cells that the model has within 1 m. Errors are in metres.
     """
-    from tilestereo.batches.evaluate import evaluate_batch
-    from tilestereo.datasets.manifest import Manifest
-    from tilestereo.outputs.evaluate import evaluate
-    from tilestereo.outputs.heights.comparison import REACH, Scoring
+    from tilestereo.api.evaluate import scores_of
+    from tilestereo.api.outputs import command_placement
+    from tilestereo.outputs.disparities.estimate import RasterForm
+    from tilestereo.outputs.evaluate import Evaluation
+    from tilestereo.outputs.heights.comparison import Scoring
 
+    placement = command_placement(given)
     scoring = Scoring(**given)
-    if Manifest(store).header() is None:
-        if truth is None:
-            problem = "is not the folder of a batch: give TRUTH too" if store.exists() else "does not exist"
-            raise click.UsageError(f"{store} {problem}")
-        scores = evaluate(store, truth, mask, divisor, scoring)
-        show(scores, as_json)
-        covered = math.floor(10 * scores.get("reference_covered", 100)) / 10
-        if covered < 100 and not scoring.whole_reference:
-            say(
-                f"the model's grid covers {covered} % of {truth}, and only that part is scored; "
-                "--whole-reference counts the rest as holes"
-            )
-        shift = scores.get("shift")
-        if shift and max(abs(shift["east"]), abs(shift["north"])) >= _NEAR_THE_REACH * REACH:
-            say(f"warning: the shift is at its limit of {REACH:g} m, so the model may lie further off")
-        return
-    if truth or mask or divisor is not None or scoring.given_options():
-        raise click.UsageError(f"{store} is the folder of a batch, which was scored as it ran: give it alone")
-    figures = evaluate_batch(store)
-    show(figures, as_json)
-    kind = Manifest(store).kind()
-    lacking = len(figures["failed"]) + len(figures["pending"])
-    if lacking:
-        say(f"warning: the figures lack {lacking} of the {figures[f'{kind}s']} {kind}s")
-    elif not figures["scenes"]:
-        say(f"warning: no {kind} has ground truth, so there are no figures")
+    form = RasterForm(raster_divisor, raster_nodata, sign)
+    scores = scores_of(store, Evaluation(truth, mask, divisor, scoring, form, placement, warn))
+    show(scores, as_json)
+    covered = math.floor(10 * scores.get("reference_covered", 100)) / 10
+    if covered < 100 and not scoring.whole_reference:
+        say(
+            f"the model's grid covers {covered} % of {truth}, and only that part is scored; "
+            "--whole-reference counts the rest as holes"
+        )

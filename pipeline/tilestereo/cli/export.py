@@ -1,13 +1,12 @@
 """`tilestereo export`: a store, or each pair of a batch, as a file for another tool."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
 
-from tilestereo.cli.common import LOCATION, PATH, say
-from tilestereo.errors import InputError
+from tilestereo.cli.common import LOCATION, warn
+from tilestereo.cli.options import cluster_options
 from tilestereo.storage.paths import Location
 
 _one_of = partial(click.Choice, case_sensitive=False)
@@ -15,13 +14,13 @@ _one_of = partial(click.Choice, case_sensitive=False)
 
 @click.command(short_help="Write a store, or a batch, as a raster or as points.")
 @click.argument("store", type=LOCATION)
-@click.argument("file", type=PATH)
+@click.argument("file", type=LOCATION)
 @click.option(
     "--layer",
     type=str.lower,
     metavar="NAME",
     help="Any layer of the store. Default: disparity, or a surface model's height. A surface model also has "
-    "hillshade; a match has depth, vertical-offset, and asp: what Ames Stereo Pipeline triangulates.",
+    "hillshade; a match has depth, depth-mm, vertical-offset, and asp, for Ames Stereo Pipeline.",
 )
 @click.option(
     "--sign",
@@ -45,6 +44,9 @@ _one_of = partial(click.Choice, case_sensitive=False)
 @click.option("--focal", type=float, metavar="PX", help="Focal length in pixels.")
 @click.option("--baseline", type=float, metavar="LENGTH", help="Depth and points come in its unit.")
 @click.option(
+    "--baseline-unit", type=_one_of(["m", "cm", "mm"]), help="For depth-mm. Default: the calibration's."
+)
+@click.option(
     "--doffs", type=float, metavar="PX", help="Principal x of RIGHT, less that of LEFT. If not known: 0."
 )
 @click.option(
@@ -61,42 +63,22 @@ _one_of = partial(click.Choice, case_sensitive=False)
     help="For a batch. Default: tif.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace existing files.")
-def export(store: Location, file: Path, file_format: str | None, overwrite: bool, **given: Any) -> None:
+@cluster_options
+def export(store: Location, file: Location, file_format: str | None, overwrite: bool, **given: Any) -> None:
     """Write STORE to FILE, in the format that its suffix names.
 
     \b
     .tif  cloud-optimised GeoTIFF; in floats, NaN is no data
     .pfm  Middlebury's float32, infinity for no data
     .png  KITTI's 16 bits: 256 times the value, 0 for no data
+          with --layer depth-mm, millimetres as RGB-D tools read them
     .ply  coloured points, from the cameras or on the map
     .laz  a surface model's points, also as .las
 
     If STORE is the folder of a batch, FILE is a folder that gets one file a pair or site.
     """
-    from tilestereo.batches.export import export_batch
-    from tilestereo.datasets.manifest import Manifest
-    from tilestereo.outputs.export.export import Export
-    from tilestereo.outputs.export.options import SUFFIXES, ExportOptions
-    from tilestereo.outputs.reader import is_surface_model
-    from tilestereo.outputs.target import check_not_an_input, check_target
+    from tilestereo.api.export import export_to
+    from tilestereo.api.outputs import command_placement
 
-    manifest = Manifest(store)
-    if manifest.header() is not None:
-        options = ExportOptions(
-            f".{file_format or 'tif'}", **given, is_surface_model=manifest.kind() == "site"
-        )
-        export_batch(manifest, file, options, overwrite, say)
-        return
-    suffix = file.suffix.lower()
-    if suffix not in SUFFIXES:
-        raise InputError(f"cannot export to {file}: the suffix must be one of {', '.join(SUFFIXES)}")
-    if file_format and not suffix.startswith(f".{file_format}"):
-        raise InputError(f"--format {file_format} is for a batch: a store's format is the suffix of {file}")
-    options = ExportOptions(suffix, **given, is_surface_model=is_surface_model(store))
-    check_not_an_input(file, store, options.left)
-    check_target(file, overwrite)
-    warnings: list[str] = []
-    description = Export(store, options, warnings.append).write(file)
-    say(f"wrote {file}: {description}")
-    for warning in warnings:
-        say(f"warning: {warning}")
+    placement = command_placement(given)
+    export_to(store, file, given, file_format, overwrite, placement, warn)

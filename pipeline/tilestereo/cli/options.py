@@ -1,4 +1,4 @@
-"""The options that `match`, `dsm` and `batch` share."""
+"""The options that the commands which run on workers share."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -44,6 +44,18 @@ _OF_A_SITE = [
     click.option("--geoid", metavar="FILE", help="Give heights above this geoid, not above the ellipsoid."),
     click.option("--align-to", metavar="DEM", help="Move the model on to this reference surface."),
 ]
+_OF_A_CLUSTER = [
+    click.option("--workers", type=int, metavar="N", help="Local worker processes. Default: one a core."),
+    click.option(
+        "--memory", metavar="SIZE", help="Limit for each worker, such as 2GiB. Default: all that it can have."
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Use this running Dask cluster."),
+    click.option("--scheduler-file", metavar="FILE", help="Use the Dask cluster that wrote this file."),
+    click.option("--slurm", type=int, metavar="JOBS", help="Keep this many worker jobs in SLURM's queue."),
+    click.option(
+        "--wait", type=float, metavar="SECONDS", help="How long a cluster may lack workers. Default: 1800."
+    ),
+]
 _OF_ANY_RUN = [
     click.option(
         "--window",
@@ -82,16 +94,7 @@ _OF_ANY_RUN = [
         help="At most N rounds, or the untiled answer bit for bit. "
         "Default: until settled, with a cap that grows with the tile grid.",
     ),
-    click.option("--workers", type=int, metavar="N", help="Local worker processes. Default: one a core."),
-    click.option(
-        "--memory", metavar="SIZE", help="Limit for each worker, such as 2GiB. Default: all that it can have."
-    ),
-    click.option("--scheduler", metavar="ADDRESS", help="Use this running Dask cluster."),
-    click.option("--scheduler-file", metavar="FILE", help="Use the Dask cluster that wrote this file."),
-    click.option("--slurm", type=int, metavar="JOBS", help="Keep this many worker jobs in SLURM's queue."),
-    click.option(
-        "--wait", type=float, metavar="SECONDS", help="How long a cluster may lack workers. Default: 1800."
-    ),
+    *_OF_A_CLUSTER,
     click.option("--scratch", metavar="DIR", help="Folder for scratch data. Default: inside the store."),
     click.option("--config", type=PATH, metavar="FILE.toml", help="A file with any settings."),
     click.option(
@@ -121,6 +124,11 @@ def match_options(command: Command) -> Command:
 def dsm_options(command: Command) -> Command:
     """Adds those of a match's options that a surface model has too."""
     return _with(_OF_ANY_RUN, command)
+
+
+def cluster_options(command: Command) -> Command:
+    """Adds the options that say where the work is done."""
+    return _with(_OF_A_CLUSTER, command)
 
 
 def site_options(command: Command) -> Command:

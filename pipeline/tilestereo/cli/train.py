@@ -40,7 +40,7 @@ def train(
     A DATASET is any folder or list of rectified pairs that batch takes. Match with the result by giving
     --set model.weights=WEIGHTS. The same command again goes on where a stopped one ended.
     """
-    from tilestereo.outputs.evaluate import check_divisor
+    from tilestereo.outputs.disparities.estimate import check_divisor
     from tilestereo.settings import resolve
     from tilestereo.stereo.descriptor.given import read_given
     from tilestereo.stereo.descriptor.weights import SHIPPED, from_bytes

@@ -15,6 +15,7 @@ import xxhash
 
 from tilestereo.errors import InputError
 from tilestereo.storage.paths import Location, write_whole
+from tilestereo.storage.probes import VisibilityProbe, of_file
 from tilestereo.storage.store.store import Store
 
 # The files in a batch's folder, beside the stores.
@@ -156,6 +157,11 @@ class Entry:
         """Whether its store was complete when the entry was written."""
         return self.status in ("done", "unscored")
 
+    @property
+    def pixels(self) -> int:
+        """The size of its store, or 0 if it has none."""
+        return int(self.run.get("width", 0) * self.run.get("height", 0))
+
     def line(self) -> str:
         """Returns the entry as one line of JSON, without a line end."""
         fields = dataclasses.asdict(self)
@@ -186,6 +192,12 @@ class Manifest:
     """The manifest in a folder, which need not exist yet."""
 
     folder: Location
+
+    portable: ClassVar[bool] = True  # whether another process can read it
+
+    def probes(self) -> list[VisibilityProbe]:
+        """Returns a probe that a worker sees the batch's folder."""
+        return [of_file(self.path)]
 
     @property
     def path(self) -> Location:

@@ -1,4 +1,4 @@
-"""Finding a store's left image, which colours exported points and is shown in the report."""
+"""Finding a store's images. The left one colours exported points, and the report shows both."""
 
 from collections.abc import Callable
 
@@ -48,6 +48,26 @@ def open_left_image(
     except (InputError, RemoteError) as error:
         on_missing(f"{error}; for a single store, --left can name another")
         return None
+
+
+def open_right_image(reader: StoreReader, on_missing: Callable[[str], None]) -> RgbImage | None:
+    """Opens the whole right image that a store was matched from. One that was an array is simply None."""
+    recorded = reader.attributes["inputs"]["right"]
+    if not recorded.get("location") or "rectification" in reader.attributes:
+        return None
+    file = location(recorded["location"])
+    options = Input(**reader.attributes["settings"].get("input", {}))
+    try:
+        image = RgbImage(
+            file, options, 1 if options.split or is_same_file(left_location(reader), file) else None
+        )
+    except (InputError, RemoteError) as error:
+        on_missing(str(error))
+        return None
+    if image.shape != tuple(recorded["shape"]):
+        on_missing(f"{file} has another size than when it was matched")
+        return None
+    return image
 
 
 def _with_size_check(image: RgbImage, file: Location, reader: StoreReader) -> RgbImage:

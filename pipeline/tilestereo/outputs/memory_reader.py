@@ -13,6 +13,8 @@ from tilestereo.storage.store.layers import CHUNK, Layer
 class MemoryReader(StoreReader):
     """Gives a run's arrays to whatever reads a store in the calling thread. What it returns are views."""
 
+    portable = False
+
     def __init__(self, result: InMemory) -> None:
         self._result = result
         self._describe(Path("the result"), result.attributes)

@@ -11,8 +11,8 @@ from tilestereo.errors import InputError
 from tilestereo.grid import Box, Grid, Shape
 from tilestereo.satellite.layers import KIND as DSM
 from tilestereo.stereo.ingest import offset_grid
-from tilestereo.storage import probes
 from tilestereo.storage.paths import Location
+from tilestereo.storage.probes import VisibilityProbe, of_file
 from tilestereo.storage.store import georeference
 from tilestereo.storage.store.layers import CHUNK, Layer
 from tilestereo.storage.store.store import SURVEY, Store, listed_layers, unless_unreadable
@@ -60,6 +60,8 @@ class StoreReader:
         layer_names: The layers that the store has.
         main_layer: `disparity`, or a surface model's `height`.
     """
+
+    portable = True  # whether another process can read it
 
     def __init__(self, path: Location) -> None:
         self._describe(path, Store(path).checked_attributes())
@@ -144,9 +146,9 @@ class StoreReader:
         for box in self.windows():
             yield box.slices, self.layers(box)
 
-    def probe(self) -> probes.VisibilityProbe:
+    def probes(self) -> list[VisibilityProbe]:
         """Returns a probe that a worker sees this store."""
-        return probes.of_file(self._store.path / "zarr.json")
+        return [of_file(self._store.path / "zarr.json")]
 
     def verify(self) -> None:
         """Reads every chunk, and raises InputError if one is lost or damaged."""

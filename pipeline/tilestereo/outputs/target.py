@@ -5,19 +5,22 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tilestereo.errors import InputError, RunError
+from tilestereo.errors import InputError, RunError, remote_as_input
 from tilestereo.storage import assembly
-from tilestereo.storage.paths import Location
-from tilestereo.storage.store.store import Store
+from tilestereo.storage.paths import Location, location
+from tilestereo.storage.remote.path import RemotePath
 from tilestereo.storage.working_folder import working_folder
 
 
-def check_replaceable(file: Path, overwrite: bool) -> None:
-    """Raises InputError if `file` is a folder, or exists while `overwrite` is False."""
-    if file.is_dir():
-        raise InputError(f"{file} is a folder")
-    if file.exists() and not overwrite:
-        raise InputError(f"{file} exists: give --overwrite to replace it")
+def check_replaceable(file: Location, overwrite: bool) -> None:
+    """Raises InputError if no file can be written there, or one exists while `overwrite` is False."""
+    if isinstance(file, RemotePath) and file.scheme != "s3":
+        raise InputError(f"cannot write {file}: files are written to a folder, or to s3://")
+    with remote_as_input():
+        if file.is_dir():
+            raise InputError(f"{file} is a folder")
+        if file.exists() and not overwrite:
+            raise InputError(f"{file} exists: give --overwrite to replace it")
 
 
 def _inputs_of(attributes: Mapping[str, Any]) -> list[str | None]:
@@ -30,22 +33,29 @@ def _inputs_of(attributes: Mapping[str, Any]) -> list[str | None]:
     return [*(image.get("location") for image in images), *files]
 
 
-def check_not_an_input(file: Path, store: Location, *other_inputs: Location | str | None) -> None:
-    """Raises InputError if `file` is a file that `store` was made from, or one of `other_inputs`.
+def _is_same(file: Location, other: Location) -> bool:
+    """Returns whether two places are one file."""
+    if isinstance(file, Path) and isinstance(other, Path):
+        return file.exists() and other.exists() and file.samefile(other)
+    return file.resolve() == other.resolve()
+
+
+def check_not_an_input(
+    file: Location, store: Location, attributes: Mapping[str, Any], *other_inputs: Location | str | None
+) -> None:
+    """Raises InputError if `file` is a file that a store was made from, or one of `other_inputs`.
 
     Not even --overwrite replaces those. None among `other_inputs` is ignored.
     """
-    attributes = Store(store).attributes() or {}
-    sources = [Path(str(source)) for source in [*_inputs_of(attributes), *other_inputs] if source]
-    for source in sources:
-        if file.exists() and source.exists() and file.samefile(source):
+    for source in [*_inputs_of(attributes), *other_inputs]:
+        if source and _is_same(file, location(source)):
             raise InputError(f"{file} is an input of {store}, and is never replaced")
 
 
-def check_target(file: Path, overwrite: bool) -> None:
+def check_target(file: Location, overwrite: bool) -> None:
     """Raises InputError if `file` may not be replaced, or if its folder does not exist."""
     check_replaceable(file, overwrite)
-    if not file.parent.is_dir():
+    if isinstance(file, Path) and not file.parent.is_dir():
         raise InputError(f"the folder {file.parent} does not exist")
 
 

@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, TypeVar
 
 from tilestereo.errors import InputError
 from tilestereo.grid import Box
@@ -15,7 +15,7 @@ from tilestereo.runtime.executor import Executor, SerialExecutor, Work
 from tilestereo.runtime.machine import usable_cores
 from tilestereo.runtime.progress import Meter, Progress
 from tilestereo.runtime.resources import MIB, size_text
-from tilestereo.storage.images.raster import Image
+from tilestereo.storage.images.windows import is_in_rows
 from tilestereo.storage.paths import Location
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store.layers import CHUNK
@@ -33,6 +33,17 @@ TASK_MEMORY = 192 * MIB  # at most, for one window
 _BASELINE = 256 * MIB  # a worker with its libraries loaded
 _MOST_PIXELS_IN_THREAD = 2**25  # fewer are done before workers would have started
 _LARGEST_BATCH = 8  # tasks that travel together, and whose results may be encoded windows
+
+
+class Source(Protocol):
+    """What tasks read: a store, an image or a surface."""
+
+    @property
+    def portable(self) -> bool:
+        """Whether another process can read it."""
+
+    def probes(self) -> Sequence[VisibilityProbe]:
+        """Returns probes of what a worker must see."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +97,11 @@ class Workers(contextlib.ExitStack):
         super().__init__()
         placement = placement or Placement()
         self._backend = placement.backend(pixels, preload)
-        self._progress = placement.progress if self._backend else Progress(shown=False)
+        self._progress = (
+            placement.progress if self._backend or pixels > _MOST_PIXELS_IN_THREAD else Progress(shown=False)
+        )
         self._requirements = contextlib.ExitStack()
-        self._inputs: list[VisibilityProbe] = []
+        self._sources: list[Source] = []
         self._folders: list[Location] = []
         self._are_checked = False
         memory = placement.options.capped(self._backend.budget.memory if self._backend else _memory_needed(1))
@@ -100,6 +113,11 @@ class Workers(contextlib.ExitStack):
 
     def __enter__(self) -> Self:
         return self
+
+    @property
+    def are_used(self) -> bool:
+        """Whether tasks run on workers, and not in the calling thread."""
+        return self._backend is not None
 
     @property
     def are_elsewhere(self) -> bool:
@@ -115,16 +133,22 @@ class Workers(contextlib.ExitStack):
         self.push(self._requirements)
         return executor
 
-    def require(self, inputs: Sequence[VisibilityProbe] = (), folders: Sequence[Location] = ()) -> None:
-        """From now on gives tasks only to workers that also see these inputs, and can write these folders."""
-        self._inputs += inputs
-        self._folders += folders
-        self._are_checked = False
+    def require(self, sources: Sequence[Source] = (), folders: Sequence[Location] = ()) -> None:
+        """From now on gives tasks only to workers that see these sources and can write these folders."""
+        if self._backend and not all(source.portable for source in sources):
+            raise InputError(
+                "workers cannot read what is only in memory: give stores and files, or no workers"
+            )
+        new = [source for source in sources if not any(source is known for known in self._sources)]
+        if new or folders:
+            self._sources += new
+            self._folders += folders
+            self._are_checked = False
 
     def forget_requirements(self) -> None:
         """Undoes every `require`, as must be done before one of its folders is removed."""
         self._requirements.close()
-        self._inputs = []
+        self._sources = []
         self._folders = []
         self._are_checked = False
 
@@ -133,7 +157,8 @@ class Workers(contextlib.ExitStack):
         executor = self._executor
         if not self._are_checked:
             self._requirements.close()
-            self._requirements.enter_context(executor.requiring(self._inputs, self._folders))
+            probes = [probe for source in self._sources if self.are_elsewhere for probe in source.probes()]
+            self._requirements.enter_context(executor.requiring(probes, self._folders))
             executor.require_memory(_memory_needed)
             self._are_checked = True
         return executor
@@ -149,11 +174,14 @@ class Workers(contextlib.ExitStack):
             lambda index: f"{title}, part {index + 1} of {total}",
             _LARGEST_BATCH,
         )
-        executor = self._checked_executor()
+        return self._counted(title, self._checked_executor().map(work, range(total)), total)
+
+    def _counted(self, title: str, results: Iterator[Result], total: int) -> Iterator[Result]:
+        """Yields the results, and counts them on a meter."""
         with contextlib.closing(Meter(self._progress, total, title, "parts", minor=True)) as meter:
-            for index, result in executor.map(work, range(total)):
+            for result in results:
                 meter.advance()
-                yield index, result
+                yield result
 
     def map(
         self, title: str, function: Callable[[Request], Result], requests: Sequence[Request]
@@ -167,7 +195,7 @@ class Workers(contextlib.ExitStack):
         title: str,
         job: WindowJob[Result],
         windows: Sequence[Box],
-        images: Sequence[Image] = (),
+        sources: Sequence[Source],
         most: int | None = None,
     ) -> Iterator[tuple[Box, Result]]:
         """Runs a job on each window, and yields the windows with their results as they come.
@@ -176,21 +204,32 @@ class Workers(contextlib.ExitStack):
             title: Names the job in messages.
             job: The work.
             windows: In raster order.
-            images: What the job reads beside the store. One that is stored in whole rows is decoded once
-                for all the windows in those rows, which are therefore one task.
+            sources: What the job reads. An image that is stored in whole rows is decoded once for all the
+                windows in those rows, which are therefore one task.
             most: The windows that one task may have, if the results are large.
         """
-        runs = self._runs(windows, images)
+        self.require(sources)
+        if self._backend is None:
+            with job() as on_window:
+                results = ((window, on_window(window)) for window in windows)
+                yield from self._counted(title, results, len(windows))
+            return
+        runs = self._runs(windows, [source for source in sources if hasattr(source, "sequential")])
         if most:
             runs = [run[start : start + most] for run in runs for start in range(0, len(run), most)]
-        for index, results in self.each(title, functools.partial(_on_windows, job), runs):
-            yield from zip(runs[index], results, strict=True)
+        for index, of_run in self.each(title, functools.partial(_on_windows, job), runs):
+            yield from zip(runs[index], of_run, strict=True)
 
-    def _runs(self, windows: Sequence[Box], images: Sequence[Image]) -> list[list[Box]]:
+    def map_windows(
+        self, title: str, job: WindowJob[Result], windows: Sequence[Box], sources: Sequence[Source]
+    ) -> list[Result]:
+        """Returns the results of `each_window`, which must be small, in the order of the windows."""
+        results = dict(self.each_window(title, job, windows, sources))
+        return [results[window] for window in windows]
+
+    def _runs(self, windows: Sequence[Box], images: Sequence[Any]) -> list[list[Box]]:
         """Groups the windows into tasks. An image that is decoded from its top gives each thread one task."""
-        if self._backend is None:
-            return [list(windows)] if images else [[window] for window in windows]
-        if not any(image.sequential or image.unit[1] >= image.shape[1] for image in images):
+        if not any(image.sequential or is_in_rows(image) for image in images):
             return [[window] for window in windows]
         rows = [list(row) for _, row in itertools.groupby(windows, key=lambda window: window.top)]
         if not any(image.sequential for image in images):

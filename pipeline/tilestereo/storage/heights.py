@@ -86,6 +86,8 @@ class HeightFile:
         georeference: Where it lies. Without a CRS it is taken to be in that of the grid that it is put on.
     """
 
+    portable = True
+
     def __init__(self, path: str | Location) -> None:
         """Reads the header. Raises InputError if the file is missing, no raster, or not georeferenced."""
         file = location(path)

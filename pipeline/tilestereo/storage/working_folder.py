@@ -21,9 +21,13 @@ import psutil
 
 from tilestereo.errors import RemoteError
 from tilestereo.signals import signals_deferred
+from tilestereo.storage import assembly
 from tilestereo.storage.paths import Location, remove_folder
 
-_NAME = re.compile(r"\.tilestereo-(?P<file>\w+)-(?P<host>\w+)-(?P<process>\d+)-(?P<time>\d+)-\w+\.partial")
+_START = ".tilestereo-"
+_NAME = re.compile(
+    re.escape(_START) + r"(?P<file>\w+)-(?P<host>\w+)-(?P<process>\d+)-(?P<time>\d+)-\w+\.partial"
+)
 _CLOCK_SLACK = 5  # seconds by which the clock and a process's time of birth may disagree
 _HEARTBEAT = "alive"  # a file in a temporary folder, whose time shows other hosts that it is in use
 _HEARTBEAT_SECONDS = 60
@@ -64,13 +68,26 @@ def _is_abandoned(folder: Location, file: Location) -> bool:
     return name["file"] == _digest(file.name) or _is_silent(folder)
 
 
+def _remove(folder: Location) -> None:
+    """Removes a working folder, and any upload that it has begun."""
+    assembly.abandon(folder)
+    remove_folder(folder)
+
+
+def _working_folders(parent: Location) -> list[Location]:
+    """Returns what may be working folders, without a look at the many other files that may be there."""
+    if isinstance(parent, Path):
+        return list(parent.glob(f"{_START}*"))
+    return [parent / entry.name for entry in parent.entries(_START)]
+
+
 def _remove_abandoned(file: Location) -> None:
     """Removes the abandoned working folders beside a file, as far as this user may."""
     with contextlib.suppress(OSError, RemoteError):
-        for entry in file.parent.iterdir():
-            if _is_abandoned(entry, file):
+        for folder in _working_folders(file.parent):
+            if _is_abandoned(folder, file):
                 with contextlib.suppress(OSError, RemoteError):
-                    remove_folder(entry)
+                    _remove(folder)
 
 
 @contextlib.contextmanager
@@ -79,13 +96,13 @@ def working_folder(file: Location, mode: int = 0o777) -> Iterator[Location]:
     file = file.absolute()
     _remove_abandoned(file)
     owner = f"{_digest(socket.gethostname())}-{os.getpid()}-{math.ceil(time.time())}"
-    folder = file.parent / f".tilestereo-{_digest(file.name)}-{owner}-{uuid.uuid4().hex[:8]}.partial"
+    folder = file.parent / f"{_START}{_digest(file.name)}-{owner}-{uuid.uuid4().hex[:8]}.partial"
     try:
         folder.mkdir(mode)
         yield folder
     finally:
         with signals_deferred():
-            remove_folder(folder)
+            _remove(folder)
 
 
 def _beat(file: Path, stopped: threading.Event) -> None:

@@ -15,8 +15,8 @@ from tilestereo.grid import Box, Shape
 from tilestereo.settings import Settings
 from tilestereo.storage.images.opening import open_pair
 from tilestereo.storage.images.raster import Image
-from tilestereo.storage.images.truth import open_truth
-from tilestereo.storage.paths import Location, location
+from tilestereo.storage.images.truth import as_truth
+from tilestereo.storage.paths import Location
 
 _SURVEYED = (1024, 2048)  # px: of a larger pair, only so much of the middle is surveyed
 
@@ -71,7 +71,7 @@ class RealPair:
 
     def truth(self, box: Box) -> Array:
         """Returns float32 disparities over a box inside LEFT, with NaN where they are unknown."""
-        with open_truth(location(self._truth.file), self.shape, self._divisor) as read:
+        with as_truth(self._truth.file, self.shape, self._divisor).open() as read:
             truth = read(*box.slices)
         return np.where(np.isfinite(truth), truth, np.nan).astype(np.float32)
 

@@ -15,8 +15,10 @@ from support.pages import NASTY, Page, report
 from support.pairs import plane, texture
 from support.stores import contents, stored
 from tilestereo.grid import Box, Grid
+from tilestereo.outputs.report.cells import SampledBox
 from tilestereo.outputs.report.paint import DISPARITY_COLOURS, ColourScale, rgba
-from tilestereo.outputs.report.sample import SampledBox
+
+OF_THE_STORE = ["Disparity", "Hillshade", "Confidence", "Flags"]
 
 
 def values_from_colours(bar, picture):
@@ -35,7 +37,7 @@ def test_the_page_shows_what_the_store_holds(finished, motorcycle, tmp_path):
     upper = np.indices(layers.flags.shape)[0] < 300
     iio.imwrite(tmp_path / "mask.png", np.where(upper, 255, 128).astype(np.uint8))
     page = report(store, tmp_path, "--truth", tmp_path / "truth.tif", "--mask", tmp_path / "mask.png")
-    assert page.values("alt") == ["Left image", "Disparity", "Confidence", "Flags", "Truth", "Error"]
+    assert page.values("alt") == ["Left image", *OF_THE_STORE, "Alignment", "Truth", "Error"]
     left = page.pictures("Left image")[0]
     disparity = page.pictures("Disparity")[0]
     confidence = page.pictures("Confidence")[0]
@@ -88,7 +90,7 @@ def test_sampling_by_chunks_equals_sampling_the_whole(shape, chunk, step):
     grid = Grid(shape, chunk)
     sampled = SampledBox(Box(0, 0, *shape), step)
     for core in map(grid.core, range(len(grid))):
-        sampled.take(core.slices, {"values": values[core.slices]})
+        sampled.put(sampled.picked(core, {"values": values[core.slices]}))
     padded = np.pad(values, [(0, -side % step) for side in shape], "edge")
     np.testing.assert_array_equal(sampled.layers["values"], padded[step // 2 :: step, step // 2 :: step])
 
@@ -110,7 +112,7 @@ def test_names_stay_text_and_a_lost_image_is_reported(tmp_path):
     assert report(store, tmp_path).text.count(NASTY) == 3
     image.rename(tmp_path / "moved.png")
     assert "--left can name another" in call("report", store, tmp_path / "bare.html").stderr
-    assert Page(tmp_path / "bare.html").values("alt") == ["Disparity", "Confidence", "Flags"]
+    assert Page(tmp_path / "bare.html").values("alt") == OF_THE_STORE
     assert report(store, tmp_path, "--left", tmp_path / "moved.png", "--overwrite").pictures("Left image")
 
 

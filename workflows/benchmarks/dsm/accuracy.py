@@ -13,13 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import rendered
+import tilestereo
 from benchmarks import jobs
 from benchmarks.dsm import cars, pyramid
 from benchmarks.report import paragraphs, prose, table
 from rendered.score import Cover, score
 from scenes import DATA
-from tilestereo.outputs.evaluate import evaluate
-from tilestereo.outputs.heights.comparison import Scoring
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.storage.paths import location
 
@@ -28,7 +27,6 @@ PAIRS = ("002", "001"), ("002", "003"), ("007", "006"), ("016", "014")  # of JAX
 VIEWS = "001", "002", "003", "006", "007", "014", "016"
 
 _LIDAR = SATELLITE / "jax068" / "JAX_068_DSM.tif"
-_SCORING = Scoring(border=32, whole_reference=True)
 _SCORES = ["within 1 m, %", "median error, m", "within 2 sigma, %"]
 _TIMED_RUNS = 3
 _RENDERED_SIDE = 1000  # px
@@ -48,7 +46,7 @@ def _dsm(images: Sequence[Path], folder: Path) -> tuple[Path, jobs.Measured]:
 
 def _against(model: Path, reference: Path) -> dict[str, Any]:
     """Returns what `tilestereo evaluate --border 32 --whole-reference` does."""
-    return evaluate(location(model), location(reference), scoring=_SCORING)
+    return tilestereo.evaluate(model, reference, border=32, whole_reference=True)
 
 
 def _against_lidar(model: Path) -> list[Any]:

@@ -18,7 +18,7 @@ from tilestereo.storage.store.store import Store, listed_layers
 
 def _computed_layers(is_surface_model: bool) -> list[str]:
     """Returns what can be exported beside a store's own layers."""
-    return ["hillshade"] if is_surface_model else ["depth", "vertical-offset", "asp"]
+    return ["hillshade"] if is_surface_model else ["depth", "depth-mm", "vertical-offset", "asp"]
 
 
 def exported_layer(reader: StoreReader, content: str) -> Layer:

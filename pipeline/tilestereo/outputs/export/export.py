@@ -13,14 +13,16 @@ from tilestereo.outputs.export.parts import PartedFile, Piece
 from tilestereo.outputs.export.png import misfit_warning
 from tilestereo.outputs.export.points import point_pieces
 from tilestereo.outputs.export.strips import pfm_pieces, png_pieces
-from tilestereo.outputs.export.values import Values, check_in_front
+from tilestereo.outputs.export.values import Values, check_in_front, depth_factor
 from tilestereo.outputs.heights.surface import Surface
 from tilestereo.outputs.left_image import open_left_image
 from tilestereo.outputs.reader import StoreReader
-from tilestereo.outputs.workers import Placement, Workers
+from tilestereo.outputs.workers import Workers
 from tilestereo.storage.images.rgb import RgbImage
 from tilestereo.storage.paths import Location
 from tilestereo.storage.projection import crs_name
+
+TASK_MODULES = (__name__,)  # which imports all that the tasks need
 
 
 def values_of(
@@ -38,6 +40,7 @@ def values_of(
     file = None
     if options.needs_cameras:
         cameras, file = resolve_cameras(options, reader, own_calibration, warn)
+        depth_factor(cameras, options)  # refuses an unknown unit
     surface = Surface.of_store(reader) if options.is_surface_model else None
     return Values(reader, options, exported_layer(reader, options.content), cameras, surface), file
 
@@ -57,7 +60,7 @@ class Export:
     Whatever can be refused without reading a chunk is refused on construction, with InputError.
 
     Args:
-        store: A complete store.
+        reader: The store.
         options: What to export.
         warn: Called with the text of each warning.
         own_calibration: The pair's calibration file, if a batch knows it. Else it is sought beside the image.
@@ -68,13 +71,12 @@ class Export:
 
     def __init__(
         self,
-        store: Location,
+        reader: StoreReader,
         options: ExportOptions,
         warn: Callable[[str], None],
         own_calibration: Location | None = None,
     ) -> None:
         self._warn = warn
-        reader = StoreReader(store)
         self.values, self._calibration_file = values_of(reader, options, warn, own_calibration)
         options = self.values.options
 
@@ -84,7 +86,7 @@ class Export:
                 reader, options.left, lambda reason: warn(f"the points have no colour, since {reason}")
             )
 
-    def write(self, file: Location, placement: Placement | None = None) -> str:
+    def write(self, file: Location, workers: Workers) -> str:
         """Writes `file`, whole or not at all, and returns a phrase that says what it holds.
 
         Raises:
@@ -92,13 +94,11 @@ class Export:
                 behind the cameras.
             RunError: The file cannot be written.
         """
-        values = self.values
-        with Workers(placement, values.reader.grid.image.area, [__name__]) as workers:
-            workers.require([values.reader.probe()])
-            with PartedFile(file, workers) as parted:
-                pieces, counts = self._pieces(parted, workers)
-                self._judge(file, counts)
-                parted.join(pieces)
+        with PartedFile(file, workers) as parted:
+            workers.require([self.values.reader])
+            pieces, counts = self._pieces(parted, workers)
+            self._judge(file, counts)
+            parted.join(pieces)
         return self._description(counts)
 
     def _pieces(self, file: PartedFile, workers: Workers) -> tuple[list[Piece], Counts]:

@@ -102,7 +102,9 @@ def _merged(spans: Sequence[Span]) -> Iterator[Span]:
 def geotiff_pieces(file: PartedFile, values: Values, raster: Raster) -> tuple[list[Piece], Counts]:
     """Encodes a raster, and returns the pieces of its file."""
     parts = file.encode(
-        plain_job(functools.partial(_encode_from_store, raster, values)), _windows(raster.shape)
+        plain_job(functools.partial(_encode_from_store, raster, values)),
+        _windows(raster.shape),
+        [values.reader],
     )
     counts = sum((part.facts for part in parts), Counts())
     levels: list[list[Span]] = []  # the tiles of each, in raster order

@@ -83,7 +83,9 @@ def map_point_pieces(file: PartedFile, values: Values, workers: Workers) -> tupl
     windows = values.reader.windows()
     if values.options.suffix == ".ply":
         levels = _ortho_levels(values.reader, _GREY_PERCENTILES, workers)
-        parts = file.encode(plain_job(functools.partial(_encode_ply, values, levels)), windows)
+        parts = file.encode(
+            plain_job(functools.partial(_encode_ply, values, levels)), windows, [values.reader]
+        )
         count = sum(part.facts for part in parts)
         header = ply.encode_header(ply.MAP_VERTEX, count, f"x and y are in {crs_name(crs)}; {text}")
         end = b""
@@ -92,7 +94,9 @@ def map_point_pieces(file: PartedFile, values: Values, workers: Workers) -> tupl
         middle = applied(model.place.transform, width / 2, height / 2)
         cloud = las.Cloud(crs, middle, text, compressed=values.options.suffix == ".laz")
         levels = _ortho_levels(values.reader, _INTENSITY_PERCENTILES, workers)
-        parts = file.encode(plain_job(functools.partial(_encode_las, values, levels, cloud)), windows)
+        parts = file.encode(
+            plain_job(functools.partial(_encode_las, values, levels, cloud)), windows, [values.reader]
+        )
         groups = [part.facts for part in parts if part.facts]
         count = sum(group.points for group in groups)
         header, end = las.encode_ends(cloud, groups)

@@ -16,10 +16,11 @@ from tilestereo.storage.paths import Location, location
 
 SUFFIXES = (".tif", ".tiff", ".pfm", ".png", ".ply", ".las", ".laz")
 LAS_SUFFIXES = (".las", ".laz")
+MILLIMETRES = {"m": 1000, "cm": 10, "mm": 1}  # in each unit that a baseline may have
 
 # Groups of contents; see `ExportOptions.content`.
 _TIFF_ONLY = ("asp", "vertical-offset")
-_NEED_CAMERAS = ("depth", "points")
+_NEED_CAMERAS = ("depth", "points", "depth-mm")
 _TRIANGULATED = ("asp", *_NEED_CAMERAS)
 
 # The options that only a match has, and the contents that each has a meaning for.
@@ -27,6 +28,7 @@ _APPLIES_TO = {
     "calibration": _NEED_CAMERAS,
     "focal": _NEED_CAMERAS,
     "baseline": _NEED_CAMERAS,
+    "baseline_unit": ("depth-mm",),
     "doffs": _NEED_CAMERAS,
     "centre": ("points",),
     "max_depth": _NEED_CAMERAS,
@@ -49,6 +51,7 @@ class ExportOptions:
         calibration: A calibration file. Each of the next four options replaces one of its values.
         focal: The focal length in pixels.
         baseline: The distance between the cameras, in the unit that depth and points are to have.
+        baseline_unit: That unit, one of `MILLIMETRES`, for depth-mm.
         doffs: The x of RIGHT's principal point less that of LEFT's, in pixels.
         centre: LEFT's principal point (x, y), in pixels.
         max_depth: What is further away is left out, in the baseline's unit.
@@ -64,6 +67,7 @@ class ExportOptions:
     calibration: Location | None = None
     focal: float | None = None
     baseline: float | None = None
+    baseline_unit: str | None = None
     doffs: float | None = None
     centre: tuple[float, float] | None = None
     max_depth: float | None = None
@@ -84,7 +88,7 @@ class ExportOptions:
         if self.is_surface_model:
             self._check_for_surface_model()
         self._check_combination()
-        self._check_numbers()
+        self._check_values()
         self._masked_flags()  # refuses unknown names
 
     def _check_for_surface_model(self) -> None:
@@ -92,7 +96,7 @@ class ExportOptions:
         for name in (*_APPLIES_TO, "min_confidence"):
             if getattr(self, name) is not None:
                 raise InputError(f"{_option_name(name)} is for a match, not for a surface model")
-        if self.layer in ("disparity", "confidence", "depth", *_TIFF_ONLY):
+        if self.layer in ("disparity", "confidence", "depth", "depth-mm", *_TIFF_ONLY):
             raise InputError(f"--layer {self.layer} is for a match, not for a surface model")
         if self.suffix == ".pfm":
             raise InputError("a .pfm file cannot say where a surface model lies: export a .tif file")
@@ -113,8 +117,8 @@ class ExportOptions:
             if getattr(self, name) is not None and self.content == "flags":
                 raise InputError(f"{_option_name(name)} does not apply to {_describe(self.content)}")
 
-    def _check_numbers(self) -> None:
-        """Raises InputError if a number is outside its option's range."""
+    def _check_values(self) -> None:
+        """Raises InputError if a value is outside its option's range."""
         for name in ("focal", "baseline", "max_depth"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
@@ -123,6 +127,11 @@ class ExportOptions:
             value = getattr(self, name)
             if value is not None and not np.isfinite(value).all():
                 raise InputError(f"{_option_name(name)} must be finite")
+        for name, choices in (("sign", ("x-d", "x+d")), ("baseline_unit", tuple(MILLIMETRES))):
+            if getattr(self, name) not in (None, *choices):
+                raise InputError(
+                    f"{_option_name(name)} takes {' or '.join(choices)}, not {getattr(self, name)!r}"
+                )
         if self.min_confidence is not None and not 0 <= self.min_confidence <= 1:
             raise InputError(f"--min-confidence is a probability from 0 to 1, not {self.min_confidence:g}")
 

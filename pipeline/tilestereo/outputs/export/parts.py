@@ -12,16 +12,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from tilestereo.errors import RunError
+from tilestereo.errors import RemoteError, RunError
 from tilestereo.grid import Box
 from tilestereo.outputs.target import writing
-from tilestereo.outputs.workers import WindowJob, Workers
+from tilestereo.outputs.workers import Source, WindowJob, Workers
 from tilestereo.storage import assembly
-from tilestereo.storage.images.raster import Image
 from tilestereo.storage.paths import Location
 from tilestereo.storage.working_folder import working_folder
 
-Source = TypeVar("Source")
+Earlier = TypeVar("Earlier")
 
 _MOST_WINDOWS_SENT = 2  # by one task, if their parts travel to the driver
 
@@ -62,9 +61,7 @@ class Span(NamedTuple):
 
     def read(self, start: int, stop: int) -> bytes:
         """Returns some of its bytes."""
-        with (self.folder / self.name).open("rb") as stream:
-            stream.seek(self.start + start)
-            data: bytes = stream.read(stop - start)
+        data = assembly.read_part(self.folder / self.name, self.start + start, self.start + stop)
         if len(data) < stop - start:
             raise RunError(f"the working file {self.folder / self.name} is cut short")
         return data
@@ -93,8 +90,8 @@ class _Folder:
 
     def is_writable(self, _: None) -> bool:
         """Returns whether this process can write in it. No other machine's disk has a folder of its name."""
-        with contextlib.suppress(OSError):
-            (self.path / "seen").write_bytes(b"")
+        with contextlib.suppress(OSError, RemoteError):
+            assembly.write_part(self.path / "seen", b"")
             return True
         return False
 
@@ -115,7 +112,7 @@ class _Folder:
             yield lambda window: self.store(step, window, encode(window))
 
     def derive(
-        self, step: int, encode: Callable[[Box, Source], Encoded], request: tuple[Box, Source]
+        self, step: int, encode: Callable[[Box, Earlier], Encoded], request: tuple[Box, Earlier]
     ) -> Stored:
         """Is one task: stores what is encoded of a box from its source."""
         box, source = request
@@ -166,28 +163,34 @@ class PartedFile(contextlib.ExitStack):
         self.callback(workers.forget_requirements)
 
     @functools.cached_property
-    def _near_workers(self) -> Workers:
-        """Those that can use the parts: the workers if they see the folder, and else the calling thread."""
+    def is_seen(self) -> bool:
+        """Whether the workers can write beside the file. If one can, only those that can get tasks."""
         workers = self._workers
         if workers.are_elsewhere and not workers.map("export", self._folder.is_writable, [None])[0]:
-            return Workers()
+            return False
         workers.require(folders=[self._folder.path])
-        return workers
+        return True
+
+    @property
+    def _near_workers(self) -> Workers:
+        """Those that can use the parts: the workers, or else the calling thread."""
+        return self._workers if self.is_seen else Workers()
 
     def encode(
-        self, job: WindowJob[Encoded], windows: Sequence[Box], images: Sequence[Image] = ()
+        self, job: WindowJob[Encoded], windows: Sequence[Box], sources: Sequence[Source]
     ) -> list[Stored]:
         """Has the workers make a part of each window of the store, as `Workers.each_window` says."""
         step = next(self._steps)
-        if self._near_workers is self._workers:
+        if self.is_seen:
             storing = functools.partial(self._folder.storing, step, job)
-            stored = dict(self._workers.each_window("export", storing, windows, images))
-        else:
-            sent = self._workers.each_window("export", job, windows, images, _MOST_WINDOWS_SENT)
-            stored = {window: self._folder.store(step, window, encoded) for window, encoded in sent}
+            return self._workers.map_windows("export", storing, windows, sources)
+        sent = self._workers.each_window("export", job, windows, sources, _MOST_WINDOWS_SENT)
+        stored = {window: self._folder.store(step, window, encoded) for window, encoded in sent}
         return [stored[window] for window in windows]
 
-    def derive(self, encode: Callable[[Box, Source], Encoded], sources: Mapping[Box, Source]) -> list[Stored]:
+    def derive(
+        self, encode: Callable[[Box, Earlier], Encoded], sources: Mapping[Box, Earlier]
+    ) -> list[Stored]:
         """Has a part made for each box, from its source in earlier parts."""
         task = functools.partial(self._folder.derive, next(self._steps), encode)
         return self._near_workers.map("export", task, list(sources.items()))

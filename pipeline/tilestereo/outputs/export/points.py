@@ -12,7 +12,7 @@ from tilestereo.grid import Box
 from tilestereo.outputs.export.counts import Counts
 from tilestereo.outputs.export.parts import Encoded, Literal, PartedFile, Piece
 from tilestereo.outputs.export.values import Values
-from tilestereo.outputs.workers import Workers
+from tilestereo.outputs.workers import Source, Workers
 from tilestereo.stereo.geometry.pinhole import Cameras
 from tilestereo.storage.images.rgb import Levels, RgbImage
 from tilestereo.storage.images.writers import ply
@@ -50,9 +50,7 @@ def _levels(image: RgbImage, windows: list[Box], workers: Workers) -> Levels:
     if image.is_bytes:
         return image.levels(np.empty(0))
     job = functools.partial(_sampling, image, math.ceil(math.prod(image.shape) / _SAMPLE_PIXELS))
-    return image.levels(
-        np.vstack([sample for _, sample in workers.each_window("colours", job, windows, [image.grey])])
-    )
+    return image.levels(np.vstack(workers.map_windows("colours", job, windows, [image.grey])))
 
 
 @contextlib.contextmanager
@@ -76,13 +74,9 @@ def point_pieces(
 ) -> tuple[list[Piece], Counts]:
     """Encodes the points, in colour if there is a left image, and returns the pieces of a PLY file."""
     windows = values.reader.windows()
-    levels = None
-    if image:
-        workers.require(image.grey.probes())
-        levels = _levels(image, windows, workers)
-    parts = file.encode(
-        functools.partial(_encoding, values, image, levels), windows, [image.grey] if image else []
-    )
+    levels = _levels(image, windows, workers) if image else None
+    sources: list[Source] = [values.reader, image.grey] if image else [values.reader]
+    parts = file.encode(functools.partial(_encoding, values, image, levels), windows, sources)
     counts = sum((part.facts for part in parts), Counts())
     header = ply.encode_header(ply.COLOURED_VERTEX if image else ply.VERTEX, counts.kept, _AXES)
     return [Literal(header), *(part.spans[0] for part in parts)], counts

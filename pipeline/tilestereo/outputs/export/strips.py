@@ -30,7 +30,7 @@ def _blocks(file: PartedFile, values: Values, dtype: str) -> tuple[Blocks, Count
     """Puts a raster into the file's parts."""
     grid = Grid(values.shape, (CHUNK, CHUNK))
     job = plain_job(functools.partial(_encode_block, values, dtype))
-    parts = file.encode(job, grid.image.cut(grid.tile_shape))
+    parts = file.encode(job, grid.image.cut(grid.tile_shape), [values.reader])
     blocks = Blocks(grid, dtype, {block: part.spans[0] for block, part in enumerate(parts)})
     return blocks, sum((part.facts for part in parts), Counts())
 

@@ -9,7 +9,7 @@ from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.grid import Box, Shape
 from tilestereo.outputs.export.counts import Counts
-from tilestereo.outputs.export.options import ExportOptions
+from tilestereo.outputs.export.options import MILLIMETRES, ExportOptions
 from tilestereo.outputs.heights.hillshade import hillshade
 from tilestereo.outputs.heights.surface import Surface
 from tilestereo.outputs.reader import StoreReader
@@ -105,7 +105,20 @@ def depth_window(layers: dict[str, Array], cameras: Cameras, options: ExportOpti
     )
     depth[depth > (options.max_depth or np.finfo(np.float32).max)] = np.nan
     counts.kept = int(np.count_nonzero(depth > 0))
-    return Window(depth.astype(np.float32), layers["flags"], counts)
+    return Window((depth * depth_factor(cameras, options)).astype(np.float32), layers["flags"], counts)
+
+
+def depth_factor(cameras: Cameras, options: ExportOptions) -> int:
+    """Returns the file's units of depth in one of the baseline's, or raises InputError if not known."""
+    if options.content != "depth-mm":
+        return 1
+    unit = options.baseline_unit or cameras.unit
+    if unit is None:
+        raise InputError(
+            f"millimetres need the unit of the baseline, which is {abs(cameras.baseline):g}: "
+            "give --baseline-unit as m, cm or mm"
+        )
+    return MILLIMETRES[unit]
 
 
 def check_in_front(counts: Counts, cameras: Cameras) -> None:

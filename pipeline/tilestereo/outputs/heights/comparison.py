@@ -2,8 +2,9 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,17 @@ from tilestereo.grid import Box, Grid
 from tilestereo.outputs.heights.registration import Patch, Shift, register
 from tilestereo.outputs.heights.surface import Surface, cell_steps
 from tilestereo.outputs.heights.tally import HeightTally
+from tilestereo.outputs.workers import Workers
 from tilestereo.satellite.layers import CellFlag
-from tilestereo.storage.images.truth import open_raster
-from tilestereo.storage.paths import Location
+from tilestereo.storage.images.raster import Image
+from tilestereo.storage.images.truth import as_mask, open_values
 from tilestereo.storage.store.georeference import Georeference, regridded
 
 REACH = 20.0  # m; the longest shift along the reference's rows, and along its columns
 
 _MOST_REACH = 1024  # cells, which bounds the memory for a reference finer than 2 cm
 _WINDOW = 512  # cells on a side of what is scored at once
+_TASK = 4 * _WINDOW  # of what one task scores, whose result has two histograms
 _PATCH = 256  # the same for the registration's sample
 _SAMPLE_CELLS = 2**20  # with a reference, at which that sample is enough
 _SAMPLE_VALUES = 2**23  # of the model around them, at which it is full
@@ -62,14 +65,31 @@ def _windows(area: Box, side: int) -> list[Box]:
     return [grid.core(tile).clipped(area) for tile in grid.touching(area)] if area.area else []
 
 
+@contextlib.contextmanager
+def _finding_white(mask: Image) -> Iterator[Callable[[Box], float]]:
+    """Is the job that returns the brightest value in a window of a mask."""
+    with open_values(mask) as read:
+        yield lambda box: float(np.nanmax(read(*box.slices), initial=0))
+
+
+@dataclasses.dataclass
+class _Tallies:
+    """The errors in a part of the reference."""
+
+    all: HeightTally = dataclasses.field(default_factory=HeightTally)
+    measured: HeightTally = dataclasses.field(default_factory=HeightTally)  # with filled cells as holes
+    covered: int = 0  # cells that lie under the model's grid
+
+
 class Comparison:
     """A surface model, registered to a reference. Construction raises InputError if they do not overlap.
 
     Attributes:
         shift: What brings the model onto the reference, in the reference's cells.
+        sources: What a worker must see.
     """
 
-    def __init__(self, model: Surface, reference: Surface, scoring: Scoring) -> None:
+    def __init__(self, model: Surface, reference: Surface, scoring: Scoring, workers: Workers) -> None:
         self._model = model
         self._reference = reference
         self._scoring = scoring
@@ -80,7 +100,16 @@ class Comparison:
             raise InputError(f"{model.name} and {reference.name} do not overlap on the map")
         self._steps = cell_steps(self._place, overlap)
         self._inner = self._inside_border()
-        self.shift = self._registration() if scoring.register else Shift()
+        self._workers = workers
+        self.sources = [model.source, reference.source]
+        workers.require(self.sources)
+        self.shift = (
+            workers.map("registration", Comparison._registration, [self])[0] if scoring.register else Shift()
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker gets all but the workers."""
+        return {name: value for name, value in vars(self).items() if name != "_workers"}
 
     def _in_cells(self, metres: float) -> Array:
         """Returns a length in the reference's rows, and in its columns."""
@@ -124,60 +153,79 @@ class Comparison:
         columns = sign * self.shift.columns
         return Box(box.top + rows, box.left + columns, box.bottom + rows, box.right + columns)
 
-    def _scored_windows(self, area: Box, mask: Location | None) -> Iterator[tuple[Box, Array]]:
-        """Yields each window of an area with the reference's heights, which are NaN outside the mask."""
-        with contextlib.ExitStack() as files:
-            if mask is not None:
-                shape = self._reference.grid.shape
-                read_mask = files.enter_context(open_raster(mask, shape, "the reference"))
-                whole = _windows(self._reference.grid.image, _WINDOW)
-                white = max(np.nanmax(read_mask(*box.slices), initial=0) for box in whole)
-                if not white:
-                    raise InputError(f"the mask {mask} is black all over, so there is nothing to score")
-            for box in _windows(area, _WINDOW):
-                heights = self._reference.heights(box)
-                if mask is not None:
-                    heights[read_mask(*box.slices) != white] = np.nan
-                yield box, heights
+    def _tallies(self, area: Box, is_scored: Array | None) -> _Tallies:
+        """Scores an area of the reference: all of it, or where a (y, x) bool array is true."""
+        names = [name for name in ("height", "sigma", "flags") if name in self._model.layer_names]
+        tallies = _Tallies()
+        for box in _windows(area, _WINDOW):
+            reference = self._reference.heights(box)
+            if is_scored is not None:
+                reference[~is_scored[box.within(area)]] = np.nan
+            model = self._model.at_centres(self._place, self._moved(box, -1), names)
+            tallies.covered += int(np.count_nonzero(model["inside"]))
+            if not self._scoring.whole_reference:
+                reference[~model["inside"]] = np.nan
+            heights = model["height"] + np.float32(self.shift.up)
+            tallies.all.add(heights, reference, model.get("sigma"))
+            if "flags" in model:
+                heights[model["flags"] != CellFlag.MEASURED] = np.nan
+                tallies.measured.add(heights, reference, model.get("sigma"))
+        return tallies
 
-    def scores(self, mask: Location | None = None) -> dict[str, Any]:
+    @contextlib.contextmanager
+    def _tallying(self, mask: Image | None, white: float) -> Iterator[Callable[[Box], _Tallies]]:
+        """Is the job that scores an area where the mask is `white`."""
+        with open_values(mask) if mask else contextlib.nullcontext() as read:
+            yield lambda area: self._tallies(area, read(*area.slices) == white if read else None)
+
+    def _white(self, mask: Image) -> float:
+        """Returns a mask's brightest value, or raises InputError if that is black."""
+        job = functools.partial(_finding_white, mask)
+        white = max(
+            self._workers.map_windows("mask", job, _windows(self._reference.grid.image, _TASK), [mask])
+        )
+        if not white:
+            raise InputError(f"the mask {mask.name} is black all over, so there is nothing to score")
+        return white
+
+    def scores(self, mask_source: Any = None) -> dict[str, Any]:
         """Returns the scores of `HeightTally`, with the keys that docs/guide/evaluate.md lists.
 
         Args:
-            mask: An image of the reference's size, which is white where cells are to be scored.
+            mask_source: An image of the reference's size, which is white where cells are to be scored.
 
         Raises:
             InputError: There is no cell to score, or the model has a height in none.
         """
-        is_whole = self._scoring.whole_reference
-        area = self._inner if is_whole else self._inner.clipped(self._moved(self._extent, 1))
-        names = [name for name in ("height", "sigma", "flags") if name in self._model.layer_names]
-        tally = HeightTally()
-        measured = HeightTally()
-        covered = 0
-        for box, reference in self._scored_windows(area, mask):
-            model = self._model.at_centres(self._place, self._moved(box, -1), names)
-            covered += int(np.count_nonzero(model["inside"]))
-            if not is_whole:
-                reference[~model["inside"]] = np.nan
-            heights = model["height"] + np.float32(self.shift.up)
-            tally.add(heights, reference, model.get("sigma"))
-            if "flags" in model:
-                heights[model["flags"] != CellFlag.MEASURED] = np.nan
-                measured.add(heights, reference, model.get("sigma"))
+        mask = (
+            None if mask_source is None else as_mask(mask_source, self._reference.grid.shape, "the reference")
+        )
+        job = functools.partial(self._tallying, mask, self._white(mask) if mask else 0)
+        area = (
+            self._inner
+            if self._scoring.whole_reference
+            else self._inner.clipped(self._moved(self._extent, 1))
+        )
+        sources = [*self.sources, mask] if mask else self.sources
+        total = _Tallies()
+        for _, part in self._workers.each_window("scoring", job, _windows(area, _TASK), sources):
+            total.all.merge(part.all)
+            total.measured.merge(part.measured)
+            total.covered += part.covered
+        tally = total.all
         self._check_something_scored(tally, mask)
         east, north = np.array([self.shift.rows, self.shift.columns]) @ self._steps + 0.0  # never -0.0
         shift = {"east": float(east), "north": float(north), "up": self.shift.up}
         return {
             "heights_above": self._model.datum,
             "cells": tally.cells,
-            "reference_covered": 100 * covered / self._inner.area,
+            "reference_covered": 100 * total.covered / self._inner.area,
             **tally.scores(),
             "shift": shift if self._scoring.register else None,
-            "measured": measured.scores() if "flags" in names else None,
+            "measured": total.measured.scores() if "flags" in self._model.layer_names else None,
         }
 
-    def _check_something_scored(self, tally: HeightTally, mask: Location | None) -> None:
+    def _check_something_scored(self, tally: HeightTally, mask: Image | None) -> None:
         """Raises InputError unless some scored cell has a height in both surfaces."""
         limits = {"the border": self._scoring.border, "the mask": mask}
         within = " and ".join(name for name, is_given in limits.items() if is_given)

@@ -11,7 +11,7 @@ from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.grid import Box, Grid
 from tilestereo.outputs.reader import StoreReader, mosaic
-from tilestereo.storage import probes
+from tilestereo.outputs.workers import Source
 from tilestereo.storage.heights import HeightFile
 from tilestereo.storage.lattice import through_lattice
 from tilestereo.storage.paths import Location
@@ -54,7 +54,7 @@ class Surface:
         grid: Its cells, cut into the chunks in which they are read.
         layer_names: `height`, in metres with NaN for no value, and any further layers of a store.
         chunk: Returns one chunk of a layer.
-        probe: Shows that a worker sees it.
+        source: The file or the store.
         datum: What the heights are above, if that is known.
     """
 
@@ -63,7 +63,7 @@ class Surface:
     grid: Grid
     layer_names: Sequence[str]
     chunk: Callable[[str, int], Array]
-    probe: probes.VisibilityProbe
+    source: Source
     datum: str | None = None
 
     @classmethod
@@ -74,7 +74,7 @@ class Surface:
         file = HeightFile(path)
         grid = Grid(file.shape, (_FILE_CHUNK, _FILE_CHUNK))
         read_chunk = _CachedChunks(functools.partial(_file_chunk, file, grid))
-        return cls(str(path), file.georeference, grid, ["height"], read_chunk, probes.of_file(file.location))
+        return cls(str(path), file.georeference, grid, ["height"], read_chunk, file)
 
     @classmethod
     def of_store(cls, reader: StoreReader) -> "Surface":
@@ -85,9 +85,7 @@ class Surface:
         assert place is not None
         read_chunk = _CachedChunks(reader.chunk)
         datum = reader.attributes["vertical_datum"]
-        return cls(
-            str(reader.path), place, reader.grid, reader.layer_names, read_chunk, reader.probe(), datum
-        )
+        return cls(str(reader.path), place, reader.grid, reader.layer_names, read_chunk, reader, datum)
 
     def heights(self, box: Box) -> Array:
         """Returns a new (y, x) float32 array of a box that meets the grid, with NaN beyond the grid."""

@@ -28,10 +28,23 @@ class HeightTally:
         self._right = 0
         self._with_sigma = 0
         self._within_two_sigma = 0
-        self._signed_sum = 0.0
-        self._absolute_sum = 0.0
-        self._square_sum = 0.0
+        self._sums: list[tuple[float, float, float]] = []  # each window's: signed, absolute and squared
         self._histogram = np.zeros(_BINS, np.int64)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the empty bins, which are most."""
+        bins = np.flatnonzero(self._histogram).astype(np.int32)
+        return {**vars(self), "_histogram": (bins, self._histogram[bins])}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        bins, counts = state["_histogram"]
+        vars(self).update(state, _histogram=np.zeros(_BINS, np.int64))
+        self._histogram[bins] = counts
+
+    def merge(self, other: "HeightTally") -> None:
+        """Adds another's windows. The scores do not depend on the order."""
+        for name, value in vars(other).items():
+            vars(self)[name] += value
 
     def add(self, model: Array, reference: Array, sigma: Array | None = None) -> "HeightTally":
         """Adds one window, and returns this tally.
@@ -44,9 +57,7 @@ class HeightTally:
         errors = np.abs(signed)
         self.with_height += errors.size
         self._right += int(np.count_nonzero(errors <= TOLERANCE))
-        self._signed_sum += float(signed.sum())
-        self._absolute_sum += float(errors.sum())
-        self._square_sum += float(np.square(errors).sum())
+        self._sums.append((float(signed.sum()), float(errors.sum()), float(np.square(errors).sum())))
         bins = errors.astype(np.float32).view(np.int32) >> _DROPPED_BITS
         self._histogram += np.bincount(bins, minlength=_BINS)
         if sigma is not None:
@@ -68,12 +79,13 @@ class HeightTally:
         percentage of the cells with a sigma. A score that has no cells is None.
         """
         count = self.with_height
+        signed, absolute, squared = (math.fsum(sums[kind] for sums in self._sums) for kind in range(3))
         return {
             "completeness": 100 * self._right / self.cells,
             "with_height": 100 * count / self.cells,
             "median_error": self._median_error() if count else None,
-            "mean_error": self._absolute_sum / count if count else None,
-            "rms_error": math.sqrt(self._square_sum / count) if count else None,
-            "bias": self._signed_sum / count if count else None,
+            "mean_error": absolute / count if count else None,
+            "rms_error": math.sqrt(squared / count) if count else None,
+            "bias": signed / count if count else None,
             "within_2_sigma": 100 * self._within_two_sigma / self._with_sigma if self._with_sigma else None,
         }

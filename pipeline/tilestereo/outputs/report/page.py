@@ -1,18 +1,18 @@
 """Rendering a report's Jinja template into a file. Every value is escaped for HTML."""
 
 import re
+from collections.abc import Mapping
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from tilestereo.outputs.target import write_file
+from tilestereo.storage.paths import Location
 
 # The scores that a page's tables show as percentages.
 SCORES = ("bad-0.5", "bad-1", "bad-2", "bad-3", "bad-4", "D1")
 
-_BASE_PACKAGE = "tilestereo.outputs.report"  # whose templates every page builds on
 # The folders of an absolute path or a URL, at the start of a word or after an opening bracket.
 _FOLDERS = re.compile(r"(?<![^\s(])(\w+:/)?/([^\s/]+/)+")
 
@@ -43,17 +43,23 @@ def without_folders(message: str) -> str:
     return _FOLDERS.sub("", message)
 
 
-def write_page(file: Path, package: str, template: str, **values: Any) -> None:
+def has_tiles(record: Mapping[str, Any]) -> bool:
+    """Returns whether a match had several tiles. The rounds of one tile say nothing."""
+    return any(
+        sum(stage["tiles_by_round"]) > 1 or stage["pending_tiles"] for stage in record["stages"].values()
+    )
+
+
+def write_page(file: Location, template: str, **values: Any) -> None:
     """Renders a template into `file`, which is written whole or not at all.
 
     Args:
         file: The page to write.
-        package: The package whose folder `templates` holds `template`.
         template: The template's file name. It may extend base.html and import parts.html.
         **values: The template's variables.
     """
     environment = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(package), jinja2.PackageLoader(_BASE_PACKAGE)]),
+        loader=jinja2.PackageLoader("tilestereo.outputs.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -65,5 +71,9 @@ def write_page(file: Path, package: str, template: str, **values: Any) -> None:
         "file_name": _file_name,
         "without_folders": without_folders,
     }
-    environment.globals |= {"SCORES": SCORES, "version": metadata.version("tilestereo")}
+    environment.globals |= {
+        "SCORES": SCORES,
+        "has_tiles": has_tiles,
+        "version": metadata.version("tilestereo"),
+    }
     write_file(file, environment.get_template(template).render(values).encode(errors="replace"))

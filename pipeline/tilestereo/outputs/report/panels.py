@@ -9,8 +9,8 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.outputs.report import tuning
+from tilestereo.outputs.report.cells import SampledBox
 from tilestereo.outputs.report.paint import CONFIDENCE_COLOURS, ColourScale, bulk_scale, data_uri, rgba
-from tilestereo.outputs.report.sample import SampledBox
 from tilestereo.stereo.flags import Flag
 
 
@@ -65,6 +65,19 @@ ERROR_LEGEND = [
     LegendEntry("#d0202f", "more, or missing"),
     LegendEntry("#15181d", "not scored"),  # opaque, since sparse truth would be lost on a chequered ground
 ]
+_ALIGNMENT_LEGEND = [
+    LegendEntry("#909090", "they agree"),
+    LegendEntry("#ff0000", "left is brighter"),
+    LegendEntry("#00ffff", "right is brighter"),
+]
+
+GREYS = ("#000000", "#ffffff")
+_HILLSHADE_SCALE = ColourScale(1, 255, GREYS)
+
+
+def paint_hillshade(shade: Array) -> Array:
+    """Returns a (y, x) hillshade as (y, x, 4) uint8 RGBA, transparent where it is 0."""
+    return _HILLSHADE_SCALE.paint(np.where(shade, shade, np.nan))
 
 
 def flag_legend(counts: Mapping[str, int] | None = None) -> list[LegendEntry]:
@@ -147,13 +160,14 @@ def make_panels(
     outline: Box | None = None,
     thumbnails: bool = False,
 ) -> list[Panel]:
-    """Returns the panels of the left image, disparity, confidence, flags, truth and error, in that order.
+    """Returns the panels of the left image, disparity, hillshade, confidence, flags, alignment and truth.
 
     Args:
-        sampled: The layers. Without `left` or `truth` among them, the panels that need it are left out.
+        sampled: The layers. Without `left`, `alignment` or `truth`, the panels that need it are left out.
         counts: The run's pixel counts, for the shares in the flags' legend.
         outline: A box to frame in the left image, in the full image's pixels.
-        thumbnails: Whether to compress every picture with loss, and to leave out the truth's own panel.
+        thumbnails: Whether to compress every picture with loss, and to leave out the hillshade and
+            the truth's own panel.
     """
     layers = sampled.layers
     quality = tuning.THUMBNAIL_QUALITY if thumbnails else None
@@ -165,6 +179,14 @@ def make_panels(
     scale = bulk_scale(layers["disparity"], layers["flags"])
     panels.append(scaled_panel("Disparity", "in pixels", layers["disparity"], scale, quality))
 
+    if not thumbnails:
+        note = "the disparity as a relief, lit from the top left"
+        panels.append(
+            Panel(
+                "Hillshade", note, data_uri(paint_hillshade(layers["hillshade"]), tuning.PHOTOGRAPH_QUALITY)
+            )
+        )
+
     confidence = np.where(layers["flags"] & Flag.NO_DATA.value, np.nan, layers["confidence"])
     note = "probability that the error is at most 1 px"
     panels.append(scaled_panel("Confidence", note, confidence, _CONFIDENCE_SCALE, quality))
@@ -172,6 +194,11 @@ def make_panels(
     flags = data_uri(_paint_flags(layers["flags"]), quality)
     note = "why a value is not a consistent measurement"
     panels.append(Panel("Flags", note, flags, legend=flag_legend(counts)))
+
+    if "alignment" in layers:
+        note = "the right view moved along its rows by the disparity, over the left"
+        picture = data_uri(layers["alignment"], tuning.PHOTOGRAPH_QUALITY)
+        panels.append(Panel("Alignment", note, picture, legend=_ALIGNMENT_LEGEND))
 
     if "truth" in layers:
         if not thumbnails:

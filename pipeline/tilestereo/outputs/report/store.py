@@ -3,30 +3,27 @@
 import contextlib
 from collections.abc import Callable, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tilestereo.datasets.manifest import Entry, Manifest, Truth, fingerprint
 from tilestereo.errors import InputError, RemoteError
-from tilestereo.outputs.evaluate import check_no_scoring, compare, score
+from tilestereo.outputs.disparities.benchmarks import headline_of
+from tilestereo.outputs.evaluate import check_no_scoring, compare, score, truth_of_match
 from tilestereo.outputs.heights.comparison import Scoring
 from tilestereo.outputs.heights.surface import Surface
 from tilestereo.outputs.info import info
-from tilestereo.outputs.left_image import open_left_image
+from tilestereo.outputs.left_image import left_location, open_left_image, open_right_image
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.report import tuning
+from tilestereo.outputs.report.cells import SampledBox
 from tilestereo.outputs.report.page import without_folders, write_page
 from tilestereo.outputs.report.panels import Panel, make_panels
-from tilestereo.outputs.report.sample import (
-    SampledBox,
-    StoreSample,
-    reduction_step,
-    sample_store,
-    sample_surface_model,
-)
+from tilestereo.outputs.report.sample import StoreSample, reduction_step, sample_match, sample_surface_model
 from tilestereo.outputs.report.surface_panels import make_surface_panels
+from tilestereo.outputs.report.views import add_views
+from tilestereo.outputs.workers import Placement, Workers
 from tilestereo.settings import flatten
 from tilestereo.storage.paths import Location, location
 
@@ -45,8 +42,9 @@ def _truth_from_batch(store: Location) -> Truth | None:
 
 
 def _truth_of_entry(entry: Entry, store: Location) -> Truth | None:
-    """Returns a pair's widest truth, unless its files have gone or the store has changed since the batch."""
-    truth = next(iter(entry.item.truths.values()))
+    """Returns the truth that a pair's data set scores, unless it has gone or the store has since changed."""
+    truths = entry.item.truths
+    truth = truths.get(headline_of(entry.item.first_image).mask) or next(iter(truths.values()))
     files_exist = all(location(file).is_file() for file in (truth.file, truth.mask) if file)
     if files_exist and fingerprint(store) == entry.run["fingerprint"]:
         return truth
@@ -67,81 +65,97 @@ def _pictures(
 ) -> dict[str, Any]:
     """Returns a template's variables for the overview, and for the detail if the overview is reduced."""
     overview, detail = sample
-    shows_detail = overview.step > 1
     return {
         "span": _span(overview, layer),
         "overview": overview,
-        "panels": panels_of(overview, counts=counts, outline=detail.box if shows_detail else None),
+        "panels": panels_of(overview, counts=counts, outline=detail.box if detail else None),
         "detail": detail,
-        "detail_panels": panels_of(detail) if shows_detail else [],
+        "detail_panels": panels_of(detail) if detail else [],
     }
 
 
 def _match_values(
-    reader: StoreReader, step: int, left: Location | None, truth: Truth | None, omissions: list[str]
+    reader: StoreReader, step: int, left: Location | None, truth: Truth | None, workers: Workers
 ) -> dict[str, Any]:
-    """Returns the variables that store.html has of its own, and adds to `omissions`."""
+    """Returns the variables that store.html has of its own, among them `omissions`."""
+    omissions: list[str] = []
     left_image = open_left_image(
         reader, left, lambda reason: omissions.append(f"the page has no left image, since {reason}")
     )
-    scores = score(reader.path, {"all": truth})["all"] if truth else None
-    sample = sample_store(reader, step, left_image, truth)
-    pictures = _pictures(sample, make_panels, reader.attributes["run"]["pixels"], reader.main_layer)
-    return {"lacks_left": left_image is None, "scores": scores, **pictures}
+    right_image = left_image and open_right_image(
+        reader,
+        lambda reason: omissions.append(f"the page does not show the views' alignment, since {reason}"),
+    )
+    scores = score(reader, {"all": truth}, None, workers)["all"] if truth else None
+    opened = truth_of_match(reader, truth.file, truth.mask, truth.divisor) if truth else None
+    sample = sample_match(reader, step, opened, workers)
+    if left_image:
+        for sampled in filter(None, sample):
+            add_views(sampled, left_image, right_image, workers, reader.window[:2])
+    truth_file = str(location(truth.file).resolve()) if truth else None
+    return {
+        "omissions": omissions,
+        "lacks_left": left_image is None,
+        "scores": scores,
+        "headline": headline_of(truth_file, str(left_location(reader) or "")),
+        **_pictures(sample, make_panels, reader.attributes["run"]["pixels"], reader.main_layer),
+    }
 
 
-def _surface_values(reader: StoreReader, step: int, truth: Truth | None, scoring: Scoring) -> dict[str, Any]:
+def _surface_values(
+    reader: StoreReader, step: int, truth: Truth | None, scoring: Scoring, workers: Workers
+) -> dict[str, Any]:
     """Returns the variables that surface.html has of its own."""
     comparison = None
     scores = None
     if truth:
-        comparison = compare(Surface.of_store(reader), truth, scoring)
-        scores = comparison.scores(location(truth.mask) if truth.mask else None)
-    sample = sample_surface_model(reader, step, comparison)
+        comparison = compare(Surface.of_store(reader), truth, scoring, workers)
+        scores = comparison.scores(truth.mask)
+    sample = sample_surface_model(reader, step, comparison, workers)
     panels_of = partial(make_surface_panels, datum=without_folders(reader.attributes["vertical_datum"]))
     pictures = _pictures(sample, panels_of, reader.attributes["run"]["cells"], reader.main_layer)
     return {"scoring": scoring, "scores": scores, **pictures}
 
 
 def report_store(
-    store: Location,
-    file: Path,
+    reader: StoreReader,
+    file: Location,
     left: Location | None,
     truth: Truth | None,
     warnings_of: Callable[[Mapping[str, Any]], list[str]],
-    scoring: Scoring | None = None,
+    scoring: Scoring,
+    placement: Placement,
 ) -> list[str]:
     """Writes the page about one store.
 
     Args:
-        store: A complete store.
+        reader: The store.
         file: The page to write.
         left: An image to show in place of the one that was matched.
         truth: The ground truth. Without it, a store in a batch's folder uses its pair's own.
         warnings_of: Gives the warnings for a run's record. It is passed in because `outputs` may not
             import `api`.
         scoring: How a surface model is scored.
+        placement: Where the store and the images are read.
 
     Returns:
         A sentence for each thing that the page lacks, with the reason.
     """
-    reader = StoreReader(store)
+    store = reader.path
     truth = truth or _truth_from_batch(store.resolve())
     step = reduction_step(reader.grid.shape, tuning.STORE_MAX_SIDE, tuning.STORE_MAX_PIXELS)
     record = reader.attributes["run"]
-    omissions: list[str] = []
-    if reader.is_surface_model:
-        if left is not None:
-            raise InputError(
-                f"--left is for a match, but {store} is a surface model, with its own orthoimage"
-            )
-        values = _surface_values(reader, step, truth, scoring or Scoring())
-    else:
+    if not reader.is_surface_model:
         check_no_scoring(store, scoring)
-        values = _match_values(reader, step, left, truth, omissions)
+    elif left is not None:
+        raise InputError(f"--left is for a match, but {store} is a surface model, with its own orthoimage")
+    with Workers(placement, reader.grid.image.area, [__name__]) as workers:
+        if reader.is_surface_model:
+            values = _surface_values(reader, step, truth, scoring, workers)
+        else:
+            values = _match_values(reader, step, left, truth, workers)
     write_page(
         file,
-        "tilestereo.outputs.report",
         "surface.html" if reader.is_surface_model else "store.html",
         name=store.resolve().name.removesuffix(".zarr"),
         info=info(store),
@@ -150,4 +164,4 @@ def report_store(
         settings=dict(flatten(reader.attributes["settings"])),
         **values,
     )
-    return omissions
+    return list(values.get("omissions", []))

@@ -8,20 +8,20 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.outputs.report import tuning
+from tilestereo.outputs.report.cells import SampledBox
 from tilestereo.outputs.report.paint import CONFIDENCE_COLOURS, ColourScale, bulk_scale, data_uri, rgba
 from tilestereo.outputs.report.panels import (
+    GREYS,
     MEASURED_COLOUR,
     LegendEntry,
     Panel,
+    paint_hillshade,
     photograph_panel,
     scaled_panel,
     share_text,
 )
-from tilestereo.outputs.report.sample import SampledBox
 from tilestereo.satellite.layers import CellFlag
 
-_GREYS = ("#000000", "#ffffff")
-_HILLSHADE_SCALE = ColourScale(1, 255, _GREYS)
 _DIFFERENCE_COLOURS = ("#17407f", "#5b9bd0", "#f4f4f2", "#e9805c", "#9c1328")
 _DIFFERENCE_SCALE = ColourScale(-tuning.MOST_DIFFERENCE, tuning.MOST_DIFFERENCE, _DIFFERENCE_COLOURS, 61)
 _FLAG_COLOURS = {CellFlag.MEASURED: MEASURED_COLOUR, CellFlag.FILLED: "#2fa38a", CellFlag.NONE: "#00000000"}
@@ -50,8 +50,8 @@ def _paint_ortho(ortho: Array) -> Array:
     """Returns (y, x) grey of any unit, stretched, as (y, x, 4) uint8 RGBA."""
     black, white = _ends(ortho, tuning.COLOUR_PERCENTILES)
     if black == white:
-        return ColourScale(black - 1, white + 1, _GREYS).paint(ortho)
-    return ColourScale(black, white, _GREYS).paint(ortho)
+        return ColourScale(black - 1, white + 1, GREYS).paint(ortho)
+    return ColourScale(black, white, GREYS).paint(ortho)
 
 
 def _deviation_scale(deviations: Array) -> ColourScale:
@@ -95,7 +95,7 @@ def make_surface_panels(
     layers = sampled.layers
     quality = tuning.THUMBNAIL_QUALITY if thumbnails else None
     grey_quality = quality or tuning.PHOTOGRAPH_QUALITY
-    shade = _HILLSHADE_SCALE.paint(np.where(layers["hillshade"], layers["hillshade"], np.nan))
+    shade = paint_hillshade(layers["hillshade"])
     scale = bulk_scale(layers["height"], layers["flags"])
     flags = data_uri(rgba(list(_FLAG_COLOURS.values()))[layers["flags"]], quality)
     panels = [

@@ -29,6 +29,13 @@ COLOUR_PERCENTILES = (0.5, 99.5)  # the span of the measured values that the col
 COLOUR_MARGIN = 0.25  # px or m, added at both ends before they are rounded outwards
 MIN_MEASURED_SHARE = 0.01  # unless more of the pixels are measured, the flagged ones set the colours too
 
+# The hillshade of disparities, which have no natural scale against a pixel's width.
+RELIEF_PERCENTILE = 70  # of their slopes, which is drawn as the next
+RELIEF_SLOPE = 0.35
+LEAST_RELIEF = 0.02  # px a cell; on flatter ground only noise would be shown
+
+ALIGNMENT_LEVELS = 33  # greys at which the two views' exposures are made equal
+
 # The other colours of a surface model.
 DEVIATION_PERCENTILES = (0, 98)  # of sigma or of the spread, whose few largest values would hide the rest
 MOST_DIFFERENCE = 3  # m above or below the reference, at which the colours end

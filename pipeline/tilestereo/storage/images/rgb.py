@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tilestereo.arrays import Array, Slices
+from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.settings import Input
 from tilestereo.storage.images.nodata import sentinel_of
@@ -55,7 +55,10 @@ class RgbImage:
         grey: The image as it is matched.
         shape: Its height and width in pixels.
         is_bytes: Whether it has 8 bits, and so needs no contrast stretch.
+        channels: 3, or 1 if red, green and blue are known to be the same.
     """
+
+    channels = 3
 
     def __init__(self, file: Location, options: Input = AS_IT_IS, view: int | None = None) -> None:
         """Takes the arguments of `as_image`."""
@@ -67,6 +70,7 @@ class RgbImage:
             as_image(file, "left", Input(bands=(band,), nodata="none", split=options.split), view=view)
             for band in _colour_bands(self.grey, options)
         ]
+        self.channels = len(self._colours) or 1
 
     def cropped(self, window: Box) -> Self:
         """Returns a part of the image."""
@@ -91,12 +95,6 @@ class RgbImage:
                 return colours
 
             yield read
-
-    def pieces(self) -> Iterator[tuple[Slices, Array]]:
-        """Yields each window with its colours."""
-        with self.open() as read:
-            for box in Box(0, 0, *self.shape).cut((1024, 1024)):
-                yield box.slices, read(*box.slices)
 
     def levels(self, sample: Array) -> Levels:
         """Returns the contrast stretch for a sample, of any shape, of the colours that `open` gives.

@@ -1,19 +1,18 @@
-"""Ground truth and the masks that pick the pixels to score, read by window from any form of image."""
+"""Maps of disparities, and the masks that pick the pixels to score, read by window from any form of image."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
+from tilestereo.storage.images.gdal import open_dataset
 from tilestereo.storage.images.opening import as_image
 from tilestereo.storage.images.pfm import ImagePfm
-from tilestereo.storage.images.raster import Image, Reader, as_floats, shape_text
-from tilestereo.storage.images.rows import RowFile
-from tilestereo.storage.images.zarr_folder import ImageZarr
-from tilestereo.storage.paths import Location
+from tilestereo.storage.images.raster import Image, ImageFile, Reader, shape_text
+from tilestereo.storage.images.windows import by_window
 
 # The values that mean "unknown" without any tag.
 _UNKNOWN_IF_UNSIGNED = (0,)
@@ -22,19 +21,19 @@ _UNKNOWN_IF_SIGNED = (-999, -9999)  # the first is US3D's
 _KITTI_DIVISOR = 256  # of its 16-bit PNG files
 
 
-def _require_shape(path: Location, image: Image, shape: tuple[int, int], owner: str = "the store") -> None:
+def require_shape(image: Image, shape: tuple[int, int], owner: str = "the store") -> None:
     """Raises an InputError unless the image has the `shape` of `owner`."""
     if image.shape != shape:
-        raise InputError(f"{path} is {shape_text(image.shape)} px, but {owner} is {shape_text(shape)}")
+        raise InputError(f"{image.name} is {shape_text(image.shape)} px, but {owner} is {shape_text(shape)}")
 
 
-def _refusing_colour(read: Reader, path: Location) -> Reader:
+def _refusing_colour(read: Reader, name: str) -> Reader:
     """Turns a reader of grey and chroma into one of grey, which raises InputError if there is any chroma."""
 
     def read_grey(rows: slice, columns: slice) -> Array:
         planes = read(rows, columns)
         if (np.abs(planes[1:]) > 0).any():
-            raise InputError(f"{path} is in colour, or its bands differ, so it is no map of disparities")
+            raise InputError(f"{name} is in colour, or its bands differ, so it is no map of disparities")
         grey: Array = planes[0]
         return grey
 
@@ -42,82 +41,98 @@ def _refusing_colour(read: Reader, path: Location) -> Reader:
 
 
 @contextlib.contextmanager
-def _open_for_random_access(path: Location, image: Image) -> Iterator[Reader]:
-    """Yields a reader of the image's grey for which any window is cheap.
-
-    A file that is decoded in whole rows is first copied, unit by unit, to a temporary file of float32.
-    """
+def open_values(image: Image) -> Iterator[Reader]:
+    """Yields a function that reads any window of a mask or a map, as (y, x) with NaN for no data."""
     if isinstance(image, ImagePfm) and image.band_count == 1:
         # As it is stored: that is faster, and infinity in such a mask is its white, not missing data.
         with image.open_first_band() as read:
             yield read
         return
-    height, width = image.shape
-    unit_height, unit_width = image.unit
     with image.open() as read_planes:
-        read = _refusing_colour(read_planes, path) if image.colour else as_floats(read_planes)
-        if isinstance(image, ImagePfm | ImageZarr) or unit_width < width:
-            yield read
-            return
-        with tempfile.TemporaryFile() as file:
-            copy = RowFile(file, image.shape)
-            columns = slice(0, width)
-            for top in range(0, height, unit_height):
-                rows = slice(top, min(top + unit_height, height))
-                copy.write(rows, columns, read(rows, columns))
-            yield copy.read
+        read = _refusing_colour(read_planes, image.name) if image.colour else read_planes
+        with by_window(image, read) as read_window:
+            yield read_window
 
 
-@contextlib.contextmanager
-def open_raster(path: Location, shape: tuple[int, int], owner: str = "the store") -> Iterator[Reader]:
-    """Yields a function that reads any window of a mask, as (y, x) floats of grey with NaN for no data.
+def as_mask(source: Any, shape: tuple[int, int], owner: str = "the store") -> Image:
+    """Returns anything that `as_image` takes as a mask, or raises InputError if it has another shape."""
+    image = as_image(source, "mask")
+    require_shape(image, shape, owner)
+    return image
+
+
+class DisparityMap:
+    """Disparities as data sets and other programs store them. It holds no open file.
 
     Args:
-        path: Any file or Zarr folder that `as_image` opens.
-        shape: The store's height and width.
-        owner: What has that shape, for a message, if it is not the store.
-
-    Raises:
-        InputError: If the mask cannot be read, or has another shape.
-    """
-    image = as_image(path, "mask")
-    _require_shape(path, image, shape, owner)
-    with _open_for_random_access(path, image) as read:
-        yield read
-
-
-@contextlib.contextmanager
-def open_truth(path: Location, shape: tuple[int, int], divisor: float | None) -> Iterator[Reader]:
-    """Yields a function that reads any window of ground truth, as (y, x) floats in pixels.
-
-    An unknown disparity is not finite.
-
-    Args:
-        path: Any file or Zarr folder that `as_image` opens.
-        shape: The store's height and width.
-        divisor: What the file holds for a disparity of one pixel. The default is 1 for floats and signed
+        source: Anything that `as_image` takes.
+        name: What messages call an array.
+        divisor: What it holds for a disparity of one pixel. The default is 1 for floats and signed
             integers, and KITTI's 256 for a 16-bit PNG. Other unsigned integers have none.
+        option: The option that gives the divisor, for a message.
+        unknown: A stored value that means no disparity, beside the usual ones.
 
-    Raises:
-        InputError: If the truth cannot be read, has another shape, is in colour, or lacks a divisor.
+    Attributes:
+        image: The stored values.
+        is_kitti_png: Whether it is a 16-bit PNG.
     """
-    image = as_image(path, "truth", colour=True)
-    _require_shape(path, image, shape)
-    with _open_for_random_access(path, image) as read:
+
+    def __init__(
+        self,
+        source: Any,
+        name: str = "truth",
+        divisor: float | None = None,
+        option: str = "--divisor",
+        unknown: float | None = None,
+    ) -> None:
+        self.image = image = as_image(source, name, colour=True)
         is_unsigned = image.dtype.kind in "ub"
-        if divisor is None and is_unsigned:
-            if path.suffix.lower() != ".png" or image.dtype != np.uint16:
-                raise InputError(
-                    f"{path} holds whole numbers of an unknown scale: give --divisor (1 if they are pixels)"
-                )
-            divisor = _KITTI_DIVISOR
-        unknown_values = _UNKNOWN_IF_UNSIGNED if is_unsigned else _UNKNOWN_IF_SIGNED
+        is_png = image.location is not None and image.location.suffix.lower() == ".png"
+        self.is_kitti_png = is_png and image.dtype == np.uint16
+        self._divisor = divisor or (_KITTI_DIVISOR if self.is_kitti_png else None if is_unsigned else 1)
+        self._option = option
+        usual = _UNKNOWN_IF_UNSIGNED if is_unsigned else _UNKNOWN_IF_SIGNED
+        self._unknown = usual if unknown is None else (*usual, unknown)
 
-        def read_disparities(rows: slice, columns: slice) -> Array:
-            stored = read(rows, columns)
-            disparities: Array = stored / (divisor or 1)
-            for unknown in unknown_values:
-                np.copyto(disparities, np.nan, where=stored == unknown)
-            return disparities
+    def stated_sign(self) -> str | None:
+        """Returns "x-d" or "x+d" if the file has the tag that `export` writes."""
+        if not isinstance(self.image, ImageFile):
+            return None
+        with open_dataset(self.image.location, self.image.name) as dataset:
+            convention = dataset.tags().get("sign_convention")
+        if convention is None:
+            return None
+        return "x+d" if "x +" in convention else "x-d"
 
-        yield read_disparities
+    @contextlib.contextmanager
+    def open(self) -> Iterator[Reader]:
+        """Yields a function that reads any window, as (y, x) floats in pixels. Unknown ones are not finite.
+
+        Raises:
+            InputError: The map cannot be read, is in colour, or lacks a divisor.
+        """
+        divisor = self._divisor
+        if divisor is None:
+            raise InputError(
+                f"{self.image.name} holds whole numbers of an unknown scale: "
+                f"give {self._option} (1 if they are pixels)"
+            )
+        with open_values(self.image) as read:
+
+            def read_disparities(rows: slice, columns: slice) -> Array:
+                stored = read(rows, columns)
+                disparities: Array = stored / divisor
+                for unknown in self._unknown:
+                    np.copyto(disparities, np.nan, where=stored == unknown)
+                return disparities
+
+            yield read_disparities
+
+
+def as_truth(
+    source: Any, shape: tuple[int, int], divisor: float | None, owner: str = "the store"
+) -> DisparityMap:
+    """Returns ground truth, or raises InputError unless it has `owner`'s shape."""
+    truth = DisparityMap(source, divisor=divisor)
+    require_shape(truth.image, shape, owner)
+    return truth

@@ -5,11 +5,14 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO
 
-import numpy as np
-
 from tilestereo.arrays import Array
-from tilestereo.storage.images.raster import Image, Reader, as_floats
+from tilestereo.storage.images.raster import SQUARE_UNIT, Image, Reader, as_floats
 from tilestereo.storage.images.rows import RowFile
+
+
+def is_in_rows(image: Image) -> bool:
+    """Returns whether an image is decoded in whole rows, and is wider than one window."""
+    return image.unit[1] >= image.shape[1] > SQUARE_UNIT[1]
 
 
 class _RowCache:
@@ -46,7 +49,7 @@ def by_window(image: Image, read: Reader) -> Iterator[Reader]:
     An image in whole rows needs a temporary file, which has no name, for one row of windows.
     """
     read = as_floats(read)
-    if image.unit[1] < image.shape[1] or np.prod(image.shape) <= np.prod(image.unit):
+    if not is_in_rows(image):
         yield read
         return
     with tempfile.TemporaryFile() as file:

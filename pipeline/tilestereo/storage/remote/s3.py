@@ -1,7 +1,7 @@
 """Buckets on S3, through s3fs's connection. Each operation is one request."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from fsspec.asyn import sync
@@ -14,6 +14,7 @@ from tilestereo.storage.remote.service import Entry, Failure, Part
 _CAUSES_BY_CODE = {
     "404": service.MISSING,
     "NoSuchKey": service.MISSING,
+    "NoSuchUpload": service.MISSING,
     "403": service.DENIED,
     "AccessDenied": service.DENIED,
     "NoSuchBucket": service.NO_BUCKET,
@@ -108,6 +109,24 @@ class _S3:
     def write(self, file: RemotePath, content: bytes) -> None:
         """Writes a file."""
         self._files.pipe_file(f"{file.host}/{file.key}", content)
+
+    def begin_upload(self, file: RemotePath) -> str:
+        """Returns the name of a new multipart upload."""
+        return str(self._call("create_multipart_upload", file, Key=file.key)["UploadId"])
+
+    def upload_part(self, file: RemotePath, upload: str, number: int, content: bytes) -> str:
+        """Uploads a part, and returns its entity tag."""
+        part = {"PartNumber": number + 1, "Body": content}
+        return str(self._call("upload_part", file, Key=file.key, UploadId=upload, **part)["ETag"])
+
+    def finish_upload(self, file: RemotePath, upload: str, receipts: Sequence[str]) -> None:
+        """Makes the file appear."""
+        parts = {"Parts": [{"PartNumber": number, "ETag": tag} for number, tag in enumerate(receipts, 1)]}
+        self._call("complete_multipart_upload", file, Key=file.key, UploadId=upload, MultipartUpload=parts)
+
+    def abort_upload(self, file: RemotePath, upload: str) -> None:
+        """Removes an upload's parts."""
+        self._call("abort_multipart_upload", file, Key=file.key, UploadId=upload)
 
     def remove(self, file: RemotePath) -> None:
         """Removes a file."""

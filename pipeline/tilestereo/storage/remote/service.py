@@ -82,6 +82,22 @@ class Service(Protocol):
         """Yields the names in a folder that start with `prefix`."""
 
 
+class Uploads(Protocol):
+    """A service to which several processes can upload one file. Only S3 is one."""
+
+    def begin_upload(self, file: "RemotePath") -> str:
+        """Returns the name of a new upload."""
+
+    def upload_part(self, file: "RemotePath", upload: str, number: int, content: bytes) -> str:
+        """Uploads the part of this number, from 0, and returns a receipt."""
+
+    def finish_upload(self, file: "RemotePath", upload: str, receipts: Sequence[str]) -> None:
+        """Makes the file appear."""
+
+    def abort_upload(self, file: "RemotePath", upload: str) -> None:
+        """Removes the parts."""
+
+
 @functools.cache
 def connection(scheme: str) -> Service:
     """Returns this process's service for a kind of URL. Its library, slow to import, is loaded only now."""

@@ -1,6 +1,7 @@
 """A batch's figures: plain means of its scores, and Middlebury's and KITTI's means for their pairs."""
 
 import dataclasses
+import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,19 +10,15 @@ from typing import Any, NamedTuple
 
 from tilestereo.datasets.manifest import Entry, Item, Kind, Manifest, Site, fingerprint
 from tilestereo.errors import InputError
+from tilestereo.outputs.disparities.benchmarks import MIDDLEBURY_WEIGHTS
 from tilestereo.outputs.evaluate import MASKS
 from tilestereo.outputs.reader import StoreReader
+from tilestereo.outputs.workers import Placement, Workers
 from tilestereo.storage.paths import Location
 
 # The scores of a surface model that a batch sums up.
 HEIGHT_SCORES = ("completeness", "with_height", "median_error", "mean_error", "rms_error", "within_2_sigma")
 
-# MiddEval3's training scenes. The hardest count half.
-_MIDDLEBURY_WEIGHTS = {
-    **dict.fromkeys(["Adirondack", "ArtL", "Jadeplant", "Motorcycle", "MotorcycleE"], 1.0),
-    **dict.fromkeys(["Piano", "Pipes", "PlaytableP", "Recycle", "Teddy"], 1.0),
-    **dict.fromkeys(["PianoL", "Playroom", "Playtable", "Shelves", "Vintage"], 0.5),
-}
 _KITTI_FRAME = re.compile(r"\d{6}_10\.\w+")  # the file name of a left image
 
 _WIDEST = "widest"  # stands for each pair's first mask, whichever that is
@@ -73,9 +70,9 @@ def _contributions(item: Item, scores: Mapping[str, Any]) -> Iterator[_Contribut
     *folders, file = re.split(r"[/\\]", item.left)
     scene = folders[-1] if folders else ""
     yield _Contribution("plain_mean", scores, 1)
-    if scene in _MIDDLEBURY_WEIGHTS and file.startswith("im0."):
+    if scene in MIDDLEBURY_WEIGHTS and file.startswith("im0."):
         without_d1 = {**scores, "D1": None}
-        yield _Contribution("middlebury_weighted_mean", without_d1, _MIDDLEBURY_WEIGHTS[scene])
+        yield _Contribution("middlebury_weighted_mean", without_d1, MIDDLEBURY_WEIGHTS[scene])
     if _KITTI_FRAME.fullmatch(file):
         kitti_scores = {name: scores[name] for name in ("pixels", "D1", "bad-3")}
         yield _Contribution("kitti_pooled", kitti_scores, scores["pixels"])
@@ -123,7 +120,7 @@ def batch_figures(kind: Kind, entries: Iterable[Entry]) -> dict[str, Any]:
     }
 
 
-def verified(entry: Entry, folder: Location) -> Entry:
+def _verified(folder: Location, entry: Entry) -> Entry:
     """Returns `entry`, marked as failed if its store in `folder` is damaged or is not the one it scored."""
     if not entry.matched:
         return entry
@@ -137,7 +134,20 @@ def verified(entry: Entry, folder: Location) -> Entry:
     return entry
 
 
-def evaluate_batch(folder: Location) -> dict[str, Any]:
-    """Returns the figures of the batch in `folder` from its recorded scores, so without the data set."""
-    manifest = Manifest(folder)
-    return batch_figures(manifest.kind(), (verified(entry, folder) for entry in manifest.entries()))
+def workers_for(manifest: Manifest, placement: Placement, module: str) -> Workers:
+    """Returns the workers for a job on all the stores of a batch, whose tasks are in `module`."""
+    workers = Workers(placement, sum(entry.pixels for entry in manifest.entries()), [module])
+    workers.require([manifest])
+    return workers
+
+
+def verified_entries(manifest: Manifest, workers: Workers) -> list[Entry]:
+    """Returns a batch's entries, with those marked as failed whose stores are damaged or replaced."""
+    verify = functools.partial(_verified, manifest.folder.absolute())
+    return workers.map("checking", verify, list(manifest.entries()))
+
+
+def evaluate_batch(manifest: Manifest, placement: Placement) -> dict[str, Any]:
+    """Returns a batch's figures from its recorded scores, so without the data set."""
+    with workers_for(manifest, placement, __name__) as workers:
+        return batch_figures(manifest.kind(), verified_entries(manifest, workers))

@@ -1,0 +1,1 @@
+"""Scoring disparities against ground truth."""

@@ -1,0 +1,147 @@
+"""Exporting every pair or site of a batch, each as one file."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from tilestereo.datasets.manifest import Entry, Manifest, Pair
+from tilestereo.errors import InputError, RunError
+from tilestereo.outputs.export.contents import check_some_store_has_layer
+from tilestereo.outputs.export.export import TASK_MODULES, Export
+from tilestereo.outputs.export.options import SUFFIXES, ExportOptions
+from tilestereo.outputs.export.parts import PartedFile
+from tilestereo.outputs.reader import StoreReader
+from tilestereo.outputs.target import check_not_an_input, check_replaceable, writing
+from tilestereo.outputs.workers import Placement, Workers
+from tilestereo.stereo.geometry.calibration import read_calibration
+from tilestereo.storage.paths import Location, location
+from tilestereo.storage.store.store import Store
+
+_MAX_FAILURES_NAMED = 5
+_MOST_PIXELS_A_TASK = 2**24  # a larger store is shared out among the workers
+
+
+class _Outcome(NamedTuple):
+    """How one store's export went."""
+
+    description: str | None  # of the file, if it was written
+    warnings: list[str]
+    error: str | None = None
+
+
+def export_batch(
+    manifest: Manifest,
+    folder: Location,
+    options: ExportOptions,
+    overwrite: bool,
+    placement: Placement,
+    warn: Callable[[str], None],
+) -> None:
+    """Writes FOLDER/NAME.SUFFIX for each pair or site, and carries on past any that cannot be exported.
+
+    Args:
+        manifest: The batch.
+        folder: Where the files go. It is created if need be.
+        options: What to export of each.
+        overwrite: Whether existing files may be replaced.
+        placement: Where the work is done. Its progress gets a line for each file and each failure.
+        warn: Called with the text of each warning.
+
+    Raises:
+        InputError: The options or the files' paths are refused. Nothing was written.
+        RunError: Some were not exported, while the others were; or a file could not be written.
+    """
+    entries = list(manifest.entries())
+    _check_before_writing(manifest, entries, folder, options, overwrite)
+    if options.calibration:  # a worker has another working directory
+        options = dataclasses.replace(options, calibration=options.calibration.absolute())
+    export = functools.partial(_export_one, manifest.folder.absolute(), folder.absolute(), options)
+    failed = []
+    with Workers(placement, sum(entry.pixels for entry in entries), TASK_MODULES) as workers:
+        for entry, outcome in _outcomes(entries, export, manifest, folder, workers):
+            name = entry.item.name
+            if outcome.error:
+                failed.append(name)
+                placement.progress.say(f"{name}: not exported: {outcome.error}", always=True)
+            else:
+                placement.progress.say(f"wrote {_file_for(entry, folder, options)}: {outcome.description}")
+            for warning in outcome.warnings:
+                warn(f"{name}: {warning}")
+    if failed:
+        failed.sort(key=[entry.item.name for entry in entries].index)
+        names = ", ".join(failed[:_MAX_FAILURES_NAMED])
+        if len(failed) > _MAX_FAILURES_NAMED:
+            names += ", ..."
+        raise RunError(f"{len(failed)} of {len(entries)} {manifest.kind()}s were not exported: {names}")
+
+
+def _outcomes(
+    entries: Sequence[Entry],
+    export: Callable[..., _Outcome],
+    manifest: Manifest,
+    folder: Location,
+    workers: Workers,
+) -> Iterator[tuple[Entry, _Outcome]]:
+    """Exports the entries. A small store is one task, if the workers can write into the folder."""
+    small = [entry for entry in entries if entry.matched and entry.pixels <= _MOST_PIXELS_A_TASK]
+    done = set()
+    if small and workers.are_used:
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        with PartedFile(folder / "batch", workers) as trial:
+            if trial.is_seen:
+                workers.require([manifest])
+                for index, outcome in workers.each("export", export, small):
+                    done.add(small[index].item.name)
+                    yield small[index], outcome
+    for entry in entries:
+        if entry.item.name not in done:
+            yield entry, export(entry, workers)
+
+
+def _check_before_writing(
+    manifest: Manifest, entries: Sequence[Entry], folder: Location, options: ExportOptions, overwrite: bool
+) -> None:
+    """Raises InputError for what would fail them all, and for any file that may not be replaced."""
+    if options.left is not None:
+        raise InputError(f"--left names one image, but {manifest.folder} is a batch of pairs")
+    if not folder.is_dir() and (folder.exists() or folder.suffix.lower() in SUFFIXES):
+        raise InputError(
+            f"{manifest.folder} is a batch, which is exported into a folder, not the file {folder}"
+        )
+    if options.calibration is not None:
+        read_calibration(options.calibration)  # only to see that it can be read
+    matched = [entry for entry in entries if entry.matched]
+    check_some_store_has_layer(options, (entry.item.store(manifest.folder) for entry in matched))
+    for entry in matched:
+        item = entry.item
+        file = _file_for(entry, folder, options)
+        store = item.store(manifest.folder)
+        truth_files = [name for truth in item.truths.values() for name in (truth.file, truth.mask)]
+        check_not_an_input(file, store, Store(store).attributes() or {}, *item.side_files, *truth_files)
+        check_replaceable(file, overwrite)
+
+
+def _file_for(entry: Entry, folder: Location, options: ExportOptions) -> Location:
+    """Returns the path that an entry is exported to."""
+    return folder / f"{entry.item.name}{options.suffix}"
+
+
+def _export_one(
+    batch: Location, folder: Location, options: ExportOptions, entry: Entry, workers: Workers | None = None
+) -> _Outcome:
+    """Exports one store, with a pair's own calibration unless the options name another."""
+    item = entry.item
+    if not entry.matched:
+        return _Outcome(None, [], entry.error or "it is not matched yet")
+    calibration = location(item.calibration) if isinstance(item, Pair) and item.calibration else None
+    file = _file_for(entry, folder, options)
+    warnings: list[str] = []
+    try:
+        export = Export(StoreReader(item.store(batch)), options, warnings.append, calibration)
+        with writing(file):
+            file.parent.mkdir(parents=True, exist_ok=True)
+        return _Outcome(export.write(file, workers or Workers()), warnings)
+    except InputError as error:
+        return _Outcome(None, warnings, str(error))
