@@ -10,7 +10,7 @@ from support.clouds import BlobService, CloudStorage
 from support.command import call, refusal
 from support.servers import connected, files_below, pixels_of, upload
 from support.stores import assert_same_bits
-from support.web import serving
+from support.web import Answer, serving
 from tilestereo.errors import InputError
 from tilestereo.storage.images.opening import as_image
 from tilestereo.storage.paths import location, remove_folder
@@ -19,15 +19,21 @@ pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture(scope="module", params=["gs", "az"])
-def root(request, images):
-    """A bucket with the images in the folder `in`."""
+def server(request):
     with serving({"gs": CloudStorage, "az": BlobService}[request.param]()) as server:
+        server.scheme = request.param
         environment = {
             "STORAGE_EMULATOR_HOST": server.url,
             "AZURE_STORAGE_CONNECTION_STRING": f"BlobEndpoint={server.url}/account",
         }
         with connected(environment):
-            yield upload(images, location(f"{request.param}://bucket/in")).parent
+            yield server
+
+
+@pytest.fixture(scope="module")
+def root(server, images):
+    """A bucket with the images in the folder `in`."""
+    return upload(images, location(f"{server.scheme}://bucket/in")).parent
 
 
 def test_every_form(form, root, views):
@@ -36,6 +42,19 @@ def test_every_form(form, root, views):
 
 def test_a_world_file_is_found(root):
     assert as_image(f"{root}in/left.tif", "left").georeference.transform.c == 100
+
+
+def test_an_image_needs_no_right_to_list(server, root, monkeypatch):
+    answer = server.answer
+
+    def without_listings(request):
+        is_listing = "prefix" in request.query or "delimiter" in request.query
+        return Answer(403) if is_listing or "theirs" in request.path else answer(request)
+
+    monkeypatch.setattr(server, "answer", without_listings)
+    assert as_image(f"{root}in/left.tif", "left").georeference.transform.c == 100
+    with pytest.raises(InputError, match="access is denied"):
+        as_image(f"{root}theirs/left.tif", "left")
 
 
 def test_ranges(root):

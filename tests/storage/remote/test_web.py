@@ -120,6 +120,7 @@ def test_settings_keep_a_query_but_do_not_show_it():
     url = f"https://127.0.0.1/File.tif{QUERY}"
     given = {"left_mask": url, "calibration": url, "dsm.geoid": url, "dsm.masks": [url]}
     settings = pickle.loads(pickle.dumps(resolve(given)))
+    settings = settings.model_copy(update={"dsm": resolve({"dsm": settings.dsm.model_dump()}).dsm})
     for text in settings.left_mask, settings.calibration[0], settings.dsm.geoid, settings.dsm.masks[0]:
         assert location(text) == location(url)
     assert SECRET not in f"{settings!r} {settings.model_dump()} {settings.model_dump_json()}"
@@ -210,3 +211,11 @@ def test_what_only_looks_like_a_local_path_is_refused(name):
 
 def test_a_local_folder_may_start_with_vsi():
     assert location("/vsight/a.tif") == Path("/vsight/a.tif")
+
+
+def test_a_store_can_be_read_from_a_web_server(views, tmp_path):
+    tilestereo.match(*views, tmp_path / "out.zarr", (0, 7))
+    call("export", tmp_path / "out.zarr", tmp_path / "local.pfm")
+    with serving(functools.partial(signed_only, tmp_path)) as server:
+        call("export", f"{server.url}/out.zarr{QUERY}", tmp_path / "web.pfm")
+    assert (tmp_path / "web.pfm").read_bytes() == (tmp_path / "local.pfm").read_bytes()
