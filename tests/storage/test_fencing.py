@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
+import zarr
 
 from support.servers import wait_until
 from tilestereo.errors import TakenOverError
 from tilestereo.storage.store import fencing
 from tilestereo.storage.store.fencing import FencingToken
+from tilestereo.storage.store.store import Store
 
 
 def test_one_look_at_the_owner_covers_the_writes_of_one_lease(tmp_path):
@@ -40,3 +42,18 @@ def test_no_write_of_the_older_run_is_allowed_once_the_newer_one_has_taken_over(
         with pytest.raises(TakenOverError):
             writing.result(timeout=60)
     assert allowed[-1] < taken
+
+
+def test_a_run_that_is_replaced_while_zarr_reads_does_not_write_afterwards(tmp_path):
+    older = Store(tmp_path, FencingToken.candidate(tmp_path).take_over())
+    older.set_attributes({"run": "older"})
+    open_group = zarr.open_group
+
+    def open_and_be_replaced(*arguments, **options):
+        group = open_group(*arguments, **options)
+        FencingToken.candidate(tmp_path).take_over()
+        return group
+
+    with mock.patch("zarr.open_group", open_and_be_replaced), pytest.raises(TakenOverError):
+        older.set_attributes({"run": "late"})
+    assert older.attributes()["run"] == "older"

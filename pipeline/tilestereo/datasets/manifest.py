@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import xxhash
 
-from tilestereo.errors import InputError
+from tilestereo.errors import DeniedError, InputError
 from tilestereo.storage.paths import Location, write_whole
 from tilestereo.storage.probes import VisibilityProbe, of_file
 from tilestereo.storage.store.store import Store
@@ -217,6 +217,8 @@ class Manifest:
             if header["format"] != _FORMAT:
                 return None
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, KeyError, TypeError):
+            return None
+        except DeniedError:  # as for any missing file, where the folder may not be listed
             return None
         if header["format_version"] > max(_FORMAT_VERSIONS.values()):
             raise InputError(f"{self.path} needs a newer tilestereo")

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import rasterio
+import s3fs
 import xarray
 import zarr
 
@@ -111,7 +112,9 @@ def test_a_new_run_takes_over_and_the_old_one_stops_writing(other, bucket, uploa
         [*COMMAND, *map(str, words)], stderr=subprocess.PIPE, text=True, start_new_session=True
     ) as old:
         try:
-            wait_until(lambda: any("/boundary/" in key for key in files_below(store)))
+            # In one request, or the run would be nearly over by then.
+            files = s3fs.S3FileSystem(skip_instance_cache=True, use_listings_cache=False)
+            wait_until(lambda: any("/boundary/" in key for key in files.find(str(store))))
             os.killpg(old.pid, signal.SIGSTOP)
             owner = (store / ".tilestereo.owner").read_bytes()
             assert "holds another run" in refusal(*words, "--overlap", 3)

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import zarr
 import zarr.abc.store
 from zarr.abc.buffer import Buffer
 from zarr.codecs import ZstdCodec
-from zarr.storage import LocalStore
+from zarr.storage import LocalStore, WrapperStore
 
 from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError, RemoteError
@@ -66,6 +66,24 @@ def zarr_store(folder: Location, read_only: bool = False, any_format: bool = Fal
     return RemoteStore(folder, read_only, any_format)
 
 
+class _FencedStore(WrapperStore[Any]):
+    """A store that checks a token before each write. Zarr makes many requests before it writes."""
+
+    def __init__(self, store: zarr.abc.store.Store, check_token: Callable[[], None]) -> None:
+        super().__init__(store)
+        self._check_token = check_token
+
+    async def set(self, key: str, value: Buffer) -> None:
+        """Writes a file, unless another run has taken over."""
+        self._check_token()
+        await super().set(key, value)
+
+    async def set_if_not_exists(self, key: str, value: Buffer) -> None:
+        """Writes a file that is missing, unless another run has taken over."""
+        self._check_token()
+        await super().set_if_not_exists(key, value)
+
+
 def listed_layers(attributes: Mapping[str, Any]) -> list[str]:
     """Returns the layers that a store's attributes name, in the order of their checksums.
 
@@ -97,6 +115,10 @@ class Store:
         if self.token:
             self.token.check()
 
+    def _for_writing(self, name: str = "") -> zarr.abc.store.Store:
+        """Returns Zarr's handle on the store's folder, or on one in it."""
+        return _FencedStore(zarr_store(self.path / name), self.check_token)
+
     def attributes(self) -> dict[str, Any] | None:
         """Returns the group's attributes, or None unless the folder is a store of ours."""
         with unless_unreadable():
@@ -125,12 +147,11 @@ class Store:
     def set_attributes(self, attributes: Mapping[str, Any]) -> None:
         """Replaces all the group's attributes at once, which also drops its consolidated metadata."""
         marked = {"format": "tilestereo", "format_version": FORMAT_VERSION, **attributes}
-        self.check_token()
-        if (self.path / "zarr.json").exists():
-            group = zarr.open_group(zarr_store(self.path), mode="r+", use_consolidated=False, zarr_format=3)
+        if revealed(self.path / "zarr.json").is_file():
+            group = zarr.open_group(self._for_writing(), mode="r+", use_consolidated=False, zarr_format=3)
             group.attrs.put(marked)
         else:  # in one write, so that the folder is never an unmarked group
-            zarr.create_group(zarr_store(self.path), attributes=marked)
+            zarr.create_group(self._for_writing(), attributes=marked)
 
     def layer_names(self) -> list[str]:
         """Returns the layers that the store is to have, whether or not they have been lost."""
@@ -179,14 +200,14 @@ class Store:
     def _emptied(self, name: str) -> zarr.abc.store.Store:
         """Removes an array, and returns the place for a new one."""
         self.remove(name)
-        return zarr_store(self.path / name)
+        return self._for_writing(name)
 
     def put(self, name: str, values: Array, dimensions: Sequence[str], attributes: Mapping[str, Any]) -> None:
         """Writes a small array in one chunk, under a name such as `survey/vertical_offset`."""
         folder = self._emptied(name)
         group = name.rpartition("/")[0]
         if group:
-            zarr.open_group(zarr_store(self.path / group), mode="a", zarr_format=3)
+            zarr.open_group(self._for_writing(group), mode="a", zarr_format=3)
         zarr.create_array(
             folder,
             data=values,
@@ -272,8 +293,7 @@ class Store:
         """Gathers the arrays' metadata in the group's, without which xarray warns."""
         if json.loads((self.path / "zarr.json").read_bytes()).get("consolidated_metadata"):
             return
-        self.check_token()
         # After an interrupt Zarr's own thread would go on, and warn once the filter is gone.
         expected = "Object at .* is not recognized as a component|Consolidated metadata is currently not part"
         with ignoring(UserWarning, expected), signals_deferred():
-            zarr.consolidate_metadata(zarr_store(self.path), zarr_format=3)
+            zarr.consolidate_metadata(self._for_writing(), zarr_format=3)
