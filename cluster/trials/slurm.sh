@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The main job through cluster/tilestereo.sbatch, on Debian's SLURM: undisturbed, with a worker job
-# cancelled, and with the driver's job cancelled and submitted again; with
-# jobs that squeue hides; and a batch. It needs root.
+# cancelled, with the driver's job cancelled and submitted again, and with jobs that squeue hides; and a
+# batch. It needs root.
 if [ -z "${TRIAL_IS_ISOLATED:-}" ]; then
     for program in slurmctld slurmd sbatch munged ip; do
         command -v $program >/dev/null && continue

@@ -1,4 +1,4 @@
-"""Hidden folders, beside a file that is being written or for temporary data, that no kill leaves for good.
+"""Hidden folders for a file that is being written or for temporary data. Abandoned ones are removed.
 
 A folder's name says which file it is for and which process made it, so no lock is needed.
 """
