@@ -93,7 +93,7 @@ def test_a_halo_fetches_the_rims_of_the_tiles_above_and_below(scratch, proxy):
 
     assert len(requests_for(40)) == 3
     assert bytes_asked_for(proxy.requests) < 1.4 * 2 * 1024**2
-    assert [len(requests_for(halo)) for halo in (64, 150, 900)] == [0, 2, 0]
+    assert [len(requests_for(halo)) for halo in (64, 150, 900)] == [0, 2, 2]
 
 
 def test_of_a_large_object_only_the_wanted_arrays_are_fetched_and_together(scratch, proxy):
@@ -108,9 +108,20 @@ def test_of_a_large_object_only_the_wanted_arrays_are_fetched_and_together(scrat
     assert bytes_asked_for(proxy.requests) < image.nbytes / 2
 
 
+def test_an_array_that_is_larger_than_the_cache_is_fetched_once(scratch, proxy):
+    small = dataclasses.replace(scratch, room=lambda: MIB)
+    values = noise(3 * 2**20)
+    small.write("key", {"values": values})
+    assert not cache._blocks
+    assert small.exists("key")
+    proxy.requests.clear()
+    np.testing.assert_array_equal(dict(small.select("key", lambda name: True))["values"], values)
+    assert bytes_asked_for(proxy.requests) == values.nbytes
+
+
 def test_the_cache_keeps_to_its_room_and_what_it_drops_is_fetched_again(scratch):
     small = dataclasses.replace(scratch, room=lambda: MIB)
-    values = noise(2**19)
+    values = noise(2**17)
     tracemalloc.start()
     try:
         for number in range(4):

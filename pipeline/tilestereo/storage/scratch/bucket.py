@@ -63,10 +63,16 @@ class BucketScratch(FolderScratch):
                 yield name, arrays[name]
 
     def expect(self, sizes: Mapping[str, int]) -> None:
-        """Fetches the start of each object that is new to this process, several at once."""
-        threads = self.room() // LEAST_ROOM
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(self._opened, sizes, [min(size, LONGEST_REQUEST) for size in sizes.values()]))
+        """Fetches what the cache lacks of the start of each object, several at once."""
+
+        def fetch(key: str) -> None:
+            length = min(sizes[key], LONGEST_REQUEST)
+            file = self._opened(key, length)
+            with missing_as_scratch_error(file.place):
+                file.load([(0, length)])
+
+        with ThreadPoolExecutor(self.room() // LEAST_ROOM) as threads:
+            list(threads.map(fetch, sizes))
 
     def exists(self, key: str) -> bool:
         """Returns whether an object is there, by fetching its start: a small one is then read for nothing."""

@@ -55,17 +55,13 @@ class CachedFile:
         self._size = first.file_size
 
     def load(self, spans: Iterable[Span]) -> None:
-        """Fetches what the cache lacks of some spans, in few requests.
-
-        A file that fits one request is then completed, since a reader that comes back mostly does so again.
-        """
-        numbers = {number for start, stop in spans for number in _numbers(start, min(stop, self._size))}
-        if not self._lacking(numbers):
-            return
-        if self._size <= LONGEST_REQUEST:
-            numbers = set(_numbers(0, self._size))
+        """Fetches what the cache lacks of some spans, in few requests. Very long ones are left to `read`."""
+        numbers: set[int] = set()
+        for start, stop in spans:
+            if stop - start <= LONGEST_REQUEST:
+                numbers.update(_numbers(start, min(stop, self._size)))
         requests: list[range] = []
-        for number in self._lacking(numbers):
+        for number in sorted(number for number in numbers if (self._name, number) not in _blocks):
             last = requests[-1] if requests else range(0)
             is_near = (number - last.stop) * _BLOCK <= _LONGEST_GAP
             if last and is_near and (number - last.start) * _BLOCK < LONGEST_REQUEST:
@@ -80,21 +76,20 @@ class CachedFile:
         numbers = _numbers(start, min(stop, self._size))
         blocks = {number: block for number in numbers if (block := _blocks.get((self._name, number)))}
         if missing := [number for number in numbers if number not in blocks]:
+            if stop - start > LONGEST_REQUEST:  # it would push much else out of the cache
+                return np.frombuffer(bytearray(self.place.read_range(start, stop)), np.uint8)
             blocks |= self._fetch(range(missing[0], missing[-1] + 1))
         joined = bytearray().join(blocks[number].content for number in sorted(blocks))
         return np.frombuffer(joined, np.uint8)[start % _BLOCK :][: stop - start]
 
     def keep(self, content: bytes) -> None:
-        """Caches the whole file, which this process has just written."""
-        self._cached(_numbers(0, len(content)), content, len(content))
+        """Caches the whole file, which this process has just written, unless it would push most else out."""
+        if 2 * len(content) <= _blocks.n:
+            self._cached(_numbers(0, len(content)), content, len(content))
 
     def forget(self) -> None:
         """Has `open` ask the server again."""
         _blocks.discard((self._name, 0))
-
-    def _lacking(self, numbers: Iterable[int]) -> list[int]:
-        """Returns, in order, those of some blocks that are not cached."""
-        return sorted(number for number in numbers if (self._name, number) not in _blocks)
 
     def _fetch(self, numbers: range) -> dict[int, _Block]:
         """Fetches successive blocks in one request, as far as the file goes."""

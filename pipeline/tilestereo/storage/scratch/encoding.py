@@ -8,6 +8,7 @@ import json
 import math
 import struct
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numcodecs
 import numpy as np
@@ -62,7 +63,7 @@ class StoredArrays(Arrays):
         self._place = place
         length, checksum = _HEADER.unpack(read(0, _HEADER.size).tobytes().ljust(_HEADER.size, b"\0"))
         self._first = _HEADER.size + min(length, _LONGEST_INDEX)  # the byte at which the arrays start
-        self._index = _parsed(self._checked(_HEADER.size, self._first, checksum).tobytes())
+        self._index: dict[str, Any] = _parsed(self._checked(_HEADER.size, self._first, checksum).tobytes())
 
     def _checked(self, start: int, stop: int, checksum: int) -> Array:
         """Returns a span of the file, or raises ScratchError unless it has this checksum."""
