@@ -6,7 +6,7 @@ TILESTEREO_DATA ?= ../shared/data
 # The only real scenes that the shipped weights learn from.
 TRAINING_SCENES := Adirondack Jadeplant Motorcycle MotorcycleE Piano PianoL Recycle Shelves Teddy
 
-.PHONY: demo test test-quick lint train bench bench-batch bench-dsm bench-family bench-graphs bench-real bench-empty bench-scale bench-gigapixel cluster-tls cluster-s3 cluster-slurm clean
+.PHONY: demo test test-quick lint train bench bench-batch bench-cameras bench-dsm bench-family bench-graphs bench-real bench-empty bench-scale bench-gigapixel cluster-tls cluster-s3 cluster-slurm clean
 
 demo: $(VENV)/.has-demo
 	$(BIN)/python workflows/demo.py build/demo
@@ -32,6 +32,9 @@ bench: $(VENV)/.has-bench
 
 bench-batch: $(VENV)/.has-test
 	$(BIN)/python workflows/bench.py batch
+
+bench-cameras: $(VENV)/.has-test
+	$(BIN)/python workflows/bench.py raw-cameras
 
 bench-dsm: $(VENV)/.has-test $(CARS_VENV)/bin/cars
 	TILESTEREO_CARS="$(abspath $(CARS_VENV))/bin/cars" $(BIN)/python workflows/bench.py surface-models large-surface-models

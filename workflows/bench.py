@@ -21,6 +21,7 @@ SECTIONS = (
     "confidence",
     "seams",
     "real-scenes",
+    "raw-cameras",
     "speed",
     "whole-processes",
     "kernel",

@@ -15,7 +15,7 @@ import yaml
 from tilestereo.arrays import Array
 
 _TURNS = np.radians([[1.2, -0.9, 0.8], [-0.9, 0.7, -0.6]])  # of each camera; they differ by 3 degrees
-_DISTORTIONS = {
+_DISTORTIONS: dict[str, list[list[float]]] = {
     "none": [[0, 0, 0, 0, 0], [0, 0, 0, 0, 0]],
     "pinhole": [[-0.28, 0.07, 0.001, -0.0005, 0], [-0.25, 0.06, -0.0008, 0.001, 0]],
     "fisheye": [[-0.02, 0.01, -0.003, 0], [0.01, -0.005, 0.002, 0]],
@@ -58,11 +58,11 @@ class RawRig(NamedTuple):
     def around(
         cls, clean: CleanCameras, shape: Sequence[int], lens: str = "pinhole", vertical: bool = False
     ) -> "RawRig":
-        """Returns a rig for clean images of this shape, with a lens that is "pinhole", "fisheye" or "none"."""
+        """Returns a rig for clean images of this shape, whose lens is "pinhole", "fisheye" or "none"."""
         height, width = shape[:2]
         margin = round(0.03 * clean.focal + 0.02 * width)
         size = np.array([width, height]) + 2 * margin
-        roll = cv2.Rodrigues(np.array([0, 0, np.pi / 2 if vertical else 0]))[0]
+        roll = cv2.Rodrigues(np.array([0, 0, np.pi / 2 if vertical else 0.0]))[0]
         cameras = []
         for side in range(2):
             pose = np.eye(4)
@@ -74,7 +74,7 @@ class RawRig(NamedTuple):
             fx, fy = clean.focal * np.array(_FOCAL_FACTORS[side])
             matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
             cameras.append(RawCamera(matrix, np.array(_DISTORTIONS[lens][side], float), pose))
-        across, down = size[::-1].tolist() if vertical else size.tolist()
+        across, down = map(int, size[::-1] if vertical else size)
         return cls(clean, cameras, (across, down), lens == "fisheye")
 
     @property
@@ -181,8 +181,8 @@ def _ros(rig: RawRig, folder: Path) -> list[Path]:
             "camera_matrix": _matrix(rig.cameras[side].matrix),
             "distortion_model": "equidistant" if rig.is_fisheye else "plumb_bob",
             "distortion_coefficients": _matrix(rig.cameras[side].distortion),
-            "rectification_matrix": _matrix(rectified[side]),
-            "projection_matrix": _matrix(rectified[2 + side]),
+            "rectification_matrix": _matrix(np.asarray(rectified[side])),
+            "projection_matrix": _matrix(np.asarray(rectified[2 + side])),
         }
         files.append(_write_yaml(folder / f"{name}.yaml", document))
     return files
@@ -230,7 +230,7 @@ def _kitti(rig: RawRig, folder: Path) -> list[Path]:
     for number, camera in enumerate(2 * rig.cameras):
         pose = camera.pose @ np.linalg.inv(rig.cameras[0].pose)
         values = {
-            "S": rig.size,
+            "S": np.array(rig.size),
             "K": camera.matrix,
             "D": camera.distortion,
             "R": pose[:3, :3],

@@ -1,7 +1,5 @@
 """The commands and the code of docs/guide/dsm.md, in their order, on a rendered scene."""
 
-import re
-import shlex
 import shutil
 
 import numpy as np
@@ -10,14 +8,9 @@ import rasterio
 from rasterio.transform import Affine
 
 import rendered
-from support.command import call
-from support.paths import DOCS
+from support.guides import follow
 
 GEOID_HEIGHT = 50  # m
-
-
-def blocks(language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (DOCS / "guide" / "dsm.md").read_text())
 
 
 def write_level_geoid(path):
@@ -36,12 +29,7 @@ def test_the_guide_leads_from_two_images_to_a_hillshade(site_of, tmp_path, monke
         shutil.copy(source, name)
     write_level_geoid("us_nga_egm96_15.tif")
 
-    for line in "".join(blocks("sh")).splitlines():
-        program, command, *arguments = shlex.split(line)
-        assert program == "tilestereo"
-        call(command, *arguments)
-    for code in blocks("python"):
-        exec(code, {})
+    follow("dsm")
 
     assert "the WGS 84 ellipsoid" in capsys.readouterr().out
     with rasterio.open("dsm.tif") as heights, rasterio.open("shade.tif") as shade:

@@ -65,6 +65,7 @@ def export(
     file: "StorePath",
     layer: str | None = None,
     *,
+    grid: str | None = None,
     sign: str | None = None,
     mask_flags: str | Sequence[str] | None = None,
     min_confidence: float | None = None,
@@ -88,8 +89,10 @@ def export(
     Args:
         source: a result, or the path or URL of a store or of a batch's folder.
         file: a path or an s3:// URL that ends in .tif, .pfm, .png, .ply, .las or .laz; for a batch, a folder.
-        layer: any layer of the store; "depth", "depth-mm", "vertical-offset" or "asp" of a match; "hillshade"
-            of a surface model. By default it is the disparity, or the height.
+        layer: any layer of the store; "depth", "depth-mm", "vertical-offset", "matches" or "asp" of a
+            match; "hillshade" of a surface model. By default it is the disparity, or the height.
+        grid: if the images were raw, "raw" for the pixels of the left one, or "rectified" for the store's. By
+            default only depth lies on the raw ones.
         sign: "x-d", the default, or "x+d": where column x of the left image is in the right one.
         mask_flags: "all", "none", or the names of the flags whose pixels are left out.
         min_confidence: pixels of a lower confidence are left out.
@@ -112,6 +115,7 @@ def export(
     """
     given = {
         "layer": layer,
+        "grid": grid,
         "sign": sign,
         "mask_flags": mask_flags,
         "min_confidence": min_confidence,

@@ -58,9 +58,7 @@ class RawPipeline(MatchPipeline):
         """Returns the plan for the likeliest reading of the calibration, or else for LEFT's size."""
         plain = super().draft()
         digest = self._files.digest if self._files else None
-        plan = RawPlan(
-            **{**dict(plain), "calibration": digest}, raw_shapes=plain.shapes, raw_units=plain.units
-        )
+        plan = RawPlan(**{**dict(plain), "calibration": digest}, raw_shapes=plain.shapes)
         if self._readings:
             return plan.with_rectification(self._readings[0][0].rectification)
         left = Box(0, 0, *plain.shapes["left"])
@@ -102,7 +100,7 @@ class RawPipeline(MatchPipeline):
                 f"even after --rectify, {rectified.geometry.refusal}; the scene may have moved, or the lens "
                 "may need --calibration FILE; --force matches it all the same"
             )
-        return rectified.model_copy(update={"rectifying_ties": tied.count, "warnings": tied.warnings})
+        return rectified.model_copy(update={"rectifying_ties": tied.ties, "warnings": tied.warnings})
 
     def _resample(self, plan: RawPlan, scheduler: Scheduler, storage: Storage) -> None:
         """Writes whatever scratch lacks of the rectified views."""
@@ -162,9 +160,10 @@ class RawPipeline(MatchPipeline):
     def attributes(self, plan: MatchPlan) -> Attributes:
         """Returns those of a match, and the rectification."""
         assert isinstance(plan, RawPlan)
+        name = self._files.name if self._files else None
         return {
             **super().attributes(plan),
-            **record.attributes(plan, self._files.name if self._files else None),
+            **record.attributes(plan, name, self._images["left"].georeference),
         }
 
     def annotate(self, store: Store, plan: MatchPlan, attributes: Attributes) -> None:

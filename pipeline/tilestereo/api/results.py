@@ -108,6 +108,7 @@ class Result(_Layers):
         self,
         calibration: Any = None,
         *,
+        grid: str | None = None,
         focal: float | None = None,
         baseline: float | None = None,
         doffs: float | None = None,
@@ -118,7 +119,8 @@ class Result(_Layers):
         """Returns the depth as float32 (y, x) in the baseline's unit, with NaN where a pixel is left out.
 
         The arguments are those of `export`, and so are the values. By default the cameras are the match's
-        own, or those of the data set that LEFT lies in, and every flagged pixel is left out.
+        own, or those of the data set that LEFT lies in, and every flagged pixel is left out. The depth
+        of raw frames lies on the raw LEFT's pixels, unless `grid` is "rectified".
 
         Raises:
             InputError: the cameras are unknown or do not fit, or most points lie behind them.
@@ -127,7 +129,7 @@ class Result(_Layers):
 
         cameras = {"calibration": calibration, "focal": focal, "baseline": baseline, "doffs": doffs}
         masks = {"max_depth": max_depth, "mask_flags": mask_flags, "min_confidence": min_confidence}
-        return arrays.depth(self._source, cameras | masks, warn)
+        return arrays.depth(self._source, cameras | masks | {"grid": grid}, warn)
 
     @python_call
     def points(
@@ -144,8 +146,8 @@ class Result(_Layers):
     ) -> Array:
         """Returns float32 (n, 3): x right, y down and z forward from the left camera, in the baseline's unit.
 
-        There is a point for each pixel that has a `depth`, in raster order. The arguments and the errors are
-        those of `depth`, and `centre` is LEFT's principal point.
+        There is a point for each pixel of the layers that has a depth, in raster order. The arguments and the
+        errors are those of `depth`, and `centre` is LEFT's principal point.
         """
         from tilestereo.outputs.export import arrays
 

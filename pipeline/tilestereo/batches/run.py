@@ -73,6 +73,8 @@ def batch(
     folder = folder.resolve()
     settings = _with_absolute_paths(settings)
     found = find_items(dataset, progress.say, are_frames=settings.input.split is not None)
+    if settings.rectify:  # its disparities are on another grid and from another zero than any truth's
+        found = [dataclasses.replace(item, truths={}) for item in found]
     kind = found[0].kind
     if kind == "site" and divisor is not None:
         raise InputError(f"--divisor is for disparities, but {dataset} lists sites")

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from tilestereo.cameras.rectification import Rectification
 from tilestereo.grid import Shape
+from tilestereo.stereo.ingest.image_copy import COPY_UNIT
 from tilestereo.stereo.plan import VIEWS, MatchPlan, View
 from tilestereo.storage.images.raster import SQUARE_UNIT
 
@@ -23,7 +24,6 @@ class RawPlan(MatchPlan):
     }
 
     raw_shapes: dict[View, Shape] = Field(default_factory=dict)  # empty in a plain match's stored plan
-    raw_units: dict[View, Shape] = Field(default_factory=dict)
     rectification: Rectification | None = None
     rectifying_ties: int | None = None  # how many it rests on, without a calibration
     warnings: list[str] = Field(default_factory=list)  # about the rectification
@@ -40,7 +40,9 @@ class RawPlan(MatchPlan):
 
     def as_taken(self) -> Self:
         """Returns the plan for the raw images, by which they are read and copied."""
-        return self.model_copy(update={"shapes": self.raw_shapes or self.shapes, "units": self.raw_units})
+        return self.model_copy(
+            update={"shapes": self.raw_shapes or self.shapes, "units": dict.fromkeys(VIEWS, COPY_UNIT)}
+        )
 
     def with_rectification(self, rectification: Rectification) -> Self:
         """Returns the plan for the rectified images."""
@@ -48,7 +50,7 @@ class RawPlan(MatchPlan):
             "rectification": rectification,
             "shape": self.window.shape if self.window else rectification.shapes["left"],
             "shapes": rectification.shapes,
-            "units": dict.fromkeys(VIEWS, SQUARE_UNIT) if rectification.views else self.raw_units,
+            "units": dict.fromkeys(VIEWS, SQUARE_UNIT if rectification.views else COPY_UNIT),
         }
         return self.model_copy(update=update)._with_default_tile()
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from tilestereo.cameras.plan import RawPlan
 from tilestereo.cameras.rectification import Rectification, raw_map
+from tilestereo.storage.store.georeference import Georeference, as_attributes, from_attributes
 from tilestereo.storage.store.store import SURVEY, Store
 
 _ATTRIBUTE = "rectification"
@@ -14,10 +15,17 @@ _MAP_COMMENT = (
 )
 
 
-def attributes(plan: RawPlan, calibration: str | None) -> dict[str, Any]:
-    """Returns the store's attribute that holds the rectification, with the name of its calibration."""
+def attributes(plan: RawPlan, calibration: str | None, place: Georeference | None) -> dict[str, Any]:
+    """Returns the store's attribute: the rectification, its calibration's name, and the raw LEFT's place."""
     assert plan.rectification
-    return {_ATTRIBUTE: {**plan.rectification.model_dump(mode="json"), "calibration": calibration}}
+    georeference = as_attributes(place) if place else {}
+    stored = plan.rectification.model_dump(mode="json")
+    return {_ATTRIBUTE: {**stored, "calibration": calibration, "raw_georeference": georeference}}
+
+
+def raw_georeference(store_attributes: Mapping[str, Any]) -> Georeference | None:
+    """Returns the raw LEFT's CRS and transform, if it had any."""
+    return from_attributes(store_attributes[_ATTRIBUTE]["raw_georeference"])
 
 
 def stored_rectification(store_attributes: Mapping[str, Any]) -> Rectification | None:

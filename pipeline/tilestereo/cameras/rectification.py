@@ -15,7 +15,7 @@ from tilestereo.grid import Shape
 from tilestereo.stereo.geometry.pinhole import Cameras
 from tilestereo.stereo.plan import View
 
-# A map's nodes are rounded to this part of a pixel, so that the last bits of a library do not reach the result.
+# A map's nodes are rounded to this part of a pixel, so that a library's last bits change no result.
 _NODE_STEPS = 1024
 
 
@@ -27,8 +27,8 @@ class RawView(BaseModel):
     shape: Shape  # of the rectified image
     raw_shape: Shape
     lens: Lens
-    # Takes a rectified pixel (x, y, 1) to its ray in the raw camera's frame. With a calibration, the ray times
-    # the rectified depth is the point.
+    # Takes a rectified pixel (x, y, 1) to its ray in the raw camera's frame. With a calibration, the ray
+    # times the rectified depth is the point.
     to_ray: Matrix
 
     def to_raw(self, pixels: Array) -> Array:
@@ -45,6 +45,12 @@ def raw_map(view: RawView) -> RawMap:
     """Returns the map from a rectified view to its raw image. The frames of one rig share it."""
     lattice = Lattice.of(lambda pixels: np.rint(view.to_raw(pixels) * _NODE_STEPS) / _NODE_STEPS, view.shape)
     return RawMap(lattice, view.raw_shape)
+
+
+@functools.lru_cache(maxsize=4)
+def rectified_map(view: RawView) -> Lattice:
+    """Returns the map from a raw image to its rectified view, in homogeneous coordinates."""
+    return Lattice.of(view.to_rectified, view.raw_shape)
 
 
 class Rectification(BaseModel):

@@ -51,8 +51,8 @@ class Rig(NamedTuple):
 def rectified(rig: Rig, left_shape: Shape, right_shape: Shape, view_angle: float) -> Rectification:
     """Turns both cameras so that their rows are parallel to the baseline (Fusiello, Trucco and Verri, 2000).
 
-    The rectified images keep the left camera's resolution at its principal point, and all that both see. A rig
-    that is side by side stays upright. Any other is turned so that the right camera is to the right.
+    The rectified images keep the left camera's resolution at its principal point, and all that both see. A
+    rig that is side by side stays upright. Any other is turned so that the right camera is to the right.
 
     Args:
         rig: The cameras.
@@ -64,6 +64,8 @@ def rectified(rig: Rig, left_shape: Shape, right_shape: Shape, view_angle: float
     """
     rotation = np.array(rig.rotation)
     position = -rotation.T @ rig.translation  # of the right camera, in the left one's frame
+    if not position.any():
+        raise InputError("it gives no baseline: calibrate the cameras as a pair, and not one by one")
     is_mirrored = -position[0] > abs(position[1])
     baseline = float(np.linalg.norm(position)) * (-1 if is_mirrored else 1)
     x_axis = position / baseline
@@ -76,6 +78,10 @@ def rectified(rig: Rig, left_shape: Shape, right_shape: Shape, view_angle: float
 
     focal = rig.left.lens.focal
     from_left_ray = np.stack([focal * x_axis, focal * y_axis, z_axis])
+    # A raw pixel falls on a rectified one, so that a turn by 90 degrees blurs nothing.
+    place = from_left_ray @ rig.left.lens.rays(np.round(rig.left.lens.centre)[:, None])[:, 0]
+    shift_x, shift_y = (-place[:2] / place[2] % 1).tolist()
+    from_left_ray += np.outer([shift_x, shift_y, 0], z_axis)
     turned: dict[View, Turned] = {
         "left": Turned(left_shape, rig.left.lens, from_left_ray),
         "right": Turned(right_shape, rig.right.lens, from_left_ray @ rotation.T),
@@ -89,7 +95,7 @@ def rectified(rig: Rig, left_shape: Shape, right_shape: Shape, view_angle: float
     cameras = Cameras(
         focal=focal,
         focal_y=focal,
-        centre=(-left.left, -left.top),
+        centre=(shift_x - left.left, shift_y - left.top),
         baseline=baseline,
         doffs=left.left - boxes["right"].left,
         unit=rig.unit,

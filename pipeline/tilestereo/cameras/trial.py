@@ -1,4 +1,4 @@
-"""Tries the readings of a calibration on the images, and takes the one under which they are a rectified pair."""
+"""Tries the readings of a calibration on the images, and takes the one that suits them."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -29,7 +29,7 @@ def batch(
 ) -> None:
     """Match every pair or site in DATASET into OUTDIR/NAME.zarr, and list them in OUTDIR/summary.csv.
 
-    DATASET is a Middlebury, ETH3D, KITTI, EuRoC or US3D folder, a folder with left/ and right/ in it, or a CSV
+    DATASET is a Middlebury, ETH3D, KITTI, EuRoC or US3D folder, one with left/ and right/ in it, or a CSV
     list with the columns name, left and right. A list with the columns site, image1, image2 and so on names
     raw satellite images instead, and gives a surface model for each site, as dsm does. A bad pair or site
     does not stop the others, and the same command again does only what is missing.

@@ -20,7 +20,12 @@ _one_of = partial(click.Choice, case_sensitive=False)
     type=str.lower,
     metavar="NAME",
     help="Any layer of the store. Default: disparity, or a surface model's height. A surface model also has "
-    "hillshade; a match has depth, depth-mm, vertical-offset, and asp, for Ames Stereo Pipeline.",
+    "hillshade; a match has depth, depth-mm, vertical-offset, matches, and asp, for Ames Stereo Pipeline.",
+)
+@click.option(
+    "--grid",
+    type=_one_of(["raw", "rectified"]),
+    help="For raw images: on LEFT's own pixels, or on the store's. Default: raw for depth, else rectified.",
 )
 @click.option(
     "--sign",
@@ -38,8 +43,8 @@ _one_of = partial(click.Choice, case_sensitive=False)
     "--calib",
     type=LOCATION,
     metavar="FILE",
-    help="OpenCV's P1 and P2, or Q; or a Middlebury, ETH3D or KITTI calibration. Default: the data set's "
-    "own, beside the left image. Each of the next four options replaces only its own value.",
+    help="OpenCV's P1 and P2, or Q; or a Middlebury, ETH3D or KITTI calibration. Default: the store's own, "
+    "or the data set's. Each of the next four options replaces only its own value.",
 )
 @click.option("--focal", type=float, metavar="PX", help="Focal length in pixels.")
 @click.option("--baseline", type=float, metavar="LENGTH", help="Depth and points come in its unit.")

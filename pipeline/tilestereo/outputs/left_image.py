@@ -3,10 +3,13 @@
 from collections.abc import Callable
 
 from tilestereo.errors import InputError, RemoteError
+from tilestereo.grid import Shape
 from tilestereo.outputs.reader import StoreReader
+from tilestereo.outputs.rectified import RectifiedImage, raw_views
 from tilestereo.settings import Input
+from tilestereo.stereo.plan import View
 from tilestereo.storage.images.opening import is_same_file
-from tilestereo.storage.images.raster import AS_IT_IS
+from tilestereo.storage.images.raster import AS_IT_IS, shape_text
 from tilestereo.storage.images.rgb import RgbImage
 from tilestereo.storage.paths import Location, location
 
@@ -34,7 +37,7 @@ def open_left_image(
     options = Input(**reader.attributes["settings"].get("input", {}))
     if given is not None:
         image = RgbImage(given, AS_IT_IS, view=0)
-        if options.split and image.shape != reader.left_shape:  # it may be the whole frame
+        if options.split and image.shape != _given_shape(reader, "left"):  # it may be the whole frame
             image = RgbImage(given, Input(split=options.split), view=0)
         return _with_size_check(image, given, reader)
     matched = left_location(reader)
@@ -53,7 +56,7 @@ def open_left_image(
 def open_right_image(reader: StoreReader, on_missing: Callable[[str], None]) -> RgbImage | None:
     """Opens the whole right image that a store was matched from. One that was an array is simply None."""
     recorded = reader.attributes["inputs"]["right"]
-    if not recorded.get("location") or "rectification" in reader.attributes:
+    if not recorded.get("location"):
         return None
     file = location(recorded["location"])
     options = Input(**reader.attributes["settings"].get("input", {}))
@@ -64,19 +67,27 @@ def open_right_image(reader: StoreReader, on_missing: Callable[[str], None]) -> 
     except (InputError, RemoteError) as error:
         on_missing(str(error))
         return None
-    if image.shape != tuple(recorded["shape"]):
+    if image.shape != _given_shape(reader, "right"):
         on_missing(f"{file} has another size than when it was matched")
         return None
-    return image
+    views = raw_views(reader)
+    return RectifiedImage(image, views["right"]) if views else image
+
+
+def _given_shape(reader: StoreReader, view: View) -> Shape:
+    """Returns the height and the width of an image as it was given to the match."""
+    views = raw_views(reader)
+    height, width = views[view].raw_shape if views else reader.attributes["inputs"][view]["shape"]
+    return height, width
 
 
 def _with_size_check(image: RgbImage, file: Location, reader: StoreReader) -> RgbImage:
     """Returns the part of a file's image that the store covers, or raises InputError for a wrong size."""
     height, width = reader.grid.shape
-    if image.shape == reader.left_shape:
-        return image.cropped(reader.window)
+    views = raw_views(reader)
+    if image.shape == _given_shape(reader, "left"):
+        return (RectifiedImage(image, views["left"]) if views else image).cropped(reader.window)
     if image.shape != (height, width):
-        raise InputError(
-            f"{file} is {image.shape[1]} x {image.shape[0]} px, but the store is {width} x {height}"
-        )
+        raw = f", from a raw image of {shape_text(views['left'].raw_shape)}" if views else ""
+        raise InputError(f"{file} is {shape_text(image.shape)} px, but the store is {width} x {height}{raw}")
     return image

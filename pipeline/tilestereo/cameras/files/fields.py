@@ -83,8 +83,8 @@ def _field_of(source: str, entry: RawEntry) -> Field | None:
             return Field(kind, camera, place, numbers_of(place, entry.tokens, count), "")
     strict = [kind for kind in matches if kind in _STRICT]
     if strict and count >= _FEWEST_NUMBERS and not any(token.isalpha() for token in entry.tokens):
-        counts = " or ".join(str(each) for each in _SPELLINGS[strict[0]].counts if each >= _FEWEST_NUMBERS)
-        raise InputError(f"{place} needs {counts} numbers, with decimal points, but has {count}")
+        choices = " or ".join(map(str, _SPELLINGS[strict[0]].counts))
+        raise InputError(f"{place} needs {choices} numbers, with decimal points, but has {count}")
     return None
 
 

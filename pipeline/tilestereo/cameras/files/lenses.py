@@ -15,7 +15,7 @@ _MODELS: dict[LensModel, str] = {
     "omni": r"omni|mei|ucm",
     "eucm": r"eucm",
     "ds": r"ds|doublesphere",
-    "pinhole": r".*(pinhole|plumbbob|rational|radtan|radialtangential|brown|opencv).*|perspective|standard|none",
+    "pinhole": r".*(pinhole|plumbbob|rational|radtan|radialtang|brown|opencv).*|perspective|standard|none",
 }
 # How many of Kalibr's intrinsics stand before fu, fv, pu and pv.
 _PARAMETERS = {"pinhole": 0, "fisheye": 0, "omni": 1, "eucm": 2, "ds": 2}
@@ -35,8 +35,8 @@ def _stated_model(fields: Mapping[str, Field]) -> LensModel | None:
             "distortion|lens", field.place.rpartition(" ")[2]
         ):  # else it may be the product's name
             raise InputError(
-                f"{field.place} is {field.words[:30]!r}, but the known lenses are pinhole (plumb_bob, radtan, "
-                "rational_polynomial), fisheye (equidistant), and Kalibr's omni, eucm and ds"
+                f"{field.place} is {field.words[:30]!r}, but the known lenses are pinhole "
+                "(plumb_bob, radtan, rational_polynomial), fisheye (equidistant), omni, eucm and ds"
             )
     if special := [model for model in named.values() if model != "pinhole"]:
         return special[0]
@@ -73,7 +73,7 @@ def _lens(model: LensModel, matrix: Field, distortion: Field | None) -> Lens:
 
 
 def lenses_of(fields: Mapping[str, Field]) -> list[Lens]:
-    """Returns a camera's lens. Four coefficients without a model are a fisheye's or a pinhole's: it gives both.
+    """Returns a camera's lens, or both a fisheye and a pinhole for four coefficients without a model.
 
     Raises:
         InputError: The model is unknown, or the numbers do not suit it.

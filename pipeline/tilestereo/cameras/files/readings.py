@@ -70,7 +70,12 @@ class CalibrationFiles:
         ]
         said = [(entry.name, entry.tokens) for _, entries in self._entries for entry in entries]
         self.digest = xxhash.xxh3_64_hexdigest(str(said).encode())
-        fields = [field for name, entries in self._entries for field in fields_of(name, entries)]
+        fields = []
+        for name, entries in self._entries:
+            found = list(fields_of(name, entries))
+            if not found:
+                calibration_of(name, known_entries(name, entries), grey_cameras=False)  # or it is of no use
+            fields += found
         self._raw = Description(self.name, fields)
         try:
             self._raw.check()

@@ -18,6 +18,7 @@ _ROTATION_TOLERANCE = 0.01  # by which a matrix may differ from a rotation, as o
 _KITTI_CAMERAS = 4
 _KITTI_PAIRS = [(2, 3), (0, 1)]  # colour, then grey
 _CAMERA_FOLDER = re.compile(r"(?i)(?:cam|image_0?)(\d)")
+_KITTI_KEY = re.compile(r": t_0\d$")
 _POSES = ("from_previous", "from_body", "to_body")  # all in metres
 
 
@@ -40,7 +41,7 @@ class Description:
         self.poses()
 
     def _of_kind(self, kind: str) -> list[Field]:
-        """Returns the fields of a kind in the cameras' order. Those that name a camera come before all else."""
+        """Returns the fields of a kind in the cameras' order. If some name a camera, only those count."""
         fields = [field for field in self._fields if field.kind == kind]
         named: dict[int, Field] = {}
         for field in fields:
@@ -72,7 +73,7 @@ class Description:
         return fields[0] if len({tuple(field.numbers) for field in fields}) == 1 else None
 
     def poses(self) -> tuple[list[Array], str | None]:
-        """Returns the 4 x 4 transform from a common frame into each camera's, and its unit if that is fixed."""
+        """Returns the 4 x 4 transform from a common frame into each camera's, and its unit if known."""
         chain = self._of_kind("from_previous")
         if len(chain) == self.count - 1:
             steps = [np.eye(4), *map(_transform, chain)]
@@ -90,7 +91,7 @@ class Description:
         rotations = self.of_each("rotation")
         if rotations and (translations := self.of_each("translation")):
             poses = [_pose(*each) for each in zip(rotations, (t.numbers for t in translations), strict=True)]
-            return poses, "m" if self.count == _KITTI_CAMERAS else None
+            return poses, "m" if _KITTI_KEY.search(translations[0].place) else None
         if rotations and (projections := self.of_each("projection")):
             is_ros = all(field.camera is None for field in projections)
             poses = [_before_rectification(*each) for each in zip(rotations, projections, strict=True)]
@@ -116,10 +117,6 @@ class Description:
         poses, unit = self.poses()
         left, right = (self.of_camera(camera) for camera in pair)
         relative = poses[pair[1]] @ np.linalg.inv(poses[pair[0]])
-        if not relative[:3, 3].any():
-            raise InputError(
-                f"{self.name} gives no baseline: calibrate the cameras as a pair, and not one by one"
-            )
         left_lenses = lenses_of(left)
         right_lenses = lenses_of(right)
         lenses = [

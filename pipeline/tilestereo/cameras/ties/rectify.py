@@ -27,12 +27,12 @@ class Tied(NamedTuple):
     """What the tie points give."""
 
     rectification: Rectification
-    count: int  # of those that agree
+    ties: int  # how many agree
     warnings: list[str]
 
 
 class _Units(NamedTuple):
-    """The middle of each image and half its diagonal, in which `Rows` measures. Each is (4, 1), as a tie is."""
+    """The middle of each image and half its diagonal, in which `Rows` measures. Each is (4, 1)."""
 
     middles: Array
     lengths: Array
@@ -73,8 +73,8 @@ def rectify(copies: Sequence[ImageCopy], scheduler: Scheduler, storage: Storage)
     inliers = _agreeing(rows, ties, noise)
     if rows is None or inliers.shape[1] < tuning.FEWEST_INLIERS:
         raise GeometryError(
-            f"--rectify found too few tie points: {inliers.shape[1]} agree, and it needs {tuning.FEWEST_INLIERS}; "
-            "the views must show the same textured scene, from angles that differ by at most about 40 degrees"
+            f"--rectify found too few tie points: {inliers.shape[1]} agree, and it needs "
+            f"{tuning.FEWEST_INLIERS}; the views must show the same textured scene, from similar angles"
         )
     if min(window.factor for window in overviews.windows[0]) > 1:
         scale = units.lengths[2, 0] / units.lengths[0, 0] / np.hypot(*rows.right_homography()[0, :2])
@@ -131,14 +131,14 @@ def _framed(rows: Rows, ties: Array, units: _Units, shapes: Sequence[Shape]) -> 
         corners = _CORNERS * (units.middles / units.lengths)[2 * side : 2 * side + 2]
         if (homography[2] @ Rows(*rows[:-1]).rays(corners)).min() < 1 / tuning.MOST_PERSPECTIVE:
             raise GeometryError(
-                "--rectify cannot make rows of these views: the camera has moved towards the scene, or turned "
-                "too far; take the second view from a step to the side"
+                "--rectify cannot make rows of these views: the camera has moved towards the scene, or "
+                "turned too far; take the second view from a step to the side"
             )
         in_pixels = np.diag([length, length, 1]) @ homography
         turned[VIEWS[side]] = Turned(shapes[side], units.lens(side, rows.distortion), in_pixels)
 
     boxes = with_shared_rows({view: each.extent(tuning.FURTHEST * length) for view, each in turned.items()})
-    relief = length * np.ptp(np.percentile(parallax, [tuning.STRAY_PERCENT, 100 - tuning.STRAY_PERCENT]))
+    relief = length * np.ptp(np.percentile(parallax, [100 - tuning.PLANE_PERCENT, tuning.PLANE_PERCENT]))
     right_columns, _, right_weights = right @ rows.rays(ties[2:])
     widest = length * np.percentile(
         columns / weights - right_columns / right_weights, 100 - tuning.STRAY_PERCENT

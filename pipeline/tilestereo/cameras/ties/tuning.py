@@ -1,4 +1,4 @@
-"""The constants of the search for tie points and of the fit. They were tried on Middlebury's fitting scenes."""
+"""The constants of the search for tie points and of the fit. They were tried on Motorcycle and EuRoC."""
 
 OVERVIEW_PIXELS = 1_200_000  # the most in which features are sought at once
 SIFT_BYTES = 300  # for each of them: its pyramid is float32, of eleven layers, and starts at twice the size

@@ -1,4 +1,4 @@
-"""Finding a store's cameras: from the export's options, a calibration file, or both."""
+"""Finding a store's cameras: its own, or from the export's options and a calibration file."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from tilestereo.cameras.record import stored_rectification
 from tilestereo.errors import InputError
 from tilestereo.outputs.export.options import ExportOptions
+from tilestereo.outputs.export.stored_cameras import stored_cameras
 from tilestereo.outputs.left_image import left_location
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.stereo.geometry.calibration import Calibration, read_calibration
@@ -48,6 +50,20 @@ def resolve_cameras(
         InputError: The file is unreadable or cannot belong to the images, or the focal length or the
             baseline is not given anywhere.
     """
+    rectification = stored_rectification(reader.attributes)
+    file = None
+    if rectification and (rectification.views or options.calibration is None):
+        cameras = stored_cameras(rectification, options, str(reader.path))
+    else:
+        cameras, file = _given_cameras(options, reader, own_file, warn)
+    x, y = cameras.centre
+    return replace(cameras, centre=(x - reader.window.left, y - reader.window.top)), file
+
+
+def _given_cameras(
+    options: ExportOptions, reader: StoreReader, own_file: Location | None, warn: Callable[[str], None]
+) -> tuple[Cameras, Location | None]:
+    """Returns the cameras for all of LEFT from the options and a file, as `resolve_cameras` takes them."""
     left_files = [file for file in (options.left, left_location(reader)) if file is not None]
     file = options.calibration or own_file or _file_beside(left_files)
     calibration = Calibration()
@@ -64,8 +80,7 @@ def resolve_cameras(
         cameras = _facing_the_scene([cameras, exchanged], reader, warn)
     if calibration.vertical and "--centre" in _not_typed(options):
         warn(f"{file} is of a vertical rig, whose images are taken as transposed: if turned, give --centre")
-    x, y = cameras.centre
-    return replace(cameras, centre=(x - reader.window.left, y - reader.window.top)), file
+    return cameras, file
 
 
 def is_inside_out(cameras: Cameras, reader: StoreReader) -> bool:

@@ -18,7 +18,7 @@ from tilestereo.storage.store.store import Store, listed_layers
 
 def _computed_layers(is_surface_model: bool) -> list[str]:
     """Returns what can be exported beside a store's own layers."""
-    return ["hillshade"] if is_surface_model else ["depth", "depth-mm", "vertical-offset", "asp"]
+    return ["hillshade"] if is_surface_model else ["depth", "depth-mm", "vertical-offset", "matches", "asp"]
 
 
 def exported_layer(reader: StoreReader, content: str) -> Layer:
@@ -38,6 +38,8 @@ def _layer_named(name: str, reader: StoreReader) -> str:
             return layer
     if name == "sigma":
         cause = "match with --inference sum-product or the surface step"
+    elif name == "rectified" and not reader.is_surface_model:
+        cause = "its images were matched as they are"
     elif name in ("count", "spread") and reader.is_surface_model:
         cause = "it was made from one pair"
     else:

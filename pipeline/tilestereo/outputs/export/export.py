@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from tilestereo.cameras.rectification import raw_map, rectified_map
 from tilestereo.outputs.export.cameras import is_inside_out, resolve_cameras
 from tilestereo.outputs.export.contents import checked_options, exported_layer
 from tilestereo.outputs.export.counts import Counts
@@ -12,11 +13,13 @@ from tilestereo.outputs.export.options import ExportOptions
 from tilestereo.outputs.export.parts import PartedFile, Piece
 from tilestereo.outputs.export.png import misfit_warning
 from tilestereo.outputs.export.points import point_pieces
+from tilestereo.outputs.export.raw_grid import RawValues
 from tilestereo.outputs.export.strips import pfm_pieces, png_pieces
 from tilestereo.outputs.export.values import Values, check_in_front, depth_factor
 from tilestereo.outputs.heights.surface import Surface
 from tilestereo.outputs.left_image import open_left_image
 from tilestereo.outputs.reader import StoreReader
+from tilestereo.outputs.rectified import raw_views
 from tilestereo.outputs.workers import Workers
 from tilestereo.storage.images.rgb import RgbImage
 from tilestereo.storage.paths import Location
@@ -42,7 +45,12 @@ def values_of(
         cameras, file = resolve_cameras(options, reader, own_calibration, warn)
         depth_factor(cameras, options)  # refuses an unknown unit
     surface = Surface.of_store(reader) if options.is_surface_model else None
-    return Values(reader, options, exported_layer(reader, options.content), cameras, surface), file
+    views = raw_views(reader)
+    maps = {name: raw_map(view).lattice for name, view in views.items() if options.content == "matches"}
+    parts = reader, options, exported_layer(reader, options.content), cameras, surface, maps
+    if views and options.is_on_raw_grid:
+        return RawValues(*parts, view=views["left"], to_rectified=rectified_map(views["left"])), file
+    return Values(*parts), file
 
 
 def judge_depth(values: Values, counts: Counts, warn: Callable[[str], None]) -> None:

@@ -1,5 +1,6 @@
 """The header of an exported raster: its type, its no-data value, and the text that explains its values."""
 
+from tilestereo.outputs.export import matches
 from tilestereo.outputs.export.values import Values, no_data_of
 from tilestereo.stereo.layers import SIGN_CONVENTION
 from tilestereo.storage.images.writers.tiff import Raster
@@ -16,13 +17,15 @@ def _flag_tags(layer: Layer) -> dict[str, str]:
 
 
 def tiff_header(values: Values) -> Raster:
-    """Returns the header of a raster's GeoTIFF. That for Ames Stereo Pipeline has no overviews."""
+    """Returns the header of a raster's GeoTIFF. One of several bands has no overviews."""
     reader = values.reader
     layer = values.layer
-    crs, transform = reader.georeference() or (None, None)
+    crs, transform = values.georeference() or (None, None)
     shape = values.shape
     if layer.name == "asp":
         return Raster(shape, ("x", "y", "valid"), nodata=None, crs=crs, transform=transform)
+    if layer.name == "matches":
+        return Raster(shape, matches.BANDS, nodata=no_data_of(layer), crs=crs, transform=transform)
     tags = _flag_tags(layer)
     if not reader.is_surface_model:
         if layer.name == "disparity":

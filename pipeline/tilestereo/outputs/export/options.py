@@ -19,7 +19,8 @@ LAS_SUFFIXES = (".las", ".laz")
 MILLIMETRES = {"m": 1000, "cm": 10, "mm": 1}  # in each unit that a baseline may have
 
 # Groups of contents; see `ExportOptions.content`.
-_TIFF_ONLY = ("asp", "vertical-offset")
+_TIFF_ONLY = ("asp", "vertical-offset", "matches")
+_ON_NO_GRID = ("points", "asp")
 _NEED_CAMERAS = ("depth", "points", "depth-mm")
 _TRIANGULATED = ("asp", *_NEED_CAMERAS)
 
@@ -55,6 +56,8 @@ class ExportOptions:
         doffs: The x of RIGHT's principal point less that of LEFT's, in pixels.
         centre: LEFT's principal point (x, y), in pixels.
         max_depth: What is further away is left out, in the baseline's unit.
+        grid: "raw" or "rectified": the pixels of a raster, if the images were resampled. By default only
+            depth lies on the raw ones.
         left: The image that colours the points, in place of the one that was matched.
         is_surface_model: Whether the store is one. `Export` sets it from the store, and so checks again.
     """
@@ -71,6 +74,7 @@ class ExportOptions:
     doffs: float | None = None
     centre: tuple[float, float] | None = None
     max_depth: float | None = None
+    grid: str | None = None
     left: Location | None = None
     is_surface_model: bool = False
 
@@ -93,7 +97,7 @@ class ExportOptions:
 
     def _check_for_surface_model(self) -> None:
         """Raises InputError for an option or a format that only suits a match."""
-        for name in (*_APPLIES_TO, "min_confidence"):
+        for name in (*_APPLIES_TO, "min_confidence", "grid"):
             if getattr(self, name) is not None:
                 raise InputError(f"{_option_name(name)} is for a match, not for a surface model")
         if self.layer in ("disparity", "confidence", "depth", "depth-mm", *_TIFF_ONLY):
@@ -113,6 +117,8 @@ class ExportOptions:
                     f"{_option_name(name)} does not apply to {_describe(self.content)}: "
                     f"it is for {' or '.join(map(_describe, contents))}"
                 )
+        if self.grid is not None and self.content in _ON_NO_GRID:
+            raise InputError(f"--grid does not apply to {_describe(self.content)}")
         for name in _MASKS:
             if getattr(self, name) is not None and self.content == "flags":
                 raise InputError(f"{_option_name(name)} does not apply to {_describe(self.content)}")
@@ -127,7 +133,11 @@ class ExportOptions:
             value = getattr(self, name)
             if value is not None and not np.isfinite(value).all():
                 raise InputError(f"{_option_name(name)} must be finite")
-        for name, choices in (("sign", ("x-d", "x+d")), ("baseline_unit", tuple(MILLIMETRES))):
+        for name, choices in (
+            ("sign", ("x-d", "x+d")),
+            ("grid", ("raw", "rectified")),
+            ("baseline_unit", tuple(MILLIMETRES)),
+        ):
             if getattr(self, name) not in (None, *choices):
                 raise InputError(
                     f"{_option_name(name)} takes {' or '.join(choices)}, not {getattr(self, name)!r}"
@@ -141,6 +151,11 @@ class ExportOptions:
         if self.suffix in (".ply", *LAS_SUFFIXES):
             return "points"
         return self.layer or ("height" if self.is_surface_model else "disparity")
+
+    @property
+    def is_on_raw_grid(self) -> bool:
+        """Whether the raster is to lie on the pixels of LEFT as it was given."""
+        return self.grid == "raw" if self.grid else self.content.startswith("depth")
 
     @property
     def needs_cameras(self) -> bool:

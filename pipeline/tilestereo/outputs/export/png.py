@@ -9,7 +9,14 @@ from tilestereo.outputs.export.counts import Counts
 from tilestereo.outputs.export.values import Window
 
 _MAX_CODE = 65535
-CODES_PER_UNIT = {"disparity": 256, "depth": 256, "depth-mm": 1, "sigma": 256, "confidence": _MAX_CODE}
+CODES_PER_UNIT = {
+    "disparity": 256,
+    "depth": 256,
+    "depth-mm": 1,
+    "sigma": 256,
+    "rectified": 256,
+    "confidence": _MAX_CODE,
+}
 # Values from here to 0 get the smallest code, 1: they are far points, measured a little beyond infinity.
 _MIN_VALUE = -1
 # Of the unflagged pixels, this share may not fit. A range that was found reaches below zero, where a few

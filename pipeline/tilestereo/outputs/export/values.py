@@ -1,19 +1,24 @@
 """The values of an exported raster, for any window."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from tilestereo.arrays import Array
+from tilestereo.cameras.lattice import Lattice
 from tilestereo.errors import InputError
 from tilestereo.grid import Box, Shape
 from tilestereo.outputs.export.counts import Counts
+from tilestereo.outputs.export.matches import matches
 from tilestereo.outputs.export.options import MILLIMETRES, ExportOptions
 from tilestereo.outputs.heights.hillshade import hillshade
 from tilestereo.outputs.heights.surface import Surface
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.stereo.geometry.pinhole import Cameras
+from tilestereo.stereo.plan import View
+from tilestereo.storage.store.georeference import Georeference
 from tilestereo.storage.store.layers import Layer
 
 _PARALLAX_NOISE = 2  # px by which a point at infinity may seem to lie behind the cameras
@@ -23,7 +28,7 @@ _MOST_FAR_BEHIND = 0.2  # the share of the points that false matches may put fur
 class Window(NamedTuple):
     """One window of an exported raster."""
 
-    values: Array  # (y, x) with the no-data value where a pixel is left out; for `asp`, (y, x, 3) with 0
+    values: Array  # (y, x) with the no-data value where a pixel is left out; or (y, x, band)
     flags: Array  # (y, x), as the store has them
     counts: Counts
 
@@ -38,6 +43,7 @@ class Values:
         layer: The raster's type and no-data value.
         cameras: A match's, for depth and points.
         surface: A surface model's heights.
+        maps: For `matches`, from each view to its raw image, if they were resampled.
     """
 
     reader: StoreReader
@@ -45,11 +51,16 @@ class Values:
     layer: Layer
     cameras: Cameras | None = None
     surface: Surface | None = None
+    maps: Mapping[View, Lattice] = field(default_factory=dict)
 
     @property
     def shape(self) -> Shape:
         """The raster's height and width."""
         return self.reader.grid.shape
+
+    def georeference(self) -> Georeference | None:
+        """Returns the raster's CRS and transform, if it has any."""
+        return self.reader.georeference()
 
     def window(self, box: Box) -> Window:
         """Returns a box of the raster, or raises InputError if the store is damaged there."""
@@ -64,6 +75,9 @@ class Values:
         if self.options.content == "asp":
             bands = np.dstack([_negated(layers["disparity"]), self._vertical_offset(box, layers), kept])
             return Window(np.where(kept[..., None], bands, 0), flags, counts)
+        if self.options.content == "matches":
+            disparity = np.where(kept, layers["disparity"], np.nan)
+            return Window(matches(self.reader, self.maps, box, disparity), flags, counts)
         if self.surface:  # a cell without a height may still have a count, say
             kept |= np.isnan(layers["height"])
         return Window(np.where(kept, self._unmasked(box, layers), no_data_of(self.layer)), flags, counts)

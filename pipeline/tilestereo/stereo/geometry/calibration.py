@@ -126,7 +126,7 @@ def calibration_of(path: Source, entries: Entries, grey_cameras: bool) -> Calibr
         raise InputError(f"{path} describes raw or single cameras, not a rectified pair: {_OPENCV_REMEDY}")
     else:
         raise InputError(
-            f"{path} is no calibration file: it has no cam0, baseline, ndisp, P2, Q or P_rect_02"
+            f"{path} is no calibration file: it has no M1, K, cam0, baseline, ndisp, P2, Q or P_rect_02"
         )
     _check_positive(path, "focal", calibration.focal)
     _check_positive(path, "focal_y", calibration.focal_y)

@@ -103,7 +103,7 @@ def raw_entries(path: Location) -> list[RawEntry]:
         raise InputError(f"{path} is not UTF-8 text: save the calibration as UTF-8")
     # Bytes that are not UTF-8 may well be in a comment.
     text = content.decode("utf-8-sig", errors="replace").replace("\N{MINUS SIGN}", "-")
-    if suffix in ("yml", "yaml", "xml") or "opencv-matrix" in text:
+    if suffix in ("yml", "yaml", "xml", "json") or "opencv-matrix" in text:
         return [
             RawEntry(line_number, name.lower(), _TOKEN.findall(values.lower()), group.lower())
             for line_number, name, values, group in file_storage.read_values(path, text)
@@ -132,10 +132,13 @@ def _npz_entries(path: Location, content: bytes) -> list[RawEntry]:
     """Returns the arrays that `numpy.savez` has written. Those of Python objects are not loaded."""
     entries: list[RawEntry] = []
     try:
-        with np.lib.npyio.NpzFile(io.BytesIO(content)) as arrays:
+        with (
+            zipfile.ZipFile(io.BytesIO(content)) as archive,
+            np.lib.npyio.NpzFile(io.BytesIO(content)) as arrays,
+        ):
             for name in arrays:
                 # An array that cannot be loaded, or is too large, is only an error if it is needed.
-                is_small = arrays.zip.getinfo(f"{name}.npy").file_size <= _LARGEST_ARRAY
+                is_small = archive.getinfo(f"{name}.npy").file_size <= _LARGEST_ARRAY
                 with contextlib.suppress(*() if _is_known(name.lower()) else [ValueError]):
                     entries += array_entries({name: arrays[name] if is_small else []})
     except (KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
@@ -152,7 +155,13 @@ def array_entries(arrays: Mapping[str, Any], group: str = "") -> list[RawEntry]:
             entries += array_entries(value, f"{group}/{key}")
             continue
         values = np.asarray(value["data"] if isinstance(value, Mapping) else value, object).ravel()
-        entries.append(RawEntry(None, key, [str(each).lower() for each in values[:_LARGEST_ARRAY]], group))
+        for inner in values[:_LARGEST_ARRAY]:
+            if isinstance(inner, Mapping):  # as in a list of cameras
+                entries += array_entries(inner, f"{group}/{key}")
+        if file_storage.is_read(key, group):
+            entries.append(
+                RawEntry(None, key, [str(each).lower() for each in values[:_LARGEST_ARRAY]], group)
+            )
     return entries
 
 

@@ -17,6 +17,9 @@ _DEPARTURES = {
     r"(?<!\S)//.*": "",  # comments in JSON
     r"\\'": "'",
     r"\t": "    ",
+    # These come with text that is pasted from a page.
+    "\N{NO-BREAK SPACE}": " ",
+    r"(?m)^```.*": "",
 }
 _JSON_BINARY = "$base64$"
 _BINARY_HEADER = 24  # bytes of text that name the type, such as "1d"
@@ -33,6 +36,7 @@ def read_values(path: Location, text: str) -> list[Value]:
         InputError: If the text is not well formed.
     """
     text = "\n".join(text.splitlines())
+    tabs = "; indent with spaces alone" if "\n\t" in text else ""
     try:
         if text.lstrip().startswith("<"):
             return list(_xml_values(ElementTree.fromstring(text.lstrip())))
@@ -42,12 +46,12 @@ def read_values(path: Location, text: str) -> list[Value]:
         documents = yaml.compose_all(text, yaml.BaseLoader)
         return [value for document in documents for value in _yaml_values(document)]
     except yaml.MarkedYAMLError as error:
-        raise InputError(f"{path}, line {error.problem_mark.line + 1}: {error.problem}") from None
+        raise InputError(f"{path}, line {error.problem_mark.line + 1}: {error.problem}{tabs}") from None
     except (yaml.YAMLError, ElementTree.ParseError, ValueError, RecursionError) as error:
         raise InputError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
 
 
-def _is_read(name: str, groups: str) -> bool:
+def is_read(name: str, groups: str) -> bool:
     """Returns whether a key counts. A group's plain `width`, `height` or `size` may be a chessboard's."""
     return not groups or name.lower() not in ("width", "height", "size")
 
@@ -59,7 +63,7 @@ def _xml_values(group: ElementTree.Element, groups: str = "") -> Iterator[Value]
         if data is None:
             data = element
             yield from _xml_values(element, f"{groups}/{element.tag}")
-        if _is_read(element.tag, groups):
+        if is_read(element.tag, groups):
             text = " ".join(data.itertext())
             yield None, element.tag, _decoded(text) if data.get("type_id") == "binary" else text, groups
 
@@ -73,7 +77,7 @@ def _yaml_values(group: yaml.Node, groups: str = "") -> Iterator[Value]:
         return
     for key, node in group.value:
         yield from _yaml_values(node, f"{groups}/{key.value}")
-        if _is_read(str(key.value), groups):
+        if is_read(str(key.value), groups):
             yield key.start_mark.line + 1, str(key.value), _yaml_text(node), groups
 
 

@@ -57,7 +57,8 @@ class Cameras:
             depth: (n,), in the baseline's unit.
 
         Returns:
-            (n, 3) float64 in the left camera's frame, the raw one's if there is one: x to the right, y down and z forward.
+            (n, 3) float64 in the left camera's frame, the raw one's if there is one: x to the right, y down
+            and z forward.
         """
         centre_x, centre_y = self.centre
         ray_x = (columns - centre_x) / self.focal
