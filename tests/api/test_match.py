@@ -195,3 +195,11 @@ def test_a_run_in_the_calling_thread_imports_no_dask():
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "numba" in modules
     assert "distributed" not in modules
+
+
+def test_a_run_that_outgrows_one_tile_takes_its_scratch_data_to_disk(tmp_path):
+    pair = plane(420, 700, 200)
+    settings = {"memory": "440MiB", "preset": "fast", "solver.passes": 3}
+    stored = tilestereo.match(*pair, tmp_path / "out", settings=settings)
+    assert stored.record["stages"]["solve-left"]["tiles_by_round"][0] > 1
+    np.testing.assert_array_equal(stored.disparity, tilestereo.match(*pair, settings=settings).disparity)

@@ -205,6 +205,7 @@ def test_an_unfinished_store_keeps_its_identity_and_says_what_memory_it_needs(in
 
 def test_only_a_run_that_goes_on_with_earlier_work_says_that_it_resumes(tmp_path, capsys):
     def resumes(seed, **options):
+        options["settings"] = {"tile": 64}  # one tile would leave no scratch data
         tilestereo.match(*plane(40, 90, 3, seed), tmp_path / "out", (0, 7), progress=True, **options)
         return "resuming" in capsys.readouterr().err
 

@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
-import zarr
 
 from support.servers import wait_until
 from tilestereo.errors import TakenOverError
-from tilestereo.storage.store import fencing
+from tilestereo.storage.store import fencing, nodes
 from tilestereo.storage.store.fencing import FencingToken
 from tilestereo.storage.store.store import Store
 
@@ -44,16 +43,14 @@ def test_no_write_of_the_older_run_is_allowed_once_the_newer_one_has_taken_over(
     assert allowed[-1] < taken
 
 
-def test_a_run_that_is_replaced_while_zarr_reads_does_not_write_afterwards(tmp_path):
+def test_a_run_that_is_replaced_while_it_reads_does_not_write_afterwards(tmp_path):
     older = Store(tmp_path, FencingToken.candidate(tmp_path).take_over())
     older.set_attributes({"run": "older"})
-    open_group = zarr.open_group
 
-    def open_and_be_replaced(*arguments, **options):
-        group = open_group(*arguments, **options)
+    def list_and_be_replaced(_):
         FencingToken.candidate(tmp_path).take_over()
-        return group
+        return {}
 
-    with mock.patch("zarr.open_group", open_and_be_replaced), pytest.raises(TakenOverError):
-        older.set_attributes({"run": "late"})
-    assert older.attributes()["run"] == "older"
+    with mock.patch.object(nodes, "members", list_and_be_replaced), pytest.raises(TakenOverError):
+        older.consolidate()
+    assert "consolidated_metadata" not in nodes.read(tmp_path)

@@ -8,7 +8,7 @@ from typing import Any
 
 from tilestereo.api.arguments import given
 from tilestereo.api.match import result_of
-from tilestereo.api.pipeline import match_pipeline, run_options
+from tilestereo.api.pipeline import MatchPipeline, match_pipeline, run_options
 from tilestereo.api.results import Result
 from tilestereo.errors import InputError
 from tilestereo.limits import MAX_WORKERS
@@ -76,12 +76,13 @@ class Matcher:
 
     def _set_up(self) -> None:
         """Makes what belongs to this process."""
+        self._last: MatchPipeline | None = None
         self._backend = Backend.calling_thread(self._options)
         if self.threads > 1:
             self._backend = self._backend.sharing(ThreadExecutor(self.threads))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_backend"}
+        return {name: value for name, value in vars(self).items() if name not in ("_backend", "_last")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -98,7 +99,8 @@ class Matcher:
         """
         given_masks = zip((left_mask, right_mask), self._masks, strict=True)
         masks = [usual if own is None else own for own, usual in given_masks]
-        pipeline = match_pipeline(left, right, self._settings, warn, self._weights, masks)
+        pipeline = match_pipeline(left, right, self._settings, warn, self._weights, masks, self._last)
+        self._last = pipeline
         run = Run(pipeline, self._options, Progress(shown=False), self._backend)
         return result_of(run.into_memory(), left, self._settings)
 

@@ -1,9 +1,10 @@
 """The match of one pair, as a pipeline for the runtime."""
 
 import contextlib
+import copy
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -72,6 +73,14 @@ class MatchPipeline(Pipeline[MatchPlan]):
         self._check_sizes()
         self._weights = weights or read_given(settings)
         self._scanned: dict[View, Scanned] = {}
+
+    def for_next(self, images: Mapping[View, Image]) -> Self | None:
+        """Returns a pipeline for the next frame that shares this one's set-up, if its images are alike."""
+        if any(_form_of(images[view]) != _form_of(self._images[view]) for view in VIEWS):
+            return None
+        following = copy.copy(self)
+        following._images = images
+        return following
 
     def _check_sizes(self) -> None:
         """Raises InputError if images of these sizes cannot be matched with these settings."""
@@ -183,6 +192,11 @@ class MatchPipeline(Pipeline[MatchPlan]):
         return match_record(plan, stages)
 
 
+def _form_of(image: Image) -> tuple[object, ...]:
+    """Returns what a pipeline's set-up takes from an image. Its folder may say which camera it is from."""
+    return image.shape, image.unit, image.block, image.reading_bytes, image.location and image.location.parent
+
+
 def fit_match(plan: MatchPlan, project: _Project, budget: Budget) -> tuple[MatchPlan, Projection]:
     """Fits the tile. While the range is unknown, it only refuses a job that no range would let fit."""
     if plan.settings.range or plan.range_estimate:
@@ -219,9 +233,15 @@ def match_pipeline(
     warn: Callable[[str], None],
     weights: GivenWeights | None = None,
     masks: Sequence[Any] = (None, None),
+    earlier: MatchPipeline | None = None,
 ) -> MatchPipeline:
-    """Opens both views, as `open_pair` takes them and their masks, and returns the pipeline for them."""
+    """Opens both views, as `open_pair` takes them and their masks, and returns the pipeline for them.
+
+    What an `earlier` pipeline with these settings has set up is used again, if its images were like these.
+    """
     images = open_pair(left, right, settings, warn, masks)
+    if earlier and (again := earlier.for_next(images)):
+        return again
     if settings.calibration or settings.rectify:
         from tilestereo.api.raw import RawPipeline  # which builds on this module
 

@@ -1,5 +1,6 @@
 """The plan of a match whose images are rectified first, or whose cameras are known."""
 
+from collections.abc import Hashable
 from typing import ClassVar, Self
 
 from pydantic import Field
@@ -32,6 +33,11 @@ class RawPlan(MatchPlan):
     def is_resampled(self) -> bool:
         """Whether the images that are matched are others than those that were given."""
         return bool(self.rectification and self.rectification.views)
+
+    @property
+    def sizes(self) -> Hashable:
+        """Those of any match, and whether it has stages that resample."""
+        return super().sizes, self.is_resampled
 
     @property
     def folder(self) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from tilestereo.runtime.stage import AnyStage
 
+_ready: set[tuple[str, ...]] = set()  # the lists of modules that this process has loaded
+
 
 def modules_of(stages: Sequence[AnyStage]) -> tuple[str, ...]:
     """Returns the modules and packages whose kernels these stages call."""
@@ -18,10 +20,14 @@ def load(modules: Sequence[str], may_compile: bool) -> bool:
     Returns:
         False if a kernel is not in the cache and may not be compiled.
     """
+    if tuple(modules) in _ready:
+        return True
     from tilestereo.simd import jit
 
     for name in modules:
         module = importlib.import_module(name)
         for member in pkgutil.iter_modules(getattr(module, "__path__", [])):
             importlib.import_module(f"{name}.{member.name}")
-    return jit.load_all(may_compile)
+    if jit.load_all(may_compile):
+        _ready.add(tuple(modules))
+    return tuple(modules) in _ready

@@ -1,9 +1,10 @@
 """The interface between what a run computes and the runtime that carries it out."""
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 from tilestereo.runtime import kernels, sizing
 from tilestereo.runtime.resources import Budget, Projection
@@ -17,6 +18,13 @@ from tilestereo.storage.store.store import Store
 
 Attributes = Mapping[str, Any]  # of a store
 Record = dict[str, Any]  # of a finished run, as JSON holds it
+
+
+class _Needs(NamedTuple):
+    """What the stages of a plan need."""
+
+    kernels: Sequence[str]
+    projection: Projection
 
 
 @dataclass(frozen=True)
@@ -68,10 +76,20 @@ class Pipeline(ABC, Generic[P]):
         """Returns a plan for each list of stages among which `prepare` has yet to choose: by default one."""
         return [plan]
 
-    def _possible_stages(self, plan: P) -> list[list[AnyStage]]:
-        """Returns all the stages of the run, for each of its outcomes."""
-        preparing = self.preparing_stages(plan)
-        return [[*preparing, *self.stages(outcome)] for outcome in self.outcomes(plan)]
+    @functools.cached_property
+    def _known_needs(self) -> dict[Hashable, _Needs]:
+        """Those of each plan so far, by its sizes. A run asks for them at every step."""
+        return {}
+
+    def _needs(self, plan: P) -> _Needs:
+        """Returns what all the stages of the run need, whichever its outcome."""
+        sizes = plan.sizes
+        if sizes not in self._known_needs:
+            preparing = self.preparing_stages(plan)
+            possible = [[*preparing, *self.stages(outcome)] for outcome in self.outcomes(plan)]
+            modules = kernels.modules_of([stage for stages in possible for stage in stages])
+            self._known_needs[sizes] = _Needs(modules, sizing.project_any(possible))
+        return self._known_needs[sizes]
 
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns what a worker must see in order to read the inputs."""
@@ -79,7 +97,7 @@ class Pipeline(ABC, Generic[P]):
 
     def kernels(self, plan: P) -> Sequence[str]:
         """Returns the modules whose kernels the run may need."""
-        return kernels.modules_of([stage for stages in self._possible_stages(plan) for stage in stages])
+        return self._needs(plan).kernels
 
     def preload(self, plan: P) -> Sequence[str]:
         """Returns the modules that a local worker imports while it starts."""
@@ -87,7 +105,7 @@ class Pipeline(ABC, Generic[P]):
 
     def project(self, plan: P) -> Projection:
         """Returns the peaks of the run's memory and disk, whatever its outcome."""
-        return sizing.project_any(self._possible_stages(plan))
+        return self._needs(plan).projection
 
     def fit(self, plan: P, budget: Budget) -> tuple[P, Projection]:
         """Returns the plan with a tile that fits the budget, and what it needs then.

@@ -1,7 +1,7 @@
 """The plan of a run as it is frozen in the store, and what makes two runs the same run."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -40,6 +40,11 @@ class RunPlan(BaseModel):
     def tasks_at_once(self) -> int:
         """The most workers that are worth starting."""
         return len(self.grid)
+
+    @property
+    def sizes(self) -> Hashable:
+        """All in which two plans of one pipeline differ, if their stages need other things."""
+        return self.model_dump_json()
 
     def tiling(self) -> str:
         """Returns the tiles in words."""

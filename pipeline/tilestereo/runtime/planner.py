@@ -43,6 +43,10 @@ class Planner(Generic[P]):
         """Returns what a worker has, as far as that is known yet."""
         return self.executor.budget(self.backend.budget) if self.executor else self.backend.budget
 
+    def is_brief(self, plan: P) -> bool:
+        """Returns whether a run is of one tile, and takes place in this process."""
+        return self.backend.shares_memory and plan.tasks_at_once == 1
+
     def fitted(self, plan: P) -> P:
         """Returns the plan as it fits the best worker. Those that fall short of it get no work."""
         plan, projection = self.pipeline.fit(plan, self.budget())

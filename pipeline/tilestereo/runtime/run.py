@@ -140,7 +140,10 @@ class Run(Generic[P]):
                 scratch_dir = self._scratch_dir(store, previous, resumes=False)
                 with lifecycle.reading_inputs(store, scratch_dir) as folder:
                     _, needs = pipeline.fit(draft, planner.budget())
-                    scratch = RunScratch().open(folder, store.check_token, False, needs, planner.budget())
+                    is_brief = planner.is_brief(draft) and scratch_dir is None
+                    scratch = RunScratch().open(
+                        folder, store.check_token, False, needs, planner.budget(), is_brief
+                    )
                     draft = pipeline.identify(draft, scheduler, scratch)
                     attempt = _Attempt(planner, scheduler, previous, scratch_dir, busy_before)
                     return attempt.into(store, planner.fitted(draft))
@@ -276,9 +279,11 @@ class _Attempt(Generic[P]):
         folder = self._scratch(store, plan)
         _, projection = self.planner.pipeline.fit(plan, self.planner.budget())
 
+        is_brief = self.planner.is_brief(plan) and self.scratch_dir is None and not resumes
+
         def storage(is_resumed: bool) -> Storage:
             scratch = self.scratch.open(
-                folder, store.check_token, is_resumed, projection, self.planner.budget()
+                folder, store.check_token, is_resumed, projection, self.planner.budget(), is_brief
             )
             return Storage(scratch, store)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from tilestereo.runtime import workspace
 from tilestereo.runtime.resources import Budget, Projection
 from tilestereo.storage.paths import Location, remove_folder
-from tilestereo.storage.scratch import FolderScratch, cache
+from tilestereo.storage.scratch import FolderScratch, MemoryScratch, Scratch, cache
 from tilestereo.storage.scratch.bucket import LEAST_ROOM, MOST_ROOM, BucketScratch
 
 _own_budget: Budget | None = None  # of a cluster's worker, which may have less than the one planned for
@@ -47,6 +47,7 @@ class RunScratch:
     """The scratch data of one attempt at a run."""
 
     def __init__(self) -> None:
+        self._in_memory = MemoryScratch()
         self._attempt = uuid.uuid4().hex
 
     def open(
@@ -56,12 +57,24 @@ class RunScratch:
         is_resumed: bool,
         projection: Projection,
         budget: Budget,
-    ) -> FolderScratch:
-        """Returns the data in a folder, for stages with this projection. See `FolderScratch` for the rest."""
+        is_brief: bool = False,
+    ) -> Scratch:
+        """Returns the data in a folder, for stages with this projection. See `FolderScratch` for the rest.
+
+        That of a run which `is_brief`, one tile in this process, stays in memory if it fits: files would take
+        a third of its time, and a resumed run would find little in them.
+        """
+        if is_brief and projection.memory() + projection.scratch_bytes <= budget.memory:
+            return self._in_memory
         if isinstance(folder, Path):
-            return FolderScratch(folder, before_change, is_resumed)
-        room = functools.partial(_room, folder, projection, budget)
-        return BucketScratch(folder, before_change, is_resumed, room, self._attempt)
+            scratch = FolderScratch(folder, before_change, is_resumed)
+        else:
+            room = functools.partial(_room, folder, projection, budget)
+            scratch = BucketScratch(folder, before_change, is_resumed, room, self._attempt)
+        objects = self._in_memory.objects
+        for key in list(objects):  # the survey has found a range that needs several tiles
+            scratch.write(key, objects.pop(key))
+        return scratch
 
     def discard(self, folder: Location) -> None:
         """Removes damaged data. What workers have cached of it is never used again."""

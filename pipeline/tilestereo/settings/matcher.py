@@ -9,6 +9,8 @@ from tilestereo.settings.schema import Settings
 
 CENSUS_SETTINGS = ("census_weight", "gradient_weight", "gradient_cut", "ceiling")  # of the group `cost`
 
+_USUAL_COST = Cost()
+
 # What the networks replace, or were trained with.
 _NEEDS_OF_LEARNED: dict[str, Callable[[Settings], bool]] = {
     "inference = max-sum": lambda settings: settings.inference == "max-sum",
@@ -46,7 +48,7 @@ def asked_matcher(settings: Settings) -> MatcherChoice | None:
         return MatcherChoice(cost.kind, "the settings ask for it")
     if settings.model.weights is not None:
         return MatcherChoice("learned", "model.weights is given")
-    if any(getattr(cost, name) != Cost.model_fields[name].default for name in CENSUS_SETTINGS):
+    if any(getattr(cost, name) != getattr(_USUAL_COST, name) for name in CENSUS_SETTINGS):
         return MatcherChoice("census", "the settings ask for it")
     if settings.preset == "fast":
         return MatcherChoice("census", "the preset is fast")

@@ -1,6 +1,7 @@
 """Merges the defaults, a preset and the user's layers of settings into one validated `Settings`."""
 
 import difflib
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -46,11 +47,17 @@ def _dotted_values(settings: Settings) -> dict[str, Any]:
     return dict(flatten(settings.model_dump()))
 
 
+@functools.cache
+def _defaults() -> dict[str, Any]:
+    """Returns the default values by dotted name, which must not be changed."""
+    return _dotted_values(Settings())
+
+
 def setting_names() -> list[str]:
     """Returns the dotted name of every setting."""
     not_dumped = [name for name, field in Settings.model_fields.items() if field.exclude]
     not_dumped.remove("dsm")
-    return [*_dotted_values(Settings()), *not_dumped, *(f"dsm.{name}" for name in Dsm.model_fields)]
+    return [*_defaults(), *not_dumped, *(f"dsm.{name}" for name in Dsm.model_fields)]
 
 
 def resolve(*layers: Mapping[str, Any]) -> Settings:
@@ -69,15 +76,16 @@ def resolve(*layers: Mapping[str, Any]) -> Settings:
             learned matcher is asked for with settings that rule it out.
     """
     known = setting_names()
-    defaults = _dotted_values(Settings())
+    defaults = _defaults()
     user = _merge_layers(layers, known, defaults)
     preset = PRESETS.get(str(user.values.get("preset")), {})
     base = _cost_layer(user.values) | preset | _schedule_layer(preset, user.values)
 
     settings = _validated(base | user.values, known)
     overridden = _overridden_changes(settings, user, preset, defaults)
-    kept = {name: value for name, value in user.values.items() if name not in overridden}
-    settings = _validated(base | kept, known)
+    if overridden:
+        kept = {name: value for name, value in user.values.items() if name not in overridden}
+        settings = _validated(base | kept, known)
     check_matcher(settings)
     return settings
 

@@ -1,7 +1,7 @@
 """The plan of a match: its settings, and what the survey has found out about the pair."""
 
 import bisect
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, Field
@@ -133,6 +133,14 @@ class MatchPlan(RunPlan):
     def grid(self) -> Grid:
         """The tiles of all LEFT."""
         return self.tiles("left")
+
+    @property
+    def sizes(self) -> Hashable:
+        """The sizes, the tile, the labels and the matcher. No other finding changes what a stage needs."""
+        matcher = None if self.awaits_matcher else self.matcher.kind
+        labels = self.searched, self.labels, self.has_local_windows
+        colour = any(stats.colour for stats in self.image_stats.values())
+        return self.shape, *self.shapes.values(), self.tile, self.saves_space, labels, matcher, colour
 
     @property
     def window(self) -> Box | None:

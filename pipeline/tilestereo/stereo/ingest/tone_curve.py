@@ -38,6 +38,12 @@ def _low_mean(values: Array, percent: int) -> float:
     return float(np.sort(values)[:count].sum()) / count
 
 
+def _median(values: Array) -> float:
+    """Returns what `np.median` does, which takes several times as long as a sort."""
+    ordered = np.sort(values)
+    return float(ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
+
+
 def _band_starts(points: int) -> Array:
     """Returns the ranks at which bands start. They narrow at both ends, so that a small lamp has its own."""
     count = min(max(points // tuning.LEAST_BAND_POINTS, 1), tuning.MAX_BANDS)
@@ -202,9 +208,9 @@ def faint(points: Sample, knots: list[float]) -> float:
 
 def is_random_dots(points: Sample) -> bool:
     """Returns whether most of an image is white noise that is too strong to come from a sensor."""
-    roughness = float(np.median(points.roughness))
+    roughness = _median(points.roughness)
     faint_contrast = _faint(float(_magnitudes(points, 50)), _count(points))
-    return roughness > max(float(np.median(points.contrast)), tuning.FINE_TEXTURE_RATIO * faint_contrast)
+    return roughness > max(_median(points.contrast), tuning.FINE_TEXTURE_RATIO * faint_contrast)
 
 
 def dim(points: Sample) -> float:

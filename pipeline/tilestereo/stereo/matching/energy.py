@@ -14,6 +14,7 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.mrf.field import Field
+from tilestereo.runtime.threads import side_by_side
 from tilestereo.settings import Cost, Smoothness
 from tilestereo.settings.model import BIT_COST, CEILING
 from tilestereo.simd.lanes import BAND, LANES, whole_vectors
@@ -256,7 +257,8 @@ def build_skewed_field(
     parts = parts_inside(memory, height, width, labels, passes)
     met = other.other if isinstance(other, Descriptors) else other
     bands_at_once = max(1, STRIP // (BAND * met.shape[1]))
-    for first in range(0, parts.own.shape[1], bands_at_once):
+
+    def fill_strip(first: int) -> None:
         bands = slice(first, first + bands_at_once)
         rows = slice(bands.start * BAND, bands.stop * BAND)
         with_halo = slice(rows.start, rows.stop + 2 * IMAGE_REACH)
@@ -269,5 +271,7 @@ def build_skewed_field(
             _skew_planes(_census_planes(soft), parts.own[:, bands], 1, 1)
             other_planes = _census_planes(_softened(other[with_halo], cost.blur))
         _skew_planes(other_planes, parts.other[:, bands], sign, -sign)
+
+    side_by_side(fill_strip, range(0, parts.own.shape[1], bands_at_once))
     penalties = penalty_table(smoothness, 2).astype(np.uint8)
     return SkewedField(parts, height, width, labels, passes, sign, penalties, _cost_weights(cost))

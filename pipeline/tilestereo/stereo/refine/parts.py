@@ -50,16 +50,19 @@ def with_data(grey: Array, core: Box, settings: Settings, is_learned: bool = Fal
     return [whole] if is_one else bands
 
 
-def most_rows(plan: MatchPlan, chunk_rows: int) -> int:
+def most_rows(plan: MatchPlan, chunk_rows: int, threads: int = 1) -> int:
     """Returns how many rows of a chunk are refined at once. That changes no bit.
 
     A whole chunk with the network takes more memory than a small tile's solve. So its parts shrink with the
-    tile, which is how a run meets a memory limit.
+    tile, which is how a run meets a memory limit. Several threads each get a part.
     """
-    if not plan.is_learned or plan.settings.planes.enabled:
+    if plan.settings.planes.enabled:
         return chunk_rows
+    rows = min(max(-(-chunk_rows // threads), _BAND_ROWS), chunk_rows)
+    if not plan.is_learned:
+        return rows
     bands = max(2 * plan.tile // _BAND_ROWS, _FEWEST_BANDS)
-    return min(bands * _BAND_ROWS, chunk_rows)
+    return min(bands * _BAND_ROWS, rows)
 
 
 def cut(boxes: list[Box], rows: int) -> list[Box]:

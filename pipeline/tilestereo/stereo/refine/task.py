@@ -12,6 +12,7 @@ from tilestereo.mrf.problem import Problem
 from tilestereo.mrf.tiled.objects import Decisions
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.runtime.output import Chunk
+from tilestereo.runtime.threads import side_by_side, spare_threads
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.descriptor.windows import read_descriptors, weights_of
 from tilestereo.stereo.flags import Flag
@@ -115,12 +116,15 @@ def refine(job: Job, chunking: Chunking, nearer: depth_order.Nearer, request: Ch
     core = chunking.core(request.chunk)
     whole_frame = _frame_of(core, chunking, job.plan)
     grey = read_grey(job, "left", whole_frame)
-    results = {}
     with_data = parts.with_data(grey[core.within(whole_frame)], core, settings, job.plan.is_learned)
-    for part in parts.cut(with_data, parts.most_rows(job.plan, core.shape[0])):
+
+    def refined(part: Box) -> steps.RefinedChunk:
         frame = _frame_of(part, chunking, job.plan)
         inputs = _gather(job, chunking, request, part, np.ascontiguousarray(grey[frame.within(whole_frame)]))
-        results[part] = steps.refine(inputs, settings, job.plan.labels, nearer)
+        return steps.refine(inputs, settings, job.plan.labels, nearer)
+
+    boxes = parts.cut(with_data, parts.most_rows(job.plan, core.shape[0], 1 + spare_threads()))
+    results = dict(zip(boxes, side_by_side(refined, boxes), strict=True))
     if chunking.in_turns:
         _hand_on(job, chunking, request.chunk, [result.settled for result in results.values()])
 

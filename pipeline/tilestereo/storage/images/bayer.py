@@ -27,13 +27,13 @@ _FEWEST_SHOWING = 4
 
 
 def _blocks(grey: Array, unit: Box, shape: tuple[int, int]) -> Array:
-    """Returns those blocks of an image's fixed lattice that lie in a unit, as (block, y, x) floats."""
+    """Returns those blocks of an image's fixed lattice that lie in a unit, as (y, x, block) floats."""
     stride = _BLOCK * math.ceil(math.sqrt(math.prod(shape) / _BLOCKS_AN_IMAGE) / _BLOCK)
     if min(grey.shape) < _BLOCK:
-        return np.zeros((0, _BLOCK, _BLOCK))
+        return np.zeros((_BLOCK, _BLOCK, 0))
     everywhere = np.lib.stride_tricks.sliding_window_view(grey, (_BLOCK, _BLOCK))
     lattice = everywhere[-unit.top % stride :: stride, -unit.left % stride :: stride]
-    return lattice.reshape(-1, _BLOCK, _BLOCK).astype(np.float64)
+    return lattice.transpose(2, 3, 0, 1).astype(np.float64, order="C").reshape(_BLOCK, _BLOCK, -1)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a sentinel may be the largest float, and then shows no mosaic
@@ -46,19 +46,20 @@ def mosaic_votes(grey: Array, unit: Box, shape: tuple[int, int]) -> Array:
         shape: The image's height and width.
     """
     blocks = _blocks(grey, unit, shape)
-    lowest, highest = blocks.min((1, 2), keepdims=True), blocks.max((1, 2), keepdims=True)
-    blocks = blocks[((lowest < blocks) & (blocks < highest)).any((1, 2))]  # neither flat nor a dither
-    cells = blocks.reshape(-1, _BLOCK // 2, 2, _BLOCK // 2, 2)
-    (a, b), (c, d) = cells.sum(1).sum(2).transpose(1, 2, 0) / (_BLOCK // 2) ** 2
+    is_between = (blocks.min((0, 1)) < blocks) & (blocks < blocks.max((0, 1)))
+    is_judged = is_between.any((0, 1))  # neither flat nor a dither
+    cells = blocks.reshape(_BLOCK // 2, 2, _BLOCK // 2, 2, -1)
+    (a, b), (c, d) = cells.sum(0).sum(1) / (_BLOCK // 2) ** 2
     across = (abs(a - b) + abs(c - d)) / 2
     down = (abs(a - c) + abs(b - d)) / 2
     step = np.minimum(across, down)  # interlacing and striping step only one way
     greens = np.minimum(abs(a - d), abs(b - c))
-    texture = sum(abs(np.diff(cells, axis=axis)).mean((1, 2, 3, 4)) for axis in (1, 3)) / 2
-    shows = step > _STEP_OVER_GREENS * greens
+    shows = is_judged & (step > _STEP_OVER_GREENS * greens)
     shows &= step > _STEP_OVER_LEVEL * abs(a + b + c + d) / 4
-    shows &= step > _STEP_OVER_TEXTURE * texture
-    return np.array([shows.sum(), len(blocks)])
+    texture = sum(abs(np.diff(cells[..., shows], axis=axis)).mean((0, 1, 2, 3)) for axis in (0, 2)) / 2
+    return np.array(
+        [np.count_nonzero(step[shows] > _STEP_OVER_TEXTURE * texture), np.count_nonzero(is_judged)]
+    )
 
 
 def is_mosaic(votes: Array, beside_a_mosaic: bool = False) -> bool:

@@ -8,6 +8,7 @@ from rasterio import Affine
 from rasterio.crs import CRS
 
 from tilestereo.arrays import Array
+from tilestereo.storage.store import nodes
 from tilestereo.storage.store.store import GEOREFERENCE, Store, unless_unreadable
 
 GRID_MAPPING = "spatial_ref"
@@ -57,14 +58,14 @@ def from_attributes(attributes: Mapping[str, Any]) -> Georeference | None:
 def read(store: Store) -> Georeference | None:
     """Returns a store's georeference, or None if it has none or it is unreadable."""
     with unless_unreadable():
-        return from_attributes(store.array(GRID_MAPPING).attrs)
+        return from_attributes(nodes.read(store.path / GRID_MAPPING)["attributes"])
     return None
 
 
 def is_written(store: Store, place: Georeference) -> bool:
     """Returns whether the store has this georeference, and every layer points to it."""
-    layers = map(store.array, store.layer_names())
-    return read(store) == place and all("grid_mapping" in layer.attrs for layer in layers)
+    layers = map(store.layer, store.layer_names())
+    return read(store) == place and all("grid_mapping" in layer.attributes for layer in layers)
 
 
 def as_attributes(place: Georeference) -> dict[str, str]:
@@ -95,10 +96,12 @@ def coordinates(place: Georeference, shape: tuple[int, ...]) -> dict[str, tuple[
 def write(store: Store, place: Georeference) -> None:
     """Georeferences a store whose layers exist."""
     store.remove(*GEOREFERENCE)
-    for axis, (centres, attributes) in coordinates(place, store.array(store.layer_names()[0]).shape).items():
+    layers = {name: nodes.read(store.path / name) for name in store.layer_names()}
+    shape = next(iter(layers.values()))["shape"]
+    for axis, (centres, attributes) in coordinates(place, shape).items():
         store.put(axis, centres, [axis], attributes)
-    for name in store.layer_names():
-        layer = store.array(name, writable=True)
-        layer.update_attributes({"grid_mapping": GRID_MAPPING, "coordinates": GRID_MAPPING})
+    for name, layer in layers.items():
+        layer["attributes"] |= {"grid_mapping": GRID_MAPPING, "coordinates": GRID_MAPPING}
+        store.write_node(name, layer)
     # The grid mapping comes last, so that a write that was cut short is repeated.
     store.put(GRID_MAPPING, np.zeros((), np.int32), [], as_attributes(place))

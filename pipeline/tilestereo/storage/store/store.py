@@ -1,8 +1,7 @@
 """The result of a run: a Zarr v3 group with a checksum for each chunk."""
 
 import contextlib
-import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,17 +10,15 @@ import numpy as np
 import zarr
 import zarr.abc.store
 from zarr.abc.buffer import Buffer
-from zarr.codecs import ZstdCodec
-from zarr.storage import LocalStore, WrapperStore
+from zarr.storage import LocalStore
 
 from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError, RemoteError
 from tilestereo.grid import Box, Grid
-from tilestereo.signals import signals_deferred
 from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, remove_folder, remove_partial_files, write_whole
-from tilestereo.storage.quiet import ignoring
 from tilestereo.storage.remote.zarr_store import RemoteStore
+from tilestereo.storage.store import nodes
 from tilestereo.storage.store.chunks import ChunkFormat, checksum_of, compressors
 from tilestereo.storage.store.fencing import FencingToken
 from tilestereo.storage.store.layers import Layer
@@ -66,24 +63,6 @@ def zarr_store(folder: Location, read_only: bool = False, any_format: bool = Fal
     return RemoteStore(folder, read_only, any_format)
 
 
-class _FencedStore(WrapperStore[Any]):
-    """A store that checks a token before each write. Zarr makes many requests before it writes."""
-
-    def __init__(self, store: zarr.abc.store.Store, check_token: Callable[[], None]) -> None:
-        super().__init__(store)
-        self._check_token = check_token
-
-    async def set(self, key: str, value: Buffer) -> None:
-        """Writes a file, unless another run has taken over."""
-        self._check_token()
-        await super().set(key, value)
-
-    async def set_if_not_exists(self, key: str, value: Buffer) -> None:
-        """Writes a file that is missing, unless another run has taken over."""
-        self._check_token()
-        await super().set_if_not_exists(key, value)
-
-
 def listed_layers(attributes: Mapping[str, Any]) -> list[str]:
     """Returns the layers that a store's attributes name, in the order of their checksums.
 
@@ -115,15 +94,21 @@ class Store:
         if self.token:
             self.token.check()
 
-    def _for_writing(self, name: str = "") -> zarr.abc.store.Store:
-        """Returns Zarr's handle on the store's folder, or on one in it."""
-        return _FencedStore(zarr_store(self.path / name), self.check_token)
+    def _write_file(self, file: Location, content: bytes) -> None:
+        """Writes a file of the store, whole or not at all, unless another run has taken over."""
+        self.check_token()
+        write_whole(file, [content])
+
+    def write_node(self, name: str, node: nodes.Node) -> None:
+        """Writes the metadata of an array or a subgroup, or with an empty name the store's own."""
+        self._write_file(
+            self.path / name / nodes.FILE if name else self.path / nodes.FILE, nodes.encoded(node)
+        )
 
     def attributes(self) -> dict[str, Any] | None:
         """Returns the group's attributes, or None unless the folder is a store of ours."""
         with unless_unreadable():
-            metadata = revealed(self.path / "zarr.json").read_bytes()
-            attributes: dict[str, Any] = json.loads(metadata)["attributes"]
+            attributes: dict[str, Any] = nodes.read(self.path)["attributes"]
             if attributes["format"] == "tilestereo":
                 return attributes
         return None
@@ -147,11 +132,7 @@ class Store:
     def set_attributes(self, attributes: Mapping[str, Any]) -> None:
         """Replaces all the group's attributes at once, which also drops its consolidated metadata."""
         marked = {"format": "tilestereo", "format_version": FORMAT_VERSION, **attributes}
-        if revealed(self.path / "zarr.json").is_file():
-            group = zarr.open_group(self._for_writing(), mode="r+", use_consolidated=False, zarr_format=3)
-            group.attrs.put(marked)
-        else:  # in one write, so that the folder is never an unmarked group
-            zarr.create_group(self._for_writing(), attributes=marked)
+        self.write_node("", nodes.group(marked))
 
     def layer_names(self) -> list[str]:
         """Returns the layers that the store is to have, whether or not they have been lost."""
@@ -164,26 +145,20 @@ class Store:
 
     def layer(self, name: str) -> Layer:
         """Returns one of the layers as it was declared."""
-        array = self.array(name)
-        return Layer(name, array.dtype.name, float(array.fill_value), dict(array.attrs))
+        node = nodes.read(self.path / name)
+        return Layer(name, node["data_type"], float(node["fill_value"]), node["attributes"])
 
     def require_layers(self, layers: Iterable[Layer], chunks: Grid) -> None:
         """Creates those of the layers that are missing, unreadable, or compressed in another way."""
         for layer in layers:
             with unless_unreadable():
-                self.array(layer.name)
                 if self._format(layer.name):
+                    self.array(layer.name)
                     continue
-            zarr.create_array(
-                self._emptied(layer.name),
-                shape=chunks.shape,
-                chunks=chunks.core(0).shape,
-                dtype=layer.dtype,
-                fill_value=layer.fill,
-                compressors=compressors(layer.dtype),
-                dimension_names=("y", "x"),
-                attributes=dict(layer.attributes),
-            )
+            self.remove(layer.name)
+            fill = np.dtype(layer.dtype).type(layer.fill)
+            layout = chunks.shape, chunks.core(0).shape, fill, compressors(layer.dtype)
+            self.write_node(layer.name, nodes.array(*layout, ("y", "x"), layer.attributes))
             self._format(layer.name)
 
     def remove(self, *names: str) -> None:
@@ -197,34 +172,18 @@ class Store:
         """Removes these layers and all the small arrays. Files that the user has put in the store stay."""
         self.remove(*layer_names, _INTEGRITY, SURVEY, *GEOREFERENCE)
 
-    def _emptied(self, name: str) -> zarr.abc.store.Store:
-        """Removes an array, and returns the place for a new one."""
-        self.remove(name)
-        return self._for_writing(name)
-
     def put(self, name: str, values: Array, dimensions: Sequence[str], attributes: Mapping[str, Any]) -> None:
         """Writes a small array in one chunk, under a name such as `survey/vertical_offset`."""
-        folder = self._emptied(name)
-        group = name.rpartition("/")[0]
-        if group:
-            zarr.open_group(self._for_writing(group), mode="a", zarr_format=3)
-        zarr.create_array(
-            folder,
-            data=values,
-            chunks=values.shape,
-            compressors=ZstdCodec(checksum=True),
-            dimension_names=dimensions,
-            attributes=dict(attributes),
-            config={"write_empty_chunks": True},
-        )
+        self.remove(name)
+        if group := name.rpartition("/")[0]:
+            self.write_node(group, nodes.group({}))
+        self._write_file(nodes.only_chunk(self.path / name, values.ndim), nodes.small_chunk(values))
+        self.write_node(name, nodes.small_array(values, dimensions, attributes))
 
     def get(self, name: str) -> Array | None:
         """Returns an array that `put` wrote, or None if it is missing or damaged."""
         with unless_unreadable():
-            array = self.array(name)
-            only_chunk = self.path.joinpath(name, "c", *["0"] * array.ndim)
-            revealed(only_chunk).stat()  # Zarr would read a missing chunk as the fill value
-            return np.asarray(array[...])
+            return nodes.read_small(self.path / name)
         return None
 
     def write(self, window: Slices, layers: Mapping[str, Array]) -> dict[str, int]:
@@ -239,8 +198,7 @@ class Store:
         layer = self._format(name)
         assert layer, "`require_layers` comes first"
         encoded = layer.encode(values)
-        self.check_token()
-        write_whole(self._chunk_file(name, window, layer.shape), [encoded.content])
+        self._write_file(self._chunk_file(name, window, layer.shape), encoded.content)
         return encoded.checksum
 
     def _format(self, name: str) -> ChunkFormat | None:
@@ -291,9 +249,6 @@ class Store:
 
     def consolidate(self) -> None:
         """Gathers the arrays' metadata in the group's, without which xarray warns."""
-        if json.loads((self.path / "zarr.json").read_bytes()).get("consolidated_metadata"):
-            return
-        # After an interrupt Zarr's own thread would go on, and warn once the filter is gone.
-        expected = "Object at .* is not recognized as a component|Consolidated metadata is currently not part"
-        with ignoring(UserWarning, expected), signals_deferred():
-            zarr.consolidate_metadata(self._for_writing(), zarr_format=3)
+        group = nodes.read(self.path)
+        if not group.get("consolidated_metadata"):
+            self.write_node("", nodes.consolidated(group, nodes.members(self.path)))

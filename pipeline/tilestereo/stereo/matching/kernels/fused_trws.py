@@ -16,6 +16,8 @@ import numpy as np
 
 from tilestereo.arrays import Array, aligned_empty
 from tilestereo.mrf.field import Decision
+from tilestereo.runtime.threads import side_by_side, spare_threads
+from tilestereo.simd import shared
 from tilestereo.simd import uint8 as c
 from tilestereo.simd.int16 import Pointer, peek, pointer, poke
 from tilestereo.simd.jit import inline, kernel
@@ -49,6 +51,9 @@ from tilestereo.stereo.matching.skewed_field import (
 )
 
 _PREFETCH_STEPS = 2  # how far ahead the stored differences are fetched
+# The runs by which a band trails the one before it. A run's messages lie at most in the next run's columns.
+_LAG = 2
+_MOST_SHARED_PASSES = 4  # with more, a band's differences take the place of the band before
 _QUEUES = RECENT + RECENT_ROWS * RUN  # the work array's first row for `mirror_step`
 
 
@@ -247,7 +252,8 @@ def _has_gaps(parts: SkewedParts, sign: int, band: int, first: int, count: int, 
 
 @kernel(
     "void(u1[:,:,:,::1], u1[:,:,:,::1], u1[:,:,:,::1], u1[:,:,::1], u1[:,:,::1], u1[:,:,::1],"
-    " i8, i8, i8, i8, i8, b1, u2[:,::1], u2[::1], i8, i8, i8, i8, b1, i8, u1[:,::1], i4[:,::1], u1[:,::1])"
+    " i8, i8, i8, i8, i8, b1, u2[:,::1], u2[::1], i8, i8, i8, i8, b1, i8, i8[::1],"
+    " u1[:,::1], i4[:,::1], u1[:,::1])"
 )
 def _sweep(
     own: Array,
@@ -270,15 +276,17 @@ def _sweep(
     passes: int,
     mirrored: bool,
     number: int,
+    progress: Array,
     slabs: Array,
     position: Array,
     margin: Array,
 ) -> None:
-    """Runs pass `number` in place, a run at a time.
+    """Runs pass `number` in place, a run at a time. Several threads may call it, and then take bands in turn.
 
     A kernel's signature cannot name a record, so the arguments are the members of a `SkewedParts` with
-    one image of each view, a `CostWeights`, the rest of a `_FusedModel`, the pass, the work array, and the
-    members of a `Decision`.
+    one image of each view, a `CostWeights`, the rest of a `_FusedModel`, the pass, its progress, the thread's
+    own work array, and the members of a `Decision`. `progress` starts at zero: it counts the bands that have
+    been taken, and after that the finished runs of each, in the order of the pass.
     """
     parts = SkewedParts(own, other, saved, between, differences, sides)
     weights = CostWeights(census_weight, gradient_weight, gradient_cut, ceiling, unmatched, is_learned)
@@ -290,7 +298,15 @@ def _sweep(
     work = StepWork(pointer(slabs, 0), pitch, labels)
     replays = (number & 1) == 1
     first_pass = number - 1 if replays else number
-    for done in range(bands * runs):
+    done = 0
+    while True:
+        if done % runs == 0:
+            done = shared.take(progress, 0) * runs
+        if done >= bands * runs:
+            return
+        turn = done // runs
+        while turn > 0 and shared.observed(progress, turn) < min(done % runs + _LAG, runs):
+            shared.give_way()
         place = bands * runs - 1 - done if number & 1 else done
         for axis in range(2):
             checkpoint = pointer(saved, (2 * place + axis) * slab)
@@ -310,6 +326,8 @@ def _sweep(
             for index in range(count):
                 step = first + (count - 1 - index if current & 1 else index)
                 _step(parts, model, run, step, work, decision)
+        shared.publish(progress, 1 + turn, done % runs + 1)
+        done += 1
 
 
 def sweep(field: SkewedField, number: int, subpixel: bool = True) -> Decision:
@@ -325,23 +343,30 @@ def sweep(field: SkewedField, number: int, subpixel: bool = True) -> Decision:
     """
     is_last = number == field.passes - 1
     decision = Decision.empty(field.height if is_last else 0, field.width)
-    slabs = aligned_empty((_QUEUES + DELAYED_SLABS, slab_size(field.labels) + WIDE), np.uint8)
-    slabs[:MESSAGES, -WIDE:] = INFINITY
-    step_penalties = np.empty(2 * BAND, np.uint16)
     fitted = field.labels if subpixel else 0
     image = 1 if is_mirrored(number) else 0
-    _sweep(
-        *field.parts._replace(own=field.parts.own[image], other=field.parts.other[image]),
-        *field.weights,
-        field.penalties.view(np.uint16),
-        step_penalties,
-        field.width,
-        -field.sign if is_mirrored(number) else field.sign,
-        fitted,
-        field.passes,
-        is_mirrored(number),
-        number,
-        slabs,
-        *decision,
-    )
+    progress = np.zeros(1 + len(field.parts.saved), np.int64)
+
+    def take_bands(_thread: int) -> None:
+        slabs = aligned_empty((_QUEUES + DELAYED_SLABS, slab_size(field.labels) + WIDE), np.uint8)
+        slabs[:MESSAGES, -WIDE:] = INFINITY
+        _sweep(
+            *field.parts._replace(own=field.parts.own[image], other=field.parts.other[image]),
+            *field.weights,
+            field.penalties.view(np.uint16),
+            np.empty(2 * BAND, np.uint16),
+            field.width,
+            -field.sign if is_mirrored(number) else field.sign,
+            fitted,
+            field.passes,
+            is_mirrored(number),
+            number,
+            progress,
+            slabs,
+            *decision,
+        )
+
+    # No more bands can be under way than fit along a row with their lag.
+    most_threads = field.parts.saved.shape[1] // (_LAG + 1) if field.passes <= _MOST_SHARED_PASSES else 1
+    side_by_side(take_bands, range(max(1, min(1 + spare_threads(), most_threads))))
     return decision
