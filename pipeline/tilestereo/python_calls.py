@@ -41,7 +41,7 @@ def _literal(value: str | None) -> str:
 def _spelled(arguments: Mapping[str, Any], option: re.Match[str]) -> str:
     """Returns an option as a call with these arguments takes it. One that it does not take is kept."""
     name = option["name"].replace("-", "_")
-    argument = _ARGUMENTS.get(name, name)
+    argument = name if name in arguments else _ARGUMENTS.get(name, name)
     if arguments.get(argument) is False:
         return f"{argument}=True" + (f" {option['value']}" if option["value"] else "")
     if arguments.get(name.removeprefix("no_")) is True:

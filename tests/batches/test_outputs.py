@@ -15,7 +15,8 @@ from support.command import call, refusal
 from support.pages import NASTY, Page, report
 from support.pairs import plane
 from support.stores import contents, stored
-from tilestereo.datasets.manifest import Manifest
+from tilestereo.datasets.manifest import Manifest, fingerprint
+from tilestereo.storage.store.store import Store
 
 pytestmark = pytest.mark.cluster  # the batch that they all share starts a worker
 
@@ -117,6 +118,23 @@ def test_the_page_of_a_batch_names_every_pair_and_every_error(batch, tmp_path):
         f" {score:.2f} ",
     ):
         assert words in page.text
+
+
+def test_the_page_of_a_batch_leads_with_its_data_sets_score_and_sums_the_rounds(batch, tmp_path):
+    entries = []
+    for entry in Manifest(batch).entries():
+        if entry.matched:
+            store = Store(entry.item.store(batch))
+            attributes = store.attributes()
+            attributes["run"]["stages"]["solve-left"]["tiles_by_round"] = [4, 1]
+            store.set_attributes(attributes)
+            item = dataclasses.replace(entry.item, left="/kitti/image_2/000001_10.png")
+            run = {**entry.run, "fingerprint": fingerprint(store.path)}
+            entries.append(dataclasses.replace(entry, item=item, run=run))
+    rewrite(batch, entries)
+    page = report(batch, tmp_path)
+    assert page.text.index("D1, KITTI 2015's measure") < page.text.index("pairs are matched")
+    assert page.values("title") == ["round 1: 8", "round 2: 2", "round 1: 2"]
 
 
 def test_the_page_of_one_pair_finds_its_truth(original, tmp_path):

@@ -1,5 +1,6 @@
 """The commands that speak Ames Stereo Pipeline's and Middlebury's protocols."""
 
+import os
 import subprocess
 import sys
 from unittest import mock
@@ -46,7 +47,10 @@ def test_asp_in_a_process_of_its_own_on_a_real_scene(clips, motorcycle, tmp_path
     right[corner] = np.nan
     files = clips(left, right)
     script = "from tilestereo.cli.asp import main; main()"
-    subprocess.run([sys.executable, "-c", script, *files], check=True, timeout=300)
+    of_asp = ["GDAL_DRIVER_PATH", "GDAL_DATA", "PROJ_LIB", "PROJ_DATA"]
+    script += "; import os; assert '/asp/share' not in os.environ.values()"
+    environment = os.environ | dict.fromkeys(of_asp, "/asp/share")
+    subprocess.run([sys.executable, "-c", script, *files], env=environment, check=True, timeout=300)
     assert sorted(tmp_path.iterdir()) == sorted(files)
     disparity = tifffile.imread(files[2])
     assert (disparity.dtype, disparity.shape) == (np.float32, left.shape)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from tilestereo.api.outputs import as_location, call_placement, open_source
+from tilestereo.api.outputs import call_placement, open_source
 from tilestereo.datasets.manifest import Manifest
 from tilestereo.errors import InputError
 from tilestereo.outputs.batch_figures import evaluate_batch
@@ -11,6 +11,7 @@ from tilestereo.outputs.disparities.estimate import RasterForm
 from tilestereo.outputs.evaluate import Evaluation
 from tilestereo.outputs.heights.comparison import Scoring
 from tilestereo.python_calls import python_call, warn
+from tilestereo.runtime.call import store_location
 from tilestereo.storage.arrays import is_array
 from tilestereo.storage.store.store import Store
 
@@ -24,7 +25,7 @@ def _is_raster(source: Any) -> bool:
         return False
     if is_array(source):
         return True
-    path = as_location(source, "source, unless it is a result or an array,")
+    path = store_location(source, "source, if it is no result and no array,")
     if path.is_file():
         return True
     is_ours = Store(path).attributes() is not None or Manifest(path).header() is not None

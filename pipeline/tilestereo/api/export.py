@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tilestereo.api.outputs import as_location, call_placement, open_source, optional_location
+from tilestereo.api.outputs import call_placement, open_source, optional_location
 from tilestereo.datasets.manifest import Manifest
 from tilestereo.errors import InputError
 from tilestereo.outputs.export.batch import export_batch
@@ -12,10 +12,10 @@ from tilestereo.outputs.export.options import SUFFIXES, ExportOptions
 from tilestereo.outputs.target import check_not_an_input, check_target
 from tilestereo.outputs.workers import Placement, Workers
 from tilestereo.python_calls import python_call, warn
+from tilestereo.runtime.call import StorePath, store_location
 from tilestereo.storage.paths import Location
 
 if TYPE_CHECKING:
-    from tilestereo.runtime.call import StorePath
     from tilestereo.runtime.dask.executor import Client
 
 
@@ -62,21 +62,21 @@ def export_to(
 @python_call
 def export(
     source: Any,
-    file: "StorePath",
+    file: StorePath,
     layer: str | None = None,
     *,
     grid: str | None = None,
     sign: str | None = None,
     mask_flags: str | Sequence[str] | None = None,
     min_confidence: float | None = None,
-    calibration: "StorePath | None" = None,
+    calibration: StorePath | None = None,
     focal: float | None = None,
     baseline: float | None = None,
     baseline_unit: str | None = None,
     doffs: float | None = None,
     centre: tuple[float, float] | None = None,
     max_depth: float | None = None,
-    left: "StorePath | None" = None,
+    left: StorePath | None = None,
     format: str | None = None,
     overwrite: bool = False,
     workers: int | None = None,
@@ -129,4 +129,4 @@ def export(
         "left": optional_location(left, "left"),
     }
     placement = call_placement(workers, settings, client, progress)
-    export_to(source, as_location(file, "file"), given, format, overwrite, placement, warn)
+    export_to(source, store_location(file, "file"), given, format, overwrite, placement, warn)

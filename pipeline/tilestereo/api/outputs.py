@@ -1,7 +1,6 @@
 """What `export`, `evaluate` and `report` share: what they are given, and where they run."""
 
 import dataclasses
-import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +9,10 @@ from tilestereo.errors import InputError
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.workers import Placement
 from tilestereo.runtime.backends import RunOptions
+from tilestereo.runtime.call import store_location
 from tilestereo.runtime.progress import Progress
 from tilestereo.settings import resolve
-from tilestereo.storage.paths import Location, location
+from tilestereo.storage.paths import Location
 
 if TYPE_CHECKING:
     from tilestereo.runtime.dask.executor import Client
@@ -41,27 +41,18 @@ def call_placement(
     """Returns where a Python call is to run, by the arguments that it shares with `match`."""
     if not isinstance(settings, Mapping | None):
         raise InputError(f"settings must be a dict, not {type(settings).__name__}")
-    if client is not None and not hasattr(client, "submit"):
-        raise InputError(f"client must be a distributed.Client, not {type(client).__name__}")
     return Placement(_run_options(settings or {}, {"workers": workers}), client, Progress(progress))
 
 
-def as_location(path: Any, name: str) -> Location:
-    """Returns the argument `name` as a place, or raises InputError if it is no path or URL."""
-    if not isinstance(path, str | os.PathLike | Location):
-        raise InputError(f"{name} must be a path or a URL, not {type(path).__name__}")
-    return location(path)
-
-
 def optional_location(path: Any, name: str) -> Location | None:
-    """Returns what `as_location` does, or None for None."""
-    return None if path is None else as_location(path, name)
+    """Returns what `store_location` does, or None for None."""
+    return None if path is None else store_location(path, name)
 
 
 def open_source(source: Any) -> StoreReader | Manifest:
     """Opens a result, a store or a batch's folder, or raises InputError."""
     if isinstance(reader := getattr(source, "_reader", None), StoreReader):
         return reader
-    path = as_location(source, "source, unless it is a result,")
+    path = store_location(source, "source, if it is no result,")
     manifest = Manifest(path)
     return StoreReader(path) if manifest.header() is None else manifest

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from tilestereo.api import diagnostics, dsm
-from tilestereo.api.outputs import as_location, call_placement, open_source, optional_location
+from tilestereo.api.outputs import call_placement, open_source, optional_location
 from tilestereo.datasets.manifest import Manifest, Truth
 from tilestereo.errors import InputError
 from tilestereo.outputs.evaluate import Evaluation
@@ -14,10 +14,10 @@ from tilestereo.outputs.report.sites import report_sites
 from tilestereo.outputs.report.store import report_store
 from tilestereo.outputs.target import check_target
 from tilestereo.python_calls import python_call, warn
+from tilestereo.runtime.call import StorePath, store_location
 from tilestereo.storage.paths import Location
 
 if TYPE_CHECKING:
-    from tilestereo.runtime.call import StorePath
     from tilestereo.runtime.dask.executor import Client
 
 
@@ -65,15 +65,15 @@ def report_to(
 @python_call
 def report(
     source: Any,
-    file: "StorePath",
-    truth: "StorePath | None" = None,
-    mask: "StorePath | None" = None,
+    file: StorePath,
+    truth: StorePath | None = None,
+    mask: StorePath | None = None,
     *,
     divisor: float | None = None,
     border: float = 0,
     register: bool = True,
     whole_reference: bool = False,
-    left: "StorePath | None" = None,
+    left: StorePath | None = None,
     overwrite: bool = False,
     workers: int | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -106,4 +106,4 @@ def report(
         placement=call_placement(workers, settings, client, progress),
         warn=warn,
     )
-    report_to(source, as_location(file, "file"), optional_location(left, "left"), overwrite, evaluation)
+    report_to(source, store_location(file, "file"), optional_location(left, "left"), overwrite, evaluation)

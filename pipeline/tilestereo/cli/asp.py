@@ -1,5 +1,6 @@
 """`tilestereo-asp`: matching under Ames Stereo Pipeline's protocol for plug-ins."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +13,8 @@ from tilestereo.errors import InputError
 from tilestereo.storage.paths import local_path
 
 _OPTION_START = re.compile(r"--?[A-Za-z]")  # a negative number is a value, not an option
+# ASP points these at its own GDAL and PROJ, whose plug-ins and database do not suit rasterio's.
+_OF_ASPS_GDAL = ("GDAL_DRIVER_PATH", "GDAL_DATA", "PROJ_LIB", "PROJ_DATA")
 
 
 def _parse_options(words: Sequence[str]) -> dict[str, str]:
@@ -111,4 +114,6 @@ def asp(words: tuple[str, ...]) -> None:
 
 def main() -> None:
     """Runs the program `tilestereo-asp`."""
+    for name in _OF_ASPS_GDAL:
+        os.environ.pop(name, None)
     run(asp, "tilestereo-asp")

@@ -15,8 +15,10 @@ from tilestereo.outputs.heights.surface import Surface
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.workers import Placement, Workers
 from tilestereo.storage.arrays import is_array
-from tilestereo.storage.images.opening import is_same_file
-from tilestereo.storage.images.truth import DisparityMap, as_mask, as_truth
+from tilestereo.storage.images.opening import as_image, is_same_file
+from tilestereo.storage.images.raster import Image
+from tilestereo.storage.images.truth import DisparityMap, as_mask, as_truth, require_shape
+from tilestereo.storage.images.views import Cropped
 from tilestereo.storage.paths import Location, location
 
 # The name of each set of pixels that can be scored, and its description. The widest comes first.
@@ -45,12 +47,21 @@ def compare(model: Surface, truth: Truth, scoring: Scoring | None, workers: Work
 
 
 def truth_of_match(reader: StoreReader, truth: Any, mask: Any, divisor: float | None) -> MaskedTruth:
-    """Opens a match's truth and mask, or raises InputError if they cannot be its own."""
-    for view, image in reader.attributes["inputs"].items():
-        if is_same_file(image.get("location"), truth):
+    """Opens a match's truth and mask, of its size or of all LEFT's, or raises InputError."""
+    for view, recorded in reader.attributes["inputs"].items():
+        if is_same_file(recorded.get("location"), truth):
             raise InputError(f"{truth} is the {view} image of this store, not its ground truth")
-    shape = reader.grid.shape
-    return MaskedTruth(as_truth(truth, shape, divisor), None if mask is None else as_mask(mask, shape))
+    disparities = DisparityMap(truth, divisor=divisor)
+    mask_image: Image | None = None if mask is None else as_image(mask, "mask")
+    if reader.grid.shape != reader.left_shape:  # the store is of a window
+        if disparities.image.shape == reader.left_shape:
+            disparities = disparities.cropped(reader.window)
+        if mask_image and mask_image.shape == reader.left_shape:
+            mask_image = Cropped(mask_image, reader.window)
+    opened = MaskedTruth(disparities, mask_image)
+    for image in opened.images:
+        require_shape(image, reader.grid.shape)
+    return opened
 
 
 def score(

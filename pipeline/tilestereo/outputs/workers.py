@@ -100,6 +100,7 @@ class Workers(contextlib.ExitStack):
         self._progress = (
             placement.progress if self._backend or pixels > _MOST_PIXELS_IN_THREAD else Progress(shown=False)
         )
+        self.enter_context(self._progress)
         self._requirements = contextlib.ExitStack()
         self._sources: list[Source] = []
         self._folders: list[Location] = []

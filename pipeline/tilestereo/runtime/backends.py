@@ -91,6 +91,8 @@ class Backend:
     @classmethod
     def cluster(cls, options: RunOptions, client: "Client | None" = None) -> "Backend | None":
         """Returns the cluster that the user named, if any."""
+        if client is not None and not hasattr(client, "submit"):
+            raise InputError(f"client must be a distributed.Client, not {type(client).__name__}")
         ways = {
             "client": client,
             "--scheduler": options.scheduler,

@@ -32,8 +32,6 @@ def store_location(store: StorePath | Location, name: str = "store") -> Location
 
 def backend_of(options: RunOptions, client: "Client | None") -> Backend | None:
     """Returns the cluster that a call names, or the calling thread, or None for several local workers."""
-    if client is not None and not hasattr(client, "submit"):
-        raise InputError(f"client must be a distributed.Client, not {type(client).__name__}")
     if cluster := Backend.cluster(options, client):
         return cluster
     return Backend.calling_thread(options) if options.workers in (None, 1) else None

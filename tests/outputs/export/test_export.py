@@ -372,3 +372,21 @@ def test_an_input_is_never_replaced(tmp_path):
     )
     assert "is a batch" in refusal("info", tmp_path / "out")
     assert contents(tmp_path) == before
+
+
+def test_depth_in_millimetres_leaves_out_what_is_too_far(export, scene, layers, tmp_path):
+    disparity = np.where(layers.flags == 0, layers.disparity, np.nan).astype(float)
+    in_mm = cv2.imread(export("z.png", "--layer", "depth-mm"), cv2.IMREAD_UNCHANGED)
+    assert in_mm.dtype == np.uint16
+    np.testing.assert_allclose(in_mm, np.nan_to_num(1000 * 120 / (disparity + 15)), atol=0.501)
+
+    focal = 65.535 * (np.nanmedian(disparity) - 1 / 128) / 0.2  # all below the median is too far
+    words = "export", scene / "out.zarr", tmp_path / "far.png", "--layer", "depth-mm", "--focal", focal
+    rig = "--baseline", 0.2, "--doffs", 0
+    assert "give --baseline-unit" in refusal(*words, *rig)
+    assert "a PNG holds up to 65,535 mm" in refusal(*words, *rig, "--doffs", -2, "--baseline-unit", "m")
+    assert "written as no data" in call(*words, *rig, "--baseline-unit", "m").stderr
+    expected = 1000 * focal * 0.2 / disparity
+    np.testing.assert_allclose(
+        iio.imread(tmp_path / "far.png"), np.where(expected < 65535, expected, 0), atol=0.51
+    )

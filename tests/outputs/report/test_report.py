@@ -13,6 +13,7 @@ import tilestereo
 from support.command import call, info, refusal
 from support.pages import NASTY, Page, report
 from support.pairs import plane, texture
+from support.paths import FORMAT_1
 from support.stores import contents, stored
 from tilestereo.grid import Box, Grid
 from tilestereo.outputs.report.cells import SampledBox
@@ -140,3 +141,60 @@ def test_refusals(finished, tmp_path):
     for option in "--left", "--truth":
         assert "is 6 x 5 px" in refusal("report", store, page, option, small)
     assert contents(tmp_path) == before
+
+
+def matched_files(folder, left, right):
+    """Writes a pair into a folder, which is made, and returns the store of its match."""
+    folder.mkdir(parents=True)
+    iio.imwrite(folder / "im0.png", left)
+    iio.imwrite(folder / "im1.png", right)
+    tilestereo.match(folder / "im0.png", folder / "im1.png", folder / "s.zarr", (0, 9))
+    return folder / "s.zarr"
+
+
+def test_the_alignment_is_grey_only_where_the_views_agree_whatever_their_exposures(tmp_path):
+    left, right = plane(80, 120, 5)
+    right = right // 2 + 20
+    right[50:70, 40:80] = 20
+    store = matched_files(tmp_path / "pair", left, right)
+    page = report(store, tmp_path)
+    (picture,) = np.float64(page.pictures("Alignment"))
+    redness = picture[..., 0] - picture[..., 1]
+    assert np.abs(redness[:45, 10:]).mean() < 20
+    assert redness[55:65, 55:75].mean() > 60
+    assert not picture[:45, :4, 3].any()  # these have no counterpart
+    assert "pending" not in page.text  # one tile has no rounds
+    (tmp_path / "pair/im1.png").unlink()
+    assert "alignment, since" in call("report", store, tmp_path / "bare.html").stderr
+
+
+def test_the_hillshade_is_light_where_the_scene_comes_nearer_to_the_lower_right(tmp_path):
+    left = texture(90, 140)
+    shifts = np.rint(8 - np.abs(np.arange(90) - 45) / 8).astype(int)  # a ridge along the middle row
+    right = np.array([np.roll(row, -shift) for row, shift in zip(left, shifts, strict=True)])
+    (shade,) = report(matched_files(tmp_path / "pair", left, right), tmp_path).pictures("Hillshade")
+    assert shade[5:40, 20:, 0].mean() > shade[50:85, 20:, 0].mean() + 20
+
+
+@pytest.mark.parametrize(
+    ("truth", "headline"),
+    [
+        ("training/disp_occ_0/000003_10.png", "D1, KITTI 2015"),
+        ("training/disp_noc/000003_10.png", "bad-3, KITTI 2012"),
+        ("trainingQ/Piano/disp0GT.tif", "bad-0.5, Middlebury"),
+        ("Piano-perfect/disp0.tif", "bad-2, Middlebury"),
+        ("venus/truth.tif", "bad-1, Middlebury"),
+        ("electro_1l/disp0GT.tif", "bad-1, ETH3D"),
+        ("JAX_079_006_007_LEFT_DSP.tif", "bad-3, US3D"),
+        ("mine/truth.tif", "bad-2: "),
+    ],
+)
+def test_the_page_leads_with_the_data_sets_own_score(truth, headline, tmp_path):
+    file = tmp_path / truth
+    file.parent.mkdir(parents=True, exist_ok=True)
+    errors = np.array([0, 0.8, 1.6, 2.6, 3.6]).repeat(8) * np.ones((24, 1))
+    iio.imwrite(file, np.uint16(256 * (5 + errors)))
+    page = report(FORMAT_1, tmp_path, "--truth", file, "--divisor", 256)
+    figure, label = re.search(r"([\d.]+) % +(\S.*)", page.text).groups()
+    assert label.startswith(headline)
+    assert figure == f"{tilestereo.evaluate(FORMAT_1, file, divisor=256)[re.split('[,:]', headline)[0]]:.2f}"

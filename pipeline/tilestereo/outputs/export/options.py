@@ -4,6 +4,7 @@ import math
 import os
 import re
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -127,8 +128,8 @@ class ExportOptions:
         """Raises InputError if a value is outside its option's range."""
         for name in ("focal", "baseline", "max_depth"):
             value = getattr(self, name)
-            if value is not None and not 0 < value < math.inf:
-                raise InputError(f"{_option_name(name)} must be a positive number, not {value:g}")
+            if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
+                raise InputError(f"{_option_name(name)} must be a positive number, not {value}")
         for name in ("doffs", "centre"):
             value = getattr(self, name)
             if value is not None and not np.isfinite(value).all():

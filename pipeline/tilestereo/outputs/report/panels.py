@@ -180,7 +180,7 @@ def make_panels(
     panels.append(scaled_panel("Disparity", "in pixels", layers["disparity"], scale, quality))
 
     if not thumbnails:
-        note = "the disparity as a relief, lit from the top left"
+        note = "of the disparity, lit from the top left"
         panels.append(
             Panel(
                 "Hillshade", note, data_uri(paint_hillshade(layers["hillshade"]), tuning.PHOTOGRAPH_QUALITY)
@@ -188,7 +188,7 @@ def make_panels(
         )
 
     confidence = np.where(layers["flags"] & Flag.NO_DATA.value, np.nan, layers["confidence"])
-    note = "probability that the error is at most 1 px"
+    note = "chance of an error of at most 1 px"
     panels.append(scaled_panel("Confidence", note, confidence, _CONFIDENCE_SCALE, quality))
 
     flags = data_uri(_paint_flags(layers["flags"]), quality)
@@ -196,7 +196,7 @@ def make_panels(
     panels.append(Panel("Flags", note, flags, legend=flag_legend(counts)))
 
     if "alignment" in layers:
-        note = "the right view moved along its rows by the disparity, over the left"
+        note = "both views, joined by the disparity"
         picture = data_uri(layers["alignment"], tuning.PHOTOGRAPH_QUALITY)
         panels.append(Panel("Alignment", note, picture, legend=_ALIGNMENT_LEGEND))
 

@@ -1,17 +1,20 @@
 """Maps of disparities, and the masks that pick the pixels to score, read by window from any form of image."""
 
 import contextlib
+import copy
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
+from tilestereo.grid import Box
 from tilestereo.storage.images.gdal import open_dataset
 from tilestereo.storage.images.opening import as_image
 from tilestereo.storage.images.pfm import ImagePfm
 from tilestereo.storage.images.raster import Image, ImageFile, Reader, shape_text
+from tilestereo.storage.images.views import Cropped
 from tilestereo.storage.images.windows import by_window
 
 # The values that mean "unknown" without any tag.
@@ -43,6 +46,12 @@ def _refusing_colour(read: Reader, name: str) -> Reader:
 @contextlib.contextmanager
 def open_values(image: Image) -> Iterator[Reader]:
     """Yields a function that reads any window of a mask or a map, as (y, x) with NaN for no data."""
+    if isinstance(image, Cropped):
+        with open_values(image.source) as read_whole:
+            yield lambda rows, columns: read_whole(
+                *Box.of_slices((rows, columns)).moved(*image.window[:2]).slices
+            )
+        return
     if isinstance(image, ImagePfm) and image.band_count == 1:
         # As it is stored: that is faster, and infinity in such a mask is its white, not missing data.
         with image.open_first_band() as read:
@@ -85,7 +94,8 @@ class DisparityMap:
         option: str = "--divisor",
         unknown: float | None = None,
     ) -> None:
-        self.image = image = as_image(source, name, colour=True)
+        image = as_image(source, name, colour=True)
+        self.image: Image = image
         is_unsigned = image.dtype.kind in "ub"
         is_png = image.location is not None and image.location.suffix.lower() == ".png"
         self.is_kitti_png = is_png and image.dtype == np.uint16
@@ -93,6 +103,12 @@ class DisparityMap:
         self._option = option
         usual = _UNKNOWN_IF_UNSIGNED if is_unsigned else _UNKNOWN_IF_SIGNED
         self._unknown = usual if unknown is None else (*usual, unknown)
+
+    def cropped(self, window: Box) -> Self:
+        """Returns a part of the map."""
+        part = copy.copy(self)
+        part.image = Cropped(self.image, window)
+        return part
 
     def stated_sign(self) -> str | None:
         """Returns "x-d" or "x+d" if the file has the tag that `export` writes."""

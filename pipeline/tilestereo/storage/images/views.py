@@ -47,7 +47,8 @@ class Cropped(View[Image]):
 
     def __init__(self, source: Image, window: Box) -> None:
         super().__init__(source)
-        self._window = window
+        self.source = source
+        self.window = window
         self.shape = window.shape
         self.block = Box.of_slices(source.block.within(window))
         self.georeference = None
@@ -55,7 +56,7 @@ class Cropped(View[Image]):
     @contextlib.contextmanager
     def open(self) -> Iterator[Reader]:
         """Yields a function that reads a window of the window."""
-        top, left = self._window[:2]
+        top, left = self.window[:2]
         with self._source.open() as read:
             yield lambda rows, columns: read(
                 slice(top + rows.start, top + rows.stop), slice(left + columns.start, left + columns.stop)

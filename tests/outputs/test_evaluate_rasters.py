@@ -1,0 +1,108 @@
+"""`evaluate` on other programs' disparities."""
+
+import json
+
+import imageio.v3 as iio
+import numpy as np
+import pytest
+import tifffile
+import zarr
+from PIL import Image
+
+import tilestereo
+from support.command import call, refusal
+from support.pairs import plane
+from support.surfaces import write_heights
+from tilestereo.outputs.disparities.kitti import background_filled
+
+# A tenth has no truth. Of the rest, a ninth is missing and two ninths are 2.5 px wrong.
+TRUTH = np.full((10, 30), 20, np.float32)
+TRUTH[0] = np.inf
+RIVAL = np.full((10, 30), 20.25, np.float32)
+RIVAL[1] = np.nan
+RIVAL[2:4] = 22.5
+EXPECTED = {"pixels": 270, "missing": 100 / 9, "bad-0.5": 300 / 9, "bad-3": 100 / 9, "mean_error": 6.5 / 8}
+
+
+def scores(*arguments):
+    return json.loads(call("evaluate", *arguments, "--json").stdout)
+
+
+def holes_as(value, factor=1):
+    """Returns the rival's disparities in another scale, with another value in their holes."""
+    return np.nan_to_num(factor * RIVAL, nan=value)
+
+
+@pytest.fixture
+def truth(tmp_path):
+    Image.fromarray(TRUTH).save(tmp_path / "truth.pfm")
+    return tmp_path / "truth.pfm"
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "options"),
+    [
+        ("r.pfm", lambda path: Image.fromarray(holes_as(np.inf)).save(path), ""),
+        ("r.png", lambda path: iio.imwrite(path, holes_as(0, 256).astype(np.uint16)), ""),
+        ("r.png", lambda path: iio.imwrite(path, holes_as(0, 4).astype(np.uint8)), "--raster-divisor 4"),
+        ("r.npy", lambda path: np.save(path, RIVAL.astype(float)), ""),
+        (
+            "r.npy",
+            lambda path: np.save(path, holes_as(-16, 16).astype(np.int16)),
+            "--raster-divisor 16 --raster-nodata -16",
+        ),
+        ("r.tif", lambda path: tifffile.imwrite(path, holes_as(-9999, -1)), "--sign x+d"),
+        ("r.tif", lambda path: tifffile.imwrite(path, holes_as(-1), extratags=[(42113, "s", 0, "-1")]), ""),
+        ("r.tif", lambda path: write_heights(path, RIVAL), ""),
+        ("r.zarr", lambda path: zarr.create_array(path, data=RIVAL), ""),
+    ],
+    ids=["Middlebury", "KITTI", "8 bits", "NumPy", "OpenCV", "Pandora", "tag", "on a map", "Zarr"],
+)
+def test_disparities_as_programs_store_them(name, write, options, truth, tmp_path):
+    write(tmp_path / name)
+    found = scores(tmp_path / name, truth, *options.split())
+    assert {key: found[key] for key in EXPECTED} == pytest.approx(EXPECTED)
+
+
+def test_arrays_are_scored_as_files_are(truth):
+    assert tilestereo.evaluate(RIVAL, TRUTH) == tilestereo.evaluate(RIVAL, truth)
+    assert tilestereo.evaluate(RIVAL, TRUTH, RIVAL > 21)["bad-2"] == 100
+
+
+def test_two_rasters_on_a_map_are_heights_unless_a_sign_is_known(tmp_path):
+    files = write_heights(tmp_path / "r.tif", RIVAL), write_heights(tmp_path / "t.tif", TRUTH)
+    assert "completeness" in scores(*files)
+    assert scores(*files, "--sign", "x-d")["missing"] == pytest.approx(100 / 9)
+    assert "is for disparities" in refusal("evaluate", *files, "--sign", "x-d", "--border", 1)
+
+
+def test_an_export_scores_as_its_store_in_either_sign(truth, tmp_path):
+    result = tilestereo.match(*plane(10, 30, 5), tmp_path / "s.zarr", (0, 7))
+    near = np.full((10, 30), 5.1)
+    for sign in "x-d", "x+d":
+        tilestereo.export(result, tmp_path / "d.tif", sign=sign, overwrite=True)
+        assert tilestereo.evaluate(tmp_path / "d.tif", near) == tilestereo.evaluate(result, near)
+    assert "is a store" in refusal("evaluate", tmp_path / "s.zarr", truth, "--raster-divisor", 16)
+
+
+def test_a_wrong_scale_or_size_is_named(truth, tmp_path):
+    np.save(tmp_path / "r.npy", 16 * RIVAL)
+    assert "--raster-divisor 16" in call("evaluate", tmp_path / "r.npy", truth).stderr
+    np.save(tmp_path / "r.npy", np.ones((10, 30), np.uint8))
+    assert "give --raster-divisor" in refusal("evaluate", tmp_path / "r.npy", truth)
+    np.save(tmp_path / "r.npy", RIVAL[1:])
+    assert "r.npy is 30 x 9" in refusal("evaluate", tmp_path / "r.npy", truth)
+    assert "give the truth too" in refusal("evaluate", tmp_path / "r.npy")
+    assert "does not exist" in refusal("evaluate", tmp_path / "gone.npy", truth)
+
+
+def test_holes_are_filled_as_kitti_does(tmp_path):
+    hole = np.nan
+    sparse = np.array([[hole] * 5, [hole, 9, hole, 4, hole], [hole] * 5, [2, hole, np.inf, 7, 8], [hole] * 5])
+    expected = [[9, 9, 4, 4, 4]] * 2 + [[hole] * 5] + [[2, 2, 2, 7, 8]] * 2
+    np.testing.assert_array_equal(background_filled(sparse), expected)
+    iio.imwrite(tmp_path / "t.png", np.full((3, 1100), 256 * 20, np.uint16))
+    rival = np.full((3, 1100), hole)
+    rival[:, 0] = 20
+    found = tilestereo.evaluate(rival, tmp_path / "t.png")
+    assert (found["D1"], found["filled"]["D1"]) == (pytest.approx(100 * 1099 / 1100), 0)
