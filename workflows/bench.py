@@ -24,6 +24,8 @@ SECTIONS = (
     "raw-cameras",
     "speed",
     "whole-processes",
+    "frames",
+    "dry-run",
     "kernel",
     "survey",
     "scale",
@@ -50,6 +52,8 @@ _OTHER_MODULES = {
     "large-surface-models": "dsm.scale",
 }
 _NEED_NO_DATA = {
+    "frames",
+    "dry-run",
     "speed",
     "whole-processes",
     "kernel",

@@ -1,15 +1,12 @@
 """The time of the presets and the peers in memory, and of the whole command beside that and beside OpenCV."""
 
-import contextlib
 import functools
 import json
-import os
 import shutil
 import statistics
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -19,6 +16,7 @@ from benchmarks import jobs, opencv_script, pandora_sgm, peer
 from benchmarks.accuracy import MATCHERS
 from benchmarks.jobs import TIMING_LABELS, TIMING_RANGE
 from benchmarks.report import paragraphs, prose, table
+from benchmarks.timing import pinned, wall_seconds
 
 # Whatever is compared takes turns, so that a drift in the machine's speed affects all alike.
 TURNS = 3
@@ -26,24 +24,6 @@ REPEATS = 5  # runs of a quick matcher in each turn
 _MEGAPIXELS = 50  # of the command's mosaic
 _PROCESSES_MEGAPIXELS = 100  # of the mosaic on which it is compared with a script
 _WARM_UP_ROWS = slice(450, 550)  # of the timing pair
-
-
-@contextlib.contextmanager
-def _pinned(count: int) -> Iterator[None]:
-    """Pins this process, and any that it starts meanwhile, to so many cores."""
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(cores)[:count])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
-
-
-def _seconds(job: Callable[[], object]) -> float:
-    """Returns the wall time of one run."""
-    started = time.perf_counter()
-    job()
-    return time.perf_counter() - started
 
 
 def _job(matcher: str, rows: slice = slice(None)) -> Callable[[], object]:
@@ -68,14 +48,14 @@ def in_memory() -> dict[str, float]:
     """Returns each matcher's median seconds on the timing pair."""
     cv2.setNumThreads(1)
     times: dict[str, list[float]] = {matcher: [] for matcher in MATCHERS}
-    with _pinned(1):
+    with pinned(1):
         for matcher in MATCHERS:
             warm_up = _job(matcher, _WARM_UP_ROWS)
             warm_up()  # imports and compiles
         for turn in range(TURNS):
             for matcher in MATCHERS:
                 job = _job(matcher)
-                times[matcher] += [_seconds(job) for _ in range(_runs_in_turn(matcher, turn))]
+                times[matcher] += [wall_seconds(job) for _ in range(_runs_in_turn(matcher, turn))]
     return {matcher: statistics.median(seconds) for matcher, seconds in times.items()}
 
 
@@ -84,11 +64,11 @@ def speed() -> str:
     call = _job("balanced")
     call_times = []
     command_times = []
-    with tempfile.TemporaryDirectory() as folder, _pinned(1):
+    with tempfile.TemporaryDirectory() as folder, pinned(1):
         pair = jobs.mosaic(Path(folder), _MEGAPIXELS)
         for _ in range(TURNS):
             call()  # warms up
-            call_times += [_seconds(call) for _ in range(REPEATS)]
+            call_times += [wall_seconds(call) for _ in range(REPEATS)]
             command_times.append(jobs.match(pair, "--workers", 1).seconds)
             shutil.rmtree(pair.store)
     command_seconds = statistics.median(command_times)
@@ -116,7 +96,7 @@ def whole_processes(megapixels: float = _PROCESSES_MEGAPIXELS) -> str:
     ours = []
     peers = []
     parameters = json.dumps(peer.parameters("3WAY", 0, TIMING_LABELS, channels=1))
-    with tempfile.TemporaryDirectory() as folder, _pinned(2):
+    with tempfile.TemporaryDirectory() as folder, pinned(2):
         _job("fast", _WARM_UP_ROWS)()  # compiles the kernels
         pair = jobs.mosaic(Path(folder), megapixels)
         out = Path(folder, "disparity.tif")
