@@ -66,6 +66,7 @@ def test_views_at_other_scales_and_angles_and_in_several_windows(
     assert np.mean(errors_of_matches(tmp_path / "out.zarr", tmp_path, to_clean) < 1) > 0.9
 
 
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 def test_a_layer_on_the_raw_grid_has_left_s_pixels_and_place(tmp_path):
     place = {"crs": "EPSG:32617", "transform": rasterio.Affine(2, 0, 400_000, 0, -2, 3_000_000)}
     left, right = (view[..., 1] for view in frames_of("none", True))

@@ -5,7 +5,7 @@ So a task needs no lens model, and its arithmetic is the same on every processor
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -76,6 +76,7 @@ class RawMap:
 
     lattice: Lattice  # of x and y in the raw image
     raw_shape: Shape
+    _source_boxes: dict[Box, Box | None] = field(default_factory=dict)  # the next frame has the same
 
     @functools.cached_property
     def scale(self) -> float:
@@ -90,6 +91,12 @@ class RawMap:
 
     def source_box(self, block: Box) -> Box | None:
         """Returns the raw pixels between which a block's lie, or None if it shows none."""
+        if block not in self._source_boxes:
+            self._source_boxes[block] = self._source_box(block)
+        return self._source_boxes[block]
+
+    def _source_box(self, block: Box) -> Box | None:
+        """Finds it from a lattice of the block's pixels."""
         rows, columns = (np.linspace(*block.extent(axis), _OUTLINE_POINTS) for axis in (0, 1))
         x, y = self.lattice.at_crossings(rows, columns).reshape(2, -1)
         is_known = ~np.isnan(x)

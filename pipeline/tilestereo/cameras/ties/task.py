@@ -63,7 +63,9 @@ def _features(scratch: Scratch, copy: ImageCopy, window: Window) -> tuple[Array,
     black, white = np.percentile(grey[has_data], _STRETCH_PERCENTILES)
     stretched = ((grey.astype(np.float32) - black) * (255 / max(white - black, 1))).clip(0, 255)
     sift = cv2.SIFT_create(
-        tuning.FEATURES, contrastThreshold=tuning.LEAST_CONTRAST, enable_precise_upscale=True
+        tuning.FEATURES if window.box == copy.units.image else tuning.WINDOW_FEATURES,
+        contrastThreshold=tuning.LEAST_CONTRAST,
+        enable_precise_upscale=True,
     )
     points, descriptors = sift.detectAndCompute(
         stretched.round().astype(np.uint8), cv2.erode(has_data.view(np.uint8), _EDGE)

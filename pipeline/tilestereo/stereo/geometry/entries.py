@@ -106,7 +106,7 @@ def raw_entries(path: Location) -> list[RawEntry]:
     if suffix in ("yml", "yaml", "xml", "json") or "opencv-matrix" in text:
         return [
             RawEntry(line_number, name.lower(), _TOKEN.findall(values.lower()), group.lower())
-            for line_number, name, values, group in file_storage.read_values(path, text)
+            for line_number, name, values, group in file_storage.read_values(str(path), text)
         ]
     return _text_entries(text)
 

@@ -1,6 +1,7 @@
 """The YAML, JSON and XML that OpenCV's FileStorage writes, and plain YAML."""
 
 import base64
+import functools
 import re
 from collections.abc import Iterator
 from xml.etree import ElementTree
@@ -9,7 +10,6 @@ import numpy as np
 import yaml
 
 from tilestereo.errors import InputError
-from tilestereo.storage.paths import Location
 
 # Where OpenCV departs from YAML, of which its JSON is otherwise a subset, and what YAML has instead.
 _DEPARTURES = {
@@ -29,7 +29,8 @@ _BINARY_TYPES = {"d": "<f8", "f": "<f4", "i": "<i4"}
 Value = tuple[int | None, str, str, str]
 
 
-def read_values(path: Location, text: str) -> list[Value]:
+@functools.lru_cache(maxsize=4)  # the frames of a batch share their calibration
+def read_values(path: str, text: str) -> list[Value]:
     """Returns each key of a document with its values. Those of a matrix are its `data`, row by row.
 
     Raises:
