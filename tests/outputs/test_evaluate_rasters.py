@@ -92,7 +92,7 @@ def test_a_wrong_scale_or_size_is_named(truth, tmp_path):
     assert "give --raster-divisor" in refusal("evaluate", tmp_path / "r.npy", truth)
     np.save(tmp_path / "r.npy", RIVAL[1:])
     assert "r.npy is 30 x 9" in refusal("evaluate", tmp_path / "r.npy", truth)
-    assert "give the truth too" in refusal("evaluate", tmp_path / "r.npy")
+    assert "give TRUTH too" in refusal("evaluate", tmp_path / "r.npy")
     assert "does not exist" in refusal("evaluate", tmp_path / "gone.npy", truth)
 
 

@@ -1,4 +1,4 @@
-"""How the time, memory and file size of the exports and the report grow with the image."""
+"""The time, memory and file size of the exports, the scores and the report, against the match's time."""
 
 import tempfile
 from pathlib import Path
@@ -10,23 +10,28 @@ from benchmarks.report import paragraphs, prose, table
 
 
 class _Output(NamedTuple):
-    """A command that writes a file from a store."""
+    """A command that takes a store and a file."""
 
     command: str
     file: str
     options: tuple[object, ...] = ()
+    workers: int = 2
 
 
 class _Cost(NamedTuple):
     """What one output took."""
 
     seconds: float
-    memory: int  # MiB, at the peak
+    memory: int  # MiB, at the peak of the largest process
     file_size: float  # MiB
 
 
+_GEOTIFF = "GeoTIFF"
+_MATCH = "the match"
 _OUTPUTS = {
-    "GeoTIFF": _Output("export", "d.tif"),
+    "GeoTIFF, without workers": _Output("export", "alone.tif", workers=1),
+    _GEOTIFF: _Output("export", "d.tif"),
+    "`evaluate`, against that file": _Output("evaluate", "d.tif"),
     "PFM": _Output("export", "d.pfm"),
     "PNG": _Output("export", "d.png"),
     "ASP's three bands": _Output("export", "F.tif", ("--layer", "asp")),
@@ -35,30 +40,42 @@ _OUTPUTS = {
 }
 
 
-def _costs(folder: Path, megapixels: float) -> dict[str, _Cost]:
-    """Matches a mosaic, and writes each output of its store once."""
-    pair = jobs.mosaic(folder, megapixels)
-    jobs.match(pair)
-    costs = {}
-    for name, output in _OUTPUTS.items():
-        path = folder / output.file
-        measured = jobs.measure([*COMMAND, output.command, pair.store, path, *output.options])
-        costs[name] = _Cost(measured.seconds, measured.driver_memory // MIB, path.stat().st_size / MIB)
-        path.unlink()
+def _cost(measured: jobs.Measured, file_size: int) -> _Cost:
+    """Returns a run's figures, with the bytes that it has written or read."""
+    return _Cost(
+        measured.seconds, max(measured.driver_memory, measured.worker_memory) // MIB, file_size / MIB
+    )
+
+
+def _costs(megapixels: float) -> dict[str, _Cost]:
+    """Matches a mosaic, and makes each output of its store once."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        pair = jobs.mosaic(folder, megapixels)
+        matched = jobs.match(pair, "--workers", 2)
+        costs = {_MATCH: _cost(matched, sum(file.stat().st_size for file in pair.store.rglob("*")))}
+        for label, output in _OUTPUTS.items():
+            path = folder / output.file
+            words = output.command, pair.store, path, *output.options, "--workers", output.workers
+            costs[label] = _cost(jobs.measure([*COMMAND, *words]), path.stat().st_size)
+            if label != _GEOTIFF:  # which is the next one's truth
+                path.unlink()
     return costs
 
 
 def outputs(small: float = 10, large: float = 100) -> str:
     """Measures the section "Outputs", on mosaics of these two sizes in megapixels."""
-    with tempfile.TemporaryDirectory() as folder:
-        on_small = _costs(Path(folder), small)
-        on_large = _costs(Path(folder), large)
+    on_small = _costs(small)  # which also compiles the kernels
+    on_large = _costs(large)
     figures = "seconds", "memory, MiB", "file, MiB"
     header = ["output", *(f"{size:g} MP: {figure}" for size in (small, large) for figure in figures)]
+    share = on_large[_GEOTIFF].seconds / on_large[_MATCH].seconds
     return paragraphs(
         prose("""
-            `make bench-scale`. `export` and `report` run once each on two mosaics. Memory is the peak
-            resident size.
+            `make bench-scale`. Each command runs once on the store of a default match, at two sizes, with two
+            workers. Memory is the peak resident size of the largest process. Seconds are the whole command's,
+            the workers' start included.
         """),
-        table(header, [[name, *on_small[name], *on_large[name]] for name in _OUTPUTS]),
+        table(header, [[label, *on_small[label], *on_large[label]] for label in on_large]),
+        f"At {large:g} MP, the GeoTIFF takes {share:.2f} of the match's time.",
     )

@@ -39,7 +39,7 @@ def scores_of(source: Any, evaluation: Evaluation) -> dict[str, Any]:
         return _figures_of(opened, evaluation)
     if evaluation.truth is None:
         name = opened.path if opened else "an array" if is_array(source) else source
-        raise InputError(f"{name} is not the folder of a batch: give the truth too")
+        raise InputError(f"{name} is not the folder of a batch: give TRUTH too")
     return evaluation.of_store(opened) if opened else evaluation.of_raster(source)
 
 

@@ -1,6 +1,6 @@
 """Reading a complete store, with every chunk checked against its checksum."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -141,19 +141,14 @@ class StoreReader:
         """Returns a box of every layer by name, so damage to any is noticed whether or not it is used."""
         return {name: self.read(name, box) for name in self.layer_names}
 
-    def chunks(self) -> Iterator[tuple[Slices, dict[str, Array]]]:
-        """Yields each of `windows` with its `layers`, in the calling thread."""
-        for box in self.windows():
-            yield box.slices, self.layers(box)
-
     def probes(self) -> list[VisibilityProbe]:
         """Returns a probe that a worker sees this store."""
         return [of_file(self._store.path / "zarr.json")]
 
     def verify(self) -> None:
         """Reads every chunk, and raises InputError if one is lost or damaged."""
-        for _ in self.chunks():
-            pass
+        for window in self.windows():
+            self.layers(window)
 
     @cached_property
     def _offset_grid(self) -> Array:

@@ -17,6 +17,7 @@ from tilestereo.stereo.geometry.misfit import focal_misfit, misfit
 from tilestereo.stereo.geometry.pinhole import Cameras
 from tilestereo.storage.paths import Location
 
+_ENOUGH_POINTS = 2**23  # to tell on which side of the cameras a scene lies
 _KITTI_CALIBRATION_FOLDERS = ("calib_cam_to_cam", "calib")
 _KITTI_GREY_FOLDERS = ("image_0", "image_00")  # those of the left grey camera
 
@@ -157,13 +158,19 @@ def _with_typed_values(
 def _facing_the_scene(orders: Sequence[Cameras], reader: StoreReader, warn: Callable[[str], None]) -> Cameras:
     """Returns that order of the cameras in which most of a store's points lie in front of them.
 
-    It reads the whole store. It is for rigs whose first camera is not the left one, so that either may
-    have been given as LEFT.
+    It is for rigs whose first camera is not the left one, so that either may have been given as LEFT. Of a
+    large store it reads windows from all over, until it has enough points.
     """
     surplus = np.zeros(len(orders))  # of points in front over those behind
-    for _, layers in reader.chunks():
+    points = 0
+    windows = reader.windows()
+    for index in np.random.default_rng(0).permutation(len(windows)):
+        layers = reader.layers(windows[index])
         measured = layers["disparity"][layers["flags"] == 0]
         surplus += [np.sign(cameras.parallax(measured)).sum() for cameras in orders]
+        points += measured.size
+        if points >= _ENOUGH_POINTS:
+            break
     if surplus.min() <= 0:
         return orders[int(surplus.argmax())]
     warn(

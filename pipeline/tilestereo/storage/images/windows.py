@@ -1,13 +1,19 @@
 """Reading any window of any image cheaply, also of a file that is decoded in whole rows."""
 
 import contextlib
+import math
 import tempfile
 from collections.abc import Iterator
 from typing import IO
 
+import numpy as np
+
 from tilestereo.arrays import Array
+from tilestereo.grid import Box, Grid
 from tilestereo.storage.images.raster import SQUARE_UNIT, Image, Reader, as_floats
 from tilestereo.storage.images.rows import RowFile
+
+_KEPT_ROWS = 2048  # the tallest windows, or a row of windows of a raw image that is turned a little
 
 
 def is_in_rows(image: Image) -> bool:
@@ -16,37 +22,41 @@ def is_in_rows(image: Image) -> bool:
 
 
 class _RowCache:
-    """A reader that decodes the rows of a window once, into a file, for all the windows beside it."""
+    """A reader that decodes each strip of rows once, into a file that keeps the last `_KEPT_ROWS` or so."""
 
     def __init__(self, image: Image, read: Reader, file: IO[bytes]) -> None:
-        self._image = image
+        self._strips = Grid(image.shape, image.unit)
         self._read = read
         self._file = file
-        self._rows = slice(0, 0)
-        self._copy = RowFile(file, (0, 0))
+        self._slots = math.ceil(_KEPT_ROWS / image.unit[0]) + 1
+        self._held: dict[int, tuple[int, RowFile]] = {}  # by slot: a strip's number, and where it lies
 
     def __call__(self, rows: slice, columns: slice) -> Array:
-        if rows != self._rows:
-            self._decode(rows)
-        return self._copy.read(slice(0, rows.stop - rows.start), columns)
+        window = Box.of_slices((rows, columns))
+        parts = []
+        for strip in self._strips.touching(window):
+            core = self._strips.core(strip)
+            parts.append(self._stored(strip).read(*core.clipped(window).within(core)))
+        return np.vstack(parts)
 
-    def _decode(self, rows: slice) -> None:
-        """Copies these rows, as many at a time as are cheap to read."""
-        width = self._image.shape[1]
-        columns = slice(0, width)
-        for top in range(rows.start, rows.stop, self._image.unit[0]):
-            bottom = min(top + self._image.unit[0], rows.stop)
-            values = self._read(slice(top, bottom), columns)
-            self._copy = RowFile(self._file, (rows.stop - rows.start, width), dtype=values.dtype.str)
-            self._copy.write(slice(top - rows.start, bottom - rows.start), columns, values)
-        self._rows = rows
+    def _stored(self, strip: int) -> RowFile:
+        """Returns a strip in the file, where it may first take an older one's place."""
+        slot = strip % self._slots
+        if slot not in self._held or self._held[slot][0] != strip:
+            core = self._strips.core(strip)
+            values = self._read(*core.slices)
+            start = slot * self._strips.core(0).area * values.itemsize
+            stored = RowFile(self._file, core.shape, start, values.dtype.str)
+            stored.write(*core.within(core), values)
+            self._held[slot] = strip, stored
+        return self._held[slot][1]
 
 
 @contextlib.contextmanager
 def by_window(image: Image, read: Reader) -> Iterator[Reader]:
     """Yields a reader of floats from one plane of an open image, for which windows in raster order are cheap.
 
-    An image in whole rows needs a temporary file, which has no name, for one row of windows.
+    An image in whole rows needs a temporary file, which has no name, for some thousand rows.
     """
     read = as_floats(read)
     if not is_in_rows(image):
