@@ -19,7 +19,7 @@ from support.pairs import plane
 from support.processes import having, running, stop
 from support.stores import contents
 from support.surfaces import town, write_heights, write_model
-from tilestereo.outputs.workers import TASK_MEMORY
+from tilestereo.outputs.placement import TASK_MEMORY
 from tilestereo.storage import assembly
 from tilestereo.storage.remote.service import connection
 from tilestereo.storage.working_folder import working_folder

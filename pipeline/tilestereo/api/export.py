@@ -9,8 +9,9 @@ from tilestereo.errors import InputError
 from tilestereo.outputs.export.batch import export_batch
 from tilestereo.outputs.export.export import TASK_MODULES, Export
 from tilestereo.outputs.export.options import SUFFIXES, ExportOptions
+from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.target import check_not_an_input, check_target
-from tilestereo.outputs.workers import Placement, Workers
+from tilestereo.outputs.workers import Workers
 from tilestereo.python_calls import python_call, warn
 from tilestereo.runtime.call import StorePath, store_location
 from tilestereo.storage.paths import Location

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from tilestereo.datasets.manifest import Manifest
 from tilestereo.errors import InputError
+from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.reader import StoreReader
-from tilestereo.outputs.workers import Placement
 from tilestereo.runtime.backends import RunOptions
 from tilestereo.runtime.call import store_location
 from tilestereo.runtime.progress import Progress

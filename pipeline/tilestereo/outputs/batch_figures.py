@@ -12,8 +12,9 @@ from tilestereo.datasets.manifest import Entry, Item, Kind, Manifest, Site, fing
 from tilestereo.errors import InputError
 from tilestereo.outputs.disparities.benchmarks import MIDDLEBURY_WEIGHTS
 from tilestereo.outputs.evaluate import MASKS
+from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.reader import StoreReader
-from tilestereo.outputs.workers import Placement, Workers
+from tilestereo.outputs.workers import Workers
 from tilestereo.storage.paths import Location
 
 # The scores of a surface model that a batch sums up.

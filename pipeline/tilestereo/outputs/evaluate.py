@@ -12,8 +12,9 @@ from tilestereo.outputs.disparities.estimate import RasterEstimate, RasterForm, 
 from tilestereo.outputs.disparities.scoring import MOSTLY_WRONG, MaskedTruth, score_disparities
 from tilestereo.outputs.heights.comparison import REACH, Comparison, Scoring
 from tilestereo.outputs.heights.surface import Surface
+from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.reader import StoreReader
-from tilestereo.outputs.workers import Placement, Workers
+from tilestereo.outputs.workers import Workers
 from tilestereo.storage.arrays import is_array
 from tilestereo.storage.images.opening import as_image, is_same_file
 from tilestereo.storage.images.raster import Image

@@ -53,23 +53,16 @@ def open_left_image(
         return None
 
 
-def open_right_image(reader: StoreReader, on_missing: Callable[[str], None]) -> RgbImage | None:
-    """Opens the whole right image that a store was matched from. One that was an array is simply None."""
+def open_right_image(reader: StoreReader) -> RgbImage | None:
+    """Opens a store's whole right image, or raises InputError if it has gone. An array gives None."""
     recorded = reader.attributes["inputs"]["right"]
     if not recorded.get("location"):
         return None
     file = location(recorded["location"])
     options = Input(**reader.attributes["settings"].get("input", {}))
-    try:
-        image = RgbImage(
-            file, options, 1 if options.split or is_same_file(left_location(reader), file) else None
-        )
-    except (InputError, RemoteError) as error:
-        on_missing(str(error))
-        return None
+    image = RgbImage(file, options, 1 if options.split or is_same_file(left_location(reader), file) else None)
     if image.shape != _given_shape(reader, "right"):
-        on_missing(f"{file} has another size than when it was matched")
-        return None
+        raise InputError(f"{file} has another size than when it was matched")
     views = raw_views(reader)
     return RectifiedImage(image, views["right"]) if views else image
 

@@ -1,27 +1,21 @@
-"""Where the windows of an export, a score or a report are worked on: in the calling thread, or on workers."""
+"""Running the independent tasks of an export, a score or a report, in the calling thread or on workers."""
 
 import contextlib
 import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 from tilestereo.errors import InputError
 from tilestereo.grid import Box
-from tilestereo.runtime.backends import Backend, RunOptions
+from tilestereo.outputs.placement import MOST_PIXELS_IN_THREAD, Placement, memory_needed
 from tilestereo.runtime.executor import Executor, SerialExecutor, Work
-from tilestereo.runtime.machine import usable_cores
 from tilestereo.runtime.progress import Meter, Progress
-from tilestereo.runtime.resources import MIB, size_text
+from tilestereo.runtime.resources import size_text
 from tilestereo.storage.images.windows import is_in_rows
 from tilestereo.storage.paths import Location
 from tilestereo.storage.probes import VisibilityProbe
-from tilestereo.storage.store.layers import CHUNK
-
-if TYPE_CHECKING:
-    from tilestereo.runtime.dask.executor import Client
 
 Request = TypeVar("Request")
 Result = TypeVar("Result")
@@ -29,10 +23,10 @@ Result = TypeVar("Result")
 # Opens what it reads, and yields the function that is called for each window. It is pickled.
 WindowJob: TypeAlias = Callable[[], contextlib.AbstractContextManager[Callable[[Box], Result]]]
 
-TASK_MEMORY = 192 * MIB  # at most, for one window
-_BASELINE = 256 * MIB  # a worker with its libraries loaded
-_MOST_PIXELS_IN_THREAD = 2**25  # fewer are done before workers would have started
-_LARGEST_BATCH = 8  # tasks that travel together, and whose results may be encoded windows
+_LARGEST_BATCH = 16  # tasks that travel together
+# Where results are large, these bound the memory of a worker and of the driver.
+_WINDOWS_A_LARGE_RESULT = 2
+_LARGE_RESULTS_AT_ONCE = 16
 
 
 class Source(Protocol):
@@ -44,42 +38,6 @@ class Source(Protocol):
 
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns probes of what a worker must see."""
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where the user wants the work done. By default it is the calling thread.
-
-    Attributes:
-        options: The workers, their memory, or a cluster.
-        client: A running Dask cluster.
-        progress: Is told how work on workers goes.
-        starts_workers: Whether a large store gets local workers although the options name none.
-    """
-
-    options: RunOptions = field(default_factory=RunOptions)
-    client: "Client | None" = None
-    progress: Progress = field(default_factory=lambda: Progress(shown=False))
-    starts_workers: bool = False
-
-    def backend(self, pixels: int, preload: Sequence[str]) -> Backend | None:
-        """Returns the workers for so many pixels, or None for the calling thread."""
-        options = self.options
-        if cluster := Backend.cluster(options, self.client):
-            return cluster
-        if options.workers is None:
-            is_worth_it = self.starts_workers and pixels > _MOST_PIXELS_IN_THREAD and usable_cores() > 1
-        else:
-            is_worth_it = options.workers > 1
-        has_limit = self.starts_workers and options.memory is not None  # which only a worker is held to
-        if not (is_worth_it or has_limit):
-            return None
-        return Backend.local(options, _memory_needed(1), math.ceil(pixels / CHUNK**2), preload)
-
-
-def _memory_needed(threads: int) -> int:
-    """Returns the bytes that a worker needs for a window on each of its threads."""
-    return _BASELINE + threads * TASK_MEMORY
 
 
 class Workers(contextlib.ExitStack):
@@ -98,17 +56,17 @@ class Workers(contextlib.ExitStack):
         placement = placement or Placement()
         self._backend = placement.backend(pixels, preload)
         self._progress = (
-            placement.progress if self._backend or pixels > _MOST_PIXELS_IN_THREAD else Progress(shown=False)
+            placement.progress if self._backend or pixels > MOST_PIXELS_IN_THREAD else Progress(shown=False)
         )
         self.enter_context(self._progress)
         self._requirements = contextlib.ExitStack()
         self._sources: list[Source] = []
         self._folders: list[Location] = []
         self._are_checked = False
-        memory = placement.options.capped(self._backend.budget.memory if self._backend else _memory_needed(1))
-        if memory < _memory_needed(1):
+        memory = placement.options.capped(self._backend.budget.memory if self._backend else memory_needed(1))
+        if memory < memory_needed(1):
             raise InputError(
-                f"a worker needs {size_text(_memory_needed(1))}, but has {size_text(memory)}: "
+                f"a worker needs {size_text(memory_needed(1))}, but has {size_text(memory)}: "
                 "give more --memory, or fewer --workers"
             )
 
@@ -160,22 +118,31 @@ class Workers(contextlib.ExitStack):
             self._requirements.close()
             probes = [probe for source in self._sources if self.are_elsewhere for probe in source.probes()]
             self._requirements.enter_context(executor.requiring(probes, self._folders))
-            executor.require_memory(_memory_needed)
+            executor.require_memory(memory_needed)
             self._are_checked = True
         return executor
 
     def each(
-        self, title: str, function: Callable[[Request], Result], requests: Sequence[Request]
+        self,
+        title: str,
+        function: Callable[[Request], Result],
+        requests: Sequence[Request],
+        large: bool = False,
     ) -> Iterator[tuple[int, Result]]:
-        """Calls a function with each request, and yields the request's index and the result as they come."""
+        """Calls a function with each request, and yields the request's index and the result as they come.
+
+        If the results are `large`, only a few are under way at once.
+        """
         total = len(requests)
         work = Work(
             function,
             requests.__getitem__,
             lambda index: f"{title}, part {index + 1} of {total}",
-            _LARGEST_BATCH,
+            largest_batch=1 if large else _LARGEST_BATCH,
         )
-        return self._counted(title, self._checked_executor().map(work, range(total)), total)
+        executor = self._checked_executor()
+        groups = _cut(range(total), _LARGE_RESULTS_AT_ONCE if large else total)
+        return self._counted(title, (each for group in groups for each in executor.map(work, group)), total)
 
     def _counted(self, title: str, results: Iterator[Result], total: int) -> Iterator[Result]:
         """Yields the results, and counts them on a meter."""
@@ -197,7 +164,7 @@ class Workers(contextlib.ExitStack):
         job: WindowJob[Result],
         windows: Sequence[Box],
         sources: Sequence[Source],
-        most: int | None = None,
+        large: bool = False,
     ) -> Iterator[tuple[Box, Result]]:
         """Runs a job on each window, and yields the windows with their results as they come.
 
@@ -207,7 +174,7 @@ class Workers(contextlib.ExitStack):
             windows: In raster order.
             sources: What the job reads. An image that is stored in whole rows is decoded once for all the
                 windows in those rows, which are therefore one task.
-            most: The windows that one task may have, if the results are large.
+            large: Whether a result has megabytes.
         """
         self.require(sources)
         if self._backend is None:
@@ -216,9 +183,9 @@ class Workers(contextlib.ExitStack):
                 yield from self._counted(title, results, len(windows))
             return
         runs = self._runs(windows, [source for source in sources if hasattr(source, "sequential")])
-        if most:
-            runs = [run[start : start + most] for run in runs for start in range(0, len(run), most)]
-        for index, of_run in self.each(title, functools.partial(_on_windows, job), runs):
+        if large:
+            runs = [part for run in runs for part in _cut(run, _WINDOWS_A_LARGE_RESULT)]
+        for index, of_run in self.each(title, functools.partial(_on_windows, job), runs, large):
             yield from zip(runs[index], of_run, strict=True)
 
     def map_windows(
@@ -228,15 +195,20 @@ class Workers(contextlib.ExitStack):
         results = dict(self.each_window(title, job, windows, sources))
         return [results[window] for window in windows]
 
-    def _runs(self, windows: Sequence[Box], images: Sequence[Any]) -> list[list[Box]]:
+    def _runs(self, windows: Sequence[Box], images: Sequence[Any]) -> Sequence[Sequence[Box]]:
         """Groups the windows into tasks. An image that is decoded from its top gives each thread one task."""
         if not any(image.sequential or is_in_rows(image) for image in images):
             return [[window] for window in windows]
         rows = [list(row) for _, row in itertools.groupby(windows, key=lambda window: window.top)]
         if not any(image.sequential for image in images):
             return rows
-        step = max(1, math.ceil(len(rows) / self._checked_executor().threads()))
-        return [list(itertools.chain(*rows[start : start + step])) for start in range(0, len(rows), step)]
+        bands = _cut(rows, math.ceil(len(rows) / self._checked_executor().threads()))
+        return [list(itertools.chain(*band)) for band in bands]
+
+
+def _cut(items: Sequence[Request], most: int) -> list[Sequence[Request]]:
+    """Cuts a sequence into parts of at most so many items."""
+    return [items[start : start + most] for start in range(0, len(items), max(most, 1))]
 
 
 def _on_windows(job: WindowJob[Result], windows: Sequence[Box]) -> list[Result]:

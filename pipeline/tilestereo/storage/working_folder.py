@@ -71,6 +71,9 @@ def _is_abandoned(folder: Location, file: Location) -> bool:
 def _remove(folder: Location) -> None:
     """Removes a working folder, and any upload that it has begun."""
     assembly.abandon(folder)
+    if isinstance(folder, Path):  # so that an interrupted run's workers cannot add to it meanwhile
+        with contextlib.suppress(OSError):
+            folder = folder.rename(folder.with_stem(f"{folder.stem}x"))
     remove_folder(folder)
 
 

@@ -1,8 +1,10 @@
 """`export`: each file is read back by a program that did not write it."""
 
+import re
 import resource
 import shutil
 import signal
+import zlib
 
 import cv2
 import imageio.v3 as iio
@@ -17,6 +19,7 @@ import tilestereo
 from support.command import call, refusal
 from support.pairs import plane, texture
 from support.stores import contents, stored
+from tilestereo.outputs.export import strips
 from tilestereo.outputs.export.counts import Counts
 from tilestereo.outputs.export.png import misfit_warning, png_codes
 from tilestereo.outputs.export.values import Window
@@ -117,10 +120,16 @@ def test_any_georeferencing_is_kept_and_its_loss_is_noticed(crs, transform, tmp_
     call("export", store, tmp_path / "e.tif")
 
 
-def test_pfm_and_kitti_png(export, layers):
+def test_pfm_and_kitti_png(export, layers, monkeypatch):
+    monkeypatch.setattr(strips, "_STRIP_PIXELS", 300_000)
     pfm = iio.imread(export("d.pfm"), plugin="pillow")
     np.testing.assert_array_equal(pfm, np.nan_to_num(layers.disparity, nan=np.inf))
-    png = cv2.imread(export("d.png"), cv2.IMREAD_UNCHANGED)
+    file = export("d.png")
+    chunks = re.findall(rb"(?s)(?=(....)IDAT(.*))", file.read_bytes())
+    zlib.decompress(
+        b"".join(rest[: int.from_bytes(size)] for size, rest in chunks)
+    )  # checks the stream's sum
+    png = cv2.imread(file, cv2.IMREAD_UNCHANGED)
     assert png.dtype == np.uint16
     np.testing.assert_array_equal(png / 256, np.nan_to_num(np.maximum(layers.disparity, 1 / 256)))
 

@@ -11,9 +11,10 @@ from tilestereo.outputs.export.contents import check_some_store_has_layer
 from tilestereo.outputs.export.export import TASK_MODULES, Export
 from tilestereo.outputs.export.options import SUFFIXES, ExportOptions
 from tilestereo.outputs.export.parts import PartedFile
+from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.target import check_not_an_input, check_replaceable, writing
-from tilestereo.outputs.workers import Placement, Workers
+from tilestereo.outputs.workers import Workers
 from tilestereo.stereo.geometry.calibration import read_calibration
 from tilestereo.storage.paths import Location, location
 from tilestereo.storage.store.store import Store

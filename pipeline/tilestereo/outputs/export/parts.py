@@ -22,8 +22,6 @@ from tilestereo.storage.working_folder import working_folder
 
 Earlier = TypeVar("Earlier")
 
-_MOST_WINDOWS_SENT = 2  # by one task, if their parts travel to the driver
-
 
 class Piece(Protocol):
     """Consecutive bytes of the file, which a worker can fetch."""
@@ -124,7 +122,7 @@ class _Segment(NamedTuple):
 
     number: int
     start: int
-    sources: list[tuple[Piece, int, int]]  # each piece, with the first byte to take of it and the stop
+    pieces: list[tuple[Piece, int, int]]  # each piece, with the first byte to take of it and the stop
 
 
 def _segments(pieces: Sequence[Piece]) -> list[_Segment]:
@@ -135,18 +133,18 @@ def _segments(pieces: Sequence[Piece]) -> list[_Segment]:
     for number, start in enumerate(range(0, starts[-1], size)):
         stop = min(start + size, starts[-1])
         within = range(bisect.bisect_right(starts, start) - 1, bisect.bisect_left(starts, stop))
-        sources = [
+        taken = [
             (pieces[index], max(start - starts[index], 0), min(stop, starts[index + 1]) - starts[index])
             for index in within
         ]
-        segments.append(_Segment(number, start, sources))
+        segments.append(_Segment(number, start, taken))
     return segments
 
 
 def _write_segment(file: Location, draft: assembly.Assembly, segment: _Segment) -> str:
     """Is one task: fetches a segment's pieces and writes them."""
     with writing(file):
-        data = b"".join(piece.read(start, stop) for piece, start, stop in segment.sources if start < stop)
+        data = b"".join(piece.read(start, stop) for piece, start, stop in segment.pieces if start < stop)
         return draft.write(segment.number, segment.start, data)
 
 
@@ -184,7 +182,7 @@ class PartedFile(contextlib.ExitStack):
         if self.is_seen:
             storing = functools.partial(self._folder.storing, step, job)
             return self._workers.map_windows("export", storing, windows, sources)
-        sent = self._workers.each_window("export", job, windows, sources, _MOST_WINDOWS_SENT)
+        sent = self._workers.each_window("export", job, windows, sources, large=True)
         stored = {window: self._folder.store(step, window, encoded) for window, encoded in sent}
         return [stored[window] for window in windows]
 

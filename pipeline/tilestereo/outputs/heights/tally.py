@@ -29,22 +29,27 @@ class HeightTally:
         self._with_sigma = 0
         self._within_two_sigma = 0
         self._sums: list[tuple[float, float, float]] = []  # each window's: signed, absolute and squared
-        self._histogram = np.zeros(_BINS, np.int64)
+        # The histogram's bins that are not empty, which are few, and their counts.
+        self._bins = np.zeros(0, np.int32)
+        self._counts = np.zeros(0, np.int64)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Leaves out the empty bins, which are most."""
-        bins = np.flatnonzero(self._histogram).astype(np.int32)
-        return {**vars(self), "_histogram": (bins, self._histogram[bins])}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        bins, counts = state["_histogram"]
-        vars(self).update(state, _histogram=np.zeros(_BINS, np.int64))
-        self._histogram[bins] = counts
+    def _count(self, bins: Array, counts: Array) -> None:
+        """Adds counts to distinct bins of the histogram."""
+        histogram = np.zeros(_BINS, np.int64)
+        histogram[self._bins] = self._counts
+        histogram[bins] += counts
+        self._bins = np.flatnonzero(histogram).astype(np.int32)
+        self._counts = histogram[self._bins]
 
     def merge(self, other: "HeightTally") -> None:
         """Adds another's windows. The scores do not depend on the order."""
-        for name, value in vars(other).items():
-            vars(self)[name] += value
+        self.cells += other.cells
+        self.with_height += other.with_height
+        self._right += other._right
+        self._with_sigma += other._with_sigma
+        self._within_two_sigma += other._within_two_sigma
+        self._sums += other._sums
+        self._count(other._bins, other._counts)
 
     def add(self, model: Array, reference: Array, sigma: Array | None = None) -> "HeightTally":
         """Adds one window, and returns this tally.
@@ -59,7 +64,7 @@ class HeightTally:
         self._right += int(np.count_nonzero(errors <= TOLERANCE))
         self._sums.append((float(signed.sum()), float(errors.sum()), float(np.square(errors).sum())))
         bins = errors.astype(np.float32).view(np.int32) >> _DROPPED_BITS
-        self._histogram += np.bincount(bins, minlength=_BINS)
+        self._count(*np.unique(bins, return_counts=True))
         if sigma is not None:
             self._with_sigma += int(np.count_nonzero(~np.isnan(sigma[has_both])))
             self._within_two_sigma += int(np.count_nonzero(errors <= 2 * sigma[has_both]))
@@ -68,7 +73,7 @@ class HeightTally:
     def _median_error(self) -> float:
         """Returns the median of the absolute errors, of which there must be some."""
         middles = [(self.with_height - 1) // 2, self.with_height // 2]
-        bins = np.searchsorted(self._histogram.cumsum(), middles, side="right").astype(np.int32)
+        bins = self._bins[np.searchsorted(self._counts.cumsum(), middles, side="right")]
         return float((bins << _DROPPED_BITS).view(np.float32).mean())
 
     def scores(self) -> dict[str, Any]:

@@ -12,13 +12,14 @@ from tilestereo.outputs.batch_figures import batch_figures, verified_entries, wo
 from tilestereo.outputs.disparities.benchmarks import GENERAL, Headline, headline_of
 from tilestereo.outputs.evaluate import MASKS, truth_of_match
 from tilestereo.outputs.left_image import open_left_image
+from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.report import tuning
 from tilestereo.outputs.report.page import has_tiles, write_page
 from tilestereo.outputs.report.panels import ERROR_LEGEND, Panel, flag_legend, make_panels
 from tilestereo.outputs.report.sample import reduction_step, sample_match
-from tilestereo.outputs.report.views import add_views
-from tilestereo.outputs.workers import Placement, Workers
+from tilestereo.outputs.report.views import add_left
+from tilestereo.outputs.workers import Workers
 from tilestereo.settings import flatten
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store.store import Store
@@ -183,7 +184,7 @@ def _pictures(folder: Location, max_pixels: int, entry: Entry) -> Pictures:
         overview = sample_match(reader, step, None, Workers(), with_detail=False).overview
     try:
         if left_image:
-            add_views(overview, left_image, None, Workers())
+            add_left(overview, left_image, Workers())
     except InputError as error:
         omissions.append(f"a picture is left out, since {error}")
     return Pictures(make_panels(overview, thumbnails=True), overview.shape, omissions)

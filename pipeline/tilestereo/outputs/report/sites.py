@@ -8,13 +8,14 @@ from tilestereo.outputs.batch_figures import batch_figures, verified_entries, wo
 from tilestereo.outputs.evaluate import compare
 from tilestereo.outputs.heights.comparison import Scoring
 from tilestereo.outputs.heights.surface import Surface
+from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.report import tuning
 from tilestereo.outputs.report.batch import Pictures, Row, add_pictures, choose_pictured
 from tilestereo.outputs.report.page import without_folders, write_page
 from tilestereo.outputs.report.sample import reduction_step, sample_surface_model
 from tilestereo.outputs.report.surface_panels import cell_legend, make_surface_panels
-from tilestereo.outputs.workers import Placement, Workers
+from tilestereo.outputs.workers import Workers
 from tilestereo.storage.paths import Location
 
 

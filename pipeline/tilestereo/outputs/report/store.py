@@ -15,6 +15,7 @@ from tilestereo.outputs.heights.comparison import Scoring
 from tilestereo.outputs.heights.surface import Surface
 from tilestereo.outputs.info import info
 from tilestereo.outputs.left_image import left_location, open_left_image, open_right_image
+from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.report import tuning
 from tilestereo.outputs.report.cells import SampledBox
@@ -22,9 +23,10 @@ from tilestereo.outputs.report.page import without_folders, write_page
 from tilestereo.outputs.report.panels import Panel, make_panels
 from tilestereo.outputs.report.sample import StoreSample, reduction_step, sample_match, sample_surface_model
 from tilestereo.outputs.report.surface_panels import make_surface_panels
-from tilestereo.outputs.report.views import add_views
-from tilestereo.outputs.workers import Placement, Workers
+from tilestereo.outputs.report.views import add_alignment, add_left
+from tilestereo.outputs.workers import Workers
 from tilestereo.settings import flatten
+from tilestereo.storage.images.rgb import RgbImage
 from tilestereo.storage.paths import Location, location
 
 # A pair's name may have folders in it, so this many folders above a store are searched for its batch.
@@ -74,6 +76,20 @@ def _pictures(
     }
 
 
+def _add_views(
+    sample: StoreSample, reader: StoreReader, left: RgbImage, workers: Workers, omissions: list[str]
+) -> None:
+    """Adds the left image to a sample, and the alignment or else a sentence to `omissions`."""
+    boxes = [sampled for sampled in sample if sampled]
+    greys = [add_left(sampled, left, workers) for sampled in boxes]
+    try:
+        if right := open_right_image(reader):
+            for sampled, grey in zip(boxes, greys, strict=True):
+                add_alignment(sampled, grey, right, reader.window, workers)
+    except InputError as error:
+        omissions.append(f"the page does not show the views' alignment, since {error}")
+
+
 def _match_values(
     reader: StoreReader, step: int, left: Location | None, truth: Truth | None, workers: Workers
 ) -> dict[str, Any]:
@@ -82,16 +98,11 @@ def _match_values(
     left_image = open_left_image(
         reader, left, lambda reason: omissions.append(f"the page has no left image, since {reason}")
     )
-    right_image = left_image and open_right_image(
-        reader,
-        lambda reason: omissions.append(f"the page does not show the views' alignment, since {reason}"),
-    )
     scores = score(reader, {"all": truth}, None, workers)["all"] if truth else None
     opened = truth_of_match(reader, truth.file, truth.mask, truth.divisor) if truth else None
     sample = sample_match(reader, step, opened, workers)
     if left_image:
-        for sampled in filter(None, sample):
-            add_views(sampled, left_image, right_image, workers, reader.window[:2])
+        _add_views(sample, reader, left_image, workers, omissions)
     truth_file = str(location(truth.file).resolve()) if truth else None
     return {
         "omissions": omissions,

@@ -35,7 +35,7 @@ def _mean_colours(image: RgbImage, box: Box, step: int, workers: Workers) -> Arr
     return cells.means(sums, image.channels) * np.ones(3)
 
 
-def _moved_right(sampled: SampledBox, right: RgbImage, corner: tuple[int, int], workers: Workers) -> Array:
+def _moved_right(sampled: SampledBox, right: RgbImage, window: Box, workers: Workers) -> Array:
     """Returns RIGHT's grey, (y, x), where each cell's disparity leads along its row; NaN if outside."""
     disparity = sampled.layers["disparity"]
     step = sampled.step
@@ -43,10 +43,8 @@ def _moved_right(sampled: SampledBox, right: RgbImage, corner: tuple[int, int], 
     # Whole cells before and after the box, so that the cells of both images lie alike.
     before = math.ceil(known.max(initial=0) / step)
     after = math.ceil(-known.min(initial=0) / step) + 1
-    top = sampled.box.top + corner[0]
-    left = sampled.box.left + corner[1]
-    height, width = sampled.box.shape
-    box = Box(top, left - before * step, top + height, left + width + after * step)
+    top, left, bottom, stop = sampled.box.moved(window.top, window.left)
+    box = Box(top, left - before * step, bottom, stop + after * step)
     grey = _mean_colours(right, box, step, workers).mean(axis=2)
     columns = before + np.arange(disparity.shape[1]) - disparity / step
     return np.array([np.interp(at, np.arange(len(row)), row) for at, row in zip(columns, grey, strict=True)])
@@ -65,25 +63,22 @@ def _overlaid(left: Array, right: Array) -> Array:
     return picture
 
 
-def add_views(
-    sampled: SampledBox,
-    left: RgbImage,
-    right: RgbImage | None,
-    workers: Workers,
-    corner: tuple[int, int] = (0, 0),
-) -> None:
-    """Adds the layer `left` and, with a right image, `alignment`. Both are transparent without data.
-
-    Args:
-        sampled: A box of a match.
-        left: The image that has the store's size.
-        right: The other view.
-        workers: Who reads them.
-        corner: The row and the column of the whole left view at which the store begins.
-    """
+def add_left(sampled: SampledBox, left: RgbImage, workers: Workers) -> Array:
+    """Adds the layer `left` from an image of the store's size, and returns its grey as (y, x) floats."""
     colours = _mean_colours(left, sampled.box, sampled.step, workers)
     colours[(sampled.layers["flags"] & Flag.NO_DATA.value) > 0] = np.nan
     sampled.layers["left"] = left.as_bytes(colours, left.levels(colours))
-    if right:
-        moved = _moved_right(sampled, right, corner, workers)
-        sampled.layers["alignment"] = _overlaid(colours.mean(axis=2), moved)
+    return np.asarray(colours.mean(axis=2))
+
+
+def add_alignment(sampled: SampledBox, left: Array, right: RgbImage, window: Box, workers: Workers) -> None:
+    """Adds the layer `alignment`.
+
+    Args:
+        sampled: A box of a match.
+        left: What `add_left` has returned.
+        right: The whole right view.
+        window: The pixels of the whole left view that the store covers.
+        workers: Who reads the right view.
+    """
+    sampled.layers["alignment"] = _overlaid(left, _moved_right(sampled, right, window, workers))
