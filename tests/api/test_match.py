@@ -193,7 +193,7 @@ def test_a_run_in_the_calling_thread_imports_no_dask():
     script = "import sys, numpy, tilestereo\n"
     script += "tilestereo.match(*numpy.ones((2, 9, 9)), None, (0, 3)); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "numba" in modules
+    assert "llvmlite" in modules
     assert "distributed" not in modules
 
 

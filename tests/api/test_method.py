@@ -32,7 +32,7 @@ def images(tmp_path):
 
 def keys_of(folder):
     """Returns the method and the kernel cache's folder of the package that lies in `folder`."""
-    code = "from tilestereo.simd import jit; print(jit.method_digest(), jit._cache_folder(), sep='\\n')"
+    code = "from tilestereo.simd import cache; print(cache.method_digest(), cache.folder(), sep='\\n')"
     environment = os.environ | {"PYTHONPATH": str(folder)}
     return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).splitlines()
 

@@ -94,7 +94,7 @@ def test_help_imports_neither_numba_nor_dask(arguments):
     done = run(*arguments, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})
     assert "tilestereo" in done.stdout
     assert re.search(r"\bclick\b", done.stderr)
-    assert not re.search(r"\b(numba|dask|distributed|numpy)\b", done.stderr)
+    assert not re.search(r"\b(numba|llvmlite|dask|distributed|numpy)\b", done.stderr)
 
 
 @pytest.mark.slow
@@ -102,7 +102,7 @@ def test_help_imports_neither_numba_nor_dask(arguments):
 def test_the_command_starts_no_worker_for_one_tile(here):
     words = "match", "l.png", "r.png", "out", "--range", 0, 9
     stderr = run(*words, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert re.search(r"\bnumba\b", stderr)
+    assert re.search(r"\bllvmlite\b", stderr)
     assert not re.search(r"\b(distributed|botocore)\b", stderr)
     assert "1 worker\n" in call(*words, "--overwrite", "--memory", "1GiB").stderr
 

@@ -125,5 +125,5 @@ def test_the_projected_memory_is_a_close_upper_bound(shape):
 def test_planning_needs_no_numba():
     modules = "tilestereo.nets.schedule, tilestereo.stereo.descriptor.weights"
     subprocess.run(
-        [sys.executable, "-c", f"import sys, {modules}; assert 'numba' not in sys.modules"], check=True
+        [sys.executable, "-c", f"import sys, {modules}; assert 'llvmlite' not in sys.modules"], check=True
     )

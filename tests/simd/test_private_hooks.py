@@ -1,27 +1,31 @@
 """The private and semi-private hooks of Numba and llvmlite that `tilestereo.simd` relies on.
 
-Any release of either may change them, and most of those changes would be silent: slower kernels, a stale
-cache, or every worker compiling at once. A failure here names the hook.
+Any release of either may change them, and most of those changes would be silent, such as slower kernels or a
+slower first run. A failure here names the hook.
 """
 
+import copy
 import re
 import subprocess
 import sys
 import threading
-from pathlib import Path
+import time
+from unittest import mock
 
 import llvmlite.binding
 import numba
 import numpy as np
 import pytest
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils, errors, event
-from numba.core.compiler_lock import global_compiler_lock
+from numba.core import cgutils, errors
+from numba.core import ir as numba_ir
 from numba.core.datamodel import default_manager
 
-from tilestereo.simd import codegen, int16, jit, uint8
+from tilestereo.simd import cache, codegen, int16, jit, machine_code, uint8
 from tilestereo.simd.lanes import LANES, WIDE
+
+pytestmark = pytest.mark.usefixtures("cache_folder")
+FOLDER = cache.folder  # which that fixture replaces
 
 
 def increment(number):
@@ -42,18 +46,30 @@ def increment_apart(number):
     return number + 1
 
 
-@pytest.fixture
-def cache_folder(monkeypatch, tmp_path):
-    """Gives the test's kernels an empty cache, and keeps them apart from the package's."""
-    monkeypatch.setattr(jit, "_cache_folder", lambda: str(tmp_path))
-    monkeypatch.setattr(jit, "_loaders", [])
-    return tmp_path
+@jit.inline
+def doubled(number):
+    return number + number if number > 0 else 0
 
 
-def load_only_kernel():
-    """Compiles the one kernel that the test has defined, and returns its Numba dispatcher."""
-    (load,) = jit._loaders
-    return load()
+def doubled_twice(number):
+    return doubled(doubled(number))
+
+
+def refuse_negative(number):
+    if number < 0:
+        raise ValueError("negative")
+
+
+def answer_once_asked(flags):
+    flags[0] = 1
+    while int16.peek(flags, 1) == 0:
+        pause()
+
+
+@codegen.intrinsic
+def pause(_typing):
+    """Makes a kernel read memory again."""
+    return codegen.types.void(), lambda _context, builder, *_: builder.fence("seq_cst") and None
 
 
 def defined_functions(dispatcher):
@@ -62,91 +78,63 @@ def defined_functions(dispatcher):
     return re.findall(r'^define [^@]*@"?([^("]+)', code, re.MULTILINE)
 
 
-def is_free_for_other_threads(lock):
-    answers = []
-    thread = threading.Thread(target=lambda: answers.append(try_lock(lock)))
-    thread.start()
-    thread.join()
-    return answers[0]
-
-
-def try_lock(lock):
-    is_free = lock.acquire(blocking=False)
-    if is_free:
-        lock.release()
-    return is_free
-
-
-def test_the_nrt_option_turns_off_reference_counts(cache_folder):
+def test_the_nrt_option_turns_off_reference_counts():
     """Without them, Numba cannot hand back a view, which it otherwise does."""
     with pytest.raises(errors.NumbaError, match="Only accept returning of array passed into the function"):
         jit.kernel("u1[::1](u1[::1])")(tail)(np.zeros(2, np.uint8))
 
 
-def test_enable_caching_takes_the_folder_that_cache_dir_names_at_that_moment(cache_folder):
-    usual_folder = numba.config.CACHE_DIR
+def test_the_wrapper_converts_numbers_and_raises_what_python_and_the_kernel_do():
     compiled = jit.kernel("i8(i8)")(increment)
-    assert usual_folder == numba.config.CACHE_DIR
-    assert compiled(1) == 2
-    assert {file.suffix for file in cache_folder.rglob("*.nb?")} == {".nbi", ".nbc"}
+    assert compiled(np.int16(1)) == compiled(number=True) == 2
+    with pytest.raises(TypeError):
+        compiled(np.zeros(2))
+    with pytest.raises(ValueError, match="negative"):
+        jit.kernel("void(i8)")(refuse_negative)(-1)
 
 
-def test_enable_caching_raises_a_runtime_error_where_it_has_no_folder():
-    namespace = {}
-    exec(compile("def without_a_file(): pass", "no-such-file.py", "exec"), namespace)
-    with pytest.raises(RuntimeError, match="no locator"):
-        numba.njit(namespace["without_a_file"]).enable_caching()
+def test_the_wrapper_releases_the_gil():
+    flags = np.zeros(2, np.int64)
+    thread = threading.Thread(
+        target=jit.kernel("void(i8[::1])")(answer_once_asked), args=[flags], daemon=True
+    )
+    thread.start()
+    while thread.is_alive() and not flags[0]:
+        time.sleep(0.01)
+    flags[1] = 1
+    thread.join()
+    assert flags[0]
 
 
-def test_after_disable_compile_other_types_are_converted_or_refused(cache_folder):
-    compiled = jit.kernel("i8(i8)")(increment)
-    assert compiled(np.int16(1)) == 2
-    with pytest.raises(TypeError, match="No matching definition"):
-        compiled(np.zeros(1))
-    assert load_only_kernel().signatures == [(types.int64,)]
+def test_the_bits_of_an_arrays_flags_are_numpys():
+    array = np.zeros((2, 2))
+    assert array.flags.num & ~array.T.flags.num & machine_code.C_CONTIGUOUS
+    assert array.flags.num & ~np.broadcast_to(array, (2, 2)).flags.num & machine_code.WRITEABLE
 
 
-def test_a_compile_event_can_stop_a_compilation_and_a_cached_kernel_sends_none(cache_folder, monkeypatch):
-    monkeypatch.setattr(increment, "__module__", "tilestereo.simd")
-    jit.kernel("i8(i8)")(increment)
-    assert not jit.load_all(may_compile=False)
-    assert not list(cache_folder.rglob("*.nbc"))
-    assert jit.load_all(may_compile=True)
+def test_inlining_copies_no_block_and_leaves_numbas_own_inliner_in_place():
+    def copied_blocks(compile_it):
+        with mock.patch.object(copy, "_reconstruct", wraps=copy._reconstruct) as reconstruct:
+            assert compile_it(doubled_twice)(3) == 12
+        deep_copies = [call.args[0] for call in reconstruct.call_args_list if call.args[1] is not None]
+        return sum(isinstance(each, numba_ir.Block) for each in deep_copies)
 
-    jit.kernel("i8(i8)")(increment)  # as another process would find it
-    assert jit.load_all(may_compile=False)
+    assert copied_blocks(jit.kernel("i8(i8)")) == 0 < copied_blocks(numba.njit)
 
 
 @pytest.mark.slow
-def test_cached_kernels_load_without_the_compiler_and_need_none_of_its_runtime():
+def test_cached_kernels_run_without_numba_which_can_still_be_imported():
     program = """
-import sys
-from tilestereo.runtime import kernels
-assert kernels.load(["tilestereo.stereo.ingest.kernels"], may_compile=True)
-print("numba.np.arraymath" in sys.modules)
+import sys, numpy as np
+from tilestereo.stereo.ingest.resample import reduced
+assert reduced(np.full((2, 2), 7, np.uint16), (2, 2)) == 7
+print("numba" in sys.modules)
+import numba
+assert numba._helperlib.c_helpers
 """
     for _ in range(2):  # the first may have to compile
         printed = subprocess.run([sys.executable, "-c", program], check=True, capture_output=True).stdout
     assert printed.strip() == b"False"
-    assert not [file for file in Path(jit._cache_folder()).rglob("*.nbc") if b"NRT_" in file.read_bytes()]
-
-
-def test_numba_compiles_under_the_global_compiler_lock_which_is_reentrant():
-    was_free = []
-
-    class Probe(event.Listener):
-        def on_start(self, started):
-            was_free.append(is_free_for_other_threads(global_compiler_lock._lock))
-
-        def on_end(self, ended):
-            pass
-
-    with event.install_listener("numba:compile", Probe()):
-        numba.njit("i8(i8)")(increment)
-    assert was_free == [False]
-    assert is_free_for_other_threads(global_compiler_lock._lock)
-    with global_compiler_lock:
-        assert try_lock(global_compiler_lock._lock)
 
 
 def test_a_routine_is_compiled_without_wrappers():
@@ -171,13 +159,13 @@ def test_an_attribute_on_the_builders_function_keeps_a_routine_apart():
     ("vector", "lanes"), [(int16.VECTOR, f"{LANES} x i16"), (uint8.VECTOR, f"{WIDE} x i8")]
 )
 def test_the_data_model_registry_holds_a_vector_as_one_llvm_value(vector, lanes):
-    model = default_manager.lookup(vector)
+    model = default_manager.lookup(vector.made())
     assert str(model.get_value_type()) == f"<{lanes}>"
     assert str(model.get_argument_type()) == f"<{lanes}>"
     assert str(model.get_return_type()) == f"<{lanes}>"
 
 
-def test_intrinsics_reach_an_arrays_data_and_overload_an_operator(cache_folder):
+def test_intrinsics_reach_an_arrays_data_and_overload_an_operator():
     """This passes through `context.make_array`, `types.CPointer`, `cgutils.voidptr_t` and `overload`."""
     words = np.arange(2 * LANES, dtype=np.int16)
     wanted = words[:LANES] + words[LANES:]
@@ -196,6 +184,6 @@ def test_get_or_insert_function_declares_a_function_once():
 
 def test_the_name_of_the_processor_is_part_of_the_cache_key(monkeypatch):
     assert llvmlite.binding.get_host_cpu_name()
-    here = jit._cache_folder.__wrapped__()
+    here = FOLDER.__wrapped__()
     monkeypatch.setattr(llvmlite.binding, "get_host_cpu_name", lambda: "another")
-    assert jit._cache_folder.__wrapped__() != here
+    assert FOLDER.__wrapped__() != here

@@ -24,6 +24,7 @@ class _Needs(NamedTuple):
     """What the stages of a plan need."""
 
     kernels: Sequence[str]
+    likely_kernels: Sequence[str]
     projection: Projection
 
 
@@ -88,7 +89,8 @@ class Pipeline(ABC, Generic[P]):
             preparing = self.preparing_stages(plan)
             possible = [[*preparing, *self.stages(outcome)] for outcome in self.outcomes(plan)]
             modules = kernels.modules_of([stage for stages in possible for stage in stages])
-            self._known_needs[sizes] = _Needs(modules, sizing.project_any(possible))
+            likely = kernels.modules_of([*preparing, *self.stages(plan)]) if len(possible) > 1 else modules
+            self._known_needs[sizes] = _Needs(modules, likely, sizing.project_any(possible))
         return self._known_needs[sizes]
 
     def probes(self) -> Sequence[VisibilityProbe]:
@@ -98,6 +100,10 @@ class Pipeline(ABC, Generic[P]):
     def kernels(self, plan: P) -> Sequence[str]:
         """Returns the modules whose kernels the run may need."""
         return self._needs(plan).kernels
+
+    def likely_kernels(self, plan: P) -> Sequence[str]:
+        """Returns those that it needs if `prepare` finds nothing that calls for other stages."""
+        return self._needs(plan).likely_kernels
 
     def preload(self, plan: P) -> Sequence[str]:
         """Returns the modules that a local worker imports while it starts."""

@@ -39,8 +39,11 @@ class _Computed(NamedTuple):
 
 def _prepare(pipeline: Pipeline[P], plan: P, scheduler: Scheduler, storage: Storage) -> P:
     """Readies the kernels, and has the pipeline complete its plan."""
-    scheduler.compile(pipeline.kernels(plan))
-    return pipeline.prepare(plan, scheduler, storage)
+    likely = pipeline.likely_kernels(plan)
+    scheduler.compile(likely)
+    complete = pipeline.prepare(plan, scheduler, storage)
+    scheduler.compile([module for module in pipeline.kernels(complete) if module not in likely])
+    return complete
 
 
 def _compute(pipeline: Pipeline[P], plan: P, scheduler: Scheduler, storage: Storage) -> _Computed:

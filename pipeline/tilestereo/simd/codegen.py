@@ -10,38 +10,69 @@ An operation is a Numba intrinsic, which only compiled code can call. It is writ
 Either way, a kernel calls the operation without that first argument.
 """
 
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
+
+from tilestereo.simd import deferred
+from tilestereo.simd.deferred import Deferred
 
 Decorator = Callable[[Callable[..., Any]], Any]
 
 I16 = ir.IntType(16)
 I32 = ir.IntType(32)
 
-intrinsic: Decorator = extending.intrinsic  # Numba's own, with a type that mypy can follow
+# Numba's modules. Only code that runs during a compilation may use them.
+types = deferred.module("numba.core.types")
+cgutils = deferred.module("numba.core.cgutils")
+_extending = deferred.module("numba.extending")
+
+INT64 = Deferred(lambda: types.int64)
+_vector_types: list[Deferred] = []
 
 
-class VectorType(types.Type):  # type: ignore[misc]
-    """The Numba type of a value that is the LLVM vector type `lanes`.
+def _define_vector_type(lanes: Any, operators: Mapping[Any, str]) -> Any:
+    """Makes the type of `vector_type`."""
+    kind_class = type(f"Vector{lanes.count}", (types.Type,), {})
+    kind = kind_class(kind_class.__name__)
+    # Numba is to hold it as one plain LLVM value.
+    _extending.register_model(kind_class)(
+        lambda manager, numba_type: _extending.models.PrimitiveModel(manager, numba_type, lanes)
+    )
+    for symbol, instruction in operators.items():
+        _define_operator(kind, symbol, instruction)
+    return kind
 
-    Numba tells types apart by name, so there can be only one for each count of lanes.
+
+def vector_type(lanes: Any, operators: Mapping[Any, str]) -> Deferred:
+    """Returns the Numba type of an LLVM vector type. There can be only one for each count of lanes.
+
+    Args:
+        lanes: The LLVM type.
+        operators: For each function of the `operator` module that is to work lane by lane, the name of the IR
+            builder's method that emits it.
     """
-
-    def __init__(self, lanes: Any) -> None:
-        super().__init__(f"Vector{lanes.count}")
-        self.lanes = lanes
+    _vector_types.append(Deferred(functools.partial(_define_vector_type, lanes, operators)))
+    return _vector_types[-1]
 
 
-def _data_model(manager: Any, numba_type: Any) -> Any:
-    """Returns the model by which Numba holds a `VectorType` as one plain LLVM value."""
-    return extending.models.PrimitiveModel(manager, numba_type, numba_type.lanes)
+def signature(result: Any, *operands: Any) -> Any:
+    """Returns the Numba signature with these types, of which some may be deferred."""
+    result, *made = (each.made() if isinstance(each, Deferred) else each for each in (result, *operands))
+    return result(*made)
 
 
-extending.register_model(VectorType)(_data_model)
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    """Returns Numba's `intrinsic` of a definition, deferred."""
+
+    def make() -> Any:
+        for kind in _vector_types:  # whose operators must be known before the compiler meets one
+            kind.made()
+        return _extending.intrinsic(definition)
+
+    return Deferred(make)
 
 
 def call(builder: Any, name: str, returns: Any, *args: Any) -> Any:
@@ -83,7 +114,7 @@ def operation(result: Any, *operands: Any) -> Decorator:
     """Returns a decorator that turns `emit(builder, *values)` into a function for kernels.
 
     Args:
-        result: The Numba type of the result: a `VectorType` or an integer type.
+        result: The Numba type of the result: a `vector_type` or INT64.
         operands: The Numba types of one to four operands.
     """
 
@@ -91,27 +122,23 @@ def operation(result: Any, *operands: Any) -> Decorator:
         def lower(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
             return emit(builder, *values)
 
-        definition = result(*operands), lower
+        def definition() -> Any:
+            return signature(result, *operands), lower
+
         # Numba binds a call's arguments by the Python signature, so each count needs its own.
         by_arity: dict[int, Callable[..., Any]] = {
-            1: lambda _, a: definition,
-            2: lambda _, a, b: definition,
-            3: lambda _, a, b, c: definition,
-            4: lambda _, a, b, c, d: definition,
+            1: lambda _, a: definition(),
+            2: lambda _, a, b: definition(),
+            3: lambda _, a, b, c: definition(),
+            4: lambda _, a, b, c, d: definition(),
         }
         return intrinsic(by_arity[len(operands)])
 
     return decorate
 
 
-def define_operator(kind: VectorType, symbol: Any, instruction: str) -> None:
-    """Makes a Python operator work lane by lane on two vectors of `kind`.
-
-    Args:
-        kind: The type of both operands and of the result.
-        symbol: A function of the `operator` module.
-        instruction: The name of the IR builder's method that emits the operation.
-    """
+def _define_operator(kind: Any, symbol: Any, instruction: str) -> None:
+    """Makes a Python operator work lane by lane on two vectors of a Numba type."""
 
     @operation(kind, kind, kind)
     def apply(builder: Any, a: Any, b: Any) -> Any:
@@ -122,4 +149,4 @@ def define_operator(kind: VectorType, symbol: Any, instruction: str) -> None:
             return lambda a, b: apply(a, b)
         return None
 
-    extending.overload(symbol)(implementation_for)
+    _extending.overload(symbol)(implementation_for)

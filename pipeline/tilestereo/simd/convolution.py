@@ -9,11 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
 from tilestereo.simd.byte_products import Method, method_for
-from tilestereo.simd.codegen import I16, I32, constant, intrinsic, operation, shuffle
+from tilestereo.simd.codegen import I16, I32, cgutils, constant, intrinsic, operation, shuffle, types
 from tilestereo.simd.lanes import WEIGHT_BLOCK, WIDE
 from tilestereo.simd.uint8 import VECTOR
 

@@ -3,9 +3,8 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
+from tilestereo.simd.codegen import intrinsic, types
 from tilestereo.simd.int16 import call, element
 from tilestereo.simd.lanes import LANES
 

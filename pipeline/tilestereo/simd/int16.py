@@ -15,20 +15,21 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
 from tilestereo.simd.codegen import (
     I16,
     I32,
-    VectorType,
+    INT64,
     broadcast,
+    cgutils,
     constant,
-    define_operator,
     intrinsic,
     operation,
     shuffle,
+    signature,
+    types,
     vector_address,
+    vector_type,
 )
 from tilestereo.simd.codegen import call as call
 from tilestereo.simd.codegen import element as element
@@ -40,12 +41,8 @@ Pointer = Any
 
 _WORDS = ir.VectorType(I16, LANES)
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
-VECTOR = VectorType(_WORDS)  # the Numba type
-
-define_operator(VECTOR, operator.add, "add")
-define_operator(VECTOR, operator.sub, "sub")
-define_operator(VECTOR, operator.mul, "mul")
-define_operator(VECTOR, operator.rshift, "lshr")
+_OPERATORS = {operator.add: "add", operator.sub: "sub", operator.mul: "mul", operator.rshift: "lshr"}
+VECTOR = vector_type(_WORDS, _OPERATORS)
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -62,7 +59,7 @@ def load(_typing: Any, array: Any, index: Any) -> Any:
         lanes = builder.load(_address(context, builder, array, *values), align=1)
         return builder.zext(lanes, _WORDS) if lanes.type == _BYTES else lanes
 
-    return VECTOR(array, types.int64), lower
+    return signature(VECTOR, array, types.int64), lower
 
 
 @intrinsic
@@ -75,7 +72,7 @@ def store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
             lanes = builder.trunc(lanes, _BYTES)
         builder.store(lanes, _address(context, builder, array, target, at), align=1)
 
-    return types.void(array, types.int64, VECTOR), lower
+    return signature(types.void, array, types.int64, VECTOR), lower
 
 
 @intrinsic
@@ -125,7 +122,7 @@ def differing_bits(_typing: Any, array: Any, index: Any, byte: Any) -> Any:
         differing = builder.xor(lanes, broadcast(builder, scalar, _BYTES))
         return builder.zext(call(builder, f"llvm.ctpop.v{LANES}i8", _BYTES, differing), _WORDS)
 
-    return VECTOR(array, types.int64, types.int64), lower
+    return signature(VECTOR, array, types.int64, types.int64), lower
 
 
 @intrinsic
@@ -148,13 +145,13 @@ def keep_apart(_typing: Any) -> Any:
     return types.void(), lower
 
 
-@operation(VECTOR, types.int64)
+@operation(VECTOR, INT64)
 def splat(builder: Any, scalar: Any) -> Any:
     """Returns the low 16 bits of the integer `scalar` in every lane."""
     return broadcast(builder, scalar, _WORDS)
 
 
-@operation(VECTOR, types.int64)
+@operation(VECTOR, INT64)
 def count_from(builder: Any, start: Any) -> Any:
     """Returns `start + i` in lane i."""
     return builder.add(broadcast(builder, start, _WORDS), _WORDS(list(range(LANES))))
@@ -210,7 +207,7 @@ def odds(builder: Any, a: Any, b: Any) -> Any:
     return shuffle(builder, a, b, range(1, 2 * LANES, 2))
 
 
-@operation(types.int64, VECTOR)
+@operation(INT64, VECTOR)
 def lowest(builder: Any, a: Any) -> Any:
     """Returns the minimum over all lanes of `a`, as an int64."""
     return builder.sext(call(builder, f"llvm.vector.reduce.smin.v{LANES}i16", I16, a), ir.IntType(64))

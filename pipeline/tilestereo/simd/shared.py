@@ -3,9 +3,7 @@
 import sys
 from typing import Any
 
-from numba import types
-
-from tilestereo.simd.codegen import I32, call, element, intrinsic
+from tilestereo.simd.codegen import I32, call, element, intrinsic, types
 
 _GIVE_WAY = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 

@@ -13,19 +13,20 @@ from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
 
 from tilestereo.simd.codegen import (
     I16,
-    VectorType,
+    INT64,
     broadcast,
     call,
     constant,
-    define_operator,
     intrinsic,
     operation,
     shuffle,
+    signature,
+    types,
     vector_address,
+    vector_type,
 )
 from tilestereo.simd.lanes import BAND, DEEP, WIDE
 
@@ -33,17 +34,18 @@ _BYTES = ir.VectorType(ir.IntType(8), WIDE)
 _COLUMN = ir.VectorType(ir.IntType(8), BAND)  # a byte for each row
 _PAIRS = ir.VectorType(ir.IntType(8), 2 * BAND)  # two bytes for each row
 _WORDS = ir.VectorType(I16, WIDE // 2)  # a whole vector, two lanes at a time
-VECTOR = VectorType(_BYTES)  # the Numba type
+_OPERATORS = {
+    operator.add: "add",
+    operator.sub: "sub",
+    operator.and_: "and_",
+    operator.or_: "or_",
+    operator.xor: "xor",
+}
+VECTOR = vector_type(_BYTES, _OPERATORS)
 
 # For each lane of a queue, its place in memory: see `queue_down` and `queue_up`.
 _QUEUE_DOWN = [(BAND - 1 - row) * DEEP + label for label in range(DEEP) for row in range(BAND)]
 _QUEUE_UP = [row * DEEP + label for label in range(DEEP) for row in range(BAND)]
-
-define_operator(VECTOR, operator.add, "add")
-define_operator(VECTOR, operator.sub, "sub")
-define_operator(VECTOR, operator.and_, "and_")
-define_operator(VECTOR, operator.or_, "or_")
-define_operator(VECTOR, operator.xor, "xor")
 
 
 def _define_load(array: Any, kind: Any, places: Iterable[int]) -> Any:
@@ -55,7 +57,7 @@ def _define_load(array: Any, kind: Any, places: Iterable[int]) -> Any:
         loaded = builder.load(vector_address(context, builder, array, source, at, kind), align=1)
         return shuffle(builder, loaded, loaded, order)
 
-    return VECTOR(array, types.int64), lower
+    return signature(VECTOR, array, types.int64), lower
 
 
 def _define_store(array: Any, places: Iterable[int]) -> Any:
@@ -68,7 +70,7 @@ def _define_store(array: Any, places: Iterable[int]) -> Any:
         address = vector_address(context, builder, array, target, at, _BYTES)
         builder.store(shuffle(builder, vector, vector, inverse), address, align=1)
 
-    return types.void(array, types.int64, VECTOR), lower
+    return signature(types.void, array, types.int64, VECTOR), lower
 
 
 @intrinsic
@@ -197,19 +199,19 @@ def moved_up(builder: Any, a: Any, b: Any) -> Any:
     return shuffle(builder, a, b, lanes)
 
 
-@operation(VECTOR, types.int64)
+@operation(VECTOR, INT64)
 def splat(builder: Any, scalar: Any) -> Any:
     """Returns the low byte of the integer `scalar` in every lane."""
     return broadcast(builder, scalar, _BYTES)
 
 
-@operation(VECTOR, types.int64)
+@operation(VECTOR, INT64)
 def labels_from(builder: Any, first: Any) -> Any:
     """Returns the low byte of `first + label`, the same for each row."""
     return builder.add(broadcast(builder, first, _BYTES), _BYTES([lane // BAND for lane in range(WIDE)]))
 
 
-@operation(VECTOR, types.int64)
+@operation(VECTOR, INT64)
 def rows_from(builder: Any, first: Any) -> Any:
     """Returns the low byte of `first + row`, the same for each label."""
     return builder.add(broadcast(builder, first, _BYTES), _BYTES([lane % BAND for lane in range(WIDE)]))
@@ -260,7 +262,7 @@ def average(builder: Any, a: Any, b: Any) -> Any:
     return builder.trunc(builder.lshr(rounded_up, constant(words, 1)), _BYTES)
 
 
-@operation(VECTOR, VECTOR, types.int64)
+@operation(VECTOR, VECTOR, INT64)
 def times(builder: Any, a: Any, factor: Any) -> Any:
     """Returns `a * factor`, for an integer `factor` with which every product fits its byte.
 

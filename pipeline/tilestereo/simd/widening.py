@@ -8,9 +8,19 @@ and a kernel calls each function without its first argument.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
 
-from tilestereo.simd.codegen import I16, I32, call, constant, intrinsic, operation, shuffle, vector_address
+from tilestereo.simd.codegen import (
+    I16,
+    I32,
+    call,
+    constant,
+    intrinsic,
+    operation,
+    shuffle,
+    signature,
+    types,
+    vector_address,
+)
 from tilestereo.simd.int16 import VECTOR
 from tilestereo.simd.lanes import LANES
 
@@ -50,7 +60,7 @@ def difference(_typing: Any, one: Any, index: Any, other: Any, other_index: Any)
         step = call(builder, f"llvm.smin.v{LANES}i32", _INTEGERS, step, constant(_INTEGERS, _INT16_MAX))
         return builder.trunc(step, _WORDS)
 
-    return VECTOR(one, types.int64, other, types.int64), lower
+    return signature(VECTOR, one, types.int64, other, types.int64), lower
 
 
 @intrinsic
@@ -66,7 +76,7 @@ def store_moved(_typing: Any, target: Any, source: Any, index: Any, step: Any) -
         moved = builder.add(_load(context, builder, source, source_array, at), builder.sext(steps, _INTEGERS))
         builder.store(moved, address, align=4)
 
-    return types.void(target, source, types.int64, VECTOR), lower
+    return signature(types.void, target, source, types.int64, VECTOR), lower
 
 
 @operation(VECTOR, VECTOR, VECTOR)

@@ -1,14 +1,16 @@
 """Arrays that users hand over, which may be NumPy's, Dask's or Zarr's."""
 
 import functools
-from typing import Any
+import sys
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import zarr
-from zarr.core.sync import sync
 
 from tilestereo.arrays import Array
 from tilestereo.storage.probes import VisibilityProbe
+
+if TYPE_CHECKING:
+    import zarr
 
 
 def is_array(candidate: object) -> bool:
@@ -23,6 +25,10 @@ def is_dask(array: Any) -> bool:
 
 def is_portable(array: Any) -> bool:
     """Returns whether another process can read an array without its values being sent there."""
+    if "zarr" not in sys.modules:  # it is slow to import, and whoever has such an array has done that
+        return False
+    import zarr
+
     return isinstance(array, zarr.Array) and not isinstance(array.store, zarr.storage.MemoryStore)
 
 
@@ -36,6 +42,8 @@ def loaded(part: Any) -> Array:
 
 def has_metadata(array: "zarr.Array[Any]") -> bool:
     """Returns whether this process sees a Zarr array. A missing one would read as blank, unnoticed."""
+    from zarr.core.sync import sync
+
     name = "zarr.json" if array.metadata.zarr_format == 3 else ".zarray"
     return bool(sync((array.store_path / name).exists()))
 

@@ -36,7 +36,7 @@ def test_two_workers_give_the_same_bits_and_spare_the_driver_numba(badly_pointed
     words = *PROGRAM, "2", tmp_path / "out", badly_pointed.truth, *badly_pointed.images
     modules = set(subprocess.check_output(words, text=True).split())
     assert "distributed" in modules
-    assert not modules & {"numba", "cv2", "pyproj"}
+    assert not modules & {"llvmlite", "cv2", "pyproj"}
     assert_same_layers(stored_layers(tmp_path / "out"), undisturbed.layers)
 
 

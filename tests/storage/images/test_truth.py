@@ -13,7 +13,7 @@ import zarr
 import tilestereo
 from support.command import call, refusal
 from support.pairs import plane
-from tilestereo.storage.store.store import zarr_store
+from tilestereo.storage.store.zarr_stores import zarr_store
 
 LEFT, RIGHT = plane(1030, 1040, 5)  # four chunks of a store
 

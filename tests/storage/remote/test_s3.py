@@ -21,7 +21,7 @@ from support.servers import KEY_ID, SECRET, files_below, wait_until
 from support.stores import assert_same_bits, stored
 from tilestereo.storage.images.raster import ImageFile
 from tilestereo.storage.paths import location
-from tilestereo.storage.store.store import zarr_store
+from tilestereo.storage.store.zarr_stores import zarr_store
 
 pytestmark = pytest.mark.cluster
 LEFT, RIGHT = plane(200, 300, 3)

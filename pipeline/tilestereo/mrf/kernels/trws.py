@@ -113,7 +113,8 @@ def decide_pixel(beliefs: Array, lanes: int, fitted: int) -> PixelDecision:
 
 @kernel(
     "void(u1[:,:,::1], u1[:,:,::1], u1[:,:,::1], u1[:,::1], u1[:,::1], i2[:,::1], i8, b1, b1, b1, b1,"
-    " u1[:,:,::1], i2[:,::1], i4[:,::1], u1[:,::1])"
+    " u1[:,:,::1], i2[:,::1], i4[:,::1], u1[:,::1])",
+    optional=True,
 )
 def _sweep(
     costs: Array,

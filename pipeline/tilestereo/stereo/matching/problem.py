@@ -18,6 +18,7 @@ from tilestereo.stereo.matching.skewed_field import SkewedField, work_bytes
 from tilestereo.stereo.plan import MatchPlan, View
 from tilestereo.storage.scratch import Scratch
 
+_KERNELS = "tilestereo.stereo.matching.kernels"
 _GREY_BYTES = 4  # for each pixel of the images, as they are read and put in line
 _DESCRIPTOR_BYTES = 4  # for each pixel, under the learned cost
 _PIECE_BYTES = 2**20  # of the largest piece of descriptors, which is read whole
@@ -47,7 +48,10 @@ class MatchingProblem(Problem):
         has_whole_pairs = self.schedule.is_trws and passes % 2 == 0
         self.is_halved = has_whole_pairs and fits_bytes(plan.cost, settings.smoothness)
         self.is_fused = self.is_halved and settings.solver.backend == "numba"
-        self.kernels = ("tilestereo.stereo.matching.kernels", *sweeps.kernel_modules(self.schedule))
+        self.kernels = (_KERNELS,)
+        if not self.is_fused:
+            costs = "hamming" if plan.is_learned else "census"
+            self.kernels += (f"{_KERNELS}.{costs}", *sweeps.kernel_modules(self.schedule))
 
     def label_windows(self, scratch: Scratch, box: Box) -> LabelWindows:
         """Returns the windows for a box: from scratch if they are local."""

@@ -22,6 +22,7 @@ from tilestereo.stereo.refine.learned.layout import CANDIDATE_REACH
 from tilestereo.stereo.refine.task import Chunking, ChunkRequest
 from tilestereo.storage.store.layers import CHUNK
 
+_CONFIDENCE_KERNELS = "tilestereo.stereo.refine.confidence.kernels"
 _STRIPS_BYTES = 8 * MIB  # the strips of rows in which confidence is computed
 _NETWORK_BYTES = 12 * MIB  # those of the network
 # The bytes that a task takes for each pixel of:
@@ -145,6 +146,10 @@ class RefineStage(OutputStage[ChunkRequest]):
         self.kernels = ["tilestereo.stereo.refine.steps"]
         if views.plan.is_learned:
             self.kernels.append("tilestereo.stereo.refine.learned.step")
+        else:
+            self.kernels += [f"{_CONFIDENCE_KERNELS}.mlp", f"{_CONFIDENCE_KERNELS}.regions"]
+            if settings.solver.right_passes or settings.planes.enabled:
+                self.kernels.append(f"{_CONFIDENCE_KERNELS}.features")
         if settings.planes.enabled:
             self.kernels.append("tilestereo.stereo.refine.planes.step")
         if settings.surface.enabled:

@@ -27,7 +27,7 @@ class SurveyStage(Stage[Request, Result]):
     kernels = (
         "tilestereo.stereo.survey.kernels",
         "tilestereo.stereo.matching.kernels",
-        "tilestereo.mrf.kernels.trws",
+        "tilestereo.stereo.survey.coarse",
     )
 
     def __init__(self, name: str, grid: Grid, after: Sequence[AnyStage] = ()) -> None:

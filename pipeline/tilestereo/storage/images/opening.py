@@ -14,7 +14,6 @@ from tilestereo.storage.images.formats import Request, open_file
 from tilestereo.storage.images.masks import Masked, inversion_warning
 from tilestereo.storage.images.raster import AS_IT_IS, Image, Raster
 from tilestereo.storage.images.views import Half
-from tilestereo.storage.images.zarr_folder import ImageZarr, is_zarr
 from tilestereo.storage.paths import Location, location, seems_file
 from tilestereo.storage.remote.path import RemotePath
 
@@ -66,6 +65,8 @@ def as_image(
     with remote_as_input():
         if seems_file(path):
             return open_file(Request(path, None, view, options, colour))
+        from tilestereo.storage.images.zarr_folder import ImageZarr, is_zarr  # slow to import
+
         if is_zarr(path):
             return ImageZarr(path, options, colour, view)
         return open_file(Request(*_file_and_member(path), view, options, colour))

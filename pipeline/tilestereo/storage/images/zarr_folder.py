@@ -20,7 +20,8 @@ from tilestereo.storage.paths import Location, seems_file
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store import georeference
 from tilestereo.storage.store.georeference import Georeference
-from tilestereo.storage.store.store import unless_unreadable, zarr_store
+from tilestereo.storage.store.store import unless_unreadable
+from tilestereo.storage.store.zarr_stores import zarr_store
 
 
 def is_zarr(folder: Location) -> bool:

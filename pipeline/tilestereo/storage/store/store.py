@@ -3,25 +3,22 @@
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import zarr
-import zarr.abc.store
-from zarr.abc.buffer import Buffer
-from zarr.storage import LocalStore
 
 from tilestereo.arrays import Array, Slices
 from tilestereo.errors import InputError, RemoteError
 from tilestereo.grid import Box, Grid
 from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, remove_folder, remove_partial_files, write_whole
-from tilestereo.storage.remote.zarr_store import RemoteStore
 from tilestereo.storage.store import nodes
 from tilestereo.storage.store.chunks import ChunkFormat, checksum_of, compressors
 from tilestereo.storage.store.fencing import FencingToken
 from tilestereo.storage.store.layers import Layer
+
+if TYPE_CHECKING:
+    import zarr
 
 FORMAT_VERSION = 1
 SURVEY = "survey"  # a subgroup for what was measured of the inputs
@@ -40,27 +37,6 @@ def unless_unreadable() -> Iterator[None]:
         raise
     except (OSError, ValueError, RuntimeError, KeyError, TypeError):
         pass
-
-
-class _LocalStore(LocalStore):
-    """Zarr's store in a folder, which sees what other hosts have written. A hidden chunk would read blank."""
-
-    async def get(self, key: str, prototype: Any = None, byte_range: Any = None) -> Buffer | None:
-        """Returns a file's bytes, or None if it is missing."""
-        revealed(self.root / key)
-        return await super().get(key, prototype, byte_range)
-
-    async def set(self, key: str, value: Buffer) -> None:
-        """Writes a file, and makes any missing folders."""
-        revealed((self.root / key).parent)
-        await super().set(key, value)
-
-
-def zarr_store(folder: Location, read_only: bool = False, any_format: bool = False) -> zarr.abc.store.Store:
-    """Returns Zarr's own handle on a folder. With `any_format`, Zarr is to try each format's file names."""
-    if isinstance(folder, Path):
-        return _LocalStore(revealed(folder), read_only=read_only)
-    return RemoteStore(folder, read_only, any_format)
 
 
 def listed_layers(attributes: Mapping[str, Any]) -> list[str]:
@@ -140,6 +116,10 @@ class Store:
 
     def array(self, name: str, writable: bool = False) -> "zarr.Array[Any]":
         """Opens one of the store's arrays."""
+        import zarr  # slow to import
+
+        from tilestereo.storage.store.zarr_stores import zarr_store
+
         folder = zarr_store(self.path / name, read_only=not writable)
         return zarr.open_array(folder, mode="r+" if writable else "r", zarr_format=3)
 

@@ -115,7 +115,7 @@ def describe(soft: Array, row_step: int, features: Array) -> None:
             v.store(features, PRESENT * plane + to, v.where_below(zero, centre, v.splat(1), zero))
 
 
-@kernel("void(u1[:,:,::1], u1[:,:,::1], i8, i8, i8, i8, i8, i8, u1[:,:,::1])")
+@kernel("void(u1[:,:,::1], u1[:,:,::1], i8, i8, i8, i8, i8, i8, u1[:,:,::1])", optional=True)
 def fill_costs(
     own: Array,
     other: Array,

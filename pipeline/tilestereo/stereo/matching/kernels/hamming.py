@@ -29,7 +29,7 @@ def planes_of(descriptors: Array) -> Array:
     return planes
 
 
-@kernel("void(u1[:,:,::1], u1[:,:,::1], i8, i8, i8, i8, u1[:,:,::1])")
+@kernel("void(u1[:,:,::1], u1[:,:,::1], i8, i8, i8, i8, u1[:,:,::1])", optional=True)
 def fill_costs(
     own: Array, other: Array, way: int, bit_cost: int, ceiling: int, unmatched: int, costs: Array
 ) -> None:

@@ -56,7 +56,7 @@ def _clip(value: v.Vector, limit: int) -> v.Vector:
     return v.maximum(v.minimum(value, v.splat(limit)), v.splat(-limit))
 
 
-@kernel("void(i2[:,::1], i2[:,::1], u2[:,::1], u1[:,::1], i8[::1], UniTuple(u1[:,::1], 7))")
+@kernel("void(i2[:,::1], i2[:,::1], u2[:,::1], u1[:,::1], i8[::1], UniTuple(u1[:,::1], 7))", optional=True)
 def _ring(
     own: Array, others: Array, grey: Array, margin: Array, taps: Array, maps: tuple[Array, ...]
 ) -> None:
@@ -126,7 +126,7 @@ def ring(own: Array, others: Array, grey: Array, margin: Array, taps: Array) -> 
     return RingFeatures(*maps)
 
 
-@kernel("void(u2[:,::1], i4[:,::1], i8, u2[:,::1])")
+@kernel("void(u2[:,::1], i4[:,::1], i8, u2[:,::1])", optional=True)
 def warp(right: Array, disparity: Array, offset: int, result: Array) -> None:
     """Fills `result` with RIGHT's grey at each pixel's counterpart, interpolated linearly.
 
@@ -151,7 +151,7 @@ def warp(right: Array, disparity: Array, offset: int, result: Array) -> None:
             v.poke(result, y * width + x, NO_DATA if value == ABSENT else interpolated)
 
 
-@kernel("void(u2[:,::1], u2[:,::1], i8[::1], u1[:,::1])")
+@kernel("void(u2[:,::1], u2[:,::1], i8[::1], u1[:,::1])", optional=True)
 def census_distance(left: Array, warped: Array, taps: Array, result: Array) -> None:
     """Fills the uint8 `result` with the Hamming distance between two uint16 images' census transforms.
 
@@ -174,7 +174,7 @@ def census_distance(left: Array, warped: Array, taps: Array, result: Array) -> N
         v.store(result, at, total)
 
 
-@kernel("void(u2[:,::1], i8[::1], i2[:,::1])")
+@kernel("void(u2[:,::1], i8[::1], i2[:,::1])", optional=True)
 def gradient(grey: Array, taps: Array, result: Array) -> None:
     """Fills the int16 `result` with the sum of `grey` at `taps`, less that at -taps. It may wrap around."""
     radius = taps[taps.size - 1]
@@ -206,7 +206,7 @@ def absolute_difference(one: Array, other: Array, shift: int, cut: int, result: 
         v.store(result, at, (difference * gain) >> v.splat(8))
 
 
-@kernel("void(u1[:,::1], u1[:,::1], u1[:,::1], u1[:,::1])")
+@kernel("void(u1[:,::1], u1[:,::1], u1[:,::1], u1[:,::1])", optional=True)
 def lead(own: Array, before: Array, after: Array, result: Array) -> None:
     """Fills `result` with min(before, after) - own + LEAD_OFFSET, clipped to a byte. All are uint8."""
     for start in range(0, own.size, LANES):

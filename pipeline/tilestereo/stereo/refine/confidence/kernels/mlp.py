@@ -102,7 +102,8 @@ def _table_entry(output: v.Vector, flags: v.Vector, no_texture_cap: v.Vector, oc
 
 @kernel(
     "void(u1[:,:,::1], u1[:,:,::1], i2[:,::1], i2[:,::1], i2[:,::1], i2[:,::1],"
-    " u1[:,::1], u1[:,::1], i8, f4[::1], i2[:,::1], f4[::1])"
+    " u1[:,::1], u1[:,::1], i8, f4[::1], i2[:,::1], f4[::1])",
+    optional=True,
 )
 def probabilities(
     pixels: Array,

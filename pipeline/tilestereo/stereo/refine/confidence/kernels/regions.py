@@ -42,7 +42,7 @@ def _merge(means: v.Pointer, others: v.Pointer, channel_size: int, link: v.Vecto
         v.store(means, channel * channel_size, own + v.halve(twice_the_move + v.splat(1)))
 
 
-@kernel("void(i2[::1], i2[::1], i2[:,::1], i2[:,::1], i8)")
+@kernel("void(i2[::1], i2[::1], i2[:,::1], i2[:,::1], i8)", optional=True)
 def pool_along_axis(grey: Array, links: Array, ahead: Array, behind: Array, stride: int) -> None:
     """Replaces each square's means with those over its neighbours in both directions of one axis.
 
@@ -83,7 +83,7 @@ def pool_along_axis(grey: Array, links: Array, ahead: Array, behind: Array, stri
             v.store(behind, channel * size + at, v.load(ahead, channel * size + at))
 
 
-@kernel("void(i2[:,::1], u2[:,::1], i2[:,::1], i8, u1[:,::1], u1[:,::1])")
+@kernel("void(i2[:,::1], u2[:,::1], i2[:,::1], i8, u1[:,::1], u1[:,::1])", optional=True)
 def compare_with_region(
     channels: Array, grey: Array, disparity: Array, top: int, higher: Array, lower: Array
 ) -> None:
