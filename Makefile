@@ -28,7 +28,7 @@ train: $(VENV)/.has-train
 	cp build/weights.npz pipeline/tilestereo/stereo/descriptor/weights.npz
 
 bench: $(VENV)/.has-bench
-	$(BIN)/python workflows/bench.py presets accuracy confidence seams speed whole-processes kernel survey
+	$(BIN)/python workflows/bench.py presets accuracy confidence seams speed whole-processes start-up kernel survey
 
 bench-batch: $(VENV)/.has-test
 	$(BIN)/python workflows/bench.py batch

@@ -24,6 +24,7 @@ SECTIONS = (
     "raw-cameras",
     "speed",
     "whole-processes",
+    "start-up",
     "frames",
     "dry-run",
     "kernel",

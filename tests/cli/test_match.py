@@ -99,11 +99,12 @@ def test_help_imports_neither_numba_nor_dask(arguments):
 
 @pytest.mark.slow
 @pytest.mark.cluster
-def test_the_command_starts_no_worker_for_one_tile(here):
+def test_the_command_starts_no_worker_for_one_tile_and_imports_no_large_library_in_vain(here):
     words = "match", "l.png", "r.png", "out", "--range", 0, 9
-    stderr = run(*words, env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    call(*words)  # which may compile
+    stderr = run(*words, "--overwrite", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert re.search(r"\bllvmlite\b", stderr)
-    assert not re.search(r"\b(distributed|botocore)\b", stderr)
+    assert not re.search(r"\| +(distributed|dask|botocore|numba|zarr|scipy|asyncio)\b", stderr)
     assert "1 worker\n" in call(*words, "--overwrite", "--memory", "1GiB").stderr
 
 

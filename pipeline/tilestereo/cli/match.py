@@ -6,6 +6,7 @@ import click
 
 from tilestereo.cli.common import LOCATION
 from tilestereo.cli.options import dry_run_option, given_settings, match_options
+from tilestereo.runtime import startup
 from tilestereo.storage.paths import Location
 
 
@@ -27,15 +28,16 @@ def match(
 
     Give a file that holds both views as LEFT and as RIGHT: an MPO, a TIFF of two pages, or with --split.
     """
-    from tilestereo.settings import resolve
+    with startup.importing():
+        from tilestereo.settings import resolve
 
-    settings = resolve(*given_settings(**options))
+        settings = resolve(*given_settings(**options))
 
-    from tilestereo.api.diagnostics import summary, warnings_of
-    from tilestereo.api.pipeline import match_pipeline, run_options
-    from tilestereo.runtime.estimate import estimate
-    from tilestereo.runtime.progress import Progress
-    from tilestereo.runtime.run import Run
+        from tilestereo.api.diagnostics import summary, warnings_of
+        from tilestereo.api.pipeline import match_pipeline, run_options
+        from tilestereo.runtime.estimate import estimate
+        from tilestereo.runtime.progress import Progress
+        from tilestereo.runtime.run import Run
 
     progress = Progress(shown=True)
     pipeline = match_pipeline(left, right, settings, lambda message: progress.say(f"warning: {message}"))

@@ -105,6 +105,12 @@ def _address(symbol: str) -> int:
 
 
 @functools.cache
+def _provide(symbol: str) -> None:
+    """Tells LLVM where an import lies."""
+    llvm.add_symbol(symbol, _address(symbol))
+
+
+@functools.cache
 def _target() -> Any:
     """Returns LLVM's target for this machine."""
     llvm.initialize_native_target()
@@ -115,9 +121,11 @@ def _target() -> Any:
 def linked(code: MachineCode, name: str) -> Callable[[tuple[Any, ...]], Any]:
     """Returns a function that calls a kernel with a tuple of arguments. Wrong ones raise TypeError."""
     for symbol in code.imports:
-        llvm.add_symbol(symbol, _address(symbol))
+        _provide(symbol)
     # One engine each, since the routines in two kernels may have the same names.
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target().create_target_machine())
+    empty = llvm.parse_assembly("")
+    engine = llvm.create_mcjit_compiler(empty, _target().create_target_machine())
+    engine.remove_module(empty)  # which it would compile
     engine.add_object_file(llvm.ObjectFileRef.from_data(code.object_file))
     engine.finalize_object()
     ctypes.c_void_p.from_address(engine.get_global_value_address(code.environment)).value = id(None)

@@ -112,7 +112,7 @@ def test_an_array_that_is_larger_than_the_cache_is_fetched_once(scratch, proxy):
     small = dataclasses.replace(scratch, room=lambda: MIB)
     values = noise(3 * 2**20)
     small.write("key", {"values": values})
-    assert not cache._blocks
+    assert not cache._blocks()
     assert small.exists("key")
     proxy.requests.clear()
     np.testing.assert_array_equal(dict(small.select("key", lambda name: True))["values"], values)
@@ -197,5 +197,5 @@ def test_a_new_run_in_one_process_reads_nothing_back_and_looks_for_no_marker(scr
     )
     assert methods["PUT"] > 20
     assert set(methods) <= {"PUT", "DELETE"}
-    assert not cache._blocks
+    assert not cache._blocks()
     assert_same_bits(result, tilestereo.match(*pair, settings=settings))

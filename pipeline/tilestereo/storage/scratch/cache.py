@@ -1,14 +1,17 @@
 """A process's cache of files on a server that never change. It holds blocks of them, and drops the oldest."""
 
+import functools
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import zict
 
 from tilestereo.arrays import Array
 from tilestereo.storage.remote.path import RemotePath
 from tilestereo.storage.scratch.encoding import Span
+
+if TYPE_CHECKING:
+    import zict
 
 LONGEST_REQUEST = 9 * 2**19  # bytes: enough for a chunk of four bytes a pixel. One array may need more
 
@@ -24,15 +27,19 @@ class _Block(NamedTuple):
     file_size: int
 
 
-_blocks: zict.LRU[tuple[str, int], _Block] = zict.LRU(
-    0, {}, weight=lambda _, block: len(block.content) + _ENTRY_BYTES
-)
+@functools.cache
+def _blocks() -> "zict.LRU[tuple[str, int], _Block]":
+    """Returns the cache. It is made when it is first needed, since its library is slow to import."""
+    import zict
+
+    return zict.LRU(0, {}, weight=lambda _, block: len(block.content) + _ENTRY_BYTES)
 
 
 def limit(size: int) -> None:
     """Lets the cache hold so many bytes from now on. Zero empties it."""
-    _blocks.n = size
-    _blocks.evict_until_below_target()
+    if size or _blocks.cache_info().currsize:
+        _blocks().n = size
+        _blocks().evict_until_below_target()
 
 
 def _numbers(start: int, stop: int) -> range:
@@ -51,7 +58,7 @@ class CachedFile:
 
     def open(self, length: int) -> None:
         """Fetches the first `length` bytes, unless the start is cached. It comes before any other read."""
-        first = _blocks.get((self._name, 0)) or self._fetch(_numbers(0, max(length, 1)))[0]
+        first = _blocks().get((self._name, 0)) or self._fetch(_numbers(0, max(length, 1)))[0]
         self._size = first.file_size
 
     def load(self, spans: Iterable[Span]) -> None:
@@ -61,7 +68,7 @@ class CachedFile:
             if stop - start <= LONGEST_REQUEST:
                 numbers.update(_numbers(start, min(stop, self._size)))
         requests: list[range] = []
-        for number in sorted(number for number in numbers if (self._name, number) not in _blocks):
+        for number in sorted(number for number in numbers if (self._name, number) not in _blocks()):
             last = requests[-1] if requests else range(0)
             is_near = (number - last.stop) * _BLOCK <= _LONGEST_GAP
             if last and is_near and (number - last.start) * _BLOCK < LONGEST_REQUEST:
@@ -74,7 +81,7 @@ class CachedFile:
     def read(self, start: int, stop: int) -> Array:
         """Returns a span as new uint8, as far as the file goes."""
         numbers = _numbers(start, min(stop, self._size))
-        blocks = {number: block for number in numbers if (block := _blocks.get((self._name, number)))}
+        blocks = {number: block for number in numbers if (block := _blocks().get((self._name, number)))}
         if missing := [number for number in numbers if number not in blocks]:
             if stop - start > LONGEST_REQUEST:  # it would push much else out of the cache
                 return np.frombuffer(bytearray(self.place.read_range(start, stop)), np.uint8)
@@ -84,12 +91,12 @@ class CachedFile:
 
     def keep(self, content: bytes) -> None:
         """Caches the whole file, which this process has just written, unless it would push most else out."""
-        if 2 * len(content) <= _blocks.n:
+        if 2 * len(content) <= _blocks().n:
             self._cached(_numbers(0, len(content)), content, len(content))
 
     def forget(self) -> None:
         """Has `open` ask the server again."""
-        _blocks.discard((self._name, 0))
+        _blocks().discard((self._name, 0))
 
     def _fetch(self, numbers: range) -> dict[int, _Block]:
         """Fetches successive blocks in one request, as far as the file goes."""
@@ -101,5 +108,5 @@ class CachedFile:
         blocks = {}
         for index, number in enumerate(numbers):
             blocks[number] = _Block(content[index * _BLOCK : (index + 1) * _BLOCK], file_size)
-            _blocks[self._name, number] = blocks[number]
+            _blocks()[self._name, number] = blocks[number]
         return blocks
