@@ -109,6 +109,17 @@ def test_images_in_the_other_order_are_put_right(is_raw):
     assert share_within_a_percent(points @ back + [CLEAN.baseline, 0, 0]) > 0.55
 
 
+def test_middlebury_s_views_in_the_other_order_are_put_right_although_both_see_the_scene(tmp_path):
+    (tmp_path / "calib.txt").write_text(
+        "cam0=[500 0 100; 0 500 125; 0 0 1]\ndoffs=90\nbaseline=190\nndisp=40\nwidth=370"
+    )
+    with pytest.warns(TilestereoWarning, match="LEFT is the second camera"):
+        result = tilestereo.match(*clean_scene()[1::-1], calibration=tmp_path / "calib.txt", **FAST)
+    np.testing.assert_allclose(
+        result.depth(mask_flags="none"), 500 * 190 / (90 - result.disparity), rtol=1e-6
+    )
+
+
 def test_rectified_images_with_the_whole_calibration_are_taken_as_they_are(clean):
     lenses = rig_of("none").arrays()  # which are of about that size, and state none
     with pytest.warns(TilestereoWarning, match="the images are rectified already"):
@@ -134,8 +145,8 @@ def test_a_raw_pair_is_told_what_would_help(matched, tmp_path):
 
 def test_without_opencv_the_extra_is_named(matched, tmp_path):
     with mock.patch.dict(sys.modules, cv2=None):
-        with pytest.raises(InputError, match=r"tilestereo\[cameras\]"):
-            tilestereo.match(*frames_of(), calibration=RIG.arrays() | {"D1": [0.01, 0, 0, 0, 0]})
+        with pytest.raises(InputError, match=r"^raw frames need OpenCV.*tilestereo\[cameras\]"):
+            tilestereo.match(*frames_of(), calibration=RIG.arrays())
         assert "tilestereo[cameras]" in refusal("match", *matched[0], tmp_path / "out.zarr", "--rectify")
         tilestereo.match(*clean_scene()[:2], calibration=clean_calibration(), **FAST)
 
@@ -154,6 +165,24 @@ def test_depth_lies_on_the_raw_left_image(matched, tmp_path):
     assert np.isfinite(ratios).mean() > 0.5
     assert np.nanmedian(np.abs(ratios - 1)) < 0.004
     np.testing.assert_array_equal(tilestereo.open(matched[2]).depth(), depth)
+
+
+def test_millimetres_a_limit_and_the_rectified_grid(matched, tmp_path):
+    result = tilestereo.open(matched[2])
+    tilestereo.export(result, tmp_path / "depth.png", "depth-mm", max_depth=3)
+    depth = result.depth()
+    expected = np.where(depth <= 3, 1000 * depth, 0)
+    np.testing.assert_allclose(cv2.imread(tmp_path / "depth.png", cv2.IMREAD_UNCHANGED), expected, atol=0.51)
+    assert result.depth(grid="rectified").shape == result.disparity.shape
+    np.testing.assert_allclose(result.depth(baseline=1000 * CLEAN.baseline), 1000 * depth, rtol=1e-5)
+
+
+def test_a_matcher_keeps_the_rig(matched):
+    matcher = tilestereo.Matcher(calibration=matched[1], threads=2, **FAST)
+    for _ in range(2):
+        np.testing.assert_array_equal(
+            matcher.match(*frames_of()).depth(), tilestereo.open(matched[2]).depth()
+        )
 
 
 def test_points_have_the_colours_of_the_raw_image(matched, tmp_path):

@@ -165,3 +165,12 @@ def without(*names):
 def test_what_is_refused(arrays, cause):
     with pytest.raises(InputError, match=cause):
         readings(arrays)
+
+
+def test_a_file_that_was_pasted_from_a_page_or_is_empty(tmp_path):
+    (file,) = FORMATS["Kalibr"](RIG, tmp_path)
+    file.write_text("```yaml\n" + file.read_text().replace(": ", ":\xa0") + "```\n", encoding="utf-8")
+    assert_is_the_rig(readings(file)[0][0])
+    (tmp_path / "empty.yaml").touch()
+    with pytest.raises(InputError, match=r"empty\.yaml is no calibration file"):
+        readings(file, tmp_path / "empty.yaml")

@@ -311,3 +311,24 @@ def test_names_keep_their_letters_and_are_safe(name):
     assert made[0] not in "=+-@ \t"
     assert all(part and not part.startswith(".") for part in made.split("/"))
     assert safe(made) == made
+
+
+def test_recordings_come_with_their_cameras(tmp_path):
+    for name in [
+        *(
+            f"MH_01/mav0/cam{side}/{file}"
+            for side in "01"
+            for file in ["sensor.yaml", "data.csv", "data/5.png"]
+        ),
+        *(f"day/drive_1/image_0{camera}/data/7.png" for camera in "0123"),
+        "day/calib_cam_to_cam.txt",
+    ]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    pairs = find(tmp_path)
+    assert list(pairs) == ["MH_01/5", "day/drive_1/7"]
+    assert [file.split("/")[-2] for file in pairs["MH_01/5"].cameras] == ["cam0", "cam1"]
+    assert pairs["day/drive_1/7"].right.endswith("image_03/data/7.png")
+    (grey,) = find(tmp_path / "day" / "drive_1" / "image_00").values()
+    assert grey.right.endswith("image_01/data/7.png")
+    assert grey.cameras == (str(tmp_path / "day" / "calib_cam_to_cam.txt"),)

@@ -1,5 +1,6 @@
 """Tries the readings of a calibration on the images, and takes the one that suits them."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -47,8 +48,8 @@ class _Trial(NamedTuple):
         if is_resampled and geometry.row_error > max(_WRONG, _WRONG_ANGLE * cameras.focal):
             return f"a quarter of the matched points are over {geometry.row_error:.1f} px out of line"
         if geometry.median_disparity is not None:
-            parallax = (geometry.median_disparity + cameras.doffs) * (1 if cameras.baseline > 0 else -1)
-            if parallax < -_PARALLAX_NOISE:
+            furthest = 0 if self.reading.starts_at_zero else -cameras.doffs
+            if (geometry.median_disparity - furthest) * math.copysign(1, cameras.baseline) < -_PARALLAX_NOISE:
                 return "most of the scene lies behind the cameras"
         return None
 

@@ -16,6 +16,7 @@ import xxhash
 from tilestereo.cameras.files.fields import fields_of
 from tilestereo.cameras.files.rigs import Description
 from tilestereo.cameras.lens import Lens, as_matrix
+from tilestereo.cameras.opencv import opencv
 from tilestereo.cameras.rectification import Rectification
 from tilestereo.cameras.rig import Camera, Rig, rectified
 from tilestereo.errors import InputError
@@ -38,6 +39,11 @@ class Reading(NamedTuple):
 
     rectification: Rectification
     warning: str | None = None  # if it is not what was asked for
+    starts_at_zero: bool = False  # whether the first camera's disparities are positive, as `ndisp` says
+
+
+class _MisfitError(InputError):
+    """A reading cannot hold. The message is a phrase to follow the calibration's name."""
 
 
 class Frames(NamedTuple):
@@ -48,7 +54,7 @@ class Frames(NamedTuple):
     view_angle: float  # as `rig.rectified` takes it
 
 
-# Makes a reading's rectification, or raises InputError if the images' sizes rule it out.
+# Makes a reading's rectification, or raises _MisfitError.
 _Rectify = Callable[[], Rectification]
 
 
@@ -114,16 +120,18 @@ class CalibrationFiles:
         rigs = [rig for pair in self._raw.pairs(frames.names) for rig in self._raw.rigs(pair)]
         ways = self._of_rigs(rigs, frames)
         is_grey = any(_KITTI_GREY_FOLDERS & set(name.split("/")[-3:-1]) for name in frames.names)
-        if calibration := self._rectified_cameras(is_grey):
+        calibration = self._rectified_cameras(is_grey)
+        if calibration:
             ways += self._of_rectified(calibration, frames)
+        starts_at_zero = bool(calibration and calibration.ndisp)
         groups = []
         causes = []
         for rectifiers, warning in ways:
             group = []
             for rectify in rectifiers:
                 try:
-                    group.append(Reading(rectify(), warning))
-                except InputError as error:
+                    group.append(Reading(rectify(), warning, starts_at_zero))
+                except _MisfitError as error:
                     causes.append(str(error))
             if group:
                 groups.append(group)
@@ -160,9 +168,9 @@ def _with_warning_if_not_raw(reading: Reading) -> Reading:
 
 
 def _check(calibration: Calibration, shape: Shape, right_width: int, view: str) -> None:
-    """Raises InputError, with a phrase to follow the file's name, if a camera cannot have taken an image."""
+    """Raises _MisfitError if a camera cannot have taken an image."""
     if cause := misfit(calibration, shape, right_width, view.upper()):
-        raise InputError(f"{cause}: give the calibration of these images, or the images at their own size")
+        raise _MisfitError(f"{cause}: give the calibration of these images, or the images at their own size")
 
 
 def _of_rig(rig: Rig, frames: Frames) -> Rectification:
@@ -173,10 +181,11 @@ def _of_rig(rig: Rig, frames: Frames) -> Rectification:
         if (width, height) == shape and math.dist(lens.centre, middle) < math.dist(lens.centre, middle[::-1]):
             width, height = height, width  # it was saved as NumPy's shape
         _check(Calibration(lens.focal, centre=lens.centre, width=width, height=height), shape, shape[1], view)
+    opencv()  # whose absence is no misfit
     try:
         return rectified(rig, frames.shapes["left"], frames.shapes["right"], frames.view_angle)
     except InputError as error:
-        raise InputError(f"describes a rig that cannot be rectified: {error}") from None
+        raise _MisfitError(f"describes a rig that cannot be rectified: {error}") from None
 
 
 def _as_given(calibration: Calibration, frames: Frames) -> Rectification:
@@ -184,7 +193,7 @@ def _as_given(calibration: Calibration, frames: Frames) -> Rectification:
     left, right = (frames.shapes[view] for view in VIEWS)
     _check(calibration, left, right[1], "left")
     if left[0] != right[0]:
-        raise InputError(f"is of a rectified pair, but LEFT is {left[0]} px high and RIGHT {right[0]}")
+        raise _MisfitError(f"is of a rectified pair, but LEFT is {left[0]} px high and RIGHT {right[0]}")
     assert calibration.focal and calibration.focal_y and calibration.centre and calibration.baseline
     cameras = Cameras(
         calibration.focal,

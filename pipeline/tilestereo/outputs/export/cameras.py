@@ -86,8 +86,7 @@ def _given_cameras(
 
 def is_inside_out(cameras: Cameras, reader: StoreReader) -> bool:
     """Returns whether what the match found to be nearer is further away by these cameras."""
-    nearer: str | None = reader.attributes["run"].get("survey", {}).get("nearer")
-    return nearer == ("smaller" if cameras.baseline > 0 else "larger")
+    return cameras.contradict(reader.attributes["run"].get("survey", {}).get("nearer"))
 
 
 def _file_beside(left_files: Sequence[Location]) -> Location | None:

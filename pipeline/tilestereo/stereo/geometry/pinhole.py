@@ -30,6 +30,10 @@ class Cameras:
     unit: str | None = None
     rotation: tuple[tuple[float, float, float], ...] | None = None
 
+    def contradict(self, nearer: str | None) -> bool:
+        """Returns whether the disparities that a match found nearer, "larger" or "smaller", are further."""
+        return nearer == ("smaller" if self.baseline > 0 else "larger")
+
     def parallax(self, disparity: Array) -> Array:
         """Returns disparity + doffs in float64, with the sign that is positive in front of the cameras."""
         shifted = disparity.astype(np.float64) + self.doffs
