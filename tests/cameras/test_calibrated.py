@@ -178,6 +178,8 @@ def test_millimetres_a_limit_and_the_rectified_grid(matched, tmp_path):
 
 
 def test_a_matcher_keeps_the_rig(matched):
+    with pytest.raises(InputError, match=r"cannot read missing\.yaml"):
+        tilestereo.Matcher(calibration="missing.yaml")
     matcher = tilestereo.Matcher(calibration=matched[1], threads=2, **FAST)
     for _ in range(2):
         np.testing.assert_array_equal(
@@ -241,17 +243,15 @@ def test_another_calibration_or_none_is_another_run(matched, tmp_path):
         tilestereo.match(*frames, tmp_path / "copy.zarr", **FAST)
 
 
-def test_a_run_that_lost_its_scratch_data_resumes_with_the_same_bits(matched, tmp_path):
-    frames, calibration, store = matched
-    with (
-        mock.patch.object(stages, "_rectified_chunk", side_effect=KeyboardInterrupt),
-        pytest.raises(KeyboardInterrupt),
-    ):
-        tilestereo.match(*frames, tmp_path / "out.zarr", calibration=calibration, **FAST)
+def test_a_run_that_lost_its_rectified_views_resumes_with_the_same_bits(tmp_path):
+    options = {"calibration": RIG.arrays(), "settings": {"tile": 256}, **FAST}
+    interrupted = mock.patch.object(stages, "_rectified_chunk", side_effect=KeyboardInterrupt)
+    with interrupted, pytest.raises(KeyboardInterrupt):
+        tilestereo.match(*frames_of(), tmp_path / "out.zarr", **options)
     (rectified,) = (tmp_path / "out.zarr").rglob("rectified-*")
     shutil.rmtree(rectified)
-    resumed = tilestereo.match(*frames, tmp_path / "out.zarr", calibration=calibration, **FAST)
-    np.testing.assert_array_equal(resumed.disparity, tilestereo.open(store).disparity)
+    resumed = tilestereo.match(*frames_of(), tmp_path / "out.zarr", **options)
+    np.testing.assert_array_equal(resumed.disparity, tilestereo.match(*frames_of(), **options).disparity)
 
 
 @pytest.mark.parametrize(

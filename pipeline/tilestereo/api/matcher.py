@@ -10,6 +10,7 @@ from tilestereo.api.arguments import given
 from tilestereo.api.match import result_of
 from tilestereo.api.pipeline import MatchPipeline, match_pipeline, run_options
 from tilestereo.api.results import Result
+from tilestereo.cameras.files.readings import CalibrationFiles
 from tilestereo.errors import InputError
 from tilestereo.limits import MAX_WORKERS
 from tilestereo.python_calls import python_call, warn
@@ -72,6 +73,8 @@ class Matcher:
         self._options = run_options(self._settings)
         _refuse_other_places(self._options)
         self._weights = read_given(self._settings)
+        if self._settings.calibration:
+            CalibrationFiles(self._settings.calibration)  # refuses a bad one before the first frame
         self._set_up()
 
     def _set_up(self) -> None:
