@@ -20,7 +20,7 @@ from tilestereo.storage.store import lock
 from tilestereo.storage.store.store import Store
 
 # A run's work over that of its sample, which has no files and few seams. `make bench-frames` checks it.
-_WORK_OVER_SAMPLE = 1.3
+_WORK_OVER_SAMPLE = 1.4
 _WORKERS_START_SECONDS = 1.5  # until local workers have their kernels, and until they have ended
 _LONGER_UNITS = {"days": 86_400, "hours": 3600, "minutes": 60}  # in seconds
 
