@@ -34,6 +34,7 @@ def said(message):
             "--memory 2GiB or --tile 512, since",
             'settings={"memory": "2GiB"} or settings={"tile": 512}, since',
         ),
+        ("--layer depth-mm, not --layer takes", 'layer="depth-mm", not layer=... takes'),
         ("give --nodata none", 'give settings={"input.nodata": "none"}'),
         ("--force matches it", 'settings={"geometry.refuse": False} matches it'),
         ("give --left-mask FILE", 'give settings={"left_mask": ...}'),
@@ -51,6 +52,11 @@ def test_a_match_names_its_arguments(tmp_path):
     tilestereo.match(*pair, tmp_path / "out", (0, 7), "fast")
     with pytest.raises(tilestereo.errors.OtherRunError, match="give overwrite=True to replace it"):
         tilestereo.match(*pair, tmp_path / "out", (0, 9), "fast")
+
+
+def test_a_matchers_frame_names_the_arguments_of_the_matcher():
+    with pytest.raises(tilestereo.InputError, match=r'give calibration=\.\.\., .* settings=."rectify": True'):
+        tilestereo.Matcher().match(plane(40, 60, 3)[0], plane(50, 60, 3)[0])
 
 
 def test_a_notebook_gets_one_bar(monkeypatch, capsys, tmp_path):

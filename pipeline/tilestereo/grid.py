@@ -41,7 +41,8 @@ class Box(NamedTuple):
     @property
     def area(self) -> int:
         """The number of pixels, which is zero for an empty box."""
-        return max(0, self.bottom - self.top) * max(0, self.right - self.left)
+        top, left, bottom, right = self
+        return (bottom - top) * (right - left) if bottom > top and right > left else 0
 
     @property
     def slices(self) -> tuple[slice, slice]:
@@ -82,11 +83,12 @@ class Box(NamedTuple):
 
     def clipped(self, other: "Box") -> "Box":
         """Returns the part inside `other`. Its area is zero if there is none."""
-        top = max(self.top, other.top)
-        left = max(self.left, other.left)
-        bottom = max(top, min(self.bottom, other.bottom))
-        right = max(left, min(self.right, other.right))
-        return Box(top, left, bottom, right)
+        # Without max and min, which take three times as long: a camera's frame clips hundreds of boxes.
+        top = self.top if self.top > other.top else other.top
+        left = self.left if self.left > other.left else other.left
+        bottom = self.bottom if self.bottom < other.bottom else other.bottom
+        right = self.right if self.right < other.right else other.right
+        return Box(top, left, bottom if bottom > top else top, right if right > left else left)
 
     def cut(self, shape: Shape) -> list["Box"]:
         """Returns its parts of at most this shape, from its top left corner, in raster order."""

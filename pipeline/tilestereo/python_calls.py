@@ -18,14 +18,20 @@ from tilestereo.errors import TilestereoError, TilestereoWarning
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# An option, and any value after it: a number or a size, a placeholder in capitals, or one of a few words.
+# An option, and any value after it: a number or a size, a placeholder in capitals, or a known word.
 _OPTION = re.compile(
     r"(?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)(?![\w/-]|\.\w)"
-    r"(?: (?P<value>\d+(?:\.\d+)?(?:[KMGT]iB)?|[A-Z]{3,}|none|sum-product|depth|hillshade)\b)?"
+    r"(?: (?P<value>\d+(?:\.\d+)?(?:[KMGT]iB)?|[A-Z]{3,}|none|sum-product|x[+-]d|raw|rectified"
+    r"|(?<=--layer )(?!takes)[a-z-]+)\b)?"
 )
 _ARGUMENTS = {"range": "disparity_range", "mask": "masks"}  # whose names are not the option's
 _SETTINGS = {"nodata": "input.nodata", "bands": "input.bands", "split": "input.split"}  # likewise
-_SWITCHES = {"force": '"geometry.refuse": False'}  # options that stand for a setting with its value
+_SWITCHES = {
+    "force": '"geometry.refuse": False',
+    "rectify": '"rectify": True',
+}  # options that stand for a setting with its value
+
+_ANY_SETTING = "named"  # the argument through which a call takes every setting by its name
 
 # The arguments of the outermost call, by name, with their defaults. A command has none.
 _caller: ContextVar[Mapping[str, Any] | None] = ContextVar("caller", default=None)
@@ -47,7 +53,8 @@ def _spelled(arguments: Mapping[str, Any], option: re.Match[str]) -> str:
     if arguments.get(name.removeprefix("no_")) is True:
         return f"{name.removeprefix('no_')}=False"
     value = _literal(option["value"])
-    if argument in arguments:
+    is_plain_setting = name not in _SETTINGS | _SWITCHES
+    if argument in arguments or (_ANY_SETTING in arguments and is_plain_setting):
         return f"{argument}={value}"
     if "settings" not in arguments:
         return option[0]
@@ -79,9 +86,15 @@ def as_command() -> contextlib.AbstractContextManager[None]:
     return _called_with({})
 
 
-def python_call(function: Callable[P, R]) -> Callable[P, R]:
-    """Marks a public function, whose messages then name its arguments in place of the command's options."""
-    arguments = {name: each.default for name, each in inspect.signature(function).parameters.items()}
+def python_call(function: Callable[P, R], set_up_by: Callable[..., Any] | None = None) -> Callable[P, R]:
+    """Marks a public function, whose messages then name its arguments in place of the command's options.
+
+    Those of a method may also name the arguments of the constructor that it is `set_up_by`.
+    """
+    signatures = map(inspect.signature, filter(None, [set_up_by, function]))
+    arguments = {
+        name: each.default for signature in signatures for name, each in signature.parameters.items()
+    }
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import operator
 from collections.abc import Mapping
 from typing import Any
@@ -91,7 +92,7 @@ class Matcher:
         vars(self).update(state)
         self._set_up()
 
-    @python_call
+    @functools.partial(python_call, set_up_by=__init__)
     def match(self, left: Any, right: Any, *, left_mask: Any = None, right_mask: Any = None) -> Result:
         """Matches one pair, of any size. The views and the masks are anything that `tilestereo.match` takes.
 

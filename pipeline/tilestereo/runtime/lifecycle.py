@@ -141,7 +141,7 @@ def clear(
     keys = [folder.name for folder in scratch.iterdir()] if scratch.exists() else []
     for key in set(keys) - {plan.key}:
         remove_folder(scratch / key)
-    for stage in stages:  # an earlier attempt may have had another tile
+    for stage in stages if plan.key in keys else ():  # an earlier attempt may have had another tile
         remove_folder(scratch / plan.key / stage.folder / stage.name)
     store.remove_result(layers)
 

@@ -80,8 +80,9 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
-    finally:
+    except BaseException:
         partial.unlink(missing_ok=True)
+        raise
 
 
 def remove_partial_files(folder: Location, recursive: bool = False) -> None:
@@ -95,7 +96,8 @@ def remove_partial_files(folder: Location, recursive: bool = False) -> None:
 def write_whole(file: Location, parts: Iterable[bytes | memoryview]) -> None:
     """Writes the parts as one file, which appears whole or not at all. Makes any missing folders."""
     if isinstance(file, Path):
-        revealed(file.parent).mkdir(parents=True, exist_ok=True)
+        if not file.parent.is_dir():
+            revealed(file.parent).mkdir(parents=True, exist_ok=True)
         with replacing(file) as partial, partial.open("wb") as stream:
             stream.writelines(parts)
     else:
@@ -107,7 +109,9 @@ def remove_folder(folder: Location) -> None:
     if not isinstance(folder, Path):
         folder.remove_tree()
         return
-    if not revealed(folder).is_symlink():
+    if not os.path.lexists(revealed(folder)):
+        return
+    if not folder.is_symlink():
         leaves = [path for path, below, _ in os.walk(folder) if not below]
         # A large run's scratch data has many, and all workers wait while it is removed.
         if len(leaves) > _MOST_FOLDERS_FOR_ONE_THREAD:

@@ -9,7 +9,7 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid, Shape
 from tilestereo.runtime.resources import Resources
-from tilestereo.stereo.ingest.pieces import CHROMA_LAYERS, WINDOW_CUTS, cut_into_pieces, has_data
+from tilestereo.stereo.ingest.pieces import CHROMA_LAYERS, WINDOW_CUTS, Cuts, cut_into_pieces, has_data
 from tilestereo.stereo.plan import MatchPlan, View
 from tilestereo.stereo.units import NO_DATA
 from tilestereo.storage.patches import expect_rims, patch_name, read_patches, rims_first, tile_key
@@ -21,6 +21,7 @@ Layers = Mapping[str, Array]  # uint16 (y, x), by name
 COPY = "copy"  # the folder in scratch
 COPY_UNIT = (CHUNK, 4 * CHUNK)  # of an input image. It is wide since the search reads along the rows.
 _EMPTY_PATCH = np.full((1, 1), NO_DATA, np.uint16)
+_NO_CUTS = Cuts(rows=(0,), columns=(0,))
 _LEVEL_BYTES = 2
 _GREY_BYTES = 2.25  # for each pixel, with its reduced image
 _CHROMA_BYTES = 4
@@ -81,7 +82,7 @@ class ImageCopy:
             if layers is None:
                 patches = {patch_name(layer, box): _EMPTY_PATCH for layer in self.layers}
             else:
-                patches = _patches(layers, box)
+                patches = _patches(layers, box, WINDOW_CUTS if scratch.reads_whole_arrays else _NO_CUTS)
                 small[box.reduced(self.factors).within(small_box)] = reduced(layers["grey"], self.factors)
             scratch.write(self._key(chunk), patches)
         scratch.write(
@@ -119,10 +120,10 @@ def copy_of(plan: MatchPlan, view: View) -> ImageCopy:
     )
 
 
-def _patches(layers: Layers, chunk: Box) -> dict[str, Array]:
+def _patches(layers: Layers, chunk: Box, cuts: Cuts) -> dict[str, Array]:
     """Cuts a chunk's layers into patches. One without data takes no room."""
     patches = {}
     for layer, levels in layers.items():
-        for name, piece in cut_into_pieces(layer, levels, chunk, WINDOW_CUTS).items():
+        for name, piece in cut_into_pieces(layer, levels, chunk, cuts).items():
             patches[name] = piece if has_data(piece) else _EMPTY_PATCH
     return rims_first(patches, chunk)

@@ -12,6 +12,8 @@ Arrays = Mapping[str, Array]
 class Scratch(ABC):
     """Where tasks hand data on. A key is a relative path, and has only one possible content."""
 
+    reads_whole_arrays = True  # whether a part of an array costs as much as all of it
+
     @abstractmethod
     def write(self, key: str, arrays: Arrays) -> None:
         """Stores an object, whole or not at all. Its first arrays are the cheapest to read alone."""

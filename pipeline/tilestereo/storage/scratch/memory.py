@@ -11,6 +11,8 @@ from tilestereo.storage.scratch.interface import Arrays, Scratch
 class MemoryScratch(Scratch):
     """A `Scratch` for a run in the calling thread."""
 
+    reads_whole_arrays = False
+
     objects: dict[str, Arrays] = field(default_factory=dict)
     root: str = ""  # with which all its keys start in `objects`
 
