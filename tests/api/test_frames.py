@@ -52,6 +52,17 @@ def test_results_outlive_their_buffers_a_refusal_and_each_other():
         assert_same(result, wanted)
 
 
+@pytest.mark.parametrize("passes", [2, 4, 6])
+def test_threads_share_the_bands_of_a_wide_frame(passes):
+    left, right = plane(203, 700, 9)
+    left[50:150, 300:500] = right[50:150, 280:480] = texture(100, 200, seed=4)
+    settings = {"preset": "fast", "range": (0, 31), "solver.passes": passes}
+    expected = tilestereo.match(left, right, settings=settings)
+    matcher = tilestereo.Matcher(threads=4, settings=settings)
+    for _ in range(3):
+        assert_same(matcher.match(left, right), expected)
+
+
 def test_a_frames_mask_replaces_the_matchers():
     usual, own = np.ones((2, 120, 200), bool)
     usual[:10] = False

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import operator
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -80,6 +81,7 @@ class Matcher:
 
     def _set_up(self) -> None:
         """Makes what belongs to this process."""
+        self._process = os.getpid()
         self._last: MatchPipeline | None = None
         self._backend = Backend.calling_thread(self._options)
         if self.threads > 1:
@@ -101,6 +103,8 @@ class Matcher:
         Raises:
             InputError: this pair is refused. The next may be matched all the same.
         """
+        if self._process != os.getpid():  # a fork has none of its parent's threads
+            self._set_up()
         given_masks = zip((left_mask, right_mask), self._masks, strict=True)
         masks = [usual if own is None else own for own, usual in given_masks]
         pipeline = match_pipeline(left, right, self._settings, warn, self._weights, masks, self._last)

@@ -11,7 +11,7 @@ from tilestereo.storage.store.layers import CHUNK, Layer
 
 
 class MemoryReader(StoreReader):
-    """Gives a run's arrays to whatever reads a store in the calling thread. What it returns are views."""
+    """Gives a run's arrays to whatever reads a store in the calling thread. It copies none."""
 
     portable = False
 
@@ -30,7 +30,8 @@ class MemoryReader(StoreReader):
 
     def read(self, name: str, box: Box) -> Array:
         """Returns any box of a layer as (y, x)."""
-        return self._result.layers[name][box.slices]
+        whole = self._result.layers[name]
+        return whole if box == self.grid.image else whole[box.slices]
 
     def georeference(self) -> Georeference | None:
         """Returns the CRS and the transform, if the layers have any."""

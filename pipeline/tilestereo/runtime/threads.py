@@ -64,15 +64,24 @@ def spare_threads() -> int:
 
 
 def side_by_side(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Returns the function's result for each item. Spare threads take some, and this one all the others."""
+    """Returns the function's result for each item. This thread and any spare ones take the items in turn."""
     executor = _running.get()
-    if executor is None or not spare_threads():
+    helpers = min(spare_threads(), len(items) - 1)
+    if executor is None or helpers < 1:
         return [function(item) for item in items]
-    shared = [executor.pool.submit(function, item) for item in items[1:]]
+    results: dict[int, R] = {}
+    numbers = iter(range(len(items)))
+
+    def take_items() -> None:
+        for number in numbers:
+            results[number] = function(items[number])
+
+    asked = [executor.pool.submit(take_items) for _ in range(helpers)]
     try:
-        results = [function(item) for item in items[:1]]
-        for item, future in zip(items[1:], shared, strict=True):
-            results.append(function(item) if future.cancel() else future.result())
-        return results
+        take_items()
     finally:
-        futures.wait([future for future in shared if not future.cancel()])
+        started = [future for future in asked if not future.cancel()]
+        futures.wait(started)
+    for future in started:
+        future.result()  # raises what a helper has raised
+    return [results[number] for number in range(len(items))]

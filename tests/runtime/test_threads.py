@@ -1,0 +1,42 @@
+"""Tasks, and parts of a task, on the threads of this process."""
+
+import threading
+
+import pytest
+
+from tilestereo.errors import RunError
+from tilestereo.runtime.executor import Work
+from tilestereo.runtime.threads import ThreadExecutor, side_by_side
+
+
+def results_of(function, tasks, threads):
+    return dict(ThreadExecutor(threads).map(Work(function, int, "task {}".format), range(tasks)))
+
+
+def test_tasks_run_at_once():
+    meeting = threading.Barrier(3, timeout=60)
+    assert sorted(results_of(lambda _: meeting.wait(), 3, threads=3).values()) == [0, 1, 2]
+
+
+def test_a_lone_task_shares_its_work_with_no_more_threads_than_there_are():
+    meeting = threading.Barrier(2, timeout=60)
+
+    def part(number):
+        meeting.wait()
+        return number, threading.get_ident()
+
+    numbers, threads = zip(*results_of(lambda _: side_by_side(part, range(6)), 1, threads=2)[0], strict=True)
+    assert numbers == tuple(range(6))
+    assert len(set(threads)) == 2
+
+
+def test_a_helpers_error_fails_the_task():
+    meeting = threading.Barrier(2, timeout=60)
+    caller = threading.get_ident()
+
+    def part(_):
+        meeting.wait()
+        return 1 / (threading.get_ident() == caller)
+
+    with pytest.raises(RunError, match="task 0 failed: ZeroDivisionError"):
+        results_of(lambda _: side_by_side(part, range(2)), 1, threads=2)
