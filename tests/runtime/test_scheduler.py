@@ -48,7 +48,7 @@ class NewestFirst(SerialExecutor):
     def run(self, ready):
         while ready:
             task = ready.pop()
-            yield task, task.work.function(task.call().request)
+            yield task, task.work.function(task.work.request(task.number))
 
 
 def run(*stages, executor=NewestFirst):

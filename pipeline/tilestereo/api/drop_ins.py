@@ -26,7 +26,7 @@ from tilestereo.storage.images.writers.tiff import encode_tiff
 Say = Callable[[str], None]
 
 _SUPPORT_REGION = 65  # pixels on a side
-_CLUSTER_SETTINGS = ("workers", "scheduler", "scheduler_file", "slurm", "wait", "scratch")
+_CLUSTER_SETTINGS = ("workers", "scheduler", "scheduler_file", "slurm", "wait", "stall", "scratch")
 
 
 def _match(left: Path, right: Path, settings: Mapping[str, Any], say: Say) -> Result:

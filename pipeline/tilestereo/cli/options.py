@@ -55,6 +55,9 @@ _OF_A_CLUSTER = [
     click.option(
         "--wait", type=float, metavar="SECONDS", help="How long a cluster may lack workers. Default: 1800."
     ),
+    click.option(
+        "--stall", type=float, metavar="SECONDS", help="How long a worker may make no progress. Default: 30."
+    ),
 ]
 _OF_ANY_RUN = [
     click.option(

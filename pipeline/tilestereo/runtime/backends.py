@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tilestereo.errors import InputError
-from tilestereo.runtime.executor import Executor, SerialExecutor
+from tilestereo.runtime.executor import Executor, SerialExecutor, Waits
 from tilestereo.runtime.machine import usable_cores, usable_memory
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.resources import MIB, Budget
@@ -32,7 +32,13 @@ class RunOptions:
     scheduler: str | None = None  # the address of a running Dask scheduler
     scheduler_file: str | None = None
     slurm: int | None = None  # worker jobs to submit
-    wait: float = 1800  # seconds for a cluster's first worker
+    wait: float = Waits().worker
+    stall: float = Waits().stall
+
+    @property
+    def waits(self) -> Waits:
+        """How patient the run is with a cluster."""
+        return Waits(self.wait, self.stall)
 
     def capped(self, memory: int) -> int:
         """Returns `memory`, or the limit for a worker if that is lower."""
@@ -84,7 +90,7 @@ class Backend:
         def open_executor(progress: Progress) -> OpenExecutor:
             from tilestereo.runtime.dask.local import local_cluster
 
-            return local_cluster(processes, memory, progress.say, preload)
+            return local_cluster(processes, memory, progress, options.waits, preload)
 
         return cls(Budget(memory), open_executor, processes)
 
@@ -111,13 +117,13 @@ class Backend:
             if (options.workers or 1) > 1:
                 progress.say(f"warning: --workers has no effect with {named[0]}", always=True)
             if client is not None:
-                return remote.borrowed(client, progress, options.wait)
+                return remote.borrowed(client, progress, options.waits)
             if options.slurm:
-                return slurm.slurm_cluster(options.slurm, progress, options.wait)
+                return slurm.slurm_cluster(options.slurm, progress, options.waits)
             address = options.scheduler
             if not address:
                 address = remote.address_in(local_path(options.scheduler_file or ""), progress, options.wait)
-            return remote.connected(address, progress, options.wait)
+            return remote.connected(address, progress, options.waits)
 
         return cls(Budget(options.capped(sys.maxsize)), open_executor)
 

@@ -1,6 +1,7 @@
 """What the scheduler needs of a place to run tasks, and the simplest such place: the calling thread."""
 
 import contextlib
+import math
 import time
 from abc import ABC, abstractmethod
 from collections import deque
@@ -8,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from tilestereo import cancellation
 from tilestereo.errors import RunError, TilestereoError
 from tilestereo.runtime import workspace
 from tilestereo.runtime.resources import Budget
@@ -25,9 +27,13 @@ class Work(Generic[Request, Result]):
     function: Callable[[Request], Result]  # must be safe to call twice with one request
     request: Callable[[int], Request]  # is called when a task is due
     describe: Callable[[int], str]  # names a task in messages
-    largest_batch: int = 16  # tasks that travel together
+    largest_batch: int = 256  # tasks that travel together, however short they are
     # The result of a task that fails for good or keeps killing workers. Without it, that ends the run.
     on_failure: Callable[[int, TilestereoError], Result] | None = None
+
+
+class UnexpectedError(RunError):
+    """A task raised an error that is none of ours. The driver adds the task's name to the message."""
 
 
 class Task(NamedTuple):
@@ -36,16 +42,33 @@ class Task(NamedTuple):
     work: Work[Any, Any]
     number: int
 
-    def call(self) -> "Call":
-        """Makes the request of the task."""
-        return Call(self.work.describe(self.number), self.work.request(self.number))
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self.work.describe(self.number)
+
+    def failed(self, error: TilestereoError) -> Any:
+        """Raises the error of a task that has failed for good, or returns its work's result for that."""
+        if isinstance(error, UnexpectedError):
+            error.args = (f"{self.name} failed: {error}",)
+        if self.work.on_failure is None:
+            raise error
+        return self.work.on_failure(self.number, error)
 
 
-class Call(NamedTuple):
-    """What a worker gets for one task."""
+class Outcome(NamedTuple):
+    """What has become of some tasks of one work."""
 
-    name: str
-    request: Any
+    results: list[Any]  # of the first so many
+    seconds: float  # that those took
+    error: TilestereoError | None = None  # of the one after them
+
+
+class Waits(NamedTuple):
+    """How patient a run is with a cluster, in seconds."""
+
+    worker: float = 1800  # while no worker can work
+    stall: float = 30  # while a worker makes no progress with a task
 
 
 class Executor(ABC):
@@ -80,24 +103,31 @@ class Executor(ABC):
         """Until `requiring` ends, gives tasks only to workers that have `needed(their threads)` bytes."""
 
 
-def run_batch(function: Callable[[Any], Result], calls: Sequence[Call]) -> tuple[list[Result], float]:
-    """Calls the function with each request, and returns the results and the seconds that they took.
+def _call(function: Callable[[Request], Result], request: Request) -> Result:
+    """Calls the function, and raises an UnexpectedError for any error that is none of ours."""
+    try:
+        return function(request)
+    except TilestereoError:
+        raise
+    except Exception as error:
+        raise UnexpectedError(str(error) if isinstance(error, OSError) else repr(error)) from error
 
-    Raises:
-        TilestereoError: the function's own, or else a RunError that names the task.
-    """
+
+def run_batch(function: Callable[[Any], Any], requests: Sequence[Any], seconds: float = math.inf) -> Outcome:
+    """Calls the function with one request after another, until one fails or `seconds` have passed."""
     started = time.perf_counter()
     results = []
-    for name, request in calls:
+    elapsed = 0.0
+    for request in requests:
+        cancellation.checkpoint()
         try:
-            results.append(function(request))
-        except TilestereoError:
-            raise
-        except OSError as error:
-            raise RunError(f"{name} failed: {error}") from error
-        except Exception as error:
-            raise RunError(f"{name} failed: {error!r}") from error
-    return results, time.perf_counter() - started
+            results.append(_call(function, request))
+        except TilestereoError as error:
+            return Outcome(results, elapsed, error)
+        elapsed = time.perf_counter() - started
+        if elapsed > seconds:
+            break
+    return Outcome(results, elapsed)
 
 
 class SerialExecutor(Executor):
@@ -114,11 +144,6 @@ class SerialExecutor(Executor):
         """Runs the tasks in the order of the queue."""
         while ready:
             task = ready.popleft()
-            try:
-                (result,), seconds = run_batch(task.work.function, [task.call()])
-                self.seconds += seconds
-            except TilestereoError as error:
-                if task.work.on_failure is None:
-                    raise
-                result = task.work.on_failure(task.number, error)
-            yield task, result
+            outcome = run_batch(task.work.function, [task.work.request(task.number)])
+            self.seconds += outcome.seconds
+            yield task, task.failed(outcome.error) if outcome.error else outcome.results[0]

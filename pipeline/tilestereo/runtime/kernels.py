@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
+from tilestereo import cancellation
 from tilestereo.runtime.machine import usable_cores, usable_memory
 
 if TYPE_CHECKING:
@@ -64,6 +65,7 @@ def load(modules: Sequence[str], may_compile: bool) -> bool:
             _compile_side_by_side(modules, len(lacking))
         for kernel in lacking:  # any that is still lacking is compiled here, which shows why
             kernel.linked()
+            cancellation.checkpoint()  # the wait for another process's compiler is no stall
     _ready.add(tuple(modules))
     return True
 

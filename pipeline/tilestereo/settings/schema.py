@@ -125,6 +125,8 @@ class Settings(SettingsGroup):
     slurm: Annotated[int, Field(ge=1, le=10_000)] | None = Field(default=None, exclude=True)
     # Seconds for which a run waits while its cluster has no workers.
     wait: Annotated[float, Field(ge=0)] = Field(default=1800, exclude=True)
+    # Seconds for which a worker may make no progress before its tasks are given to others.
+    stall: Annotated[float, Field(ge=1, allow_inf_nan=False)] = Field(default=30, exclude=True)
 
     # Images that are 0 where there is no data. Their paths are left out of dumps too, since what a mask hides
     # shows in the digest of the pixels.

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeAlias
 
+from tilestereo import cancellation
 from tilestereo.errors import DeniedError, InputError
 from tilestereo.signed_urls import in_full
 from tilestereo.storage.nfs import revealed
@@ -95,6 +96,7 @@ def remove_partial_files(folder: Location, recursive: bool = False) -> None:
 
 def write_whole(file: Location, parts: Iterable[bytes | memoryview]) -> None:
     """Writes the parts as one file, which appears whole or not at all. Makes any missing folders."""
+    cancellation.checkpoint()
     if isinstance(file, Path):
         if not file.parent.is_dir():
             revealed(file.parent).mkdir(parents=True, exist_ok=True)

@@ -25,10 +25,6 @@ def test_a_nanny_takes_the_class_of_its_worker_and_passes_arguments_on():
     assert any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 
 
-def test_the_scheduler_tells_its_plugins_of_a_lost_worker():
-    assert "plugin.remove_worker(" in inspect.getsource(distributed.Scheduler.remove_worker)
-
-
 def test_a_worker_knows_its_memory_limit():
     assert "self.memory_manager = WorkerMemoryManager(" in inspect.getsource(distributed.Worker.__init__)
     assert "self.memory_limit =" in inspect.getsource(WorkerMemoryManager.__init__)

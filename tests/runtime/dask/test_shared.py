@@ -2,52 +2,24 @@
 
 import contextlib
 import shutil
-import subprocess
 from pathlib import Path
 
-import distributed
 import imageio.v3 as iio
 import pytest
 import zarr
 
 import tilestereo
 from support.batches import scene
-from support.command import COMMAND, call, info, refusal
+from support.clusters import read_until, started
+from support.command import call, info, refusal
 from support.pairs import plane
 from support.servers import free_port, scheduler, wait_until, without_tilestereo, worker
 from support.stores import assert_same_bits, stored
 from support.weights import write_weights
 from tilestereo.runtime.dask.remote import borrowed
-from tilestereo.runtime.executor import Work
+from tilestereo.runtime.executor import Waits, Work
 from tilestereo.runtime.progress import Progress
 from tilestereo.storage.images.raster import ImageFile
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """A scheduler without workers: its file, and a client of it."""
-    file = tmp_path_factory.mktemp("cluster") / "scheduler.json"
-    with scheduler(file) as (_, address), distributed.Client(address, set_as_default=False) as client:
-        yield file, client
-
-
-@pytest.fixture
-def client(cluster):
-    """That client, once the workers of earlier tests have gone."""
-    _, client = cluster
-    wait_until(lambda: not client.nthreads())
-    return client
-
-
-def started(pair, store, *more):
-    """Starts `match` on the pair, and returns its process."""
-    words = "match", *pair, store, "--range", 0, 69, "--tile", 256, *more
-    return subprocess.Popen([*COMMAND, *map(str, words)], stderr=subprocess.PIPE, text=True)
-
-
-def read_until(child, text):
-    """Reads a process's stderr up to the first line that contains `text`."""
-    return next(line for line in child.stderr if text in line)
 
 
 @pytest.mark.slow
@@ -91,6 +63,15 @@ def test_a_worker_need_not_see_the_file_of_weights(client, tmp_path, monkeypatch
     assert_same_bits(stored(tmp_path / "batch/Pipes.zarr"), wanted)
 
 
+# A worker's preload script, which leaves a file with the worker's name once it opens any scratch object.
+NOTE_WRITERS = """
+import pathlib, sys
+def dask_setup(worker):
+    note = pathlib.Path("{folder}", worker.name)
+    sys.addaudithook(lambda event, words: event == "open" and ".scratch" in str(words[0]) and note.touch())
+"""
+
+
 def other_version(folder):
     """Returns the environment of a process that sees another version of tilestereo."""
     (folder / "tilestereo-9.9.dist-info").mkdir(parents=True)
@@ -112,6 +93,9 @@ def test_unfit_workers_are_named_and_get_no_work(client, tmp_path, monkeypatch, 
     monkeypatch.chdir(tmp_path)
     relative = zarr.create_array("left.zarr", data=left)
     address = client.scheduler.address
+    Path("writers").mkdir()
+    Path("watch.py").write_text(NOTE_WRITERS.format(folder=tmp_path / "writers"))
+    monkeypatch.setenv("DASK_DISTRIBUTED__WORKER__PRELOAD", repr([str(tmp_path / "watch.py")]))
     with contextlib.ExitStack() as workers:
         workers.enter_context(worker(address, "old", env=other_version(tmp_path / "old")))
         workers.enter_context(worker(address, "patched", env=other_code(tmp_path / "patched")))
@@ -126,9 +110,7 @@ def test_unfit_workers_are_named_and_get_no_work(client, tmp_path, monkeypatch, 
         workers.enter_context(worker(address, "good"))
         client.wait_for_workers(6)
         capsys.readouterr()
-        with distributed.get_task_stream(client) as stream:
-            result = tilestereo.match(relative, right, "out", (0, 63), client=client)
-        names = {address: about["name"] for address, about in client.scheduler_info(-1)["workers"].items()}
+        result = tilestereo.match(relative, right, "out", (0, 63), client=client)
     lines = capsys.readouterr().err.splitlines()
     for name, cause in {
         "old": "it has tilestereo 9.9",
@@ -139,7 +121,7 @@ def test_unfit_workers_are_named_and_get_no_work(client, tmp_path, monkeypatch, 
     }.items():
         (line,) = (line for line in lines if f"the worker {name} at" in line)
         assert cause in line
-    assert {names[task["worker"]] for task in stream.data if task["key"].startswith("tilestereo")} == {"good"}
+    assert {file.name for file in Path("writers").iterdir()} == {"good"}
     assert_same_bits(result, tilestereo.match(left, right, None, (0, 63)))
 
 
@@ -156,7 +138,7 @@ def test_a_worker_must_see_this_very_file_and_folder(client, tmp_path, monkeypat
 
     def error_of(inputs, folders):
         with (
-            borrowed(client, Progress(False), wait=0) as executor,
+            borrowed(client, Progress(False), Waits(worker=0)) as executor,
             executor.requiring(inputs, folders),
             pytest.raises(tilestereo.RunError) as raised,
         ):

@@ -12,6 +12,7 @@ import tempfile
 import time
 import warnings
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ def _blank_image(path: Path, side: int) -> Path:
         return path
 
 
-def _cpu_seconds(*groups: list[psutil.Process]) -> list[float]:
+def _cpu_seconds(*groups: Sequence[psutil.Process]) -> list[float]:
     """Returns the CPU time so far of each group of processes."""
     return [sum(sum(process.cpu_times()[:2]) for process in group) for group in groups]
 

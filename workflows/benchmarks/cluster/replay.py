@@ -85,14 +85,14 @@ def record(folder: Path) -> Recording:
     recording: Recording = defaultdict(list)
     run_batch = executor.run_batch
 
-    def run_and_record(function: Function, calls: Sequence[executor.Call]) -> tuple[list[Any], float]:
+    def run_and_record(function: Function, requests: Sequence[Any]) -> executor.Outcome:
         started = time.process_time()
-        (result,), seconds = run_batch(function, calls)
-        recorded = Recorded(
-            calls[0].request, result, time.process_time() - started, _part_of(function, calls[0].request)
-        )
+        outcome = run_batch(function, requests)
+        seconds = time.process_time() - started
+        (request,) = requests
+        recorded = Recorded(request, outcome.results[0], seconds, _part_of(function, request))
         recording[kind_of(function)].append(recorded)
-        return [result], seconds
+        return outcome
 
     with mock.patch.object(executor, "run_batch", run_and_record):
         for megapixels in _WARM_UP_MEGAPIXELS, SMALL_SIDE**2 / 1e6:

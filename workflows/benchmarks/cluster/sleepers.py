@@ -4,6 +4,7 @@ It runs until its input ends, and then prints every `Nap` as JSON.
 """
 
 import asyncio
+import functools
 import gc
 import json
 import logging
@@ -20,9 +21,9 @@ import dask
 import distributed
 
 from benchmarks.cluster.replay import Function, Replay, kind_of
-from tilestereo.runtime.dask import calls
+from tilestereo.runtime.dask import serving
 from tilestereo.runtime.dask.setup import CONFIG
-from tilestereo.runtime.executor import Call
+from tilestereo.runtime.executor import Outcome, run_batch
 
 _MEMORY = "2GiB"
 _STARTS_AT_ONCE = 25
@@ -63,17 +64,29 @@ def main(address: str, workers: int, recording: Path, slowness: float) -> None:
     replay = Replay(pickle.loads(recording.read_bytes()))
     naps = []
 
-    def sleep(function: Function, batch: Sequence[Call]) -> tuple[list[Any], float]:
+    def sleep(function: Function, requests: Sequence[Any], limit: float) -> Outcome:
         started = time.time()
         kind = kind_of(function)
-        answers = [replay.answer(kind, function, call.request) for call in batch]
-        seconds = slowness * sum(answer.seconds for answer in answers)
-        naps.append(Nap(kind, len(batch), started, seconds))
+        if "worker_checks" in kind:
+            return run_batch(function, requests, limit)
+        results = []
+        seconds = 0.0
+        for request in requests:
+            answer = replay.answer(kind, function, request)
+            results.append(answer.result)
+            seconds += slowness * answer.seconds
+            if seconds > limit:
+                break
+        naps.append(Nap(kind, len(results), started, seconds))
         time.sleep(max(0, started + seconds - time.time()))
-        return [answer.result for answer in answers], seconds
+        return Outcome(results, seconds)
 
     logging.getLogger("distributed").setLevel(logging.ERROR)
-    with dask.config.set(CONFIG | _WITHOUT_MONITORS), mock.patch.object(calls, "run_batch", sleep):
+    with (
+        dask.config.set(CONFIG | _WITHOUT_MONITORS),
+        mock.patch.object(serving, "run_batch", sleep),
+        mock.patch.object(serving, "load_function", functools.cache(serving.load_function)),
+    ):
         asyncio.new_event_loop().run_until_complete(_serve(address, workers))
     print(json.dumps(naps), flush=True)
     os._exit(0)  # closing hundreds of workers in order takes longer than the run

@@ -2,20 +2,26 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dask
 import distributed
+import psutil
 
-from tilestereo.errors import RunError
+from tilestereo.errors import ClusterError, RunError
+from tilestereo.runtime.dask import roster, tls
+from tilestereo.runtime.dask.batches import Batch
 from tilestereo.runtime.dask.executor import DaskExecutor
 from tilestereo.runtime.dask.setup import CONFIG, orderly
 from tilestereo.runtime.dask.worker import Worker
+from tilestereo.runtime.executor import Waits
+from tilestereo.runtime.progress import Progress
 from tilestereo.signals import signals_deferred
 from tilestereo.storage.working_folder import temporary_folder
 
 _RESTART_SECONDS = 15
+_LONGEST_LACK_SECONDS = 120
 
 
 class _Nanny(distributed.Nanny):
@@ -32,21 +38,45 @@ class _Cluster(distributed.LocalCluster):
         """Does nothing. Dask's own drops a worker that is restarting 15 s after an earlier death."""
 
 
-class _LossReporter(distributed.SchedulerPlugin):
-    """Tells the user of each worker that dies."""
+class _LocalExecutor(DaskExecutor):
+    """Runs tasks on workers of our own, which are all fit, and are restarted when they die or get stuck."""
 
-    name = "tilestereo-losses"
+    status_of_newcomers = roster.Status.ADMITTED
 
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self._say = say
+    def __init__(self, client: Any, progress: Progress, waits: Waits) -> None:
+        super().__init__(client, progress, waits)
+        self._nannies: list[_Nanny] = list(client.cluster.workers.values())
 
-    def remove_worker(self, *_: Any, **__: Any) -> None:
-        """Is called by Dask's scheduler."""
-        self._say("a worker was lost, perhaps for lack of memory; its tasks are done again")
+    def threads(self) -> int:
+        """Returns the threads that the cluster started with."""
+        return len(self._nannies)
+
+    def left(self, worker: roster.Worker) -> None:
+        """Tells the user of a worker that has died."""
+        if not worker.stuck_threads:
+            self._progress.say("a worker was lost, perhaps for lack of memory; its tasks are done again")
+
+    def stuck(self, worker: roster.Worker, batch: Batch | None) -> None:
+        """Names a stuck worker, and kills it, so that its nanny starts another."""
+        super().stuck(worker, batch)
+        for nanny in self._nannies:
+            if nanny.worker_address == worker.address and nanny.pid:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    psutil.Process(nanny.pid).kill()
+
+    def unable(self, worker: roster.Worker, problem: str) -> None:
+        """Raises ClusterError: any other worker would fare no better."""
+        raise ClusterError(f"{worker} cannot work, since {problem}")
+
+    def _bear_lack(self, seconds: float) -> None:
+        """Raises ClusterError once a restart is overdue."""
+        if seconds > _LONGEST_LACK_SECONDS:
+            raise ClusterError("all workers have died, and none could be started again")
 
 
 def _start(workers: int, memory: int, preload: Sequence[str]) -> distributed.LocalCluster:
     """Starts the scheduler and the workers, on loopback."""
+    security = tls.for_local_cluster()
     try:
         return _Cluster(  # type: ignore[no-untyped-call]
             n_workers=workers,
@@ -55,7 +85,7 @@ def _start(workers: int, memory: int, preload: Sequence[str]) -> distributed.Loc
             worker_class=_Nanny,
             modules=tuple(preload),
             host="127.0.0.1",
-            protocol="tcp://",
+            security=security,
             dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.CRITICAL,
@@ -73,14 +103,15 @@ def _await_restarts(client: distributed.Client, workers: int) -> None:
 
 @contextlib.contextmanager
 def local_cluster(
-    workers: int, memory: int, say: Callable[[str], None], preload: Sequence[str] = ()
+    workers: int, memory: int, progress: Progress, waits: Waits, preload: Sequence[str] = ()
 ) -> Iterator[DaskExecutor]:
     """Yields an executor on worker processes of one thread each. Nothing listens beyond loopback.
 
     Args:
         workers: how many processes.
         memory: the bytes past which a worker is restarted.
-        say: is told when a worker is lost.
+        progress: is told when a worker is lost or stuck.
+        waits: for a worker's progress.
         preload: modules that a worker imports, and whose cached kernels it loads, while it starts.
     """
     with orderly() as parts:
@@ -91,6 +122,4 @@ def local_cluster(
             client = distributed.Client(cluster, set_as_default=False)
             parts.callback(client.close)
             parts.callback(_await_restarts, client, workers)
-            cluster.scheduler.add_plugin(_LossReporter(say))
-            parts.callback(cluster.scheduler.remove_plugin, _LossReporter.name)
-        yield DaskExecutor(client)
+        yield parts.enter_context(contextlib.closing(_LocalExecutor(client, progress, waits)))

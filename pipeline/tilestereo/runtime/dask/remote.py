@@ -5,30 +5,34 @@ import json
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import dask
 import distributed
 
 from tilestereo.errors import InputError, RunError
-from tilestereo.runtime.dask.executor import POLL_SECONDS
+from tilestereo.runtime.dask.link import POLL_SECONDS
 from tilestereo.runtime.dask.setup import orderly
 from tilestereo.runtime.dask.shared import SharedDaskExecutor
+from tilestereo.runtime.executor import Waits
 from tilestereo.runtime.progress import Progress
-from tilestereo.runtime.scratch import release_memory
 
 _TLS_ADVICE = "set Dask's distributed.comm.tls.ca-file, .client.cert and .client.key"
 
 
-@contextlib.contextmanager
-def borrowed(client: distributed.Client, progress: Progress, wait: float) -> Iterator[SharedDaskExecutor]:
-    """Yields an executor on the caller's own client, and frees its workers' buffers at the end."""
-    executor = SharedDaskExecutor(client, progress, wait)
-    try:
-        yield executor
-    finally:
-        with contextlib.suppress(RunError, OSError):
-            if workers := executor.used():
-                client.run(release_memory, workers=workers, on_error="ignore")
+class _Client(distributed.Client):
+    """A client that gives up on a frozen scheduler, which accepts a connection and then says nothing."""
+
+    def start(self, **options: Any) -> None:
+        """Connects within twice the `timeout`: Dask's own covers only the first step."""
+        super().start(callback_timeout=2 * options["timeout"], **options)  # type: ignore[no-untyped-call]
+
+
+def borrowed(
+    client: distributed.Client, progress: Progress, waits: Waits
+) -> contextlib.AbstractContextManager[SharedDaskExecutor]:
+    """Returns the context of an executor on the caller's own client, which is left open."""
+    return contextlib.closing(SharedDaskExecutor(client, progress, waits))
 
 
 def address_in(file: Path, progress: Progress, wait: float) -> str:
@@ -67,7 +71,7 @@ def _connect(address: str, wait: float) -> distributed.Client:
     except (OSError, TypeError) as error:
         raise InputError(f"the TLS files cannot be used ({error}): {_TLS_ADVICE}") from None
     try:
-        return distributed.Client(
+        return _Client(  # type: ignore[no-untyped-call]
             address, timeout=max(2, min(wait, usual)), security=security, set_as_default=False
         )
     except (ValueError, RuntimeError) as error:
@@ -78,9 +82,9 @@ def _connect(address: str, wait: float) -> distributed.Client:
 
 
 @contextlib.contextmanager
-def connected(address: str, progress: Progress, wait: float) -> Iterator[SharedDaskExecutor]:
+def connected(address: str, progress: Progress, waits: Waits) -> Iterator[SharedDaskExecutor]:
     """Yields an executor on the cluster at an address, which is left running."""
     with orderly() as parts:
-        client = _connect(address, wait)
+        client = _connect(address, waits.worker)
         parts.callback(client.close)
-        yield parts.enter_context(borrowed(client, progress, wait))
+        yield parts.enter_context(borrowed(client, progress, waits))

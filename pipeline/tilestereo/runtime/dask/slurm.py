@@ -14,6 +14,7 @@ from tilestereo.errors import InputError
 from tilestereo.runtime.dask.setup import CONFIG, orderly
 from tilestereo.runtime.dask.shared import SharedDaskExecutor
 from tilestereo.runtime.dask.slurm_jobs import Jobs
+from tilestereo.runtime.executor import Waits
 from tilestereo.runtime.progress import Progress
 from tilestereo.signals import signals_deferred
 from tilestereo.storage.working_folder import temporary_folder
@@ -84,7 +85,7 @@ def _cluster(security: distributed.Security | None) -> Any:
 
 
 @contextlib.contextmanager
-def slurm_cluster(jobs: int, progress: Progress, wait: float) -> Iterator[SharedDaskExecutor]:
+def slurm_cluster(jobs: int, progress: Progress, waits: Waits) -> Iterator[SharedDaskExecutor]:
     """Yields an executor on so many worker jobs, which are cancelled at the end."""
     with orderly() as parts:
         with signals_deferred():
@@ -99,4 +100,5 @@ def slurm_cluster(jobs: int, progress: Progress, wait: float) -> Iterator[Shared
             parts.callback(queue.cancel)
             progress.say(f"the scheduler listens at {cluster.scheduler_address}")
         queue.fill()
-        yield SharedDaskExecutor(client, progress, wait, queue.replace_ended)
+        executor = SharedDaskExecutor(client, progress, waits, queue.replace_ended, restarts=True)
+        yield parts.enter_context(contextlib.closing(executor))

@@ -1,15 +1,14 @@
 """What a worker of someone else's cluster is asked before it gets any work."""
 
+import functools
 from collections.abc import Sequence
-from importlib import metadata
 from typing import NamedTuple
 
 import dask
 import distributed
 
-from tilestereo.identity import VERSION, method_digest
-from tilestereo.runtime.dask.calls import make_call, packed
-from tilestereo.runtime.dask.executor import Future
+from tilestereo.identity import method_digest
+from tilestereo.runtime.executor import Task, Work
 from tilestereo.runtime.machine import usable_memory
 from tilestereo.runtime.resources import Budget
 from tilestereo.runtime.scratch import note_own_budget
@@ -30,36 +29,10 @@ class CheckResult(NamedTuple):
     problem: str | None = None  # why it cannot do the job
 
 
-class WorkerCheck(NamedTuple):
-    """The two questions to one worker. They are apart, since another version may not grasp the second."""
-
-    version: Future
-    examination: Future
-
-    @classmethod
-    def submit(
-        cls, client: distributed.Client, address: str, expected: Sequence[Expectation]
-    ) -> "WorkerCheck":
-        """Asks the worker at an address, ahead of its other tasks."""
-        calls = [packed(metadata.version, "tilestereo"), packed(_examine, method_digest(), expected)]
-        return cls(*client.map(make_call, calls, key="check", pure=False, workers=[address], priority=1))
-
-    def is_done(self) -> bool:
-        """Returns whether both answers have come."""
-        return all(answer.done() for answer in self)
-
-    def result(self, timeout: float) -> CheckResult:
-        """Returns what the answers say, or raises TimeoutError if the worker has left with them."""
-        if self.version.status == "error":
-            return CheckResult(problem="tilestereo is not installed there")
-        version = self.version.result(timeout=timeout)
-        if version != VERSION:
-            return CheckResult(problem=f"it has tilestereo {version}, and this run {VERSION}")
-        if self.examination.status == "error":
-            # Other code may lack the very function that compares the digests.
-            return CheckResult(problem=f"it failed its check with {self.examination.exception()!r}")
-        checked: CheckResult = self.examination.result(timeout=timeout)
-        return checked
+def check_task(expected: Sequence[Expectation]) -> Task:
+    """Returns the task whose result is a worker's `CheckResult`."""
+    digest = method_digest()
+    return Task(Work(functools.partial(_examine, expected), lambda _: digest, lambda _: "its check"), 0)
 
 
 def _usable_bytes() -> int:
@@ -75,7 +48,7 @@ def _usable_bytes() -> int:
     return min(int(limit * share), usable_memory())
 
 
-def _examine(digest: str, expected: Sequence[Expectation]) -> CheckResult:
+def _examine(expected: Sequence[Expectation], digest: str) -> CheckResult:
     """Checks, on a worker, that it has the driver's method and sees what the driver sees."""
     if method_digest() != digest:
         return CheckResult(problem="its tilestereo has the same version but other code or weights")

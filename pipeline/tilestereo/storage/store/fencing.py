@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from tilestereo import cancellation
 from tilestereo.errors import TakenOverError
 from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, write_whole
@@ -49,6 +50,7 @@ class FencingToken:
 
     def check_lease(self) -> None:
         """Does what `check` does, unless this process still has a lease. It comes before every write."""
+        cancellation.checkpoint()
         _check_once(self, time.time() // self.lease_seconds)  # a monotonic clock stops in a suspended host
 
     def check(self) -> None:

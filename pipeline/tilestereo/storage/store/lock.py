@@ -13,6 +13,7 @@ from pathlib import Path
 
 import filelock
 
+from tilestereo import cancellation
 from tilestereo.errors import InputError, InUseError, remote_as_input
 from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, check_writable_kind, location
@@ -86,7 +87,8 @@ def _lock(path: Path, cleanup: contextlib.ExitStack) -> None:
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise InUseError(f"{path} is in use by another run") from None
+        if not cancellation.replaces_stuck_attempt():  # which is fenced out instead
+            raise InUseError(f"{path} is in use by another run") from None
     except OSError as error:
         if error.errno not in _NO_LOCKS:
             raise

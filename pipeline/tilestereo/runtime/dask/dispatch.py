@@ -1,0 +1,144 @@
+"""Feeds the slots from one queue of tasks, and runs again what fails, kills its worker or gets stuck."""
+
+import math
+import time
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import Any
+
+import dask
+
+from tilestereo.errors import RunError, TilestereoError
+from tilestereo.runtime.dask.batches import Batch, Batcher
+from tilestereo.runtime.dask.pool import Fate, Pool, Returned
+from tilestereo.runtime.dask.roster import Slot
+from tilestereo.runtime.executor import Outcome, Task
+
+_RETRIES = 2  # of a task that raises an error
+_LEAST_STALLS = 3  # before a task is blamed for them
+_BATCHES_AT_ONCE = 32  # before they are sent, and results are looked at again
+_BACKLOG_SECONDS = 5  # of waiting tasks, for each thread that an adaptive cluster is asked for
+
+
+class Dispatcher:
+    """The tasks of one call of `Executor.run`.
+
+    Attributes:
+        seconds: that its finished tasks have taken.
+    """
+
+    def __init__(self, pool: Pool, batcher: Batcher, ready: deque[Task], wait: float) -> None:
+        """Makes the dispatcher, which gives a task up once it has been stuck for `wait` seconds in all."""
+        self.seconds = 0.0
+        self._pool = pool
+        self._roster = pool.roster
+        self._batcher = batcher
+        self._ready = ready
+        self._wait = wait
+        self._again: deque[Task] = deque()  # these go first
+        self._suspects: deque[Task] = deque()  # each goes alone, to show whether it is to blame
+        self._running: set[Batch] = set()
+        self._errors: Counter[Task] = Counter()
+        self._deaths: Counter[Task] = Counter()
+        self._stalls: Counter[Task] = Counter()
+        self._first_stall: dict[Task, float] = {}
+
+    @property
+    def waiting(self) -> int:
+        """How many tasks no slot has yet."""
+        return len(self._ready) + len(self._again) + len(self._suspects)
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether no task waits or runs."""
+        return not (self._running or self.waiting)
+
+    def wanted_threads(self) -> int:
+        """Returns how many threads it could use: twice the busy ones while tasks wait, or more for many."""
+        busy = len(self._roster.busy)
+        task_seconds = self._batcher.task_seconds(self._ready[0].work) if self._ready else math.inf
+        backlog = 0 if math.isinf(task_seconds) else task_seconds * self.waiting
+        return busy + min(self.waiting, max(1, busy, math.ceil(backlog / _BACKLOG_SECONDS)))
+
+    def feed(self) -> bool:
+        """Gives batches to some slots that have room, and returns whether there may be more to give."""
+        self._place_suspects()
+        for _ in range(_BATCHES_AT_ONCE):
+            tasks = self._again or self._ready
+            if tasks and self._roster.idle:
+                to = next(
+                    reversed(self._roster.idle)
+                )  # it has the warmest caches, and lets the others expire
+            elif tasks and self._roster.nearly_idle and self._may_queue_behind():
+                to = next(iter(self._roster.nearly_idle))  # so that it need not wait for the driver's answer
+            else:
+                self._pool.open_for(self.waiting)
+                return False
+            self._send(to, self._batcher.take(tasks, self._roster.threads))
+        return True
+
+    def results(self, returned: Returned) -> Iterator[tuple[Task, Any]]:
+        """Yields the tasks of a batch that have a result, each with it, and queues the others again."""
+        batch = returned.batch
+        if batch not in self._running:  # an earlier call has left it
+            return
+        self._running.remove(batch)
+        if returned.fate is Fate.DONE:
+            yield from self._done(batch, returned.outcomes())
+        elif returned.fate is Fate.NOT_BEGUN:
+            (self._suspects if batch.is_suspect else self._again).extend(batch.tasks())
+        else:
+            for task in batch.tasks():
+                error = self._died(task, batch) if returned.fate is Fate.DIED else self._stalled(task)
+                if error:
+                    yield task, task.failed(error)
+                else:
+                    self._suspects.append(task)
+
+    def _may_queue_behind(self) -> bool:
+        """Returns whether a busy slot may get its next batch: not if that could leave another one idle."""
+        return self.waiting >= self._roster.threads and not self._suspects  # which need an idle slot
+
+    def _send(self, to: Slot, batch: Batch) -> None:
+        """Gives a slot a batch."""
+        self._pool.send(to, batch, self._batcher.order(batch, to.functions))
+        self._running.add(batch)
+
+    def _place_suspects(self) -> None:
+        """Gives suspects to idle slots, but never two to one worker, whose death would be blamed on both."""
+        for to in list(self._roster.idle) if self._suspects else ():
+            has_one = any(batch.is_suspect for each in to.worker.slots for batch in each.batches)
+            if self._suspects and not has_one:
+                task = self._suspects.popleft()
+                self._send(to, self._batcher.suspect(task, self._stalls[task]))
+
+    def _done(self, batch: Batch, outcomes: list[Outcome]) -> Iterator[tuple[Task, Any]]:
+        """Yields a batch's results. It may have stopped short, at an error or because it took too long."""
+        outcomes += [Outcome([], 0)] * (len(batch.numbers) - len(outcomes))
+        for (work, numbers), outcome in zip(batch.numbers.items(), outcomes, strict=True):
+            self._batcher.note(work, outcome, batch)
+            self.seconds += outcome.seconds
+            for number, result in zip(numbers, outcome.results, strict=False):
+                yield Task(work, number), result
+            left_over = deque(Task(work, number) for number in numbers[len(outcome.results) :])
+            if outcome.error:
+                self._errors[left_over[0]] += 1
+                if self._errors[left_over[0]] > _RETRIES:
+                    task = left_over.popleft()
+                    yield task, task.failed(outcome.error)
+            (self._suspects if batch.is_suspect else self._again).extend(left_over)
+
+    def _died(self, task: Task, batch: Batch) -> TilestereoError | None:
+        """Counts a worker's death against a task that it ran, and returns an error if that was the last."""
+        self._deaths[task] += batch.is_suspect
+        if self._deaths[task] <= dask.config.get("distributed.scheduler.allowed-failures"):
+            return None
+        return RunError(f"workers died again and again, perhaps for lack of memory, on {task.name}")
+
+    def _stalled(self, task: Task) -> TilestereoError | None:
+        """Counts a stall against a task, and returns an error if that was the last."""
+        self._stalls[task] += 1
+        seconds = time.monotonic() - self._first_stall.setdefault(task, time.monotonic())
+        if self._stalls[task] < _LEAST_STALLS or seconds < self._wait:
+            return None
+        return RunError(f"workers got stuck again and again, perhaps in a read, on {task.name}")

@@ -1,0 +1,50 @@
+"""How the queue of tasks is cut into batches."""
+
+import time
+from collections import deque
+
+import pytest
+
+from support.clusters import numbered
+from tilestereo.runtime.dask.batches import Batcher
+from tilestereo.runtime.executor import Outcome, Task, run_batch
+
+
+def batches_of(tasks, threads, seconds):
+    """Returns all the batches of a queue, given the seconds of each work's tasks where they are known."""
+    batcher = Batcher(stall=30)
+    for work, each in seconds.items():
+        batcher.note(work, Outcome([None], each), batcher.single(Task(work, 0)))
+    ready = deque(tasks)
+    batches = []
+    while ready:
+        batches.append(batcher.take(ready, threads))
+    return batches
+
+
+@pytest.mark.parametrize("threads", [2, 50, 1000, 100_000])
+def test_short_tasks_make_few_batches_of_neighbours_however_many_threads_there_are(threads):
+    work = numbered(abs)
+    tasks = [Task(work, number) for number in range(5000)]
+    batches = batches_of(tasks, threads, {work: 0.001})
+    assert [task for batch in batches for task in batch.tasks()] == tasks
+    assert len(batches) < 250
+
+
+def test_long_tasks_and_those_of_unknown_time_go_alone():
+    short, long, new = (numbered(abs) for _ in range(3))
+    tasks = [Task(work, number) for work in (long, short, new) for number in range(20)]
+    for batch in batches_of(tasks, 2, {short: 0.001, long: 3}):
+        assert list(batch.numbers) == [short] or len(batch.tasks()) == 1
+
+
+def test_interleaved_works_share_batches_which_shrink_towards_the_end():
+    left, right = numbered(abs), numbered(abs)
+    tasks = [Task(work, number) for number in range(500) for work in (left, right)]
+    batches = batches_of(tasks, 4, {left: 0.07, right: 0.03})
+    assert batches[0].numbers == {left: list(range(10)), right: list(range(10))}
+    assert all(len(batch.tasks()) == 1 for batch in batches[-4:])
+
+
+def test_a_batch_that_overruns_its_time_stops_short():
+    assert len(run_batch(time.sleep, [0.02] * 50, seconds=0.01).results) == 1
