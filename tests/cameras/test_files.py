@@ -71,7 +71,7 @@ def test_the_usual_spellings_in_any_order(names, suffix, tmp_path):
             "".join(f"{name} = {np.asarray(value).tolist()}\n" for name, value in arrays.items())
         )
     elif suffix == "dict":
-        source = arrays
+        source = arrays | {"corners": [np.eye(2), np.ones((2, 3))], "flags": None}
     else:
         write_storage(source, **arrays)
     assert_is_the_rig(readings(source)[0][0])

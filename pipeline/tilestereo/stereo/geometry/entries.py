@@ -154,7 +154,10 @@ def array_entries(arrays: Mapping[str, Any], group: str = "") -> list[RawEntry]:
         if isinstance(value, Mapping) and "data" not in value:
             entries += array_entries(value, f"{group}/{key}")
             continue
-        values = np.asarray(value["data"] if isinstance(value, Mapping) else value, object).ravel()
+        try:
+            values = np.asarray(value["data"] if isinstance(value, Mapping) else value, object).ravel()
+        except ValueError:  # arrays of unequal shapes, such as the corners in each picture of a board
+            continue
         for inner in values[:_LARGEST_ARRAY]:
             if isinstance(inner, Mapping):  # as in a list of cameras
                 entries += array_entries(inner, f"{group}/{key}")
