@@ -117,6 +117,18 @@ def test_a_windows_points_and_colours_are_those_of_the_whole(files, tmp_path):
     np.testing.assert_array_equal(cloud["red"], PAIR[0][is_inside & has_depth])
 
 
+def test_a_result_in_memory_knows_its_vertical_offset(tmp_path):
+    left, right = plane(122, 200, 6)
+    exported = []
+    for name, store in {"memory": None, "stored": tmp_path / "out"}.items():
+        result = tilestereo.match(left[1:], right[:-1], store, **FAST)
+        tilestereo.export(result, tmp_path / f"{name}.tif", "vertical-offset")
+        with rasterio.open(tmp_path / f"{name}.tif") as file:
+            exported.append(file.read(1))
+    np.testing.assert_array_equal(*exported)
+    assert np.median(exported[0]) == pytest.approx(1, abs=0.1)
+
+
 def test_what_is_no_finished_store_is_refused(tmp_path):
     with pytest.raises(tilestereo.InputError, match="is not a tilestereo store"):
         tilestereo.open(tmp_path)

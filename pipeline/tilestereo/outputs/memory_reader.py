@@ -1,6 +1,9 @@
 """Reading a result that is in memory as if it were a store."""
 
+from functools import cached_property
 from pathlib import Path
+
+import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid
@@ -32,6 +35,13 @@ class MemoryReader(StoreReader):
         """Returns any box of a layer as (y, x)."""
         whole = self._result.layers[name]
         return whole if box == self.grid.image else whole[box.slices]
+
+    @cached_property
+    def _offset_grid(self) -> Array:
+        """The vertical offsets that were taken out of RIGHT, as a store would hold them."""
+        if not self.attributes["run"]["survey"]["corrected"]:
+            return np.zeros((2, 2), np.float32)
+        return np.array(self.attributes["plan"]["geometry"]["offsets"], np.float32)
 
     def georeference(self) -> Georeference | None:
         """Returns the CRS and the transform, if the layers have any."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tilestereo.errors import InputError
+from tilestereo.python_calls import in_callers_terms
 from tilestereo.runtime import lifecycle
 from tilestereo.runtime.backends import RunOptions
 from tilestereo.runtime.machine import usable_cores
@@ -167,4 +168,4 @@ def estimate(run: Run[P], path: Location | None, overwrite: bool) -> Estimate:
         lines.append(f"store: {path} would be {fate}; nothing was written")
     projection = pipeline.project(plan)
     sizes = projection.memory(), projection.scratch_bytes, projection.store_bytes
-    return Estimate(seconds, workers, *sizes, "\n".join(lines))
+    return Estimate(seconds, workers, *sizes, in_callers_terms("\n".join(lines)))

@@ -84,7 +84,7 @@ class Run(Generic[P]):
             outputs, record = _compute(pipeline, plan, scheduler, storage._replace(sink=result))
         declared = {layer.name: layer for layer in outputs.layers}
         attributes = {**pipeline.attributes(plan), "run": record}
-        attributes |= {"kind": plan.kind, "complete": True, "layers": outputs.names}
+        attributes |= {"plan": plan.model_dump(mode="json"), "complete": True, "layers": outputs.names}
         return plan, InMemory(result.layers, declared, attributes, pipeline.georeference(plan))
 
     def into_store(self, path: Location, overwrite: bool) -> Record:
