@@ -112,14 +112,16 @@ def test_a_batch_on_a_cluster(client, tmp_path, monkeypatch):
         for side, view in zip(["left", "right"], plane(40, 60, disparity), strict=True):
             Path("set", side).mkdir(parents=True, exist_ok=True)
             iio.imwrite(f"set/{side}/{name}.png", view)
-    tilestereo.batch("set", "out", disparity_range=(0, 7), preset="fast")
+    batch = tilestereo.batch("set", "out", disparity_range=(0, 7), preset="fast")
     for files, where in ("alone", None), ("shared", client), ("/proc/self/cwd/own", client):
         tilestereo.export("out", files, format="png", client=where)
         assert sorted(map(str, contents(Path(files)))) == ["a.png", "b.png"]
         assert contents(Path(files)) == contents(Path("alone"))
-    tilestereo.report("out", "alone.html")
+    tilestereo.report(batch, "alone.html")
     tilestereo.report("out", "page.html", client=client)
     assert Path("page.html").read_text() == Path("alone.html").read_text()
+    with pytest.warns(tilestereo.TilestereoWarning, match="no pair has ground truth"):
+        assert tilestereo.evaluate(batch, client=client)["without_truth"] == 2
 
 
 @pytest.mark.cluster

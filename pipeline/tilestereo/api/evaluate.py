@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def _is_raster(source: Any) -> bool:
     """Returns whether a source is an array, or a place that holds something but no store and no batch."""
-    if hasattr(source, "record"):
+    if hasattr(source, "record") or hasattr(source, "summary"):  # a result, or a batch
         return False
     if is_array(source):
         return True

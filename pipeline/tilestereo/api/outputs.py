@@ -50,9 +50,9 @@ def optional_location(path: Any, name: str) -> Location | None:
 
 
 def open_source(source: Any) -> StoreReader | Manifest:
-    """Opens a result, a store or a batch's folder, or raises InputError."""
+    """Opens a result, a store, or a batch or its folder, or raises InputError."""
     if isinstance(reader := getattr(source, "_reader", None), StoreReader):
         return reader
-    path = store_location(source, "source, if it is no result,")
+    path = store_location(getattr(source, "folder", source), "source, if it is no result,")
     manifest = Manifest(path)
     return StoreReader(path) if manifest.header() is None else manifest
