@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
+from tilestereo import cancellation
 from tilestereo.errors import InputError
 from tilestereo.grid import Box
 from tilestereo.outputs.placement import MOST_PIXELS_IN_THREAD, Placement, memory_needed
@@ -213,8 +214,12 @@ def _cut(items: Sequence[Request], most: int) -> list[Sequence[Request]]:
 
 def _on_windows(job: WindowJob[Result], windows: Sequence[Box]) -> list[Result]:
     """Is one task: opens a job, and calls it for some windows."""
+    results = []
     with job() as on_window:
-        return [on_window(window) for window in windows]
+        for window in windows:
+            cancellation.checkpoint()  # a long run of windows makes progress
+            results.append(on_window(window))
+    return results
 
 
 def plain_job(on_window: Callable[[Box], Result]) -> WindowJob[Result]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, cast
 
+from tilestereo import cancellation
 from tilestereo.errors import DeniedError
 from tilestereo.storage.nfs import revealed
 from tilestereo.storage.paths import Location, replacing
@@ -99,6 +100,7 @@ def read_part(part: Location, start: int, stop: int) -> bytes:
 
 def write_part(part: Location, content: bytes) -> None:
     """Writes a working file whole or not at all. It makes no folder, so a late task leaves nothing behind."""
+    cancellation.checkpoint()
     if isinstance(part, Path):
         with replacing(revealed(part.parent) / part.name) as partial:
             partial.write_bytes(content)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from tilestereo import cancellation
 from tilestereo.errors import RemoteError, RunError
 from tilestereo.grid import Box
 from tilestereo.outputs.target import writing
@@ -145,6 +146,7 @@ def _write_segment(file: Location, draft: assembly.Assembly, segment: _Segment) 
     """Is one task: fetches a segment's pieces and writes them."""
     with writing(file):
         data = b"".join(piece.read(start, stop) for piece, start, stop in segment.pieces if start < stop)
+        cancellation.checkpoint()
         return draft.write(segment.number, segment.start, data)
 
 
