@@ -25,7 +25,7 @@ class RangeStage(SurveyStage[SearchRequest | None, Seen | None]):
     """Leaves the disparities that each cell shows in scratch, unless the plan has no use for them.
 
     It does not wait for the geometry. Workers that have no more of that to check search on the guess that the
-    rows are in line, and if they are not, those parts are searched again.
+    rows are in line, and if they are not, those parts are searched again, as tasks that are numbered on.
     """
 
     unit = "parts"
@@ -35,8 +35,8 @@ class RangeStage(SurveyStage[SearchRequest | None, Seen | None]):
         super().__init__("range", range_task.searched_parts(plan))
         self._geometry = geometry
         self._is_wanted = plan.has_local_windows or not (plan.settings.range or plan.range_estimate)
-        self._spans: dict[int, tuple[int, int]] = {}  # of the chunks in which anything has matched
-        self._in_line: set[int] = set()  # the tiles that were searched without an offset
+        self._seen: dict[int, dict[int, tuple[int, int]]] = {}  # `Seen.spans` of each part
+        self._guessed: list[int] = []  # the parts that have been searched only without an offset
 
     @property
     def plan(self) -> MatchPlan:
@@ -49,7 +49,7 @@ class RangeStage(SurveyStage[SearchRequest | None, Seen | None]):
 
     def needs(self, tile: int) -> list[Need]:
         """Returns the checks of the part's own chunks, whose coarse maps it takes over."""
-        return [Need(self._geometry, self.grid.core(tile))]
+        return [Need(self._geometry, self.grid.core(tile))] if tile < len(self.grid) else []
 
     def task(self, storage: Storage) -> Callable[[SearchRequest | None], Seen | None]:
         """Returns the search of one part."""
@@ -59,25 +59,37 @@ class RangeStage(SurveyStage[SearchRequest | None, Seen | None]):
         """Returns the part, with any offset that is known by now. A refused pair is searched no further."""
         if self._geometry.refuses:
             return None
-        return SearchRequest(tile, self.plan.geometry if self.plan.applied_offsets else None)
+        return SearchRequest(tile % len(self.grid), self.plan.geometry if self.plan.applied_offsets else None)
 
-    def done(self, tile: int, result: Seen | None) -> None:
-        """Notes the span of each of a part's chunks."""
-        if result is not None:
-            self._spans |= result.spans
-            if not result.has_offsets:
-                self._in_line.add(tile)
+    def describe(self, tile: int) -> str:
+        """Names the part, whichever search of it this is."""
+        return super().describe(tile % len(self.grid))
 
     def phases(self, storage: Storage) -> Iterator[Phase]:
-        """Yields the search, and then that of the parts whose guess was wrong."""
-        (phase,) = super().phases(storage)
-        yield dataclasses.replace(phase, is_last=False)
-        if self.plan.applied_offsets and not self._geometry.refuses:
-            again = sorted(self._in_line)
-            for tile in again:
-                for chunk in self.chunks.touching(self.grid.core(tile)):
-                    self._spans.pop(chunk, None)
-            yield dataclasses.replace(phase, numbers=again, title=None)
+        """Yields the one phase, which the second searches join."""
+        for phase in super().phases(storage):
+            yield dataclasses.replace(phase, done=self._note)
+
+    def _note(self, tile: int, result: Seen | None) -> list[int]:
+        """Takes a part's spans, and returns the second searches of those whose guess has proved wrong.
+
+        The part with the last checked chunk ends after the geometry is known, so none is missed.
+        """
+        if result is None:
+            return []
+        self._seen[tile % len(self.grid)] = result.spans
+        if not result.has_offsets:
+            self._guessed.append(tile)
+        if not self.plan.applied_offsets:
+            return []
+        again = [len(self.grid) + part for part in self._guessed]
+        self._guessed.clear()
+        return again
+
+    @functools.cached_property
+    def _spans(self) -> dict[int, tuple[int, int]]:
+        """The span of each chunk in which anything has matched, once the stage has ended."""
+        return {chunk: span for part in self._seen.values() for chunk, span in part.items()}
 
     @functools.cached_property
     def span(self) -> tuple[int, int] | None:
