@@ -106,6 +106,20 @@ def test_a_crop_follows_the_blocks_of_its_file(grey, tmp_path):
     assert ingested(image, keeps=False) == cut_out
 
 
+@pytest.mark.parametrize(("split", "axis"), [("side-by-side", 1), ("top-bottom", 0)])
+def test_a_frame_is_read_once_for_both_its_views(split, axis, grey, tmp_path):
+    halves = grey[:300, 300:900], grey[300:600, 600:1200]
+    frame = tmp_path / "frame.png"
+    iio.imwrite(frame, np.concatenate(halves, axis), compress_level=0)
+    given = {"range": (0, 7), "geometry.refuse": False}
+    apart = runs.surveyed(halves, given)
+    before = bytes_read()
+    together = runs.surveyed([frame, frame], given | {"input.split": split})
+    assert bytes_read() - before < 1.3 * frame.stat().st_size
+    assert together.plan.image_stats == apart.plan.image_stats
+    np.testing.assert_equal(together.scratch.objects, apart.scratch.objects)
+
+
 @pytest.mark.parametrize("bytes_at_once", [2**20, 2**26])
 def test_each_chunk_of_a_dask_array_is_computed_once(bytes_at_once, grey, expected):
     counts = collections.Counter()

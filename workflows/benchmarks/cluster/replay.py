@@ -121,7 +121,10 @@ class Replay:
         part = task.part and _part_of(function, request)
         if not (part and task.part):
             return task
-        task = task._replace(seconds=task.seconds * part.area / task.part.area)
+        others = itertools.islice(self._in_turn[kind], max(0, part.area // task.part.area - 1))
+        real = [task, *others]  # as many as have the part's pixels
+        a_pixel = sum(each.seconds for each in real) / sum(each.part.area for each in real if each.part)
+        task = task._replace(seconds=a_pixel * part.area)
         if isinstance(task.result, PartStats):
             return task._replace(result=self._scan(task.result, part, _bound(function).image.shape))
         if isinstance(task.result, Seen):

@@ -11,7 +11,7 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.errors import NoDataError, RunError
 from tilestereo.runtime.scheduler import Scheduler
-from tilestereo.runtime.stage import AnyStage, Storage
+from tilestereo.runtime.stage import Storage
 from tilestereo.settings import Settings
 from tilestereo.stereo.ingest import sample, tone_curve, tuning
 from tilestereo.stereo.ingest.decoded import Decoded
@@ -23,6 +23,7 @@ from tilestereo.storage.images.bayer import Demosaiced, is_mosaic
 from tilestereo.storage.images.changes import fingerprint
 from tilestereo.storage.images.nodata import WithoutSentinel, find_sentinel
 from tilestereo.storage.images.raster import Image
+from tilestereo.storage.images.views import Cropped, Half
 from tilestereo.storage.scratch import Scratch
 
 Key = TypeVar("Key")  # of an image among several
@@ -128,19 +129,24 @@ def _read_through(
     """Scans images side by side, and keeps their pixels in scratch if that is given."""
     threads = scheduler.executor.threads()
     reads = {}
+    keeps: dict[int, KeepStage] = {}  # by the identity of what they read, since two views may share a frame
     for view, image in images.items():
         if scratch is None:
             reads[view] = _Read(image, None, ScanStage(image, density, threads))
             continue
+        source = image.frame if isinstance(image, Half) else image
         # A key has one possible content, but what an input holds is not known yet.
-        decoded = Decoded(image, scratch.within(uuid.uuid4().hex))
-        if decoded.windowing.has_whole_pieces:
-            scan = ScanStage(image, density, threads, decoded)
-        else:
-            scan = ScanStage(decoded, density, threads, after=[KeepStage(image, decoded, threads)])
-        reads[view] = _Read(image, _Kept(decoded, decoded), scan)
+        decoded = Decoded(source, scratch.within(uuid.uuid4().hex))
+        if source is image and decoded.windowing.has_whole_pieces:
+            reads[view] = _Read(image, _Kept(decoded, decoded), ScanStage(image, density, threads, decoded))
+            continue
+        keep = keeps.setdefault(id(source), KeepStage(source, decoded, threads))
+        pixels = Cropped(keep.decoded, image.window) if isinstance(image, Half) else keep.decoded
+        reads[view] = _Read(
+            image, _Kept(keep.decoded, pixels), ScanStage(pixels, density, threads, after=[keep])
+        )
     before = [fingerprint(image) for image in images.values()]
-    scheduler.run([stage for read in reads.values() for stage in (*read.scan.after, read.scan)])
+    scheduler.run([*keeps.values(), *(read.scan for read in reads.values())])
     for image, earlier in zip(images.values(), before, strict=True):
         if fingerprint(image) != earlier:
             raise _changed(image)
@@ -201,7 +207,7 @@ def _copy(
     """Copies the kept pixels and removes them. Returns the images whose copies still lack something."""
     threads = scheduler.executor.threads()
     copies = {}
-    removals: list[AnyStage] = []
+    readers: dict[Decoded, list[CopyStage]] = {}
     for copy, scanned in images.items():
         kept = scanned.kept
         scanned.kept = None
@@ -209,6 +215,7 @@ def _copy(
             copy, scanned.image, kept and kept.filtered, scanned.stats.knots, scanned.fill, threads
         )
         if kept:
-            removals.append(RemovalStage(kept.decoded, copies[copy]))
+            readers.setdefault(kept.decoded, []).append(copies[copy])
+    removals = [RemovalStage(decoded, stages) for decoded, stages in readers.items()]
     scheduler.run([*copies.values(), *removals], storage)
     return {copy: images[copy] for copy, stage in copies.items() if not all(stage.results.values())}

@@ -56,15 +56,15 @@ class _ReadingStage(Stage[Box, Result]):
 
 
 class KeepStage(_ReadingStage[None]):
-    """Reads an image into scratch, if its blocks cut through the pieces in which it has to be measured."""
+    """Reads an image into scratch, if it cannot be measured in the windows in which it is read."""
 
     def __init__(self, image: Image, decoded: Decoded, threads: int) -> None:
         super().__init__(image, decoded.windowing, threads)
-        self._decoded = decoded
+        self.decoded = decoded
 
     def task(self, storage: Storage) -> Callable[[Box], None]:
         """Returns the reading of one part."""
-        return functools.partial(task.keep, self.image, self._decoded)
+        return functools.partial(task.keep, self.image, self.decoded)
 
 
 class ScanStage(_ReadingStage[PartStats]):
@@ -178,18 +178,20 @@ class CopyStage(Stage[CopyRequest, bool]):
 class RemovalStage(Stage[int | None, None]):
     """Removes a decoded image from scratch, each row of chunks as soon as it has been copied."""
 
-    def __init__(self, decoded: Decoded, copy: CopyStage) -> None:
+    def __init__(self, decoded: Decoded, copies: Sequence[CopyStage]) -> None:
+        """Takes the stages that read it. Those of a frame's halves must have ended."""
         height, width = decoded.shape
         by_rows = goes_by_rows(Grid(decoded.shape, (CHUNK, CHUNK)))
         super().__init__("removal", Grid(decoded.shape, (CHUNK if by_rows else height, width)))
+        self.after = [copy for copy in copies if copy.grid.shape != decoded.shape]
         self._decoded = decoded
-        self._copy = copy
+        self._copies = copies
 
     def needs(self, tile: int) -> list[Need]:
         """Returns the copies of all that a row's objects reach, and of one more pixel for a filter."""
         row = self.grid.core(tile)
         reached = row._replace(bottom=row.bottom + self._decoded.windowing.window[0])
-        return [Need(self._copy, reached.grown(1, 0))]
+        return [Need(copy, reached.grown(1, 0)) for copy in self._copies]
 
     def task(self, storage: Storage) -> Callable[[int | None], None]:
         """Returns the removal of one row."""

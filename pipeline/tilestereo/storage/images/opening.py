@@ -131,9 +131,16 @@ def open_pair(
         files = f"LEFT is {_path_of(left)} and RIGHT is {_path_of(right)}"
         raise InputError(f"--split takes both views from one file, but {files}")
 
+    frame = None
+    if split and (is_one_file or left is right):  # opened once, so that it can be read once
+        frame = as_image(left, "the frame", settings.input, settings.reads_colour)
+
     def open_view(source: Any, name: str, number: int, mask_file: str | None) -> Image:
         view = number if is_one_file or split else None
-        image = as_image(source, name, settings.input, settings.reads_colour, view)
+        if frame and split:
+            image: Image = Half(frame, split, number)
+        else:
+            image = as_image(source, name, settings.input, settings.reads_colour, view)
         mask = mask_file if masks[number] is None else masks[number]
         return with_mask(image, mask, settings, name.upper(), warn, number)
 

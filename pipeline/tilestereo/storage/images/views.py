@@ -184,17 +184,15 @@ class Half(_RasterView):
         self.shape = (height, width // 2) if split == "side-by-side" else (height // 2, width)
         if not math.prod(self.shape):
             raise InputError(f"{frame.name} is too small to split")
-        self._top = view * (height - self.shape[0])
-        self._left = view * (width - self.shape[1])
-        self.block = Box.of_slices(frame.block.within(Box(self._top, self._left, height, width)))
+        self.frame = frame
+        top = view * (height - self.shape[0])
+        left = view * (width - self.shape[1])
+        self.window = Box(top, left, top + self.shape[0], left + self.shape[1])
+        self._pixels = Cropped(frame, self.window)
+        self.block = self._pixels.block
         if view:
             self.georeference = None
 
-    @contextlib.contextmanager
-    def open(self) -> Iterator[Reader]:
-        """Yields a function that reads a window of the half."""
-        with self._source.open() as read:
-            yield lambda rows, columns: read(
-                slice(self._top + rows.start, self._top + rows.stop),
-                slice(self._left + columns.start, self._left + columns.stop),
-            )
+    def open(self) -> contextlib.AbstractContextManager[Reader]:
+        """Returns a context that yields a function that reads a window of the half."""
+        return self._pixels.open()
