@@ -17,7 +17,7 @@ import numba
 import numpy as np
 import pytest
 from llvmlite import ir
-from numba.core import cgutils, errors
+from numba.core import analysis, cgutils, errors
 from numba.core import ir as numba_ir
 from numba.core.datamodel import default_manager
 
@@ -120,6 +120,17 @@ def test_inlining_copies_no_block_and_leaves_numbas_own_inliner_in_place():
         return sum(isinstance(each, numba_ir.Block) for each in deep_copies)
 
     assert copied_blocks(jit.kernel("i8(i8)")) == 0 < copied_blocks(numba.njit)
+
+
+def test_the_lifetimes_of_variables_are_found_less_often_than_numba_would():
+    def searches(compile_it):
+        with mock.patch.object(
+            analysis, "compute_live_variables", wraps=analysis.compute_live_variables
+        ) as search:
+            assert compile_it(increment)(3) == 4
+        return search.call_count
+
+    assert 0 < 2 * searches(jit.kernel("i8(i8)")) < searches(numba.njit)
 
 
 @pytest.mark.slow

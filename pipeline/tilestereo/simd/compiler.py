@@ -7,7 +7,7 @@ from typing import Any
 
 import numba
 from numba import types
-from numba.core import inline_closurecall
+from numba.core import inline_closurecall, postproc, transforms
 from numba.core.compiler_lock import global_compiler_lock
 from numba.np.numpy_support import as_dtype
 
@@ -34,17 +34,32 @@ class _Inliner(inline_closurecall.InlineWorker):  # type: ignore[misc]
                 del each.__deepcopy__
 
 
+_usual_post_processing = postproc.PostProcessor.run
+
+
+def _post_process(self: Any, emit_dels: bool = False, extend_lifetimes: bool = False) -> None:
+    """Does what Numba does after most passes, but finds the lifetimes of variables only if asked."""
+    function = self.func_ir
+    if emit_dels or function.is_generator:
+        _usual_post_processing(self, emit_dels, extend_lifetimes)
+        return
+    function.blocks = transforms.canonicalize_cfg(function.blocks)
+    function.variable_lifetime = postproc.VariableLifetime(function.blocks)
+    function.generator_info = None
+
+
 @contextlib.contextmanager
 def _hastened() -> Iterator[None]:
-    """Meanwhile spares Numba those copies, and the garbage collector's searches, which take a quarter."""
-    usual = inline_closurecall.InlineWorker
+    """Meanwhile spares Numba that idle work, and the garbage collector's searches, which take a quarter."""
     was_collecting = gc.isenabled()
-    inline_closurecall.InlineWorker = _Inliner
     gc.disable()
+    inline_closurecall.InlineWorker = _Inliner
+    postproc.PostProcessor.run = _post_process
     try:
         yield
     finally:
-        inline_closurecall.InlineWorker = usual
+        inline_closurecall.InlineWorker = _Inliner.__base__
+        postproc.PostProcessor.run = _usual_post_processing
         if was_collecting:
             gc.enable()
 

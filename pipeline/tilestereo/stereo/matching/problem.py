@@ -49,6 +49,8 @@ class MatchingProblem(Problem):
         self.is_halved = has_whole_pairs and fits_bytes(plan.cost, settings.smoothness)
         self.is_fused = self.is_halved and settings.solver.backend == "numba"
         self.kernels = (_KERNELS,)
+        if len(plan.tiles(view)) > 1:
+            self.kernels += (f"{_KERNELS}.ground",)
         if not self.is_fused:
             costs = "hamming" if plan.is_learned else "census"
             self.kernels += (f"{_KERNELS}.{costs}", *sweeps.kernel_modules(self.schedule))

@@ -147,9 +147,9 @@ class RefineStage(OutputStage[ChunkRequest]):
         if views.plan.is_learned:
             self.kernels.append("tilestereo.stereo.refine.learned.step")
         else:
-            self.kernels += [f"{_CONFIDENCE_KERNELS}.mlp", f"{_CONFIDENCE_KERNELS}.regions"]
-            if settings.solver.right_passes or settings.planes.enabled:
-                self.kernels.append(f"{_CONFIDENCE_KERNELS}.features")
+            self.kernels += [f"{_CONFIDENCE_KERNELS}.{name}" for name in ("features", "mlp", "regions")]
+        if not settings.solver.right_passes:
+            self.kernels.append("tilestereo.stereo.matching.kernels.cross_check")
         if settings.planes.enabled:
             self.kernels.append("tilestereo.stereo.refine.planes.step")
         if settings.surface.enabled:

@@ -86,7 +86,7 @@ def _cross_check(left: Array, right: Array, offset: int, tolerance: int, work: A
         _flag_row(left[y], columns, offset, tolerance, work, flags[y])
 
 
-@kernel("void(i4[:,::1], u1[:,::1], u2[:,::1], i8, i8, i8[::1], i4[:,::1], u1[:,::1])")
+@kernel("void(i4[:,::1], u1[:,::1], u2[:,::1], i8, i8, i8[::1], i4[:,::1], u1[:,::1])", optional=True)
 def _claim_check(
     left: Array,
     support: Array,

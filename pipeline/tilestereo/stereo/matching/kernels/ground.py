@@ -32,7 +32,7 @@ def _rise(grey: Array, at: int) -> int:
     return 0 if min(before, after) == NO_DATA else sign
 
 
-@kernel("void(u2[:,::1], u2[:,::1], i4[:,::1], i8, i8, u1[:,::1])")
+@kernel("void(u2[:,::1], u2[:,::1], i4[:,::1], i8, i8, u1[:,::1])", optional=True)
 def _classify(own: Array, other: Array, position: Array, start: int, sign: int, kinds: Array) -> None:
     """Fills `kinds`. Label 0 of the block's column 0 meets the column `start` of `other`."""
     height, width = position.shape

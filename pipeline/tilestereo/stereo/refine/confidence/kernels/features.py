@@ -187,7 +187,7 @@ def gradient(grey: Array, taps: Array, result: Array) -> None:
         v.store(result, at, total)
 
 
-@kernel("void(i2[:,::1], i2[:,::1], i8, i8, u1[:,::1])")
+@kernel("void(i2[:,::1], i2[:,::1], i8, i8, u1[:,::1])", optional=True)
 def absolute_difference(one: Array, other: Array, shift: int, cut: int, result: Array) -> None:
     """Fills `result` with the truncated absolute difference of two arrays, in 256ths of `cut`.
 
@@ -215,7 +215,7 @@ def lead(own: Array, before: Array, after: Array, result: Array) -> None:
         v.store(result, at, v.minimum(v.excess(rival, v.load(own, at)), v.splat(255)))
 
 
-@kernel("void(u1[:,::1], i8, i8, u1[:,::1])")
+@kernel("void(u1[:,::1], i8, i8, u1[:,::1])", optional=True)
 def _mean_along_axis(values: Array, radius: int, stride: int, result: Array) -> None:
     """Fills `result` with the mean of 2 * radius + 1 values that lie `stride` flat indices apart."""
     count = 2 * radius + 1
