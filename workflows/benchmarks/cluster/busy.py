@@ -26,14 +26,16 @@ from benchmarks.cluster.sleepers import Nap
 from benchmarks.report import paragraphs, prose, table
 from tilestereo.storage.images.gdal import gdal_session
 
-_RUNS = (40_000, 50), (40_000, 200), (40_000, 1000), (100_000, 200), (200_000, 1000)  # px a side, and workers
+_SIDES = {50: [40_000], 200: [40_000, 100_000], 1000: [40_000, 200_000]}  # px, by the number of workers
 _WORKERS_A_PROCESS = 125
 _START_SECONDS = 600
+_SETTLING_SECONDS = 2  # in which the workers end their start, or the slots of the run before
 
 
 class Replayed(NamedTuple):
     """One match on sleeping workers."""
 
+    side: int  # px
     workers: int
     start: float  # by `time.time`
     seconds: float  # of the whole call, from connecting to the complete store
@@ -58,28 +60,32 @@ def _cpu_seconds(*groups: Sequence[psutil.Process]) -> list[float]:
     return [sum(sum(process.cpu_times()[:2]) for process in group) for group in groups]
 
 
-def replayed(recording: Path, side: int, workers: int, slowness: float = 1) -> Replayed:
-    """Matches a pair of `side` px a side on a new cluster of sleeping workers."""
+def replayed(recording: Path, sides: Sequence[int], workers: int, slowness: float = 1) -> list[Replayed]:
+    """Starts a cluster of sleeping workers, and matches pairs of these many px a side on it in turn."""
+    runs = []
     with contextlib.ExitStack() as parts:
         folder = Path(parts.enter_context(tempfile.TemporaryDirectory()))
-        pair = [_blank_image(folder / name, side) for name in ("left.tif", "right.tif")]
         scheduler, address = parts.enter_context(servers.scheduler(folder))
         hosts = []
         for first in range(0, workers, _WORKERS_A_PROCESS):
             words = sleepers.__name__, address, min(_WORKERS_A_PROCESS, workers - first), recording, slowness
-            host = servers.process(*words, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            host = servers.process(*words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=sleepers.ENVIRONMENT)
             hosts.append(parts.enter_context(host))
-        with distributed.Client(address, set_as_default=False) as client:
-            client.wait_for_workers(workers, _START_SECONDS)
+        client = parts.enter_context(distributed.Client(address, set_as_default=False))
+        client.wait_for_workers(workers, _START_SECONDS)
 
         groups = [psutil.Process()], [scheduler], hosts
-        cpu_before = _cpu_seconds(*groups)
-        start = time.time()
-        tilestereo.match(*pair, folder / "out.zarr", settings={"scheduler": address})
-        seconds = time.time() - start
-        cpu = [after - before for before, after in zip(cpu_before, _cpu_seconds(*groups), strict=True)]
+        for side in sides:
+            pair = [_blank_image(folder / f"{view}-{side}.tif", side) for view in ("left", "right")]
+            time.sleep(_SETTLING_SECONDS)
+            cpu_before = _cpu_seconds(*groups)
+            start = time.time()
+            tilestereo.match(*pair, folder / f"{side}.zarr", settings={"scheduler": address})
+            seconds = time.time() - start
+            cpu = [after - before for before, after in zip(cpu_before, _cpu_seconds(*groups), strict=True)]
+            runs.append(Replayed(side, workers, start, seconds, [], cpu))
         naps = [Nap(*nap) for host in hosts for nap in json.loads(host.communicate()[0])]
-    return Replayed(workers, start, seconds, naps, cpu)
+    return [run._replace(naps=[nap for nap in naps if 0 <= nap.start - run.start <= run.seconds]) for run in runs]
 
 
 def _record(file: Path) -> None:
@@ -88,19 +94,19 @@ def _record(file: Path) -> None:
         file.write_bytes(pickle.dumps(replay.record(Path(folder))))
 
 
-def _summary(runs: list[tuple[int, Replayed]]) -> str:
-    """Returns the table of some runs, each with its px a side."""
+def _summary(runs: list[Replayed]) -> str:
+    """Returns the table of some runs."""
     header = ["px a side", "workers", "tasks", "their seconds", "seconds", "busy, %"]
     header += ["CPU seconds: driver", "scheduler", "workers"]
     rows = [
         [
-            f"{side:,}",
+            f"{run.side:,}",
             f"{run.workers:,}",
             f"{sum(nap.tasks for nap in run.naps):,}",
             f"{sum(nap.seconds for nap in run.naps):,.0f}",
             *(f"{figure:.1f}" for figure in (run.seconds, run.percent_busy, *run.cpu_seconds)),
         ]
-        for side, run in runs
+        for run in sorted(runs)
     ]
     return table(header, rows)
 
@@ -129,7 +135,7 @@ def cluster() -> str:
     with tempfile.TemporaryDirectory() as folder:
         recording = Path(folder) / "recording"
         _record(recording)
-        runs = [(side, replayed(recording, side, workers)) for side, workers in _RUNS]
+        runs = [run for workers, sides in _SIDES.items() for run in replayed(recording, sides, workers)]
     return paragraphs(
         prose(f"""
             `make bench-scale`. A whole default match, from connecting to the complete store, runs on a real
@@ -154,8 +160,8 @@ def main() -> None:
     warnings.simplefilter("ignore", tilestereo.TilestereoWarning)
     if not given.recording.exists():
         _record(given.recording)
-    run = replayed(given.recording.resolve(), given.side, given.workers, given.slowness)
-    print(paragraphs(_timeline(run), _summary([(given.side, run)])))
+    (run,) = replayed(given.recording.resolve(), [given.side], given.workers, given.slowness)
+    print(paragraphs(_timeline(run), _summary([run])))
 
 
 if __name__ == "__main__":

@@ -21,9 +21,13 @@ import dask
 import distributed
 
 from benchmarks.cluster.replay import Function, Replay, kind_of
+from tilestereo.identity import method_digest
 from tilestereo.runtime.dask import serving
 from tilestereo.runtime.dask.setup import CONFIG
 from tilestereo.runtime.executor import Outcome, run_batch
+
+# Dask would measure every message, to hand large ones to a thread. It reads this as it is imported.
+ENVIRONMENT = os.environ | {"DASK_DISTRIBUTED__COMM__OFFLOAD": "False"}
 
 _MEMORY = "2GiB"
 _STARTS_AT_ONCE = 25
@@ -62,6 +66,7 @@ async def _serve(address: str, workers: int) -> None:
 def main(address: str, workers: int, recording: Path, slowness: float) -> None:
     """Serves the scheduler at an address, with sleeps that are `slowness` times as long as the real tasks."""
     replay = Replay(pickle.loads(recording.read_bytes()))
+    method_digest()  # which real workers would work out side by side
     naps = []
 
     def sleep(function: Function, requests: Sequence[Any], limit: float) -> Outcome:

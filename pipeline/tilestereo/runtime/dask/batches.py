@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
+from distributed.protocol.pickle import dumps  # is cloudpickle only where it must be, and so far faster
 
 from tilestereo.runtime.dask import serving
+from tilestereo.runtime.dask.pace import BATCH_SECONDS
 from tilestereo.runtime.executor import Outcome, Task, Work
 
 AnyWork = Work[Any, Any]
 
-_OVERHEAD_SECONDS = 0.0005  # that a batch costs the driver and the scheduler, who serve all the workers
-_OVERHEAD_SHARE = 0.25  # of their time, at most, while the queue is long
+_OVERHEAD_SHARE = 0.5  # of the pace, that batches may take while the queue is long
 _USUAL_SECONDS = 1.0  # of a batch while the queue is long, unless that share asks for more
 _BATCHES_A_THREAD = 2  # into which a short queue is cut, so that all threads finish together
 _OVERRUN = 2  # times its planned seconds, after which a worker hands the rest of a batch back
@@ -114,7 +115,7 @@ class Batcher:
             is_kept = known.number in functions
             if not is_kept:
                 serving.remember(functions, known.number, None)
-            requests = cloudpickle.dumps([work.request(number) for number in numbers])
+            requests = dumps([work.request(number) for number in numbers])
             parts.append(serving.Part(known.number, None if is_kept else known.function, requests))
         seconds = max(_USUAL_SECONDS, _OVERRUN * batch.seconds)
         return pickle.dumps(serving.Order(parts, seconds, batch.replaces_stuck))
@@ -128,12 +129,17 @@ class Batcher:
         return known
 
 
+def ending_seconds(threads: int) -> float:
+    """Returns the length of queue below which a slot that held two batches would end after the others."""
+    return threads**2 * BATCH_SECONDS / _OVERHEAD_SHARE
+
+
 def _batch_seconds(queued: float, threads: int) -> float:
     """Returns how long a batch should be, when the queue holds so many seconds of tasks.
 
-    Cutting it into n batches ends after about `queued / n + n * overhead`. So batches below the square root
-    would only be slower, however many threads are idle.
+    Batches leave one by one, at the pace. Those of the shortest length shrink just as fast, and so all end
+    together: shorter ones would end later, however many threads are idle.
     """
-    longest = max(_USUAL_SECONDS, threads * _OVERHEAD_SECONDS / _OVERHEAD_SHARE)
-    shortest = math.sqrt(queued * _OVERHEAD_SECONDS)
+    longest = max(_USUAL_SECONDS, threads * BATCH_SECONDS / _OVERHEAD_SHARE)
+    shortest = math.sqrt(2 * queued * BATCH_SECONDS)
     return min(longest, max(shortest, queued / (_BATCHES_A_THREAD * threads)))

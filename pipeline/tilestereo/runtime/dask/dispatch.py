@@ -9,7 +9,7 @@ from typing import Any
 import dask
 
 from tilestereo.errors import RunError, TilestereoError
-from tilestereo.runtime.dask.batches import Batch, Batcher
+from tilestereo.runtime.dask.batches import Batch, Batcher, ending_seconds
 from tilestereo.runtime.dask.pool import Fate, Pool, Returned
 from tilestereo.runtime.dask.roster import Slot
 from tilestereo.runtime.executor import Outcome, Task
@@ -56,25 +56,20 @@ class Dispatcher:
     def wanted_threads(self) -> int:
         """Returns how many threads it could use: twice the busy ones while tasks wait, or more for many."""
         busy = len(self._roster.busy)
-        task_seconds = self._batcher.task_seconds(self._ready[0].work) if self._ready else math.inf
-        backlog = 0 if math.isinf(task_seconds) else task_seconds * self.waiting
-        return busy + min(self.waiting, max(1, busy, math.ceil(backlog / _BACKLOG_SECONDS)))
+        return busy + min(self.waiting, max(1, busy, math.ceil(self._backlog() / _BACKLOG_SECONDS)))
 
     def feed(self) -> bool:
         """Gives batches to some slots that have room, and returns whether there may be more to give."""
         self._place_suspects()
         for _ in range(_BATCHES_AT_ONCE):
             tasks = self._again or self._ready
-            if tasks and self._roster.idle:
-                to = next(
-                    reversed(self._roster.idle)
-                )  # it has the warmest caches, and lets the others expire
-            elif tasks and self._roster.nearly_idle and self._may_queue_behind():
-                to = next(iter(self._roster.nearly_idle))  # so that it need not wait for the driver's answer
-            else:
+            slot = self._next_slot() if tasks else None
+            if slot is None:
                 self._pool.open_for(self.waiting)
                 return False
-            self._send(to, self._batcher.take(tasks, self._roster.threads))
+            if not self._pool.may_send():
+                return False
+            self._send(slot, self._batcher.take(tasks, self._roster.threads))
         return True
 
     def results(self, returned: Returned) -> Iterator[tuple[Task, Any]]:
@@ -95,22 +90,33 @@ class Dispatcher:
                 else:
                     self._suspects.append(task)
 
-    def _may_queue_behind(self) -> bool:
-        """Returns whether a busy slot may get its next batch: not if that could leave another one idle."""
-        return self.waiting >= self._roster.threads and not self._suspects  # which need an idle slot
+    def _backlog(self) -> float:
+        """Returns the seconds of the waiting tasks if all are like the next, or 0 if its time is unknown."""
+        task_seconds = self._batcher.task_seconds(self._ready[0].work) if self._ready else math.inf
+        return 0 if math.isinf(task_seconds) else task_seconds * self.waiting
 
-    def _send(self, to: Slot, batch: Batch) -> None:
+    def _next_slot(self) -> Slot | None:
+        """Returns the slot for the next batch: an idle one, or else one that then need not wait for it."""
+        roster = self._roster
+        if roster.idle:
+            return next(reversed(roster.idle))  # it has the warmest caches, and lets the others expire
+        is_ending = self.waiting < roster.threads or self._backlog() < ending_seconds(roster.threads)
+        if is_ending or roster.with_room or roster.to_reach or self._suspects:  # these need an idle slot
+            return None
+        return next(iter(roster.nearly_idle), None)
+
+    def _send(self, slot: Slot, batch: Batch) -> None:
         """Gives a slot a batch."""
-        self._pool.send(to, batch, self._batcher.order(batch, to.functions))
+        self._pool.send(slot, batch, self._batcher.order(batch, slot.functions))
         self._running.add(batch)
 
     def _place_suspects(self) -> None:
         """Gives suspects to idle slots, but never two to one worker, whose death would be blamed on both."""
-        for to in list(self._roster.idle) if self._suspects else ():
-            has_one = any(batch.is_suspect for each in to.worker.slots for batch in each.batches)
+        for slot in list(self._roster.idle) if self._suspects else ():
+            has_one = any(batch.is_suspect for each in slot.worker.slots for batch in each.batches)
             if self._suspects and not has_one:
                 task = self._suspects.popleft()
-                self._send(to, self._batcher.suspect(task, self._stalls[task]))
+                self._send(slot, self._batcher.suspect(task, self._stalls[task]))
 
     def _done(self, batch: Batch, outcomes: list[Outcome]) -> Iterator[tuple[Task, Any]]:
         """Yields a batch's results. It may have stopped short, at an error or because it took too long."""

@@ -47,7 +47,7 @@ class DaskExecutor(Executor):
         self._link.close()
 
     def threads(self) -> int:
-        """Waits for a worker, and returns the threads of those that are admitted now."""
+        """Waits for a worker, and returns the threads of all that have not been refused."""
         self._await(lambda: self._roster.has_worker)
         return self._roster.threads
 

@@ -102,8 +102,8 @@ class Link:
             self._send(relay.TO_SLOTS, messages=self._for_slots)
             self._for_slots = []
 
-    def receive(self, wait: bool = True) -> list[Event]:
-        """Flushes, and returns the events that have come. With `wait`, it waits a moment for one.
+    def receive(self, seconds: float) -> list[Event]:
+        """Flushes, and returns the events that have come. It waits up to `seconds` for one.
 
         Raises:
             ClusterError: the scheduler is lost or frozen.
@@ -115,7 +115,7 @@ class Link:
             self._ping()
         events = []
         with contextlib.suppress(queue.Empty):
-            events.append(Event(*self._events.get(wait, POLL_SECONDS)))
+            events.append(Event(*self._events.get(timeout=seconds)))
             while len(events) < _EVENTS_AT_ONCE:
                 events.append(Event(*self._events.get_nowait()))
         self._keep_time(events)

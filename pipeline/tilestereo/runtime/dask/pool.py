@@ -1,6 +1,7 @@
 """Follows a cluster's workers, opens and closes slots on them, and notices those that die or get stuck."""
 
 import enum
+import itertools
 import operator
 import pickle
 import pkgutil
@@ -9,12 +10,15 @@ from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from tilestereo.identity import VERSION
-from tilestereo.runtime.dask import relay, serving
+from tilestereo.runtime.dask import pace, relay, serving
 from tilestereo.runtime.dask.batches import Batch
 from tilestereo.runtime.dask.calls import Call
-from tilestereo.runtime.dask.link import Event, Link
+from tilestereo.runtime.dask.link import POLL_SECONDS, Event, Link
 from tilestereo.runtime.dask.roster import Roster, Slot, Status, Worker
 from tilestereo.runtime.executor import Outcome
+
+_SLOTS_AT_ONCE = 16  # each submission costs the scheduler as much as several futures
+_PACED_POLL_SECONDS = 0.01
 
 
 class Fate(enum.Enum):
@@ -81,6 +85,7 @@ class Pool:
     def __init__(self, link: Link, stall: float, observer: Observer) -> None:
         self.workers: dict[str, Worker] = {}
         self.roster = Roster()
+        self._pace = pace.Pace()
         self._link = link
         self._stall = stall
         self._observer = observer
@@ -95,18 +100,18 @@ class Pool:
         self.roster.set_status(worker, status)
 
     def open_for(self, tasks: int) -> None:
-        """Asks for slots for so many waiting tasks, as far as workers have threads without one."""
+        """Asks for some slots for so many waiting tasks, as far as workers have threads without one."""
         # Slots that are opening do not count, since their workers may be busy with others' tasks.
-        chosen: list[Worker] = []
-        for worker in self.roster.with_room:
-            if len(chosen) >= tasks:
-                break
-            chosen += [worker] * (worker.threads - len(worker.slots))
-        self._open(chosen)
+        threads = (worker for worker in self.roster.with_room for _ in range(worker.threads - len(worker.slots)))
+        self._open(itertools.islice(threads, tasks))
 
     def open_for_checks(self) -> None:
-        """Asks for a slot on each unchecked worker that has none."""
+        """Asks for a slot on some of the unchecked workers that have none."""
         self._open(self.roster.to_reach)
+
+    def may_send(self) -> bool:
+        """Returns whether the pace allows one more batch, which then counts against it."""
+        return self._pace.allows(pace.BATCH_SECONDS)
 
     def send(self, slot: Slot, batch: Batch, order: bytes) -> None:
         """Gives a slot a batch."""
@@ -139,7 +144,9 @@ class Pool:
 
     def poll(self, wait: bool = True) -> list[Returned]:
         """Takes in the cluster's news, with `wait` after a moment, and returns the batches that are back."""
-        for event in self._link.receive(wait and not self._returned):
+        seconds = _PACED_POLL_SECONDS if self._pace.has_refused else POLL_SECONDS
+        self._pace.has_refused = False
+        for event in self._link.receive(seconds if wait and not self._returned else 0):
             if event.subject in self._slots:
                 self._hear(self._slots[event.subject], event)
             elif event.kind == relay.PONG:
@@ -154,10 +161,11 @@ class Pool:
         return returned
 
     def _open(self, workers: Iterable[Worker]) -> None:
-        """Asks for one more slot on each of these workers, as often as it is listed."""
-        by_key = {f"tilestereo-{uuid.uuid4().hex}": worker for worker in workers}
-        if not by_key:
+        """Asks for one more slot on each of the first of these workers, if the pace allows."""
+        chosen = list(itertools.islice(workers, _SLOTS_AT_ONCE))
+        if not (chosen and self._pace.allows(pace.SLOT_SECONDS * len(chosen))):
             return
+        by_key = {f"tilestereo-{uuid.uuid4().hex}": worker for worker in chosen}
         addresses = {key: worker.address for key, worker in by_key.items()}
         futures = self._link.submit(_slot_call(self._link.topic, self._stall), addresses)
         for (key, worker), future in zip(by_key.items(), futures, strict=True):

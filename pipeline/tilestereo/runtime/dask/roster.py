@@ -30,7 +30,7 @@ class Worker:
     name: str
     threads: int
     memory_limit: int | None  # Dask's, in bytes
-    status: Status = Status.UNCHECKED
+    status: Status = Status.REFUSED  # which counts for nothing, until the roster sets another
     since: float = 0  # when it was last taken for unchecked, by the link's clock
     memory: int = 0  # the bytes that its check has found it to have
     slots: list["Slot"] = field(default_factory=list)  # that hold a thread, or wait for one
@@ -64,7 +64,7 @@ class Roster:
     """Sets that are kept up to date, so that no batch costs a search. A dictionary is an ordered set here.
 
     Attributes:
-        threads: of the admitted workers.
+        threads: of the workers that are not refused.
         ailing: the workers that have a stuck thread, and are not refused.
         with_room: those that may get tasks, and have a thread without a slot.
         to_reach: those that are unchecked, and have no slot to be checked in.
@@ -93,7 +93,7 @@ class Roster:
 
     def set_status(self, worker: Worker, status: Status) -> None:
         """Says whether a worker may have tasks from now on."""
-        self.threads += worker.threads * ((status is Status.ADMITTED) - (worker.status is Status.ADMITTED))
+        self.threads += worker.threads * ((worker.status is Status.REFUSED) - (status is Status.REFUSED))
         worker.status = status
         self.sort_worker(worker)
 

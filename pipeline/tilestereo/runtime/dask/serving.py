@@ -37,7 +37,7 @@ _ECHO = "echo"
 
 _KEPT_FUNCTIONS = 16
 _POLL_SECONDS = 0.5
-_IDLE_SECONDS = 10  # after which it frees its thread, so that an adaptive cluster can shrink
+_IDLE_SECONDS = 30  # after which it frees its thread, so that an adaptive cluster can shrink
 _TURN_SECONDS = 5  # after which it makes way, between two batches, for other tasks of the worker
 _REPORTS_A_STALL = 5
 _LEAST_CPU_SHARE = 0.01  # a thread that gets less is only waiting

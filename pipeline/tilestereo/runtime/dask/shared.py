@@ -128,13 +128,13 @@ class SharedDaskExecutor(DaskExecutor):
     def _poll(self, wait: bool = True) -> list[Returned]:
         """Sends out checks and takes in their answers, besides the cluster's other news."""
         pool = self._pool
-        pool.open_for_checks()
-        while self._roster.to_check:
-            to = next(iter(self._roster.to_check))
+        while self._roster.to_check and pool.may_send():
+            slot = next(iter(self._roster.to_check))
             batch = self._batcher.suspect(self._check, stalls=0)
             self._checks.add(batch)
-            pool.send(to, batch, self._batcher.order(batch, to.functions))
-            pool.set_status(to.worker, Status.CHECKING)
+            pool.send(slot, batch, self._batcher.order(batch, slot.functions))
+            pool.set_status(slot.worker, Status.CHECKING)
+        pool.open_for_checks()
         returned = super()._poll(wait)
         for each in returned:
             if each.batch in self._checks:
