@@ -55,7 +55,7 @@ bench-empty: $(VENV)/.has-test
 	$(BIN)/python workflows/bench.py empty-ground
 
 bench-scale: $(VENV)/.has-test
-	$(BIN)/python workflows/bench.py scale object-storage cluster outputs
+	$(BIN)/python workflows/bench.py scale object-storage cluster frozen-worker outputs
 
 bench-gigapixel: $(VENV)/.has-test
 	$(BIN)/python workflows/bench.py gigapixel

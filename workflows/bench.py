@@ -32,6 +32,7 @@ SECTIONS = (
     "scale",
     "empty-ground",
     "cluster",
+    "frozen-worker",
     "object-storage",
     "gigapixel",
     "outputs",
@@ -47,6 +48,7 @@ SECTIONS = (
 # For the functions that are not in a module of their own name.
 _OTHER_MODULES = {
     "cluster": "cluster.busy",
+    "frozen-worker": "cluster.frozen",
     "gigapixel": "scale",
     "whole-processes": "speed",
     "surface-models": "dsm.accuracy",
@@ -60,6 +62,7 @@ _NEED_NO_DATA = {
     "kernel",
     "scale",
     "empty-ground",
+    "frozen-worker",
     "cluster",
     "object-storage",
     "gigapixel",

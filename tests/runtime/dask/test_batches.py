@@ -2,10 +2,12 @@
 
 import time
 from collections import deque
+from types import SimpleNamespace
 
 import pytest
 
 from support.clusters import numbered
+from tilestereo.runtime.dask import pace
 from tilestereo.runtime.dask.batches import Batcher
 from tilestereo.runtime.executor import Outcome, Task, run_batch
 
@@ -48,3 +50,12 @@ def test_interleaved_works_share_batches_which_shrink_towards_the_end():
 
 def test_a_batch_that_overruns_its_time_stops_short():
     assert len(run_batch(time.sleep, [0.02] * 50, seconds=0.01).results) == 1
+
+
+def test_the_pace_allows_a_burst_and_then_only_what_the_clock_has_added(monkeypatch):
+    clock = [100.0]
+    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    budget = pace.Pace()
+    for seconds, allowed in (0, 130), (0.05, 50), (3600, 130):
+        clock[0] += seconds
+        assert sum(budget.allows(pace.BATCH_SECONDS) for _ in range(1000)) == pytest.approx(allowed, abs=1)

@@ -137,3 +137,18 @@ def test_interleaved_works_all_get_their_own_results(in_process):
         results = list(executor.run(deque(tasks)))
     assert len(results) == len(tasks)
     assert dict(results) == {task: works.index(task.work) * task.number for task in tasks}
+
+
+def test_a_task_that_fails_is_tried_on_another_worker(in_process, tmp_path):
+    def task(number):
+        name = distributed.get_worker().name
+        (tmp_path / str(name)).touch()
+        wait_until(lambda: len(list(tmp_path.iterdir())) == 2)
+        if name == 0:
+            raise OSError("stale file handle")
+        return name
+
+    cluster, client = in_process
+    cluster.scale(2)
+    with borrowed(client, Progress(False), Waits()) as executor:
+        assert dict(executor.map(numbered(task), range(6))) == dict.fromkeys(range(6), 1)

@@ -1,18 +1,24 @@
 """Worker jobs in a queue that hides them. cluster/trials/slurm.sh tries the real SLURM."""
 
+import contextlib
 import os
 import signal
 import stat
 import sys
 from pathlib import Path
 
+import dask
 import pytest
 
 import support
+from support.clusters import numbered
 from support.processes import having, running, stop
+from support.servers import worker
 from tilestereo.errors import ClusterError
 from tilestereo.runtime.dask import slurm_jobs
+from tilestereo.runtime.dask.slurm import slurm_cluster
 from tilestereo.runtime.dask.slurm_jobs import Jobs
+from tilestereo.runtime.executor import Waits
 from tilestereo.runtime.progress import Progress
 
 
@@ -94,3 +100,28 @@ def test_the_next_driver_removes_a_killed_ones_key(queue, pair, tmp_path, monkey
         stop(child, signal.SIGTERM, whole_group=False)
     assert not list(tmp_path.glob(".tilestereo*"))
     assert numbers_in(queue) == [1]
+
+
+@pytest.mark.slow
+@pytest.mark.cluster
+def test_a_frozen_worker_is_restarted_within_its_job(queue, tmp_path, monkeypatch, capsys):
+    def task(number):
+        with contextlib.suppress(FileExistsError):
+            (tmp_path / "frozen").touch(exist_ok=False)
+            signal.raise_signal(signal.SIGSTOP)
+        return os.getpid()
+
+    monkeypatch.chdir(tmp_path)
+    job = {"cores": 1, "memory": "2GiB", "scheduler-options": {"host": "127.0.0.1"}}
+    settings = {f"jobqueue.slurm.{name}": value for name, value in job.items()}
+    with (
+        contextlib.ExitStack() as outliving,
+        dask.config.set(settings | {"distributed.comm.require-encryption": False}),
+        slurm_cluster(1, Progress(False), Waits(stall=2)) as executor,
+    ):
+        outliving.enter_context(worker(executor.client.scheduler.address, "job-1", "--nanny"))
+        ((_, restarted),) = executor.map(numbered(task), [0])
+        os.kill(restarted, signal.SIGSTOP)  # and the cluster closes all the same
+        outliving.callback(os.kill, restarted, signal.SIGKILL)
+    assert "job-1" in next(line for line in capsys.readouterr().err.splitlines() if "stuck" in line)
+    assert not numbers_in(queue)

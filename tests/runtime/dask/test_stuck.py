@@ -77,7 +77,6 @@ def test_a_stuck_worker_gets_no_work_and_writes_nothing_when_it_wakes(client, tm
     with worker(address, "sick") as sick, worker(address, "sound"):
         client.wait_for_workers(2)
         with borrowed(client, QUIET, Waits(stall=2)) as executor:
-            wait_until(lambda: executor.threads() == 2)
             for _ in range(2):
                 assert dict(executor.map(numbered(task), range(20))) == dict.fromkeys(range(20), "sound")
             if sicken is freeze:

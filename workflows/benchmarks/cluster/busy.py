@@ -69,7 +69,9 @@ def replayed(recording: Path, sides: Sequence[int], workers: int, slowness: floa
         hosts = []
         for first in range(0, workers, _WORKERS_A_PROCESS):
             words = sleepers.__name__, address, min(_WORKERS_A_PROCESS, workers - first), recording, slowness
-            host = servers.process(*words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=sleepers.ENVIRONMENT)
+            host = servers.process(
+                *words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=sleepers.ENVIRONMENT
+            )
             hosts.append(parts.enter_context(host))
         client = parts.enter_context(distributed.Client(address, set_as_default=False))
         client.wait_for_workers(workers, _START_SECONDS)
@@ -85,7 +87,9 @@ def replayed(recording: Path, sides: Sequence[int], workers: int, slowness: floa
             cpu = [after - before for before, after in zip(cpu_before, _cpu_seconds(*groups), strict=True)]
             runs.append(Replayed(side, workers, start, seconds, [], cpu))
         naps = [Nap(*nap) for host in hosts for nap in json.loads(host.communicate()[0])]
-    return [run._replace(naps=[nap for nap in naps if 0 <= nap.start - run.start <= run.seconds]) for run in runs]
+    return [
+        run._replace(naps=[nap for nap in naps if 0 <= nap.start - run.start <= run.seconds]) for run in runs
+    ]
 
 
 def _record(file: Path) -> None:

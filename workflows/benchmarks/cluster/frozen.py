@@ -19,7 +19,9 @@ from tilestereo.storage.store.store import Store
 _MEGAPIXELS = 16
 
 
-def _match_and_freeze(pair: jobs.Mosaic, store: Path, victim: Callable[[psutil.Popen], psutil.Process], *options: object) -> float:
+def _match_and_freeze(
+    pair: jobs.Mosaic, store: Path, victim: Callable[[psutil.Popen], psutil.Process], *options: object
+) -> float:
     """Returns the seconds of a match, whose `victim` is stopped once the first tile has been solved."""
     started = time.perf_counter()
     words = "tilestereo", "match", *pair, store, "--range", *jobs.TIMING_RANGE, *options

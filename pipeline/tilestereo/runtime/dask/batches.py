@@ -31,7 +31,7 @@ class Batch:
     numbers: dict[AnyWork, list[int]]  # by work, in the order of the queue
     seconds: float  # that they should take; infinite if that is unknown
     patience: float  # the seconds without progress after which they are given up
-    is_suspect: bool = False  # whether it is one task, which was running when its worker died or got stuck
+    is_suspect: bool = False  # whether it is one task, which has failed, or whose worker died or got stuck
     replaces_stuck: bool = False
 
     def tasks(self) -> list[Task]:

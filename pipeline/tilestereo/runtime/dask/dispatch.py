@@ -11,7 +11,7 @@ import dask
 from tilestereo.errors import RunError, TilestereoError
 from tilestereo.runtime.dask.batches import Batch, Batcher, ending_seconds
 from tilestereo.runtime.dask.pool import Fate, Pool, Returned
-from tilestereo.runtime.dask.roster import Slot
+from tilestereo.runtime.dask.roster import Slot, Worker
 from tilestereo.runtime.executor import Outcome, Task
 
 _RETRIES = 2  # of a task that raises an error
@@ -39,6 +39,7 @@ class Dispatcher:
         self._suspects: deque[Task] = deque()  # each goes alone, to show whether it is to blame
         self._running: set[Batch] = set()
         self._errors: Counter[Task] = Counter()
+        self._failed_on: dict[Task, Worker] = {}  # where each raised its last error
         self._deaths: Counter[Task] = Counter()
         self._stalls: Counter[Task] = Counter()
         self._first_stall: dict[Task, float] = {}
@@ -79,7 +80,7 @@ class Dispatcher:
             return
         self._running.remove(batch)
         if returned.fate is Fate.DONE:
-            yield from self._done(batch, returned.outcomes())
+            yield from self._done(returned)
         elif returned.fate is Fate.NOT_BEGUN:
             (self._suspects if batch.is_suspect else self._again).extend(batch.tasks())
         else:
@@ -113,13 +114,22 @@ class Dispatcher:
     def _place_suspects(self) -> None:
         """Gives suspects to idle slots, but never two to one worker, whose death would be blamed on both."""
         for slot in list(self._roster.idle) if self._suspects else ():
-            has_one = any(batch.is_suspect for each in slot.worker.slots for batch in each.batches)
-            if self._suspects and not has_one:
-                task = self._suspects.popleft()
+            worker = slot.worker
+            if any(batch.is_suspect for each in worker.slots for batch in each.batches):
+                continue
+            task = next((each for each in self._suspects if self._is_fair_trial(each, worker)), None)
+            if task:
+                self._suspects.remove(task)
                 self._send(slot, self._batcher.suspect(task, self._stalls[task]))
 
-    def _done(self, batch: Batch, outcomes: list[Outcome]) -> Iterator[tuple[Task, Any]]:
+    def _is_fair_trial(self, task: Task, worker: Worker) -> bool:
+        """Returns whether a worker may run a suspect: where it has just failed, only for lack of another."""
+        return self._failed_on.get(task) is not worker or not self._roster.has_other_than(worker)
+
+    def _done(self, returned: Returned) -> Iterator[tuple[Task, Any]]:
         """Yields a batch's results. It may have stopped short, at an error or because it took too long."""
+        batch = returned.batch
+        outcomes = returned.outcomes()
         outcomes += [Outcome([], 0)] * (len(batch.numbers) - len(outcomes))
         for (work, numbers), outcome in zip(batch.numbers.items(), outcomes, strict=True):
             self._batcher.note(work, outcome, batch)
@@ -128,11 +138,14 @@ class Dispatcher:
                 yield Task(work, number), result
             left_over = deque(Task(work, number) for number in numbers[len(outcome.results) :])
             if outcome.error:
-                self._errors[left_over[0]] += 1
-                if self._errors[left_over[0]] > _RETRIES:
-                    task = left_over.popleft()
+                task = left_over.popleft()
+                self._errors[task] += 1
+                self._failed_on[task] = returned.worker
+                if self._errors[task] > _RETRIES:
                     yield task, task.failed(outcome.error)
-            (self._suspects if batch.is_suspect else self._again).extend(left_over)
+                else:
+                    self._suspects.append(task)
+            self._again.extend(left_over)
 
     def _died(self, task: Task, batch: Batch) -> TilestereoError | None:
         """Counts a worker's death against a task that it ran, and returns an error if that was the last."""

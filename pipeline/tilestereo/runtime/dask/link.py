@@ -88,9 +88,13 @@ class Link:
 
     def restart(self, address: str) -> None:
         """Has a worker's nanny kill it and start another. One without a nanny is only sent away."""
-        restart = self._client.scheduler.restart_workers
-        options = {"wait_for_workers": False, "on_error": "return", "stimulus_id": self.topic}
-        self._client.loop.add_callback(restart, workers=[address], **options)
+
+        async def restart() -> None:
+            options = {"wait_for_workers": False, "on_error": "return", "stimulus_id": self.topic}
+            with contextlib.suppress(OSError, RuntimeError):  # the run has ended first
+                await self._client.scheduler.restart_workers(workers=[address], **options)
+
+        self._client.loop.add_callback(restart)
 
     def post(self, address: str, key: str, content: Any) -> None:
         """Keeps a message for a slot until the next `flush`."""

@@ -102,7 +102,9 @@ class Pool:
     def open_for(self, tasks: int) -> None:
         """Asks for some slots for so many waiting tasks, as far as workers have threads without one."""
         # Slots that are opening do not count, since their workers may be busy with others' tasks.
-        threads = (worker for worker in self.roster.with_room for _ in range(worker.threads - len(worker.slots)))
+        threads = (
+            worker for worker in self.roster.with_room for _ in range(worker.threads - len(worker.slots))
+        )
         self._open(itertools.islice(threads, tasks))
 
     def open_for_checks(self) -> None:

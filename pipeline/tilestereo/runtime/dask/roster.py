@@ -91,6 +91,10 @@ class Roster:
         admitted = (worker for worker in self.ailing if worker.status is Status.ADMITTED)
         return bool(self._healthy) or any(worker.stuck_threads < worker.threads for worker in admitted)
 
+    def has_other_than(self, worker: Worker) -> bool:
+        """Returns whether another worker is admitted, and not stuck."""
+        return any(other is not worker for other in self._healthy)
+
     def set_status(self, worker: Worker, status: Status) -> None:
         """Says whether a worker may have tasks from now on."""
         self.threads += worker.threads * ((worker.status is Status.REFUSED) - (status is Status.REFUSED))
