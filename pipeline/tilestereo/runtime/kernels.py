@@ -10,6 +10,7 @@ import os
 import pkgutil
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _COMPILER_BYTES = 800 * 2**20  # that one process takes
 _BYTES_BEFORE_COLLECTING = 550 * 2**20
+_POLL_SECONDS = 0.05
 _MOST_COMPILERS = 8  # the largest kernel alone takes about this share of the time
 
 _ready: set[tuple[str, ...]] = set()  # the lists of modules that this process has readied
@@ -76,12 +78,27 @@ def _compile_side_by_side(modules: Sequence[str], kernels: int) -> None:
     command = [sys.executable, "-P", "-m", __name__, *modules]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
     with contextlib.ExitStack() as started:
+        compilers = []
         for _ in range(count):
             process = subprocess.Popen(
                 command, env=environment, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL
             )
             started.enter_context(process)  # which waits for it
             started.push(lambda error, *_, process=process: process.kill() if error else None)
+            compilers.append(process)
+        for process in compilers:
+            _await(process)
+
+
+def _await(process: "subprocess.Popen[bytes]") -> None:
+    """Waits for a process. As long as that computes, this thread's task counts as making progress."""
+    last_seconds = 0.0
+    while process.poll() is None:
+        seconds = psutil.Process(process.pid).cpu_times().user
+        if seconds > last_seconds:
+            cancellation.checkpoint()
+        last_seconds = seconds
+        time.sleep(_POLL_SECONDS)
 
 
 def _compile_unclaimed(modules: Sequence[str]) -> None:

@@ -18,6 +18,7 @@ from support.command import call
 from support.servers import scheduler, wait_until, worker
 from support.stores import assert_same_bits, contents, stored
 from tilestereo import RunError
+from tilestereo.runtime import kernels
 from tilestereo.runtime.dask.local import local_cluster
 from tilestereo.runtime.dask.remote import borrowed, connected
 from tilestereo.runtime.executor import Waits
@@ -46,7 +47,7 @@ def test_the_only_local_worker_is_replaced_when_it_is_stuck_but_not_when_it_comp
             exec(SPIN)
         if number == 7:
             assert is_first(tmp_path / "long in a child")
-            subprocess.run([sys.executable, "-c", SPIN], check=True)
+            kernels._await(subprocess.Popen([sys.executable, "-c", SPIN]))  # as for a compiler
         return os.getpid()
 
     with local_cluster(1, 2**30, QUIET, IMPATIENT) as executor:

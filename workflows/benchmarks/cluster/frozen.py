@@ -57,13 +57,14 @@ def frozen_worker() -> str:
         jobs.match(jobs.mosaic(folder, 0.1), "--workers", 1)  # compiles the kernels
         pair = jobs.mosaic(folder, _MEGAPIXELS)
         alone = jobs.match(pair, "--workers", 1).seconds
+        wanted = np.asarray(Store(pair.store).checksums())
         seconds = {
             "local": _match_and_freeze(pair, folder / "local", _local_worker, "--workers", 2),
             "shared": _on_shared_cluster(pair, folder / "shared"),
         }
         for cluster, each in seconds.items():
-            checksums = [np.asarray(Store(store).checksums()) for store in (folder / cluster, pair.store)]
-            is_same = "yes" if np.array_equal(*checksums) else "no"
+            checksums = np.asarray(Store(folder / cluster).checksums())
+            is_same = "yes" if np.array_equal(checksums, wanted) else "no"
             rows.append([cluster, f"{each:.1f}", f"{each - alone:.1f}", is_same])
     return paragraphs(
         prose(f"""

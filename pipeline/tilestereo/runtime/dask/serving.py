@@ -3,7 +3,6 @@
 So Dask knows which threads are busy, and a batch still costs no future.
 """
 
-import contextlib
 import functools
 import pickle
 import queue
@@ -14,7 +13,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import distributed
-import psutil
 from tornado.ioloop import PeriodicCallback
 
 from tilestereo import cancellation
@@ -92,16 +90,11 @@ def _run_part(loader: _Loader, requests: bytes, seconds: float) -> tuple[Outcome
         return outcome, pickle.dumps(outcome)
 
 
-def _cpu_seconds(thread: int) -> float:
-    """Returns the CPU time of a thread, with that of this process's children, such as compilers."""
-    process = psutil.Process()
-    of_threads = {each.id: each.user_time + each.system_time for each in process.threads()}
-    seconds = of_threads.get(thread, time.process_time())  # on macOS, psutil has other ids
-    seconds += process.cpu_times().children_user  # of those that have ended
-    for child in process.children():
-        with contextlib.suppress(psutil.Error):
-            seconds += child.cpu_times().user
-    return seconds
+def _cpu_clock() -> Callable[[], float]:
+    """Returns a clock of the calling thread's CPU time, which other threads can read."""
+    if not hasattr(time, "pthread_getcpuclockid"):  # macOS and Windows
+        return time.process_time
+    return functools.partial(time.clock_gettime, time.pthread_getcpuclockid(threading.get_ident()))
 
 
 def _deliver(key: str, content: bytes | str) -> None:
@@ -115,9 +108,9 @@ class _Slot:
 
     def __init__(self, topic: str, stall: float) -> None:
         self._worker: Any = distributed.get_worker()
-        self.key: str = self._worker.get_current_task()
+        self.key = str(self._worker.get_current_task())
         self._task = self._worker.state.tasks[self.key]
-        self._thread = threading.get_native_id()
+        self._cpu_clock = _cpu_clock()
         self._topic = topic
         self._report_seconds = stall / _REPORTS_A_STALL
         self._orders: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
@@ -216,13 +209,12 @@ class _Slot:
 
     def _report_progress(self) -> None:
         """Tells the driver if a long batch has passed a checkpoint or has computed since the last look."""
-        last_look = time.time() - self._report_seconds
-        if (self._batch_start or last_look) >= last_look:
-            return
-        cpu_seconds = _cpu_seconds(self._thread)
+        cpu_seconds = self._cpu_clock()
         has_computed = cpu_seconds - self._last_cpu_seconds > _LEAST_CPU_SHARE * self._report_seconds
         self._last_cpu_seconds = cpu_seconds
-        if has_computed or self._last_checkpoint > last_look:
+        last_look = time.time() - self._report_seconds
+        is_long = (self._batch_start or last_look) < last_look
+        if is_long and (has_computed or self._last_checkpoint > last_look):
             self._tell(ALIVE)
 
     def _tell(self, kind: str, content: Any = None) -> None:
