@@ -161,6 +161,12 @@ def test_decoded_pixels_come_back_bit_for_bit_from_the_narrowest_type(values, ke
     assert round(size / pixels.size) == kept_bytes
 
 
+@pytest.mark.parametrize("dtype", [np.longdouble, np.float16, ">u2", np.int64])
+def test_any_type_of_number_gives_the_same_copy(dtype, grey):
+    part = grey[:200, :900]
+    assert ingested(as_image(part.astype(dtype), "left")) == ingested(as_image(part, "left"))
+
+
 def test_the_driver_asks_for_the_runs_that_a_part_has_not_told_of():
     pixels = np.random.default_rng(0).integers(1, 255, (3100, 2100)).astype(np.uint8)
     pixels[:1024] = 0  # ends at the border between two parts

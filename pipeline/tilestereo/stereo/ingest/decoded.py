@@ -32,8 +32,8 @@ _WORKING_PLANES = 4  # of a chunk, while it is narrowed or read
 
 
 def _bits(values: Array) -> Array:
-    """Returns numbers as integers that are equal only if every bit is."""
-    return values.view(f"u{values.itemsize}")
+    """Returns a view of numbers in a type whose values are equal only if every bit is."""
+    return values.view(f"{'u' if values.itemsize <= np.uint64().itemsize else 'V'}{values.itemsize}")
 
 
 def _in_steps(values: Array, dtype: type, step: float) -> Array | None:

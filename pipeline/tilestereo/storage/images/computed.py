@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -54,6 +55,10 @@ class ComputedOnce:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
+    def __reduce__(self) -> tuple[type, tuple[Any]]:
+        """Lets a copy start afresh, since the file is this process's own."""
+        return ComputedOnce, (self._array,)
+
     def __getitem__(self, window: _Window) -> Array:
         """Returns a window, given slices without a step, with a NumPy mask if the chunks have any."""
         spans = itertools.zip_longest(window, self._array.shape, fillvalue=slice(None))
@@ -83,6 +88,6 @@ class ComputedOnce:
 
     def _appended(self, plane: Array) -> RawArray:
         """Adds an array to the file."""
-        start = self._file.seek(0, 2)
+        start = self._file.seek(0, os.SEEK_END)
         self._file.write(np.ascontiguousarray(plane).data)
         return RawArray(self._file, plane.shape, plane.dtype, start)
