@@ -20,6 +20,8 @@ from tilestereo.storage.store.sink import MemoryStore
 
 OnTask = Callable[[AnyStage, int], None]  # is told of each tile that a stage has finished
 
+_MOST_LOADS = 32  # workers that are asked whether they have the kernels; the others load them on first use
+
 
 @dataclass(frozen=True)
 class Scheduler:
@@ -62,7 +64,7 @@ class Scheduler:
             )
             return all(dict(self.executor.map(work, range(tasks))).values())
 
-        if modules and not all_ready(may_compile=False, tasks=self.executor.threads()):
+        if modules and not all_ready(may_compile=False, tasks=min(self.executor.threads(), _MOST_LOADS)):
             self.progress.say("compiling the kernels, once for this machine", always=True)
             all_ready(may_compile=True, tasks=1)
 

@@ -146,8 +146,10 @@ def cluster() -> str:
             `dask scheduler` and real Dask workers, {_WORKERS_A_PROCESS} to a process. Each task gets its real
             request, sleeps for the CPU time that such a task took in a real match of {replay.SMALL_SIDE:,} px
             a side, and returns that task's result. So storage is free, and the scene is the small one
-            repeated. The driver, the scheduler and all the workers share this machine's cores. "Busy" is the
-            tasks' time as a share of the wall time of all the workers.
+            repeated. The driver, the scheduler and all the workers share this machine's cores, so the
+            workers' own monitors are off, and each process is checked only once. "Busy" is the tasks' time as
+            a share of the wall time of all the workers. In `workflows`, `python -m benchmarks.cluster.busy
+            SIDE WORKERS --recording FILE` makes one run, and shows when each stage ran.
         """),
         _summary(runs),
     )

@@ -58,7 +58,8 @@ async def _serve(address: str, workers: int) -> None:
             )
             for _ in range(min(_STARTS_AT_ONCE, workers - first))
         ]
-        await asyncio.gather(*starting)
+        for worker in await asyncio.gather(*starting):
+            worker.periodic_callbacks["find-missing"].stop()  # a monitor too
     gc.freeze()  # a collection would stop all the workers at once
     await asyncio.to_thread(sys.stdin.read)
 
@@ -69,11 +70,15 @@ def main(address: str, workers: int, recording: Path, slowness: float) -> None:
     method_digest()  # which real workers would work out side by side
     naps = []
 
+    @functools.cache  # real workers would be checked side by side
+    def check(function: Function, request: Any) -> Outcome:
+        return run_batch(function, [request])
+
     def sleep(function: Function, requests: Sequence[Any], limit: float) -> Outcome:
         started = time.time()
         kind = kind_of(function)
         if "worker_checks" in kind:
-            return run_batch(function, requests, limit)
+            return check(function, *requests)
         results = []
         seconds = 0.0
         for request in requests:

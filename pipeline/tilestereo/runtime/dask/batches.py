@@ -3,6 +3,7 @@
 import itertools
 import math
 import pickle
+import time
 import weakref
 from collections import deque
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ _OVERHEAD_SHARE = 0.5  # of the pace, that batches may take while the queue is l
 _USUAL_SECONDS = 1.0  # of a batch while the queue is long, unless that share asks for more
 _BATCHES_A_THREAD = 2  # into which a short queue is cut, so that all threads finish together
 _OVERRUN = 2  # times its planned seconds, after which a worker hands the rest of a batch back
+_TRIALS = 32  # tasks of unknown time that go out before the others wait for the first answer
+_TRIAL_SECONDS = 0.1  # at most
 _MEMORY = 0.9  # the weight that earlier batches keep in a work's mean time
 
 
@@ -48,6 +51,8 @@ class _Known:
     patience: float
     task_seconds: float = math.inf  # the recent mean
     weight: float = 0  # of that mean, in tasks
+    trials: int = 0  # tasks that have been taken while that was unknown
+    first_trial: float = 0
 
 
 class Batcher:
@@ -85,11 +90,20 @@ class Batcher:
             {task.work: [task.number]}, math.inf, patience, is_suspect=True, replaces_stuck=stalls > 0
         )
 
+    def awaits_time(self, work: AnyWork) -> bool:
+        """Returns whether a work's next tasks should wait a moment, since they may prove very short."""
+        known = self._of(work)
+        is_recent = time.monotonic() - known.first_trial < _TRIAL_SECONDS
+        return not known.weight and known.trials >= _TRIALS and is_recent
+
     def take(self, ready: deque[Task], threads: int) -> Batch:
         """Takes a batch from the left of the queue. A task whose time is unknown goes alone."""
         batch = self.single(ready.popleft())
         (work,) = batch.numbers
         known = self._of(work)
+        if not known.weight:
+            known.trials += 1
+            known.first_trial = known.first_trial or time.monotonic()
         wanted = _batch_seconds(known.task_seconds * (len(ready) + 1), threads)
         numbers = batch.numbers[work]
         while ready:

@@ -10,6 +10,8 @@ import dask
 
 from tilestereo.errors import RunError, TilestereoError
 from tilestereo.runtime.dask.batches import Batch, Batcher, ending_seconds
+from tilestereo.runtime.dask.link import POLL_SECONDS
+from tilestereo.runtime.dask.pace import RETRY_SECONDS
 from tilestereo.runtime.dask.pool import Fate, Pool, Returned
 from tilestereo.runtime.dask.roster import Slot, Worker
 from tilestereo.runtime.executor import Outcome, Task
@@ -59,19 +61,19 @@ class Dispatcher:
         busy = len(self._roster.busy)
         return busy + min(self.waiting, max(1, busy, math.ceil(self._backlog() / _BACKLOG_SECONDS)))
 
-    def feed(self) -> bool:
-        """Gives batches to some slots that have room, and returns whether there may be more to give."""
+    def feed(self) -> float:
+        """Gives batches to some slots that have room, and returns the seconds until it may have more."""
         self._place_suspects()
         for _ in range(_BATCHES_AT_ONCE):
             tasks = self._again or self._ready
             slot = self._next_slot() if tasks else None
             if slot is None:
                 self._pool.open_for(self.waiting)
-                return False
-            if not self._pool.may_send():
-                return False
+                return RETRY_SECONDS if tasks and self._roster.with_room else POLL_SECONDS
+            if self._batcher.awaits_time(tasks[0].work) or not self._pool.may_send():
+                return RETRY_SECONDS
             self._send(slot, self._batcher.take(tasks, self._roster.threads))
-        return True
+        return 0
 
     def results(self, returned: Returned) -> Iterator[tuple[Task, Any]]:
         """Yields the tasks of a batch that have a result, each with it, and queues the others again."""

@@ -13,7 +13,7 @@ import distributed
 from tilestereo.errors import ClusterError, TilestereoError
 from tilestereo.runtime.dask.batches import Batch, Batcher
 from tilestereo.runtime.dask.dispatch import Dispatcher
-from tilestereo.runtime.dask.link import Link
+from tilestereo.runtime.dask.link import POLL_SECONDS, Link
 from tilestereo.runtime.dask.pool import Pool, Returned
 from tilestereo.runtime.dask.roster import Status, Worker
 from tilestereo.runtime.executor import Executor, Task, Waits
@@ -57,9 +57,9 @@ class DaskExecutor(Executor):
         seconds_before = self.seconds
         try:
             while not dispatcher.has_ended:
-                has_more = dispatcher.feed()
+                pause = dispatcher.feed()
                 self._want(dispatcher.wanted_threads())
-                for returned in self._poll(wait=not has_more):
+                for returned in self._poll(pause):
                     yield from dispatcher.results(returned)
                 self.seconds = seconds_before + dispatcher.seconds
         except TilestereoError:
@@ -93,9 +93,9 @@ class DaskExecutor(Executor):
     def _bear_lack(self, seconds: float) -> None:
         """Is called again and again while no worker can work, and raises ClusterError to end the wait."""
 
-    def _poll(self, wait: bool = True) -> list[Returned]:
-        """Takes in the cluster's news, and returns the batches that have come back."""
-        returned = self._pool.poll(wait)
+    def _poll(self, seconds: float) -> list[Returned]:
+        """Waits up to `seconds` for the cluster's news, and returns the batches that have come back."""
+        returned = self._pool.poll(seconds)
         if self._roster.has_worker:
             self._lacking_since = None
         elif self._link.now:  # by the first answer, the scheduler has named its workers
@@ -106,10 +106,10 @@ class DaskExecutor(Executor):
 
     def _await(self, condition: Callable[[], bool]) -> None:
         """Follows the cluster until a condition holds."""
-        self._poll(wait=False)
+        self._poll(0)
         while not (self._link.now and condition()):
             self._want(1)
-            self._poll()
+            self._poll(POLL_SECONDS)
 
     def _want(self, threads: int) -> None:
         """Has an adaptive cluster provide so many threads that are not stuck."""
@@ -126,4 +126,4 @@ class DaskExecutor(Executor):
         deadline = time.monotonic() + _DRAIN_SECONDS
         with contextlib.suppress(ClusterError):
             while time.monotonic() < deadline and not all(map(self._pool.has_ended, busy)):
-                self._pool.poll()
+                self._pool.poll(POLL_SECONDS)

@@ -8,19 +8,15 @@ import time
 
 BATCH_SECONDS = 0.001  # that are allowed for a batch and its answer, in the driver and in the scheduler
 SLOT_SECONDS = 4 * BATCH_SECONDS  # likewise for a slot's future
+RETRY_SECONDS = 0.01  # after which to try again what has been held back
 
 _MOST_SAVED_SECONDS = 0.13  # so that a small cluster is never held back
 
 
 class Pace:
-    """A budget of seconds, which grows with the clock.
-
-    Attributes:
-        has_refused: whether something is waiting for it. The reader resets this.
-    """
+    """A budget of seconds, which grows with the clock."""
 
     def __init__(self) -> None:
-        self.has_refused = False
         self._spent_until = time.monotonic() - _MOST_SAVED_SECONDS
 
     def allows(self, seconds: float) -> bool:
@@ -28,7 +24,6 @@ class Pace:
         now = time.monotonic()
         spent_until = max(self._spent_until, now - _MOST_SAVED_SECONDS) + seconds
         if spent_until > now:
-            self.has_refused = True
             return False
         self._spent_until = spent_until
         return True

@@ -13,12 +13,11 @@ from tilestereo.identity import VERSION
 from tilestereo.runtime.dask import pace, relay, serving
 from tilestereo.runtime.dask.batches import Batch
 from tilestereo.runtime.dask.calls import Call
-from tilestereo.runtime.dask.link import POLL_SECONDS, Event, Link
+from tilestereo.runtime.dask.link import Event, Link
 from tilestereo.runtime.dask.roster import Roster, Slot, Status, Worker
 from tilestereo.runtime.executor import Outcome
 
 _SLOTS_AT_ONCE = 16  # each submission costs the scheduler as much as several futures
-_PACED_POLL_SECONDS = 0.01
 
 
 class Fate(enum.Enum):
@@ -144,11 +143,9 @@ class Pool:
             self._link.post(slot.worker.address, slot.key, serving.CLOSE)
             slot.future.release()
 
-    def poll(self, wait: bool = True) -> list[Returned]:
-        """Takes in the cluster's news, with `wait` after a moment, and returns the batches that are back."""
-        seconds = _PACED_POLL_SECONDS if self._pace.has_refused else POLL_SECONDS
-        self._pace.has_refused = False
-        for event in self._link.receive(seconds if wait and not self._returned else 0):
+    def poll(self, seconds: float) -> list[Returned]:
+        """Waits up to `seconds` for the cluster's news, and returns the batches that have come back."""
+        for event in self._link.receive(0 if self._returned else seconds):
             if event.subject in self._slots:
                 self._hear(self._slots[event.subject], event)
             elif event.kind == relay.PONG:

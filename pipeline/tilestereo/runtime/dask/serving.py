@@ -34,7 +34,7 @@ CLOSE = "close"
 _ECHO = "echo"
 
 _KEPT_FUNCTIONS = 16
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 1
 _IDLE_SECONDS = 30  # after which it frees its thread, so that an adaptive cluster can shrink
 _TURN_SECONDS = 5  # after which it makes way, between two batches, for other tasks of the worker
 _REPORTS_A_STALL = 5

@@ -10,6 +10,7 @@ import distributed
 from tilestereo.errors import ClusterError
 from tilestereo.runtime.dask.batches import Batch
 from tilestereo.runtime.dask.executor import DaskExecutor
+from tilestereo.runtime.dask.pace import RETRY_SECONDS
 from tilestereo.runtime.dask.pool import Fate, Returned
 from tilestereo.runtime.dask.roster import Status, Worker
 from tilestereo.runtime.dask.worker_checks import Expectation, check_task
@@ -125,7 +126,7 @@ class SharedDaskExecutor(DaskExecutor):
             if not each.stuck_threads
         )
 
-    def _poll(self, wait: bool = True) -> list[Returned]:
+    def _poll(self, seconds: float) -> list[Returned]:
         """Sends out checks and takes in their answers, besides the cluster's other news."""
         pool = self._pool
         while self._roster.to_check and pool.may_send():
@@ -135,7 +136,9 @@ class SharedDaskExecutor(DaskExecutor):
             pool.send(slot, batch, self._batcher.order(batch, slot.functions))
             pool.set_status(slot.worker, Status.CHECKING)
         pool.open_for_checks()
-        returned = super()._poll(wait)
+        if self._roster.to_check or self._roster.to_reach:
+            seconds = min(seconds, RETRY_SECONDS)
+        returned = super()._poll(seconds)
         for each in returned:
             if each.batch in self._checks:
                 self._checks.remove(each.batch)
