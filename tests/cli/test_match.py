@@ -144,7 +144,7 @@ def here(tmp_path, monkeypatch):
         ("l.png r.png new/out --range 0 9 --preset best", "'best' for preset"),
         ("l.png r.png new/out --range 0 9 --memory 100MiB", "needs at least --memory 4"),
         ("l.png r.png new/out --range 0 9 --scratch gone", "scratch folder gone does not exist"),
-        ("l.png r.png https://127.0.0.1/out --range 0 9", "only s3://"),
+        ("l.png r.png https://127.0.0.1/out --range 0 9", "can only be read"),
         ("l.png r.png new/out --range 0 9 --memory 2", "with its unit"),
         ("l.png r.png out.tif --range 0 9", "export makes image files"),
         ("l.png r.png l.png/out --range 0 9", "cannot write a store"),

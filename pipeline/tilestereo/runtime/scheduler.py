@@ -21,6 +21,9 @@ from tilestereo.storage.store.sink import MemoryStore
 OnTask = Callable[[AnyStage, int], None]  # is told of each tile that a stage has finished
 
 _MOST_LOADS = 32  # workers that are asked whether they have the kernels; the others load them on first use
+# A large phase's tasks are looked at little by little, so that no worker waits for the last of them.
+_TASKS_AT_ONCE = 8192
+_TASKS_FOR_EACH_RESULT = 16
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Scheduler:
         queue = _ReadyQueue(stages, storage, self.progress, self.on_task)
         try:
             queue.start_stages()
-            while queue.for_driver or queue.for_workers:
+            while queue.has_ready_tasks():
                 if queue.for_driver:
                     results = SerialExecutor().run(queue.for_driver)
                 else:
@@ -97,6 +100,7 @@ class _ReadyQueue:
         self._states = {stage: _StageState(stage) for stage in stages}
         self._running: dict[Work[Any, Any], tuple[_StageState, Phase]] = {}
         self._meters: dict[str, Meter] = {}
+        self._unseen: deque[Iterator[Task]] = deque()  # of each phase: those neither queued nor parked yet
 
     def start_stages(self) -> None:
         """Starts every stage whose predecessors have ended."""
@@ -104,6 +108,12 @@ class _ReadyQueue:
             if state.phases is None and all(self._state_of(other).has_ended for other in state.stage.after):
                 state.phases = state.stage.phases(self._storage.within(state.stage.folder))
                 self._next_phase(state)
+
+    def has_ready_tasks(self) -> bool:
+        """Looks at further tasks if none is queued, and returns whether one is then."""
+        while self._unseen and not (self.for_driver or self.for_workers):
+            self._look_at(_TASKS_AT_ONCE)
+        return bool(self.for_driver or self.for_workers)
 
     def finish(self, task: Task, result: Any) -> None:
         """Hands a task's result to its stage, and queues whatever may start now."""
@@ -121,6 +131,7 @@ class _ReadyQueue:
         if not state.unfinished:
             del self._running[task.work]
             self._next_phase(state)
+        self._look_at(_TASKS_FOR_EACH_RESULT if self.for_workers else _TASKS_AT_ONCE)
 
     def check_all_ended(self) -> None:
         """Raises ValueError if a stage could never run."""
@@ -158,8 +169,17 @@ class _ReadyQueue:
     def _add_tasks(self, state: _StageState, phase: Phase, numbers: Sequence[int]) -> None:
         """Adds tasks to a stage's running phase."""
         state.unfinished.update(numbers)
-        for number in numbers:
-            self._queue_or_park(Task(phase.work, number))
+        self._unseen.append(Task(phase.work, number) for number in numbers)
+
+    def _look_at(self, most: int) -> None:
+        """Queues or parks further tasks. Phases take turns, so that they go down the image together."""
+        for _ in range(most):
+            if not self._unseen:
+                return
+            tasks = self._unseen.popleft()
+            if task := next(tasks, None):
+                self._unseen.append(tasks)
+                self._queue_or_park(task)
 
     def _wake(self, state: _StageState, tile: int | None) -> None:
         """Looks again at the tasks that were parked on a tile."""

@@ -26,7 +26,8 @@ from benchmarks.cluster.sleepers import Nap
 from benchmarks.report import paragraphs, prose, table
 from tilestereo.storage.images.gdal import gdal_session
 
-_SIDES = {50: [40_000], 200: [40_000, 100_000], 1000: [40_000, 200_000]}  # px, by the number of workers
+# In px, by the number of workers.
+_SIDES = {50: [40_000], 200: [40_000, 100_000], 750: [200_000], 1000: [40_000, 200_000]}
 _WORKERS_A_PROCESS = 125
 _START_SECONDS = 600
 _SETTLING_SECONDS = 2  # in which the workers end their start, or the slots of the run before
