@@ -89,3 +89,17 @@ def test_masks_may_be_arrays():
     np.testing.assert_array_equal(in_settings.disparity, expected)
     with pytest.raises(tilestereo.InputError, match="is 200 x 119 px, but left is 200 x 120"):
         tilestereo.match(*PAIR, left_mask=mask[1:])
+
+
+@pytest.mark.parametrize(("axis", "lines"), [("y", "rows"), ("x", "columns")])
+def test_a_mask_or_truth_in_the_other_order_is_refused(axis, lines):
+    left = on_map(PAIR[0])
+    ones = on_map(np.ones(left.shape, np.float32))
+    mirrored = ones.isel({axis: slice(None, None, -1)})
+    result = tilestereo.match(left, PAIR[1], left_mask=ones, **FAST)
+    tilestereo.evaluate(result, ones, ones)
+    with pytest.raises(tilestereo.InputError, match=f"the {lines} of the mask array run the other way"):
+        tilestereo.match(left, PAIR[1], left_mask=mirrored, **FAST)
+    for truth, mask in (mirrored, ones), (ones, mirrored):
+        with pytest.raises(tilestereo.InputError, match=f"the {lines} of .* run the other way"):
+            tilestereo.evaluate(result, truth, mask)

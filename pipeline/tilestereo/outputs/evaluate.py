@@ -16,6 +16,7 @@ from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.workers import Workers
 from tilestereo.storage.arrays import is_array
+from tilestereo.storage.images.masks import require_same_order
 from tilestereo.storage.images.opening import as_image, is_same_file
 from tilestereo.storage.images.raster import Image
 from tilestereo.storage.images.truth import DisparityMap, as_mask, as_truth, require_shape
@@ -54,6 +55,9 @@ def truth_of_match(reader: StoreReader, truth: Any, mask: Any, divisor: float | 
             raise InputError(f"{truth} is the {view} image of this store, not its ground truth")
     disparities = DisparityMap(truth, divisor=divisor)
     mask_image: Image | None = None if mask is None else as_image(mask, "mask")
+    for given in disparities.image, mask_image:
+        if given and given.georeference:
+            require_same_order(given, given.name, reader.georeference(), str(reader.path))
     if reader.grid.shape != reader.left_shape:  # the store is of a window
         if disparities.image.shape == reader.left_shape:
             disparities = disparities.cropped(reader.window)

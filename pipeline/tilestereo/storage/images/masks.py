@@ -13,8 +13,10 @@ from tilestereo.storage.images.raster import Image, Reader, shape_text
 from tilestereo.storage.images.sampling import sample_strips
 from tilestereo.storage.images.views import View
 from tilestereo.storage.probes import VisibilityProbe
+from tilestereo.storage.store.georeference import Georeference
 
 _LEAST_KEPT = 0.1  # share of an image below which its mask is warned of
+_SAME_STEP = 0.01  # share of a pixel by which two grids' steps may differ
 
 
 def _is_hidden(mask: Array) -> Array:
@@ -33,6 +35,25 @@ def inversion_warning(mask: Image, view: str) -> str | None:
     return f"the mask {mask.name} leaves {share} of {view}: is it inverted? 0 means no data"
 
 
+def require_same_order(raster: Image, name: str, place: Georeference | None, owner: str) -> None:
+    """Raises InputError if a raster's rows or columns run the other way on the map than its owner's.
+
+    Masks and truth are taken pixel by pixel, so such a one would be mirrored. Messages call it `name`.
+    """
+    own = raster.georeference
+    if not (own and place and all(each.crs and not each.transform.is_identity for each in (own, place))):
+        return
+    for axis, lines in enumerate(["columns", "rows"]):
+        step = np.array(own.transform.column_vectors[axis])
+        if np.allclose(
+            -step, place.transform.column_vectors[axis], rtol=0, atol=_SAME_STEP * np.hypot(*step)
+        ):
+            raise InputError(
+                f"the {lines} of {name} run the other way on the map than those of {owner}: "
+                "reverse them, as with sortby in xarray"
+            )
+
+
 class Masked(View[Image]):
     """An image that has no data wherever a mask is 0 or transparent."""
 
@@ -42,6 +63,7 @@ class Masked(View[Image]):
                 f"the mask {mask.name} is {shape_text(mask.shape)} px, "
                 f"but {image.name} is {shape_text(image.shape)}"
             )
+        require_same_order(mask, f"the mask {mask.name}", image.georeference, image.name)
         super().__init__(image)
         self._mask = mask
         # Both are read in the wider unit, which is that of whichever is stored in whole rows.
