@@ -148,6 +148,7 @@ def without(*names):
         (without("M2", "D2"), "describes one camera"),
         (without("T"), "needs R and T"),
         (without("D2"), "the distortion of 1 of 2 cameras"),
+        (without("D1", "D2") | {"lens1": ARRAYS["D1"], "lens2": ARRAYS["D2"]}, "lens1 looks like a lens's"),
         (ARRAYS | {"T": np.zeros(3)}, "gives no baseline"),
         (ARRAYS | {"T": np.array([0, 0, 0.1])}, "in front of the other"),
         (ARRAYS | {"R": 2 * np.eye(3)}, "r holds no rotation"),
@@ -165,6 +166,12 @@ def without(*names):
 def test_what_is_refused(arrays, cause):
     with pytest.raises(InputError, match=cause):
         readings(arrays)
+
+
+def test_lenses_need_no_distortion():
+    regions = {"roi1": [0, 0, 400, 290], "roi2": [3, 1, 400, 290]}
+    first = readings(without("D1", "D2") | regions)[0][0]
+    assert not any(first.rectification.views["left"].lens.distortion)
 
 
 def test_a_file_that_was_pasted_from_a_page_or_is_empty(tmp_path):

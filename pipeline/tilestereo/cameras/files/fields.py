@@ -1,5 +1,6 @@
 """Finds what each key of a calibration means, and which camera it belongs to."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -45,6 +46,7 @@ _SIDES = {"left": 0, "l": 0, "right": 1, "r": 1}
 # Short keys with so few numbers mean something else: a lens's k1 or p2, or the letters in a note.
 _FEWEST_NUMBERS = 2
 _STRICT = ("matrix", "distortion", "rotation", "translation", "projection")  # a wrong count is an error
+_COEFFICIENT_COUNTS = (4, 5, 8, 14)  # of a distortion; 12 numbers are more often a pose
 
 
 class Field(NamedTuple):
@@ -86,6 +88,16 @@ def _field_of(source: str, entry: RawEntry) -> Field | None:
         choices = " or ".join(map(str, _SPELLINGS[strict[0]].counts))
         raise InputError(f"{place} needs {choices} numbers, with decimal points, but has {count}")
     return None
+
+
+def unnamed_distortions(source: str, entries: Iterable[RawEntry]) -> Iterator[str]:
+    """Yields the places of unknown keys whose numbers may be a lens's distortion. Whole ones are a region."""
+    for entry in entries:
+        count = len(entry.tokens)
+        if count in _COEFFICIENT_COUNTS and not _field_of(source, entry):
+            with contextlib.suppress(InputError):
+                if any(number % 1 for number in numbers_of(source, entry.tokens, count)):
+                    yield entry.place(source)
 
 
 def fields_of(source: str, entries: Iterable[RawEntry]) -> Iterator[Field]:

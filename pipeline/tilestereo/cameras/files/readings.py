@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from tilestereo.cameras.files.fields import fields_of
+from tilestereo.cameras.files.fields import fields_of, unnamed_distortions
 from tilestereo.cameras.files.rigs import Description
 from tilestereo.cameras.lens import Lens, as_matrix
 from tilestereo.cameras.opencv import opencv
@@ -90,6 +90,20 @@ class CalibrationFiles:
             if not self._rectified_cameras(grey_cameras=False):
                 raise
             self._raw = Description(self.name, [])
+        if not any(field.kind == "distortion" for field in fields):
+            self._refuse_unnamed_distortions()
+
+    def _refuse_unnamed_distortions(self) -> None:
+        """Raises InputError if each raw camera seems to have a distortion under an unknown key.
+
+        Its lens would be taken for a perfect one, which the images often do not show to be wrong.
+        """
+        places = [place for name, entries in self._entries for place in unnamed_distortions(name, entries)]
+        if 0 < self._raw.count <= len(places):
+            raise InputError(
+                f"{places[0]} looks like a lens's distortion, but its key is unknown: "
+                "call the distortions D1 and D2, and make them zeros if the lenses have none"
+            )
 
     def _rectified_cameras(self, grey_cameras: bool) -> Calibration | None:
         """Returns the rectified cameras. Only beside raw ones may they be missing."""
