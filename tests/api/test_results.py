@@ -149,3 +149,10 @@ def test_a_surface_model_opens_with_its_map(small_site, small_model, tmp_path):
         known = np.isfinite(small_model.height)
         expected = np.column_stack([values[known] for values in (*centres(small_model), small_model.height)])
         np.testing.assert_allclose(model.points(mask_flags="none"), expected, rtol=0, atol=1e-6)
+
+
+def test_a_result_whose_store_was_replaced_says_so(tmp_path):
+    earlier = tilestereo.match(*PAIR, tmp_path / "out", **FAST)
+    tilestereo.match(*plane(*PAIR[0].shape, 5), tmp_path / "out", overwrite=True, **FAST)
+    with pytest.raises(tilestereo.InputError, match="has been replaced since it was opened"):
+        np.asarray(earlier.disparity)

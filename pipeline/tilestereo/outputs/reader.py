@@ -126,6 +126,9 @@ class StoreReader:
         core = self.grid.core(chunk)
         values = self._store.read(name, core.slices, self._checksums[chunk, self.layer_names.index(name)])
         if values is None:
+            checksums = self._store.checksums()
+            if checksums is not None and not np.array_equal(checksums, self._checksums):
+                raise InputError(f"{self.path} has been replaced since it was opened: open it again")
             raise self._damage_error(f"the {name} chunk at {core}")
         return values
 
