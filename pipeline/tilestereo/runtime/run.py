@@ -281,7 +281,6 @@ class _Attempt(Generic[P]):
         """
         folder = self._scratch(store, plan)
         _, projection = self.planner.pipeline.fit(plan, self.planner.budget())
-
         is_brief = self.planner.is_brief(plan) and self.scratch_dir is None and not resumes
 
         def storage(is_resumed: bool) -> Storage:

@@ -48,6 +48,7 @@ class RunScratch:
 
     def __init__(self) -> None:
         self._in_memory = MemoryScratch()
+        self._has_files = False
         self._attempt = uuid.uuid4().hex
 
     def open(
@@ -62,10 +63,12 @@ class RunScratch:
         """Returns the data in a folder, for stages with this projection. See `FolderScratch` for the rest.
 
         That of a run which `is_brief`, one tile in this process, stays in memory if it fits: files would take
-        a third of its time, and a resumed run would find little in them.
+        a third of its time, and a resumed run would find little in them. Once in files, it stays there.
         """
-        if is_brief and projection.memory() + projection.scratch_bytes <= budget.memory:
+        fits = projection.memory() + projection.scratch_bytes <= budget.memory
+        if is_brief and fits and not self._has_files:
             return self._in_memory
+        self._has_files = True
         if isinstance(folder, Path):
             scratch = FolderScratch(folder, before_change, is_resumed)
         else:
