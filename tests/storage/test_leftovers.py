@@ -8,6 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 import filelock
+import psutil
 import pytest
 
 import tilestereo
@@ -45,6 +46,16 @@ def test_a_folder_in_use_stays_and_so_does_another_hosts_until_it_is_silent(tmp_
         with temporary_folder(tmp_path):
             assert not in_use.exists()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_in_use_stays_when_a_container_of_the_same_name_cannot_see_its_process(tmp_path):
+    with (
+        temporary_folder(tmp_path) as in_use,
+        mock.patch("os.readlink", return_value="pid:[1]"),
+        mock.patch("psutil.Process", side_effect=psutil.NoSuchProcess(os.getpid())),
+        temporary_folder(tmp_path),
+    ):
+        assert in_use.exists()
 
 
 CALL = """

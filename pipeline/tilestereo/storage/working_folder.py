@@ -39,6 +39,14 @@ def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:8]
 
 
+def _host() -> str:
+    """Returns a stand-in for this host. A container with process numbers of its own counts as another."""
+    namespace = ""
+    with contextlib.suppress(OSError):  # only Linux has them
+        namespace = Path("/proc/self/ns/pid").readlink().name
+    return _digest(socket.gethostname() + namespace)
+
+
 def _has_ended(process_id: int, alive_at: int) -> bool:
     """Returns whether the process that had this number at this time is gone."""
     try:
@@ -63,7 +71,7 @@ def _is_abandoned(folder: Location, file: Location) -> bool:
     name = _NAME.fullmatch(folder.name)
     if not name:
         return False
-    if name["host"] == _digest(socket.gethostname()):
+    if name["host"] == _host():
         return _has_ended(int(name["process"]), int(name["time"]))
     return name["file"] == _digest(file.name) or _is_silent(folder)
 
@@ -98,7 +106,7 @@ def working_folder(file: Location, mode: int = 0o777) -> Iterator[Location]:
     """Yields a new folder beside `file`, by its absolute path, and removes it afterwards."""
     file = file.absolute()
     _remove_abandoned(file)
-    owner = f"{_digest(socket.gethostname())}-{os.getpid()}-{math.ceil(time.time())}"
+    owner = f"{_host()}-{os.getpid()}-{math.ceil(time.time())}"
     folder = file.parent / f"{_START}{_digest(file.name)}-{owner}-{uuid.uuid4().hex[:8]}.partial"
     try:
         folder.mkdir(mode)
