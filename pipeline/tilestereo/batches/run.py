@@ -229,9 +229,7 @@ class _Dispatch:
         """Returns the work that does one pair or site a task, in which a failure becomes its entry."""
 
         def failed(number: int, error: TilestereoError) -> Entry:
-            if isinstance(
-                error, ClusterError
-            ):  # the input is not to blame, and the next would fare no better
+            if isinstance(error, ClusterError):  # no fault of the input's: the next would fare no better
                 raise error
             return Entry(self.state[number].item, "failed", str(error))
 

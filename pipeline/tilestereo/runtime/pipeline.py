@@ -33,9 +33,7 @@ class Sample(Generic[P]):
     """A small job like a large one, on which a dry run measures the time."""
 
     pipeline: "Pipeline[P]"
-    reading_seconds: Sequence[
-        float
-    ] = ()  # for each of the large job's inputs, unless the small one reads too
+    reading_seconds: Sequence[float] = ()  # for each input of the large job, unless the small one reads too
     sequential_seconds: Sequence[float] = ()  # for those of them that workers cannot share
 
 

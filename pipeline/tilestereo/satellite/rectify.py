@@ -29,7 +29,7 @@ class _EpipolarMap:
 
     def pixels(self, block: Box, parts: int, window: Box) -> Array:
         """Returns the rows and columns in a window of the raw image."""
-        from tilestereo.satellite.geometry import warp  # loads Numba, which the driver can do without
+        from tilestereo.satellite.geometry import warp  # a kernel, which the driver can do without
 
         fine = block.enlarged(parts)
         rows, columns = ((line + 0.5) / parts - 0.5 for line in warp.node_lines(fine))

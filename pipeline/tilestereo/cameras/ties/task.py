@@ -40,7 +40,7 @@ class Window(NamedTuple):
 
 def _read(scratch: Scratch, copy: ImageCopy, window: Window) -> Array:
     """Returns a window's reduced grey as uint16, which is read part by part."""
-    from tilestereo.stereo.ingest.resample import reduced  # loads Numba, which the driver can do without
+    from tilestereo.stereo.ingest.resample import reduced  # a kernel, which the driver can do without
 
     is_small_enough = not any(window.factor % factor for factor in copy.factors)
     read, done = (copy.read_small, copy.factors) if is_small_enough else (copy.read, (1, 1))

@@ -37,7 +37,6 @@ class Blocks:
             rows, columns = shared.within(core)
             row_bytes = core.shape[1] * values.itemsize
             data = self.spans[block].read(rows.start * row_bytes, rows.stop * row_bytes)
-            values[shared.within(box)] = np.frombuffer(data, self.dtype).reshape(-1, core.shape[1])[
-                :, columns
-            ]
+            whole_rows = np.frombuffer(data, self.dtype).reshape(-1, core.shape[1])
+            values[shared.within(box)] = whole_rows[:, columns]
         return values

@@ -61,7 +61,7 @@ def views_with_data(
 
 def _levels(scratch: Scratch, view: OrthoView, cells: MapGrid, block: Box, heights: Array) -> Array:
     """Returns the uint16 grey of a view's copy at each cell of a block, some of which have a height."""
-    from tilestereo.satellite.geometry import warp  # loads Numba, which the driver can do without
+    from tilestereo.satellite.geometry import warp  # a kernel, which the driver can do without
 
     north, east, up = view.shift
     ys, xs = cells.centres(*warp.node_lines(block))

@@ -15,7 +15,7 @@ _EMPTY_PATCH = np.full((1, 1), NO_DESCRIPTOR, np.uint32)
 
 def describe_chunk(job: Job, view: View, chunk: int) -> None:
     """Writes a chunk's descriptors, unless they are there. A piece without data becomes one pixel."""
-    from tilestereo.stereo.descriptor.describe import describe  # loads Numba, which the driver can do without
+    from tilestereo.stereo.descriptor.describe import describe  # a kernel, which the driver can do without
 
     key = chunk_key(job.plan, view, chunk)
     if job.scratch.is_left_over(key):

@@ -12,7 +12,7 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid
 from tilestereo.stereo.ingest.image_copy import COPY_UNIT
-from tilestereo.stereo.ingest.pieces import Cuts, boxes_of_pieces
+from tilestereo.stereo.ingest.pieces import WHOLE_CHUNKS, boxes_of_pieces
 from tilestereo.stereo.ingest.windowing import Windowing
 from tilestereo.storage.images.raster import SQUARE_UNIT, Image, Reader
 from tilestereo.storage.images.views import View
@@ -22,7 +22,6 @@ from tilestereo.storage.scratch import Arrays, Scratch
 from tilestereo.storage.store.layers import CHUNK
 
 _FOLDER = "decoded"
-_AT_CHUNKS = Cuts(rows=(0,), columns=(0,))
 # Types for floats that hold whole numbers, and the value of one step. The last is for the grey of RGB bytes.
 _NARROW_TYPES = ((np.uint8, 1), (np.uint16, 1), (np.int16, 1), (np.uint16, 1 / 256))
 _STEP = "step"  # the name of an object's array of that value, in the type that the reader gave
@@ -118,7 +117,7 @@ class Decoded(View[Image]):
             narrow, step = _narrowed(values[..., *box.within(window)])
             patches = {
                 patch_name("values", patch): _shrunk(narrow[..., *patch.within(box)])
-                for patch in boxes_of_pieces(box, _AT_CHUNKS)
+                for patch in boxes_of_pieces(box, WHOLE_CHUNKS)
             }
             self._scratch.write(self._key(box), {**patches, _STEP: np.array([step], values.dtype)})
 
@@ -141,7 +140,7 @@ class Decoded(View[Image]):
         parts = {}
         for box in self.objects(wanted):
             with self._scratch.open(self._key(box)) as arrays:
-                for patch in filter(wanted.meets, boxes_of_pieces(box, _AT_CHUNKS)):
+                for patch in filter(wanted.meets, boxes_of_pieces(box, WHOLE_CHUNKS)):
                     part = patch.clipped(wanted)
                     values = _restored(arrays, patch)[..., *part.within(patch)]
                     parts[part] = values if part == wanted else values.copy()  # which frees the rest

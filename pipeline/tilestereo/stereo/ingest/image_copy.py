@@ -9,7 +9,14 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid, Shape
 from tilestereo.runtime.resources import Resources
-from tilestereo.stereo.ingest.pieces import CHROMA_LAYERS, WINDOW_CUTS, Cuts, cut_into_pieces, has_data
+from tilestereo.stereo.ingest.pieces import (
+    CHROMA_LAYERS,
+    WHOLE_CHUNKS,
+    WINDOW_CUTS,
+    Cuts,
+    cut_into_pieces,
+    has_data,
+)
 from tilestereo.stereo.plan import MatchPlan, View
 from tilestereo.stereo.units import NO_DATA
 from tilestereo.storage.patches import expect_rims, patch_name, read_patches, rims_first, tile_key
@@ -21,7 +28,6 @@ Layers = Mapping[str, Array]  # uint16 (y, x), by name
 COPY = "copy"  # the folder in scratch
 COPY_UNIT = (CHUNK, 4 * CHUNK)  # of an input image. It is wide since the search reads along the rows.
 _EMPTY_PATCH = np.full((1, 1), NO_DATA, np.uint16)
-_NO_CUTS = Cuts(rows=(0,), columns=(0,))
 _LEVEL_BYTES = 2
 _GREY_BYTES = 2.25  # for each pixel, with its reduced image
 _CHROMA_BYTES = 4
@@ -72,7 +78,7 @@ class ImageCopy:
 
         `layers_of` returns the layers of the chunk with a box, or None if that has no data.
         """
-        from tilestereo.stereo.ingest.resample import reduced  # loads Numba, which the driver can do without
+        from tilestereo.stereo.ingest.resample import reduced  # a kernel, which the driver can do without
 
         small_box = self.units.core(unit).reduced(self.factors)
         small = np.full(small_box.shape, NO_DATA, np.uint16)
@@ -82,7 +88,7 @@ class ImageCopy:
             if layers is None:
                 patches = {patch_name(layer, box): _EMPTY_PATCH for layer in self.layers}
             else:
-                patches = _patches(layers, box, WINDOW_CUTS if scratch.reads_whole_arrays else _NO_CUTS)
+                patches = _patches(layers, box, WINDOW_CUTS if scratch.reads_whole_arrays else WHOLE_CHUNKS)
                 small[box.reduced(self.factors).within(small_box)] = reduced(layers["grey"], self.factors)
             scratch.write(self._key(chunk), patches)
         scratch.write(

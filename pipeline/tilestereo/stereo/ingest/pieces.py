@@ -20,6 +20,7 @@ class Cuts(NamedTuple):
     columns: Sequence[int]
 
 
+WHOLE_CHUNKS = Cuts(rows=(0,), columns=(0,))
 # A piece is read whole. Most tasks want one chunk and the edges of those around it, so pieces shrink there.
 WINDOW_CUTS = Cuts(rows=sorted([*rim_cuts(CHUNK), CHUNK // 2]), columns=(0, 64, 256, 768, 960))
 

@@ -16,7 +16,7 @@ _LARGEST = float(np.finfo(np.float32).max) / 4  # so that no difference between 
 
 def _through_curve(values: Array, knots: Array) -> Array:
     """Returns the intensities of (height, width) values. It works in float32."""
-    from tilestereo.stereo.ingest.kernels import pixels  # loads Numba, which the driver can do without
+    from tilestereo.stereo.ingest.kernels import pixels  # a kernel, which the driver can do without
 
     # Wider types, and values near float32's limit, are first moved to where it holds their detail.
     fits = np.can_cast(values.dtype, np.float32) and np.abs(knots).max() < _LARGEST

@@ -35,7 +35,7 @@ class SourceMap(Protocol):
 
 def sampled(image: Array, pixels: Array) -> Array:
     """Returns uint16 (height, width): an image at float32 (2, height, width) rows and columns."""
-    from tilestereo.stereo.rectify.kernels import cubic  # loads Numba, which the driver can do without
+    from tilestereo.stereo.rectify.kernels import cubic  # a kernel, which the driver can do without
 
     out = np.empty(pixels.shape[1:], np.uint16)
     cubic.sample_cubic(image, pixels, np.zeros((4, pixels.shape[2]), np.uint64), out)
