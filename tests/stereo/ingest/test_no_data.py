@@ -17,6 +17,7 @@ from tilestereo.grid import Box, Grid
 from tilestereo.stereo.ingest import border
 from tilestereo.stereo.ingest.windows import read_chroma, read_grey, read_small
 from tilestereo.stereo.units import NO_DATA
+from tilestereo.storage.scratch import MemoryScratch
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +112,8 @@ def test_a_saturated_lamp_with_a_soft_edge_is_data():
 
 @pytest.mark.parametrize("fill", [0, np.nan])
 @pytest.mark.parametrize("colour", [False, True])
-def test_a_part_without_data_takes_no_room_in_the_copy(fill, colour):
+def test_a_part_without_data_takes_no_room_in_the_copy(fill, colour, monkeypatch):
+    monkeypatch.setattr(MemoryScratch, "reads_whole_arrays", True)  # so that chunks are cut as for files
     bands = [plane(200, 2500, 4, seed) for seed in range(3)]
     pair = [np.dstack(view).astype(np.float32).clip(1) for view in zip(*bands, strict=True)]
     for view in pair:
