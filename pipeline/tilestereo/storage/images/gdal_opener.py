@@ -16,7 +16,6 @@ from tilestereo.storage.paths import Location
 
 T = TypeVar("T")
 
-_RASTERIOS_TRIAL = "test"  # the name with which it tries an opener out, and which no server is asked for
 _TEXT_SUFFIX = re.compile(r"(?i)\.((?!raw)..+w|wld|prj|tab|hdr|txt)")  # first those of world files
 
 
@@ -35,6 +34,7 @@ class Opener(FileContainer):  # type: ignore[misc]
     def __init__(self, file: Location) -> None:
         self._image = file
         self._image_stream: IO[bytes] | None = None
+        self._is_in_use = False  # whether GDAL has asked for the image
         self._root = file.parents[-1] if file.parents else file
         self.alias = "/" + quote("/".join(file.parts[1:]) or "image", errors="surrogateescape")
         self.error: RemoteError | None = None
@@ -54,11 +54,12 @@ class Opener(FileContainer):  # type: ignore[misc]
 
     def _file(self, alias: str) -> Location:
         """Returns the file that an alias stands for, or raises FileNotFoundError if there is none."""
-        if alias == _RASTERIOS_TRIAL:
-            raise FileNotFoundError(alias)
         below_root = posixpath.normpath(alias).lstrip("/")
         if f"/{below_root}" == self.alias:
+            self._is_in_use = True
             return self._image
+        if not self._is_in_use:  # rasterio first tries an opener out, with a name that no server should hear
+            raise FileNotFoundError(alias)
         file = self._root / unquote(below_root, errors="surrogateescape")
         if side_files.is_missing_side_file(self._image, file):
             raise FileNotFoundError(alias)
