@@ -141,7 +141,7 @@ def test_superseded_boundary_messages_are_removed_as_the_rounds_go():
     class Counting(MemoryScratch):
         def write(self, key, arrays):
             super().write(key, arrays)
-            counts.append(sum("/boundary/" in key for key in self.objects))
+            counts.append(sum("solve-left/boundary/" in key for key in self.objects))
 
     counts = []
     scene = scenes.blank_square(32)

@@ -5,7 +5,7 @@ is the newest version of each block over its live turns. BOUNDARY, written last,
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ INBOXES = "inboxes"
 BOUNDARY = "boundary"  # the messages for the neighbours, and the tile's report
 
 Turns = tuple[int, ...]  # the turns whose objects hold a tile's blocks, newest first
+Stored = tuple[str, int, int]  # an object's kind, turn and tile
 _TYPES = {"position": np.int32, "margin": np.uint8, "sigma": np.uint16}  # of the layers of a decision
 _USUAL_BYTES = 3  # of a pixel's stored decision
 
@@ -32,7 +33,7 @@ class TileRequest(NamedTuple):
     turn: int
     live: Turns
     neighbours: Mapping[int, int]  # the turn whose boundary messages to read, for each neighbour that has any
-    superseded: tuple[tuple[str, int], ...] = ()  # the kind and turn of its objects that nothing reads now
+    superseded: Sequence[Stored] = ()  # objects of any tile that nothing reads now
 
 
 class TileReport(NamedTuple):

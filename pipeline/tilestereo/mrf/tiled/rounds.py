@@ -1,11 +1,12 @@
 """Which tiles each round solves, and which turns hold each tile's state. No pixel is touched here."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 
 from tilestereo.mrf.schedule import ACROSS, DOWN
 from tilestereo.mrf.tiled import links
 from tilestereo.mrf.tiled.bare_ground import BareGround
-from tilestereo.mrf.tiled.objects import BOUNDARY, INBOXES, PIXELS, TileReport, TileRequest, Turns
+from tilestereo.mrf.tiled.objects import BOUNDARY, INBOXES, PIXELS, Stored, TileReport, TileRequest, Turns
 from tilestereo.mrf.tiled.tiling import Tiling
 
 
@@ -32,7 +33,12 @@ class Rounds:
         self._grid = tiling.grid
         self._bare_ground = BareGround(tiling.grid)
         self._goes_second = tiling.second_turn_tiles()
-        self._earlier: dict[int, Turns] = {}  # the live turns of each tile before its last solve
+        self._retired: set[int] = (
+            set()
+        )  # of this round's tiles: those whose earlier version nothing reads now
+        self._superseded: deque[list[Stored]] = (
+            deque()
+        )  # the objects of such versions, until a solve takes them
 
     def begin(self) -> list[int]:
         """Begins the next round, and returns the tiles that are due, those of its first turn first."""
@@ -52,7 +58,10 @@ class Rounds:
         return [other for other in self._nearby(tile) if not self._goes_second[other]]
 
     def request(self, tile: int) -> TileRequest:
-        """Returns the turns that hold the tile's own state and its neighbours' newest messages."""
+        """Returns the turns that hold the tile's own state and its neighbours' newest messages.
+
+        A solve adds a version of a tile, so it is also given one to remove.
+        """
         turn = self.turn(tile)
         neighbours = {}
         if self.number > 1:
@@ -60,13 +69,17 @@ class Rounds:
         for other in self.senders(tile):
             if other in self.reports:
                 neighbours[other] = self.turn(other)
-        return TileRequest(tile, turn, self.live[tile], neighbours, self._superseded(tile))
+        superseded = self._superseded.popleft() if self._superseded else ()
+        return TileRequest(tile, turn, self.live[tile], neighbours, superseded)
 
     def finish(self, tile: int, report: TileReport) -> list[int]:
         """Takes a solve's report, and returns the tiles that it makes due in this same round."""
         self.reports[tile] = report
         if self.number == 1 or self._goes_second[tile]:
             return []
+        for other in self._nearby(tile):
+            if other in self.reports and not self._goes_second[other] and not self._has_readers_due(other):
+                self._retire(other, self.reports[other])
         woken = {other for other in self._woken_by(tile, report) if self._goes_second[other]} - self.due
         self.due |= woken
         return sorted(woken)
@@ -77,9 +90,10 @@ class Rounds:
             if self.number == 1:  # only a first solve covers the whole tile
                 self._bare_ground.is_bare[self._grid.place(tile)] = report.is_bare
             else:
-                self._earlier[tile] = self.live[tile]
+                self._retire(tile, report)
             self.live[tile] = report.live
         self.reports = {}
+        self._retired = set()
         if self._tiling.is_wavefront:  # every tile is due in every round, and the last round is final
             if self.number == self._tiling.rounds:
                 self.due = set()
@@ -103,13 +117,23 @@ class Rounds:
             ):
                 yield other
 
-    def _superseded(self, tile: int) -> tuple[tuple[str, int], ...]:
-        """Returns the kind and the turn of each object that the tile's last solve has superseded."""
-        if tile not in self._earlier:
-            return ()
-        earlier = self._earlier[tile]
-        dead = [turn for turn in earlier if turn not in self.live[tile]]
-        return (BOUNDARY, earlier[0]), *((kind, turn) for turn in dead for kind in (INBOXES, PIXELS))
+    def _has_readers_due(self, tile: int) -> bool:
+        """Returns whether a solve of the first turn has yet to read a tile's messages of an earlier round."""
+        return any(
+            other in self.due and other not in self.reports and not self._goes_second[other]
+            for other in self._nearby(tile)
+        )
+
+    def _retire(self, tile: int, report: TileReport) -> None:
+        """Queues the removal of the objects that a tile's solve in this round has superseded."""
+        if tile in self._retired:
+            return
+        self._retired.add(tile)
+        earlier = self.live[tile]
+        dead = [
+            (kind, turn, tile) for turn in earlier if turn not in report.live for kind in (INBOXES, PIXELS)
+        ]
+        self._superseded.append([(BOUNDARY, earlier[0], tile), *dead])
 
     def _nearby(self, tile: int) -> list[int]:
         """Returns the tile, and all that can share a link with it."""

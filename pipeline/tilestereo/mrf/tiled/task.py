@@ -41,8 +41,8 @@ class SolveTask:
         if self.scratch.is_left_over(marker):
             with self.scratch.open(marker) as done:
                 return objects.reused_reports(done["report"])[request.tile]
-        for kind, turn in request.superseded:
-            self.scratch.remove(self.key(kind, turn, request.tile))
+        for stored in request.superseded:
+            self.scratch.remove(self.key(*stored))
         with contextlib.ExitStack() as files:
             messages, report = _TileSolve(self, request, files).run()
         self.scratch.write(marker, {**messages, "report": objects.as_array({request.tile: report})})
