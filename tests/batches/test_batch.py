@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import io
 import os
 import shutil
 import signal
@@ -25,8 +26,8 @@ from tilestereo.storage.store.lock import locked_store
 
 def summary(folder):
     """Returns the rows of a batch's summary.csv, by the name of their pair."""
-    with (folder / "summary.csv").open(encoding="utf-8", newline="") as file:
-        return {row["name"]: row for row in csv.DictReader(file)}
+    file = io.StringIO((folder / "summary.csv").read_bytes().decode(), newline="")
+    return {row["name"]: row for row in csv.DictReader(file)}
 
 
 def statuses(folder):

@@ -84,7 +84,7 @@ def test_a_first_run_on_a_terminal_says_that_it_compiles_and_listens_on_loopback
     listening = set()
     first = on_a_terminal()
     assert first.count("compiling") == 1
-    assert re.search(r"\rsolve left, round 1.*3/3 tiles.*left \|", first)
+    assert re.search(r"\rsolve left, round 1.*6/6 tiles.*left \|", first)
     assert "compiling" not in on_a_terminal()
     assert {address.ip for address in listening} == {"127.0.0.1"}
 

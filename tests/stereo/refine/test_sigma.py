@@ -117,10 +117,11 @@ def test_a_run_that_failed_between_chunks_resumes(images, expected, tmp_path):
         written.append(window)
         return write(self, window, layers)
 
+    settings = {**ON, "scratch": str(tmp_path)}  # or else that of one tile would stay in memory
     with mock.patch.object(Store, "write", full_after_one), pytest.raises(tilestereo.RunError):
-        match(images, tmp_path / "out.zarr")
+        match(images, tmp_path / "out.zarr", settings)
     (tmp_path / "out.zarr/sigma/c/0/0").write_bytes(b"cut short by a crash")
-    assert match(images, tmp_path / "out.zarr").record["tile_solves_reused"] == 2
+    assert match(images, tmp_path / "out.zarr", settings).record["tile_solves_reused"] == 2
     assert_has_sigma(tmp_path / "out.zarr", expected)
 
 

@@ -164,6 +164,7 @@ def test_bodies_that_are_always_cut_short_are_not_called_damage(proxy):
 @pytest.mark.slow
 def test_requester_pays(proxy):
     words = "match", "s3://bucket/mine/in/left.tif", "s3://bucket/mine/in/right.tif", "s3://bucket/paid"
-    run(*words, "--range", 0, 7, env=os.environ | {"FSSPEC_S3_REQUESTER_PAYS": "true"})
+    in_tiles = "--tile", 64, "--workers", 1  # so that there is scratch data to delete
+    run(*words, "--range", 0, 7, *in_tiles, env=os.environ | {"FSSPEC_S3_REQUESTER_PAYS": "true"})
     assert {request.method for request in proxy.requests} == {"GET", "HEAD", "PUT", "POST", "DELETE"}
     assert all(request.headers["x-amz-request-payer"] == "requester" for request in proxy.requests)
