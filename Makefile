@@ -6,7 +6,7 @@ TILESTEREO_DATA ?= ../shared/data
 # The only real scenes that the shipped weights learn from.
 TRAINING_SCENES := Adirondack Jadeplant Motorcycle MotorcycleE Piano PianoL Recycle Shelves Teddy
 
-.PHONY: demo test test-quick lint train bench bench-batch bench-cameras bench-dsm bench-family bench-frames bench-graphs bench-real bench-empty bench-scale bench-gigapixel cluster-tls cluster-s3 cluster-slurm clean
+.PHONY: demo test test-quick lint train bench bench-batch bench-cameras bench-dsm bench-family bench-frames bench-graphs bench-interfaces bench-real bench-empty bench-scale bench-gigapixel cluster-tls cluster-s3 cluster-slurm clean
 
 demo: $(VENV)/.has-demo
 	$(BIN)/python workflows/demo.py build/demo
@@ -47,6 +47,9 @@ bench-frames: $(VENV)/.has-test
 
 bench-graphs: $(VENV)/.has-peers
 	$(BIN)/python workflows/bench.py inference energy
+
+bench-interfaces: $(VENV)/.has-test
+	$(BIN)/python workflows/bench.py interfaces
 
 bench-real: $(VENV)/.has-test
 	$(BIN)/python workflows/bench.py real-scenes

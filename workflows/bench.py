@@ -27,6 +27,7 @@ SECTIONS = (
     "start-up",
     "frames",
     "dry-run",
+    "interfaces",
     "kernel",
     "survey",
     "scale",

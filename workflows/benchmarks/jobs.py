@@ -69,7 +69,7 @@ def write_square(path: Path, view: Array, side: int, tiled: bool = True, nodata:
         "height": side,
         "width": side,
         "count": 1,
-        "dtype": "uint8",
+        "dtype": view.dtype,
         "nodata": nodata,
         "compress": "deflate",
         "tiled": tiled,
