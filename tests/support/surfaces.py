@@ -98,7 +98,7 @@ class _GivenSurface(Pipeline):
             ],
         }
 
-    def annotate(self, store, plan, attributes):
+    def annotate(self, store, plan):
         georeference.write(store, self.place)
 
     def record(self, plan, stages):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from tilestereo.runtime.pipeline import Attributes
 from tilestereo.stereo.layers import SIGN_CONVENTION
 from tilestereo.stereo.plan import VIEWS, MatchPlan, View
 from tilestereo.storage.images.raster import Image
@@ -48,18 +47,16 @@ def place_of(plan: MatchPlan, left: Image) -> georeference.Georeference | None:
     return left.georeference
 
 
-def annotate_offset(store: Store, attributes: Attributes, plan: MatchPlan) -> None:
+def annotate_offset(store: Store, plan: MatchPlan) -> None:
     """Writes the vertical offset, if it is missing."""
     if store.get(_OFFSET) is None:
-        store.set_attributes(attributes)  # drops the consolidated metadata
         offsets = np.array(plan.applied_offsets or np.zeros((2, 2)), np.float32)
         store.put(_OFFSET, offsets, ("node_row", "node_column"), _OFFSET_ATTRIBUTES)
 
 
-def annotate(store: Store, attributes: Attributes, plan: MatchPlan, left: Image) -> None:
+def annotate(store: Store, plan: MatchPlan, left: Image) -> None:
     """Writes the small arrays that are missing. Georeferencing, no part of a run's identity, may be new."""
-    annotate_offset(store, attributes, plan)
+    annotate_offset(store, plan)
     place = place_of(plan, left) or georeference.read(store)
     if place and not georeference.is_written(store, place):
-        store.set_attributes(attributes)
         georeference.write(store, place)

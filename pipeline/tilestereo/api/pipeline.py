@@ -183,9 +183,9 @@ class MatchPipeline(Pipeline[MatchPlan]):
         """Returns LEFT's, or that of its window."""
         return metadata.place_of(plan, self._images["left"])
 
-    def annotate(self, store: Store, plan: MatchPlan, attributes: Attributes) -> None:
+    def annotate(self, store: Store, plan: MatchPlan) -> None:
         """Writes the vertical offset and the georeferencing, where the store lacks them."""
-        metadata.annotate(store, attributes, plan, self._images["left"])
+        metadata.annotate(store, plan, self._images["left"])
 
     def record(self, plan: MatchPlan, stages: Sequence[AnyStage]) -> Record:
         """Returns what the survey found, the rounds, and the counts of flags."""

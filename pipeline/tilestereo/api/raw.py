@@ -166,14 +166,14 @@ class RawPipeline(MatchPipeline):
             **record.attributes(plan, name, self._images["left"].georeference),
         }
 
-    def annotate(self, store: Store, plan: MatchPlan, attributes: Attributes) -> None:
+    def annotate(self, store: Store, plan: MatchPlan) -> None:
         """Writes the maps too. A raw image's georeferencing does not hold for the rectified one."""
         assert isinstance(plan, RawPlan)
         if plan.is_resampled:
-            metadata.annotate_offset(store, attributes, plan)
-            record.annotate(store, attributes, plan)
+            metadata.annotate_offset(store, plan)
+            record.annotate(store, plan)
         else:
-            super().annotate(store, plan, attributes)
+            super().annotate(store, plan)
 
     def record(self, plan: MatchPlan, stages: Sequence[AnyStage]) -> Record:
         """Returns that of a match, and how well the rectification holds."""

@@ -34,13 +34,12 @@ def stored_rectification(store_attributes: Mapping[str, Any]) -> Rectification |
     return Rectification.model_validate(stored) if stored else None
 
 
-def annotate(store: Store, store_attributes: Mapping[str, Any], plan: RawPlan) -> None:
+def annotate(store: Store, plan: RawPlan) -> None:
     """Writes the map of each view back to its raw image, if the store lacks it."""
     assert plan.rectification
     for name, view in plan.rectification.views.items():
         array = f"{SURVEY}/{name}_map"
         if store.get(array) is None:
-            store.set_attributes(store_attributes)  # drops the consolidated metadata
             lattice = raw_map(view).lattice
             described = {
                 "long_name": f"x and y in the raw {name.upper()}",

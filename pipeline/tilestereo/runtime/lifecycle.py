@@ -158,7 +158,7 @@ def begin(store: Store, pipeline: Pipeline[P], plan: P, scratch_dir: str | None)
     }
     store.set_attributes(attributes)
     store.require_layers(outputs.layers, outputs.grid)
-    pipeline.annotate(store, plan, attributes)
+    pipeline.annotate(store, plan)
     return attributes
 
 

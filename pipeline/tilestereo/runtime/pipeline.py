@@ -139,7 +139,7 @@ class Pipeline(ABC, Generic[P]):
         """Returns where the layers lie on the map, if that is known."""
         return None
 
-    def annotate(self, store: Store, plan: P, attributes: Attributes) -> None:
+    def annotate(self, store: Store, plan: P) -> None:
         """Writes those small arrays that the store lacks. It is called on a complete store too."""
 
     def record(self, plan: P, stages: Sequence[AnyStage]) -> Record:

@@ -187,7 +187,7 @@ class Run(Generic[P]):
         """Does what a run that was killed after its last chunk may have left undone."""
         self.progress.say(f"{store.path} is already complete")
         store = lifecycle.take_over(store, previous)
-        self.pipeline.annotate(store, plan, previous)
+        self.pipeline.annotate(store, plan)
         lifecycle.clean_up(store, previous, plan, executor)
 
     def _scratch_dir(self, store: Store, previous: Attributes, resumes: bool) -> str | None:

@@ -111,6 +111,12 @@ def test_the_range_needs_no_cameras(tmp_path):
         assert read_range(tmp_path / "calib.txt") == expected
 
 
+def test_an_ndisp_that_is_only_the_width_gives_no_range(tmp_path):
+    for width, expected in ("711", None), ("712", (0, 710)), ("wide", (0, 710)):
+        (tmp_path / "calib.txt").write_text(f"width={width}\nndisp=711")
+        assert read_range(tmp_path / "calib.txt") == expected
+
+
 def test_middleburys_own_files(data):
     files = sorted(data.rglob("calib.txt"))
     assert len(files) >= 15

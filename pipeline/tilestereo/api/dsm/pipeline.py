@@ -213,10 +213,9 @@ class DsmPipeline(Pipeline[DsmPlan]):
         """Returns that of the model's cells."""
         return plan.cells.georeference
 
-    def annotate(self, store: Store, plan: DsmPlan, attributes: Attributes) -> None:
+    def annotate(self, store: Store, plan: DsmPlan) -> None:
         """Writes the georeferencing, if the store lacks it."""
         if not georeference.is_written(store, plan.cells.georeference):
-            store.set_attributes(attributes)  # drops the consolidated metadata
             georeference.write(store, plan.cells.georeference)
 
     def record(self, plan: DsmPlan, stages: Sequence[AnyStage]) -> Record:

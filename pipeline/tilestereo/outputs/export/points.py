@@ -18,6 +18,7 @@ from tilestereo.storage.images.rgb import Levels, RgbImage
 from tilestereo.storage.images.writers import ply
 
 _AXES = "x right, y down, z forward from the left camera"
+_PIXELS_AT_ONCE = 2**15  # so many points stay in the cache while they are made
 _SAMPLE_PIXELS = 2**20  # of the left image, for its contrast stretch
 
 
@@ -30,11 +31,18 @@ def vertices(cameras: Cameras, box: Box, depth: Array, colours: Array | None = N
         depth: (y, x), with NaN where there is no point.
         colours: (y, x, 3) uint8.
     """
-    rows, columns = np.nonzero(depth > 0)
-    points = np.empty(len(rows), ply.VERTEX if colours is None else ply.COLOURED_VERTEX)
-    points["point"] = cameras.points(rows + box.top, columns + box.left, depth[rows, columns])
-    if colours is not None:
-        points["colour"] = colours[rows, columns]
+    is_point = depth > 0
+    points = np.empty(np.count_nonzero(is_point), ply.VERTEX if colours is None else ply.COLOURED_VERTEX)
+    start = 0
+    for strip in box.cut((max(1, _PIXELS_AT_ONCE // box.shape[1]), box.shape[1])):
+        pixels = strip.within(box)
+        kept = np.flatnonzero(is_point[pixels])
+        rows, columns = np.divmod(kept.astype(np.int32), box.shape[1])
+        made = points[start : start + len(kept)]
+        made["point"] = cameras.points(rows + strip.top, columns + strip.left, depth[pixels].take(kept))
+        if colours is not None:
+            made["colour"] = colours[pixels].reshape(-1, 3).take(kept, axis=0)
+        start += len(kept)
     return points
 
 

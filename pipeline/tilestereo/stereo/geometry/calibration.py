@@ -1,5 +1,6 @@
 """The calibration of a rectified pair, in the forms of Middlebury and ETH3D, of KITTI, and of OpenCV."""
 
+import contextlib
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -60,8 +61,13 @@ class Calibration:
 
     @property
     def range(self) -> tuple[int, int] | None:
-        """The lowest and the highest disparity to search, if the file gives `ndisp`."""
-        return None if self.ndisp is None else (0, self.ndisp - 1)
+        """The lowest and the highest disparity to search, if the file gives `ndisp`.
+
+        One that is the whole width, as in ETH3D's files, says nothing of the scene.
+        """
+        if self.ndisp is None or self.ndisp == self.width:
+            return None
+        return 0, self.ndisp - 1
 
     def exchanged(self) -> Self:
         """Returns the calibration of a whole pair of cameras, with the second as the left view's."""
@@ -97,7 +103,11 @@ def read_range(path: Location) -> tuple[int, int] | None:
 
     What the file says of the cameras is not judged, since a match needs none.
     """
-    return Calibration(ndisp=_whole_number(path, read_entries(path), "ndisp")).range
+    entries = read_entries(path)
+    ndisp = _whole_number(path, entries, "ndisp")
+    with contextlib.suppress(InputError):
+        return Calibration(ndisp=ndisp, width=_whole_number(path, entries, "width")).range
+    return Calibration(ndisp=ndisp).range
 
 
 def read_calibration(path: Location, grey_cameras: bool = False) -> Calibration:

@@ -115,8 +115,12 @@ class RgbImage:
     def as_bytes(colours: Array, levels: Levels) -> Array:
         """Returns (y, x, 3) colours, stretched, as (y, x, 4) uint8 RGBA that is transparent for no data."""
         black, white = levels
-        stretched = (colours.clip(black, white) - black) / (white - black) * 255
+        stretched = np.fmax(colours, black)  # which is also what NaN becomes
+        stretched.clip(None, white, out=stretched)
+        stretched -= black
+        stretched /= white - black
+        stretched *= 255
         rgba = np.empty((*colours.shape[:2], 4), np.uint8)
-        rgba[..., :3] = np.nan_to_num(stretched).round()
-        rgba[..., 3] = np.where(np.isnan(colours[..., 0]), 0, 255)
+        rgba[..., :3] = stretched.round(out=stretched)
+        rgba[..., 3] = ~np.isnan(colours[..., 0]) * np.uint8(255)
         return rgba

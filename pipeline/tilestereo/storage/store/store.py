@@ -154,6 +154,9 @@ class Store:
 
     def put(self, name: str, values: Array, dimensions: Sequence[str], attributes: Mapping[str, Any]) -> None:
         """Writes a small array in one chunk, under a name such as `survey/vertical_offset`."""
+        root = nodes.read(self.path)
+        if root.get("consolidated_metadata"):  # which would be out of date
+            self.write_node("", nodes.group(root["attributes"]))
         self.remove(name)
         if group := name.rpartition("/")[0]:
             self.write_node(group, nodes.group({}))
