@@ -17,6 +17,7 @@ imported: list["Kernel"] = []
 
 _numba = deferred.module("numba")
 _linking = threading.Lock()
+_signature = functools.cache(inspect.signature)
 
 
 class Kernel:
@@ -75,7 +76,7 @@ def kernel(signature: str, *, optional: bool = False) -> Callable[[Callable[P, R
 
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
-            return own.linked()(inspect.signature(function).bind(*args, **kwargs).args if kwargs else args)
+            return own.linked()(_signature(function).bind(*args, **kwargs).args if kwargs else args)
 
         return call
 
