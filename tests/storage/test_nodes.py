@@ -18,7 +18,9 @@ from tilestereo.storage.store.store import Store
 def test_small_arrays(values, tmp_path):
     values = np.asarray(values)
     dimensions = "yx"[: values.ndim]
-    Store(tmp_path).put("ours", values, dimensions, {"units": "m"})
+    store = Store(tmp_path)
+    store.set_attributes({})
+    store.put("ours", values, dimensions, {"units": "m"})
     zarr.create_array(
         tmp_path / "zarrs",
         data=values,

@@ -112,7 +112,7 @@ def test_the_range_needs_no_cameras(tmp_path):
 
 
 def test_an_ndisp_that_is_only_the_width_gives_no_range(tmp_path):
-    for width, expected in ("711", None), ("712", (0, 710)), ("wide", (0, 710)):
+    for width, expected in ("711", None), ("712", (0, 710)), ("711.5", (0, 710)):
         (tmp_path / "calib.txt").write_text(f"width={width}\nndisp=711")
         assert read_range(tmp_path / "calib.txt") == expected
 
