@@ -154,7 +154,7 @@ def test_a_write_that_keeps_failing_names_its_tile_and_the_run_resumes(images, u
     with running(words, solved(store, 1)) as child:
         stop(child, signal.SIGKILL, whole_group=True)
     for size, named in (
-        (50_000, r"solve left, round 1, tile \(\d, \d+\)"),
+        (50_000, r"solve (left|right), round 1, tile \(\d, \d+\)"),  # the views take turns
         (400_000, r"refine, tile \(0, [01]\)"),
     ):
         stderr = run(*words, status=1, preexec_fn=files_of_at_most(size)).stderr
