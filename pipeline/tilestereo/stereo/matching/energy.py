@@ -140,7 +140,7 @@ def _cost_weights(cost: Cost) -> CostWeights:
     if cost.kind == "learned":
         return CostWeights(BIT_COST, 0, 0, CEILING, cost.unmatched, is_learned=True)
     return CostWeights(
-        census=cost.census_weight,
+        bit=cost.census_weight,
         gradient=cost.gradient_weight,
         gradient_cut=cost.gradient_cut,
         ceiling=cost.ceiling,

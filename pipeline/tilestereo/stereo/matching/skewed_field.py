@@ -38,7 +38,7 @@ NO_GRADIENT = -128  # marks a pixel without data
 class CostWeights(NamedTuple):
     """The settings of the cost, as plain integers for the kernels."""
 
-    census: int  # the cost of each differing bit
+    bit: int  # the cost of each bit in which the descriptors differ
     gradient: int  # the cost of each grey level by which the x-gradients differ
     gradient_cut: int  # grey levels at which that difference is truncated
     ceiling: int  # the highest cost of a match

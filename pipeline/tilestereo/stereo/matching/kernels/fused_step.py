@@ -136,10 +136,10 @@ def _cost(own: tuple[Vector, ...], inputs: CostInputs, lane: int, gaps: bool, le
     other_gradient = c.load(other.start, GRADIENT * other.stride + lane)
     if learned:
         bits = bits + c.differing_bits(own[GRADIENT], other_gradient)
-        cost = c.average(c.times(bits, weights.census), c.splat(0))
+        cost = c.average(c.times(bits, weights.bit), c.splat(0))
     else:
         apart = c.minimum(c.signed_distance(own[GRADIENT], other_gradient), c.splat(weights.gradient_cut))
-        cost = c.average(c.times(bits, weights.census), c.times(apart, weights.gradient))
+        cost = c.average(c.times(bits, weights.bit), c.times(apart, weights.gradient))
     cost = c.minimum(cost, c.splat((weights.ceiling + 1) >> 1))
     if not gaps:
         return cost

@@ -262,7 +262,7 @@ def _sweep(
     between: Array,
     differences: Array,
     sides: Array,
-    census_weight: int,
+    bit_weight: int,
     gradient_weight: int,
     gradient_cut: int,
     ceiling: int,
@@ -289,7 +289,7 @@ def _sweep(
     been taken, and after that the finished runs of each, in the order of the pass.
     """
     parts = SkewedParts(own, other, saved, between, differences, sides)
-    weights = CostWeights(census_weight, gradient_weight, gradient_cut, ceiling, unmatched, is_learned)
+    weights = CostWeights(bit_weight, gradient_weight, gradient_cut, ceiling, unmatched, is_learned)
     model = _FusedModel(penalties, step_penalties, weights, width, sign, fitted, passes, mirrored)
     decision = Decision(position, margin)
     _, height, labels = sides.shape
