@@ -32,7 +32,7 @@ def test_the_files_are_those_that_zarr_writes(tmp_path, dtype, fill, is_uniform)
         store.require_layers([Layer("layer", dtype, fill)], GRID)
     for core in CORES:
         assert ours.holds(core.slices, ours.write(core.slices, {"layer": values[core.slices]}))
-    zarrs.array("layer", writable=True)[:] = values
+    zarr.open_array(zarrs.path / "layer")[:] = values
     assert len(chunk_files(ours)) == len(GRID)
     assert chunk_files(ours) == chunk_files(zarrs)
 

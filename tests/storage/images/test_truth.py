@@ -13,7 +13,7 @@ import zarr
 import tilestereo
 from support.command import call, refusal
 from support.pairs import plane
-from tilestereo.storage.store.zarr_stores import zarr_store
+from support.servers import upload
 
 LEFT, RIGHT = plane(1030, 1040, 5)  # four chunks of a store
 
@@ -191,7 +191,8 @@ def test_zarr_truth_and_mask_in_a_batchs_list(tmp_path):
 @pytest.mark.cluster
 def test_truth_and_mask_on_s3(bucket, store, expected, tmp_path):
     for name, values in ("truth.zarr", TRUTH), ("mask.zarr", MASK):
-        zarr.create_array(zarr_store(bucket / name), data=values)
+        zarr.create_array(tmp_path / name, data=values)
+        upload(tmp_path / name, bucket / name)
     assert scores(store, bucket / "truth.zarr") == expected
 
     write_pfm(tmp_path / "truth.pfm", TRUTH)

@@ -17,11 +17,10 @@ import tilestereo
 from support.command import COMMAND, call, info, refusal, run
 from support.models import assert_same_layers, write_geoid
 from support.pairs import plane
-from support.servers import KEY_ID, SECRET, files_below, wait_until
+from support.servers import KEY_ID, SECRET, files_below, upload, wait_until
 from support.stores import assert_same_bits, stored
 from tilestereo.storage.images.raster import ImageFile
 from tilestereo.storage.paths import location
-from tilestereo.storage.store.zarr_stores import zarr_store
 
 pytestmark = pytest.mark.cluster
 LEFT, RIGHT = plane(200, 300, 3)
@@ -95,8 +94,9 @@ def test_side_files_and_a_vrts_sources_are_found(bucket, uploaded):
     assert ImageFile(location(uploaded[1])).georeference.transform.c == 100  # from r.png.aux.xml
 
 
-def test_a_zarr_image(bucket):
-    zarr.create_array(zarr_store(bucket / "left.zarr"), data=LEFT)
+def test_a_zarr_image(bucket, tmp_path):
+    zarr.create_array(tmp_path / "left.zarr", data=LEFT)
+    upload(tmp_path / "left.zarr", bucket / "left.zarr")
     assert_same_bits(
         tilestereo.match("s3://bucket/left.zarr", RIGHT, None, (0, 7)),
         tilestereo.match(LEFT, RIGHT, None, (0, 7)),

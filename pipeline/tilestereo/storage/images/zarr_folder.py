@@ -32,7 +32,7 @@ def is_zarr(folder: Location) -> bool:
 def _open_node(folder: Location) -> Any:
     """Returns the Zarr array or group in a folder, read-only, or raises InputError if it is damaged."""
     with unless_unreadable():
-        return zarr.open(store=zarr_store(folder, read_only=True, any_format=True), mode="r")
+        return zarr.open(store=zarr_store(folder, any_format=True), mode="r")
     raise InputError(f"{folder} is damaged: its Zarr metadata cannot be read")
 
 

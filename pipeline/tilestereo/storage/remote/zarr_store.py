@@ -33,30 +33,23 @@ def _files_below(folder: RemotePath) -> list[str]:
 
 
 class RemoteStore(Store):
-    """Zarr's store on a `RemotePath`, whose retries and messages it shares."""
+    """Zarr's store for reading a `RemotePath`, whose retries and messages it shares."""
 
-    supports_writes = True
-    supports_deletes = True
+    supports_writes = False
+    supports_deletes = False
     supports_listing = True
 
-    def __init__(self, root: RemotePath, read_only: bool, any_format: bool = False) -> None:
+    def __init__(self, root: RemotePath, any_format: bool = False) -> None:
         """With `any_format`, metadata to which access is denied counts as missing. A chunk never does."""
-        super().__init__(read_only=read_only)
+        super().__init__(read_only=True)
         self._root = root
         self._any_format = any_format
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, RemoteStore) and (self._root, self.read_only) == (
-            other._root,
-            other.read_only,
-        )
+        return isinstance(other, RemoteStore) and self._root == other._root
 
     def __str__(self) -> str:
         return str(self._root)
-
-    def with_read_only(self, read_only: bool = False) -> "RemoteStore":
-        """Returns another store on the same folder."""
-        return RemoteStore(self._root, read_only, self._any_format)
 
     async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Buffer | None:
         """Returns a file's bytes, or None if it is missing."""
@@ -80,14 +73,12 @@ class RemoteStore(Store):
         return await asyncio.to_thread((self._root / key).is_file)
 
     async def set(self, key: str, value: Buffer) -> None:
-        """Writes a file."""
+        """Refuses to write."""
         self._check_writable()
-        await asyncio.to_thread((self._root / key).write_bytes, value.to_bytes())
 
     async def delete(self, key: str) -> None:
-        """Removes a file."""
+        """Refuses to remove."""
         self._check_writable()
-        await asyncio.to_thread((self._root / key).unlink)
 
     async def list_dir(self, prefix: str) -> AsyncIterator[str]:
         """Yields the names in a folder."""

@@ -114,14 +114,13 @@ class Store:
         """Returns the layers that the store is to have, whether or not they have been lost."""
         return listed_layers(self.checked_attributes())
 
-    def array(self, name: str, writable: bool = False) -> "zarr.Array[Any]":
-        """Opens one of the store's arrays."""
+    def array(self, name: str) -> "zarr.Array[Any]":
+        """Opens one of the store's arrays for reading."""
         import zarr  # slow to import
 
         from tilestereo.storage.store.zarr_stores import zarr_store
 
-        folder = zarr_store(self.path / name, read_only=not writable)
-        return zarr.open_array(folder, mode="r+" if writable else "r", zarr_format=3)
+        return zarr.open_array(zarr_store(self.path / name), mode="r", zarr_format=3)
 
     def layer(self, name: str) -> Layer:
         """Returns one of the layers as it was declared."""

@@ -20,14 +20,9 @@ class _LocalStore(LocalStore):
         revealed(self.root / key)
         return await super().get(key, prototype, byte_range)
 
-    async def set(self, key: str, value: Buffer) -> None:
-        """Writes a file, and makes any missing folders."""
-        revealed((self.root / key).parent)
-        await super().set(key, value)
 
-
-def zarr_store(folder: Location, read_only: bool = False, any_format: bool = False) -> zarr.abc.store.Store:
-    """Returns Zarr's own handle on a folder. With `any_format`, Zarr is to try each format's file names."""
+def zarr_store(folder: Location, any_format: bool = False) -> zarr.abc.store.Store:
+    """Returns Zarr's handle to read a folder. With `any_format`, Zarr is to try each format's file names."""
     if isinstance(folder, Path):
-        return _LocalStore(revealed(folder), read_only=read_only)
-    return RemoteStore(folder, read_only, any_format)
+        return _LocalStore(revealed(folder), read_only=True)
+    return RemoteStore(folder, any_format)
