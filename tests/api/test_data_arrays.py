@@ -45,6 +45,12 @@ def test_axes_go_by_their_names(form, expected):
     np.testing.assert_array_equal(result.disparity, expected)
 
 
+def test_a_dataset_is_refused_with_its_variables():
+    both = xarray.Dataset({"west": on_map(PAIR[0]), "east": on_map(PAIR[1])})
+    with pytest.raises(tilestereo.InputError, match=r"left is a Dataset: .* \(west, east\)"):
+        tilestereo.match(both, PAIR[1], **FAST)
+
+
 @pytest.mark.parametrize("axis", ["time", "t", "frame"])
 def test_a_stack_is_refused_also_in_a_file(axis, tmp_path):
     stack = on_map(PAIR[0]).expand_dims({axis: 3})

@@ -11,6 +11,7 @@ from tilestereo.datasets.site_list import read_sites
 from tilestereo.datasets.table import read_lines
 from tilestereo.errors import InputError, remote_as_input
 from tilestereo.storage.paths import Location
+from tilestereo.storage.remote.path import RemotePath
 
 
 def find_items(dataset: Location, say: Say, are_frames: bool = False) -> list[Item]:
@@ -28,6 +29,8 @@ def find_items(dataset: Location, say: Say, are_frames: bool = False) -> list[It
     absolute = dataset.resolve() if ".." in dataset.parts else dataset.absolute()
     try:
         with remote_as_input():
+            if isinstance(absolute, RemotePath) and absolute.is_on_the_web and not absolute.is_file():
+                raise InputError(f"{dataset} is no CSV list, and a web server's folders cannot be listed")
             if not absolute.exists():
                 raise InputError(f"{dataset} does not exist")
             is_list = not absolute.is_dir()

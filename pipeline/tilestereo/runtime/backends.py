@@ -99,6 +99,8 @@ class Backend:
         """Returns the cluster that the user named, if any."""
         if client is not None and not hasattr(client, "submit"):
             raise InputError(f"client must be a distributed.Client, not {type(client).__name__}")
+        if getattr(client, "status", None) in ("closing", "closed"):
+            raise InputError("the client has been closed: give a distributed.Client that is still open")
         ways = {
             "client": client,
             "--scheduler": options.scheduler,

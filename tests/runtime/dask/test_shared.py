@@ -4,6 +4,7 @@ import contextlib
 import shutil
 from pathlib import Path
 
+import distributed
 import imageio.v3 as iio
 import pytest
 import zarr
@@ -181,6 +182,15 @@ def test_bad_cluster_options(words, cause, pair, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cause in refusal("match", *pair, "out", "--range", 0, 9, *words)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.cluster
+def test_a_closed_client_is_refused_as_such(client, pair, tmp_path):
+    closed = distributed.Client(client.scheduler.address, set_as_default=False)
+    closed.close()
+    with pytest.raises(tilestereo.InputError, match="the client has been closed"):
+        tilestereo.match(*pair, tmp_path / "out", client=closed)
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.slow

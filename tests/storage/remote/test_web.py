@@ -162,6 +162,12 @@ def test_a_match_of_signed_https_urls_on_workers(images, views, tls, tmp_path):
     assert SECRET.encode() not in everything_in(store) + stderr.encode()
 
 
+def test_a_batch_of_a_web_folder_is_told_to_give_a_list(tmp_path):
+    (tmp_path / "scenes").mkdir()
+    with serving(functools.partial(file_in, tmp_path)) as server:
+        assert "no CSV list" in refusal("batch", f"{server.url}/scenes", tmp_path / "out")
+
+
 @pytest.mark.slow
 def test_a_batch_and_a_report_of_signed_urls(images, views, tmp_path):
     served = tmp_path / "served"

@@ -162,6 +162,9 @@ class ImageArray(BandImage):
         Raises:
             InputError: If `array` is not an image.
         """
+        if hasattr(type(array), "data_vars"):  # xarray's Dataset
+            names = ", ".join(map(str, array.data_vars))
+            raise InputError(f"{name} is a Dataset: give one of its variables ({names})")
         if not arrays.is_array(array):
             raise InputError(f"{name} must be a path or an array, not {type(array).__name__}")
         shape = array.shape
