@@ -17,17 +17,17 @@ from benchmarks import accuracy, jobs
 from benchmarks.accuracy import INDOOR, SATELLITE, STREET
 from benchmarks.report import paragraphs, prose, table
 from scenes import Scene
+from tilestereo.api import pipeline
 from tilestereo.arrays import Array
 from tilestereo.metrics import Tally
 from tilestereo.stereo.refine import task as refine_task
-from tilestereo.stereo.survey import run as survey_run
 
 _SLOPE_SHAPE = 4000, 6000  # px
 _RELIEFS = 40, 800  # px: the rise of each slope's disparity
 _TURNS = 3  # runs of whatever is timed
 _MOSAIC_MEGAPIXELS = 20
 # The steps that count as "checks and search": each one's module, and its name there.
-_TIMED_STEPS = (survey_run, "check_geometry"), (survey_run, "find_range"), (refine_task, "vote")
+_TIMED_STEPS = (pipeline, "survey"), (refine_task, "vote")
 
 
 def _bad_3(scene: Scene, disparity: Array) -> float:
@@ -75,7 +75,7 @@ def _strength_row(data: str, group: Sequence[Scene]) -> list[object]:
 
 
 @contextlib.contextmanager
-def _timing_steps() -> Iterator[list[float]]:
+def timing_steps() -> Iterator[list[float]]:
     """Yields a list, to which the seconds of each call of one of _TIMED_STEPS are appended."""
     seconds = []
 
@@ -98,7 +98,7 @@ def _timing_steps() -> Iterator[list[float]]:
 
 def _percent_in_steps(pairs: Sequence[Sequence[Any]], store: Path | None = None) -> float:
     """Matches pairs of arrays or of files with no options, and returns _TIMED_STEPS' share of the time."""
-    with _timing_steps() as step_seconds:
+    with timing_steps() as step_seconds:
         started = time.perf_counter()
         for left, right in pairs:
             tilestereo.match(left, right, store, overwrite=True)
