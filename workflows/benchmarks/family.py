@@ -12,9 +12,11 @@ from benchmarks.confidence import Outcome, pooled
 from benchmarks.report import paragraphs, prose, table
 from scenes import Scene
 
+_CENSUS = "`cost.kind=census`"
 _SUM_PRODUCT = "`--inference sum-product`"
 _SOLVERS: dict[str, dict[str, Any]] = {
     "default": {},
+    _CENSUS: {"cost.kind": "census"},
     _SUM_PRODUCT: {"inference": "sum-product"},
     "`solver.backtrack`": {"solver.backtrack": True},
     "`solver.schedule` synchronous": {"solver.schedule": "synchronous"},
@@ -74,7 +76,7 @@ def _within_sigmas(group: Sequence[Scene], results: Sequence[tilestereo.Result],
 def family() -> str:
     """Measures the section "Family"."""
     group = scenes.middlebury()
-    for name in "default", _SUM_PRODUCT:
+    for name in "default", _CENSUS, _SUM_PRODUCT:
         run(group[0], _SOLVERS[name])  # compiles the kernels
     runs = {name: run_timed(group, settings) for name, settings in _SOLVERS.items()}
     rows = [_solver_row(name, group, timed) for name, timed in runs.items()]
@@ -84,7 +86,8 @@ def family() -> str:
         prose("""
             `make bench-family`. The data are Middlebury 2014's 15 scenes, as under [Accuracy](#accuracy). The
             time is processor time for all of them, for the whole of `tilestereo.match`. "Calibration" is the
-            expected calibration error of `confidence`.
+            expected calibration error of `confidence`. Only the default has the networks, which learnt from
+            most of these scenes, so compare the other solvers with the census.
         """),
         table(["solver", "bad-0.5", "bad-1", "bad-2, all pixels", "calibration", "seconds"], rows),
         prose(f"""
