@@ -14,3 +14,7 @@ BLANK_DISTANCE = 2  # px: a pixel is blank if the grey so far away is the same
 DEAD_ZONE = SUBPIXEL // 4
 CLEAR_SUPPORT = 140
 UNCLEAR_SUPPORT = 80
+
+# Without texture, a probability from this on is not capped. The network seldom gives water, cloud or sky so
+# much, and nine in ten of the bare surfaces that get it are right.
+BARE_SURFACE = 0.8

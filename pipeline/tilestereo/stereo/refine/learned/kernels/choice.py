@@ -140,7 +140,7 @@ def probabilities(
     """Fills `confidence`, which lacks the outer FRAME px of `log_odds` and `flags`, with probabilities.
 
     `table` has the probability for each byte. NO_TEXTURE is capped in the blocks of `confidence` that are set
-    in `shares_nothing`.
+    in `shares_nothing`, unless the network is sure that it is a bare surface.
     """
     height, width = confidence.shape
     for y in range(height):
@@ -150,10 +150,11 @@ def probabilities(
         blocks = shares_nothing[y // BLOCK]
         for x in range(width):
             row[x] = table[odds[x]]
-        for x in range(width):
-            cap = _F(occluded_cap) if flagged[x] & _OCCLUDED else _F(1)
-            row[x] = _F(0) if flagged[x] & _NO_DATA else min(row[x], cap)
         for block in range(width // BLOCK):
             if blocks[block]:
                 for x in range(block * BLOCK, (block + 1) * BLOCK):
-                    row[x] = min(row[x], _F(no_texture_cap)) if flagged[x] & _NO_TEXTURE else row[x]
+                    if flagged[x] & _NO_TEXTURE and row[x] < _F(tuning.BARE_SURFACE):
+                        row[x] = min(row[x], _F(no_texture_cap))
+        for x in range(width):
+            cap = _F(occluded_cap) if flagged[x] & _OCCLUDED else _F(1)
+            row[x] = _F(0) if flagged[x] & _NO_DATA else min(row[x], cap)
