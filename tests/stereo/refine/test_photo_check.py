@@ -7,7 +7,7 @@ from scipy import ndimage
 import tilestereo
 from support.pairs import texture
 from tilestereo.stereo.flags import HOLE, Flag
-from tilestereo.stereo.refine import photo_check
+from tilestereo.stereo.refine import photo_check, tuning
 from tilestereo.stereo.refine.kernels import photo_check as kernels
 
 
@@ -35,6 +35,15 @@ def test_a_thing_outside_the_range_is_flagged(thing, preset):
     assert np.mean(is_unflagged) < 0.05
     assert np.mean(result.confidence[thing] > 0.9) < 0.1
     assert np.mean(result.flags[:, 20:50] == 0) > 0.99
+
+
+@pytest.mark.parametrize("preset", ["fast", "balanced"])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_ground_that_a_cloud_hides_from_right_is_flagged(noise, preset, motorcycle):
+    left, right = (view[..., 1].clip(1) for view in (motorcycle.left, motorcycle.right))
+    right[100:400, 200:550] = np.random.default_rng(0).normal(240, noise, (300, 350)).round()
+    result = tilestereo.match(left, right, None, motorcycle.range, preset)
+    assert np.mean(result.flags[110:390, 270:550] == 0) < 0.015
 
 
 @pytest.mark.parametrize("spoil", ["nothing", "light", "noise"])
@@ -67,8 +76,10 @@ def test_the_kernel_equals_numpy():
     own = gradients(left)
     other = gradients(right)[:, rows, columns + 22 - whole]
     weights = np.minimum(abs(own), abs(other)) * (flags & HOLE == 0)
-    terms = np.stack([weights, weights * (own * other < 0)]).sum(axis=1)
-    expected = terms[:, ::2].reshape(2, 6, 2, 18, 4).sum(axis=(2, 4))
+    shown = np.minimum(tuning.PHOTO_LOST_FACTOR * abs(other), kernels.STEEPEST)
+    lost = (abs(own) - shown - tuning.PHOTO_NOISE) * (flags & HOLE == 0)
+    terms = np.stack([weights, weights * (own * other < 0), lost]).sum(axis=1)
+    expected = terms[:, ::2].reshape(3, 6, 2, 18, 4).sum(axis=(2, 4))
 
     sums = photo_check.block_sums(left, right, (64 * whole - 20).astype(np.int32), flags, 22)
     np.testing.assert_array_equal(sums[:, 1:-1, 1:-1], expected[:, 1:-1, 1:-1])

@@ -4,7 +4,9 @@ A small thing whose disparity was not searched takes that of the ground around i
 so the left-right check passes it. But there the views' gradients point opposite ways as often as not.
 
 How much of that is plain depends on the pair. Between two dates, or under another light, good ground differs
-as much, so such pairs are not checked.
+as much, so such pairs are not checked for that.
+
+In any pair, a cloud or a glare may hide the ground from RIGHT alone. RIGHT then lacks LEFT's gradients.
 """
 
 import math
@@ -23,8 +25,10 @@ from tilestereo.stereo.refine.kernels import photo_check as kernels
 _GRADIENTS = 2 * (3 * BLOCK) ** 2 // kernels.ROW_STEP  # in a square of 3 x 3 blocks
 
 
-def _opposed_percent(misfit: float) -> int:
+def _opposed_percent(misfit: float | None) -> int:
     """Returns the share of opposed gradients that good ground hardly reaches, in a pair with such ties."""
+    if misfit is None:
+        return 100
     return round(tuning.PHOTO_OPPOSED_PERCENT + tuning.PHOTO_PERCENT_PER_ROOT * math.sqrt(misfit))
 
 
@@ -37,15 +41,18 @@ def block_sums(left: Array, right: Array, disparity: Array, flags: Array, offset
     return sums[:, :, :-LANES]
 
 
-def _differing_blocks(frame: Frame, inputs: RefineInputs, percent: int) -> Array:
-    """Returns which blocks lie in a square of 3 x 3 with over `percent` of its gradients opposed.
+def _differing_blocks(frame: Frame, inputs: RefineInputs) -> Array:
+    """Returns which blocks lie in a square of 3 x 3 in which RIGHT lacks or opposes too many gradients.
 
     The result lacks the frame's outer two blocks on each side.
     """
     sums = block_sums(frame.grey, inputs.right_grey, frame.final, frame.flags, inputs.grey_offset)
-    weight = over_square(np.add, sums[kernels.WEIGHT], 1).astype(np.int32)
-    opposed = over_square(np.add, sums[kernels.OPPOSED], 1).astype(np.int32)
-    differs = 100 * opposed > percent * (weight + _GRADIENTS * tuning.PHOTO_NOISE)
+    differs = over_square(np.add, sums[kernels.LOST], 1) > tuning.PHOTO_LEAST_LOST
+    percent = _opposed_percent(inputs.misfit)
+    if percent <= tuning.PHOTO_MOST_OPPOSED_PERCENT:
+        weight = over_square(np.add, sums[kernels.WEIGHT], 1).astype(np.int32)
+        opposed = over_square(np.add, sums[kernels.OPPOSED], 1).astype(np.int32)
+        differs |= 100 * opposed > percent * (weight + _GRADIENTS * tuning.PHOTO_NOISE)
     return over_square(np.logical_or, differs, 1)
 
 
@@ -57,10 +64,5 @@ def flag_differences(frame: Frame, inputs: RefineInputs, confidence: Array) -> N
         inputs: What was read for the chunk.
         confidence: float32, over the frame without its outer FRAME px. It is changed in place.
     """
-    if inputs.misfit is None:
-        return
-    percent = _opposed_percent(inputs.misfit)
-    if percent > tuning.PHOTO_MOST_OPPOSED_PERCENT:
-        return
-    blocks = np.ascontiguousarray(inner(_differing_blocks(frame, inputs, percent), FRAME // BLOCK - 2))
+    blocks = np.ascontiguousarray(inner(_differing_blocks(frame, inputs), FRAME // BLOCK - 2))
     kernels.flag_blocks(blocks, tuning.PHOTO_CONFIDENCE_CAP, frame.flags, confidence)

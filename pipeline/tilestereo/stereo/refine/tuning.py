@@ -37,8 +37,10 @@ VOTE_USUAL_LEAD = 0.05  # what "larger" gets if they do not
 # The check of photo-consistency (photo_check.py). Unrelated ground has 50 % of its gradients opposed.
 PHOTO_OPPOSED_PERCENT = 8  # more than this is a mismatch, in a pair whose tie points fit perfectly
 PHOTO_PERCENT_PER_ROOT = 260  # that limit rises by so much times the root of their misfit
-PHOTO_MOST_OPPOSED_PERCENT = 31  # a pair with a higher limit is not checked
+PHOTO_MOST_OPPOSED_PERCENT = 31  # a pair with a higher limit is not checked for that
 PHOTO_NOISE = 3 * GREY_LEVEL // 2  # each gradient counts as if so much more of it agreed
+PHOTO_LOST_FACTOR = 4  # RIGHT hides the ground where its gradients are so many times weaker than LEFT's,
+PHOTO_LEAST_LOST = 16 * GREY_LEVEL  # by this much in all over a square
 PHOTO_CONFIDENCE_CAP = 0.5
 
 # The fill (kernels/fill.py).

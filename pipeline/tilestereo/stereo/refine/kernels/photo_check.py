@@ -13,20 +13,23 @@ from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.flags import HOLE, Flag
 from tilestereo.stereo.matching.kernels.census import clipped_rise
 from tilestereo.stereo.refine.halo import BLOCK, FRAME
+from tilestereo.stereo.refine.tuning import PHOTO_LOST_FACTOR, PHOTO_NOISE
 from tilestereo.stereo.units import GREY_LEVEL
 
 ROW_STEP = 2
 STEEPEST = 10 * GREY_LEVEL  # a gradient is clipped here, so that no one edge decides
 
-# The sums over a block's gradients. Each weighs as much as it does in the view in which it is weaker.
+# The sums over a block's gradients. In the first two, each weighs as much as in the view where it is weaker.
 WEIGHT = 0  # of all of them
 OPPOSED = 1  # of those that rise in one view and fall in the other
-SUMS = 2
+LOST = 2  # of how far LEFT's exceed a multiple of RIGHT's, and the noise; it is negative on good ground
+SUMS = 3
 
 # The work array has a row of terms for each sum, and then these.
 _RIGHT = SUMS  # RIGHT's gradients across, and in the next row down
 _WARPED = SUMS + 2  # the same, at the counterpart of each column of LEFT
-WORK_ROWS = SUMS + 4
+_IS_MATCHED = SUMS + 4  # 1 or 0, for each column of LEFT
+WORK_ROWS = SUMS + 5
 
 _MISMATCH = Flag.MISMATCH.value
 _UNMATCHED = (HOLE | Flag.NO_DATA).value
@@ -82,6 +85,7 @@ def sum_blocks(
             column = x + offset - (v.peek(disparity, y * width + x) + SUBPIXEL // 2) // SUBPIXEL
             is_matched = v.peek(flags, y * width + x) & _UNMATCHED == 0
             v.poke(counterparts, x, min(np.uint32(column if is_matched else 0), np.uint32(right_width - 1)))
+            v.poke(work, _IS_MATCHED * stride + x, is_matched)
         for x in range(width):  # a loop of its own, so that the one before is vectorised
             counterpart = v.peek(counterparts, x)
             v.poke(work, _WARPED * stride + x, v.peek(work, _RIGHT * stride + counterpart))
@@ -91,12 +95,16 @@ def sum_blocks(
             x = min(start, width - 1 - LANES)
             weights = zero
             opposed = zero
+            lost = zero
             for axis in range(2):
                 own = _gradient(left, y * width + x, width if axis else 1)
                 other = v.load(work, (_WARPED + axis) * stride + x)
                 weight = v.minimum(v.absolute(own), v.absolute(other))
                 weights = weights + weight
                 opposed = v.where_positive(own * other, opposed, opposed + weight)
+                shown = v.minimum(v.absolute(other) * v.splat(PHOTO_LOST_FACTOR), v.splat(STEEPEST))
+                lost = lost + v.absolute(own) - shown - v.splat(PHOTO_NOISE)
+            v.store(work, LOST * stride + x, lost * v.load(work, _IS_MATCHED * stride + x))
             v.store(work, WEIGHT * stride + x, weights)
             v.store(work, OPPOSED * stride + x, opposed)
 
