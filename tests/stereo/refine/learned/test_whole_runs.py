@@ -9,12 +9,14 @@ from scipy.special import expit
 import tilestereo
 from support.marks import allow_few_consistent
 from support.memory import assert_under_projections
+from support.seams import CHUNK, assert_no_seam, in_small_chunks
 from support.stores import assert_same_bits
-from tilestereo.stereo import plan
 from tilestereo.stereo.refine import steps
 from tilestereo.stereo.refine.learned import with_planes
 
 SETTINGS = {"range": (0, 69), "cost.kind": "learned", "rounds": "exact"}
+FOR_NOISE = SETTINGS | {"fill.nearer": "larger", "geometry.refuse": False}
+MIDDLE = np.s_[CHUNK - 50 : CHUNK + 50]
 
 
 def test_small_tiles_have_a_chunk_refined_in_bands_with_the_same_bits(motorcycle):
@@ -27,24 +29,28 @@ def test_small_tiles_have_a_chunk_refined_in_bands_with_the_same_bits(motorcycle
     assert in_bands.record["pixels"] == whole.record["pixels"]
 
 
+def with_noise_in_the_middle(motorcycle, seed):
+    """Returns a pair of four small chunks, with nothing to match where they meet."""
+    pair = [view[100:356, 250:506].astype(np.float32) for view in (motorcycle.left, motorcycle.right)]
+    for view, noise in zip(pair, np.random.default_rng(seed).normal(size=(2, 120, 200, 1)), strict=True):
+        view[68:188, 28:228] = 120 + 2 * noise
+    pair[0][20:40, 100:150] = np.nan
+    return pair
+
+
 @pytest.mark.slow
 @allow_few_consistent
-def test_the_planes_keep_sure_pixels_leave_no_seam_and_fit_their_memory(motorcycle, monkeypatch):
-    chunk = 128
-    monkeypatch.setattr(plan, "CHUNK", chunk)
-    pair = [view[100:356, 250:506].astype(np.float32) for view in (motorcycle.left, motorcycle.right)]
-    for view, noise in zip(pair, np.random.default_rng(0).normal(size=(2, 120, 200, 1)), strict=True):
-        view[68:188, 28:228] = 120 + 2 * noise  # nothing to match where the four chunks meet
-    pair[0][20:40, 100:150] = np.nan
-    settings = SETTINGS | {"fill.nearer": "larger", "geometry.refuse": False}
+def test_the_planes_keep_sure_pixels_and_fit_their_memory(motorcycle):
+    pair = with_noise_in_the_middle(motorcycle, seed=0)
     results = []
 
     def run(_):
-        results.append(tilestereo.match(*pair, preset="accurate", settings=settings))
+        results.append(tilestereo.match(*pair, preset="accurate", settings=FOR_NOISE))
 
-    assert_under_projections(run, {"refine"})
+    with in_small_chunks():
+        assert_under_projections(run, {"refine"})
     accurate = results[-1]
-    balanced = tilestereo.match(*pair, settings=settings)
+    balanced = tilestereo.match(*pair, settings=FOR_NOISE)
 
     is_sure = balanced.confidence > expit(with_planes._SURE)
     assert is_sure.any()
@@ -53,11 +59,16 @@ def test_the_planes_keep_sure_pixels_leave_no_seam_and_fit_their_memory(motorcyc
     np.testing.assert_array_equal(
         accurate.flags | tilestereo.Flag.FILLED, balanced.flags | tilestereo.Flag.FILLED
     )
-    middle = np.s_[chunk - 50 : chunk + 50]
-    assert np.mean((accurate.disparity != balanced.disparity)[middle, middle]) > 0.5
+    assert np.mean((accurate.disparity != balanced.disparity)[MIDDLE, MIDDLE]) > 0.5
 
-    seam = 7
-    for view in accurate.disparity, accurate.disparity.T:
-        around_seam = view[chunk - seam - 1 : chunk + seam + 1, middle]
-        jumps = np.abs(np.diff(around_seam, axis=0)).clip(max=1).mean(axis=1)
-        assert jumps[seam] < 1.5 * np.delete(jumps, seam).mean() + 0.01
+
+@pytest.mark.slow
+@allow_few_consistent
+def test_the_planes_leave_no_seam_in_noise(motorcycle):
+    views = []
+    for seed in range(4):  # in one pair, a step in the noise can follow the seam by chance
+        pair = with_noise_in_the_middle(motorcycle, seed)
+        with in_small_chunks():
+            disparity = tilestereo.match(*pair, preset="accurate", settings=FOR_NOISE).disparity
+        views += [disparity[:, MIDDLE], disparity.T[:, MIDDLE]]
+    assert_no_seam(views)

@@ -8,9 +8,9 @@ import tilestereo
 from support.command import call
 from support.marks import allow_few_consistent, allow_range_end, allow_same_image, allow_warning
 from support.pairs import plane, texture
+from support.seams import assert_no_seam, in_small_chunks
 from support.stores import assert_same_bits, stored
 from tilestereo.simd.lanes import LANES
-from tilestereo.stereo import plan
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.refine import photo_check
 from tilestereo.stereo.refine.planes import fit
@@ -182,17 +182,15 @@ def test_tiles_workers_and_a_store_change_no_bit(pair, tmp_path):
 @pytest.mark.slow
 @allow_warning("the range 0..31 is too narrow")
 @allow_few_consistent
-def test_chunks_leave_no_seam_even_in_noise(monkeypatch):
+def test_chunks_leave_no_seam_even_in_noise():
     left, right = plane(256, 256, 6)
     left[24:-24, 24:-24] = texture(208, 208, seed=1) // 8 + 112
     right[24:-24, 24:-24] = texture(208, 208, seed=2) // 8 + 112
-    monkeypatch.setattr(plan, "CHUNK", 128)
-    disparity = match(left, right, (0, 31), **{"geometry.refuse": False}).disparity
+    with in_small_chunks():
+        disparity = match(left, right, (0, 31), **{"geometry.refuse": False}).disparity
     assert np.std(disparity[32:-32, 32:-32]) > 0.5, "the noise should mislead the planes"
-    seam = 7  # the step from row 127 to row 128
     for view in disparity, disparity.T:
-        steps = np.abs(np.diff(view[120:136], axis=0)).clip(max=1).mean(axis=1)
-        assert steps[seam] < 1.5 * np.delete(steps, seam).mean() + 0.01
+        assert_no_seam([view])
 
 
 @allow_few_consistent
