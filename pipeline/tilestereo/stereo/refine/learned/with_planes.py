@@ -1,4 +1,4 @@
-"""Fits the planes of `accurate` to the network's disparities, and heeds them where the network is unsure.
+"""Fits the planes of `accurate` to the network's disparities, and takes them where the network is unsure.
 
 So a bare wall gets its plane, while small things and natural ground stay as the network has them.
 """
@@ -14,20 +14,15 @@ from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.refine import filtering
 from tilestereo.stereo.refine.frame import Frame
 from tilestereo.stereo.refine.inputs import RefineInputs
-from tilestereo.stereo.refine.learned.layout import CONFIDENCE_UNIT, SAME_SURFACE
+from tilestereo.stereo.refine.learned.layout import CONFIDENCE_UNIT
 from tilestereo.stereo.refine.planes.fit import PlaneOptions
 from tilestereo.stereo.refine.planes.step import fitted
 from tilestereo.stereo.units import ABSENT
 
-# In log odds. They were chosen on generated scenes, and on the fitting scenes of `workflows/scenes.py`.
+# In log odds. They were chosen on the fitting scenes of `workflows/scenes.py`.
 _SURE = 2.5  # from here on, the network's disparity stays
-# A plane on another surface wins below these. A nearer one is more often a thing that has grown.
-_YIELDS_TO_NEARER = 0
-_YIELDS_TO_FARTHER = 1
-_CONFIRMED = 0.7  # added, up to _SURE, where a plane lies within _AGREEMENT of the network's disparity
-_DISPUTED = -0.4  # added to half of the log odds where it lies on another surface
-
-_AGREEMENT = SUBPIXEL // 2
+_CONFIRMED = 0.7  # added, up to _SURE, where the planes agree with the network to 1 px
+_OVERRULED = -0.5  # where they do not
 
 
 def _steps(log_odds: float) -> int:
@@ -35,35 +30,14 @@ def _steps(log_odds: float) -> int:
     return round(log_odds / CONFIDENCE_UNIT)
 
 
-def combined(
-    disparity: Array, log_odds: Array, on_planes: Array, flags: Array, nearer_sign: int
-) -> tuple[Array, Array]:
-    """Returns the disparity and the bytes of the log odds that follow from the network's and the planes'.
-
-    On one surface the two err independently, so they are averaged. Otherwise the log odds decide.
-
-    Args:
-        disparity: The network's, int32 in SUBPIXEL steps.
-        log_odds: The network's bytes, all under _SURE.
-        on_planes: The planes' disparity, likewise.
-        flags: The frame's.
-        nearer_sign: 1 if nearer things have larger disparities, else -1.
-    """
-    odds = log_odds.astype(np.int16) - SQUASHED_ZERO
-    rise = on_planes - disparity
-    is_disputed = np.abs(rise) > SAME_SURFACE
-    yields = np.where(
-        nearer_sign * rise > 0, odds < _steps(_YIELDS_TO_NEARER), odds < _steps(_YIELDS_TO_FARTHER)
-    )
-    # Halves round towards the farther side, so that a mirrored pair gets the mirrored result.
-    half_rise = nearer_sign * (nearer_sign * rise // 2)
-    result = disparity + np.where(is_disputed, rise * yields, half_rise)
-
+def revised(log_odds: Array, moves: Array, flags: Array) -> Array:
+    """Returns the bytes of the network's log odds once the planes have made `moves`, in SUBPIXEL steps."""
+    sure = SQUASHED_ZERO + _steps(_SURE)
+    gain = _steps(_CONFIRMED)
+    confirmed = np.maximum(log_odds, np.minimum(log_odds, sure - gain) + np.uint8(gain))
     # Without texture, a plane has only the network's disparity to go by, and so confirms nothing.
-    is_confirmed = (np.abs(rise) <= _AGREEMENT) & (flags & Flag.NO_TEXTURE.value == 0)
-    odds[is_confirmed] = np.minimum(odds[is_confirmed] + _steps(_CONFIRMED), _steps(_SURE))
-    odds[is_disputed] = odds[is_disputed] // 2 + _steps(_DISPUTED)
-    return result, (odds + SQUASHED_ZERO).astype(np.uint8)
+    agreed = np.where(flags & Flag.NO_TEXTURE.value, log_odds, confirmed)
+    return np.where(np.abs(moves) <= SUBPIXEL, agreed, np.uint8(SQUASHED_ZERO + _steps(_OVERRULED)))
 
 
 def where_unsure(
@@ -87,10 +61,6 @@ def where_unsure(
     low, high = inputs.searched
     layers.disparity.clip(low * SUBPIXEL, high * SUBPIXEL, out=layers.disparity, where=start != ABSENT)
     _, on_planes = filtering.after_planes(layers.disparity, inputs, settings)
-    unsure = ~is_sure & (start != ABSENT)
-    disparity = frame.final.copy()
-    log_odds = log_odds.copy()
-    disparity[unsure], log_odds[unsure] = combined(
-        disparity[unsure], log_odds[unsure], on_planes[unsure], frame.flags[unsure], nearer_sign
-    )
-    return disparity, log_odds, settled
+    is_kept = is_sure | (start == ABSENT)
+    disparity = np.where(is_kept, frame.final, on_planes)
+    return disparity, revised(log_odds, disparity - frame.final, frame.flags), settled
