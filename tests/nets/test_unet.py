@@ -100,7 +100,7 @@ def test_a_frame_must_be_whole_strips(shape):
     [
         (UNet(NET.down, NET.up[1:]), "one fewer up"),
         (UNet([NET.down[1], *NET.down[1:]], NET.up), "only 1 x 1"),
-        (UNet(NET.down, [NET.down[4], *NET.up[1:]]), "64 channels cannot be added"),
+        (UNet(NET.down, [NET.down[4], *NET.up[1:]]), "80 channels cannot be added"),
     ],
 )
 def test_levels_that_do_not_fit_together_are_refused(net, cause):

@@ -29,7 +29,6 @@ def test_training_gives_the_network_the_inputs_that_a_match_gives_it():
     left, right = (np.float32(view[:101, :187]) for view in square_before_a_wall())
     left[70:75, 10:30] = right[5:9, 100:120] = np.nan
     settings = {"cost.kind": "learned", "smoothness.strength": 1.5, "fill.nearer": "larger"}
-    settings["smoothness.steps"] = [13]  # a match raises it to the 14 of training
     with mock.patch.object(step, "choose", wraps=step.choose) as choose:
         tilestereo.match(left, right, disparity_range=(-2, 25), settings=settings)
     (context, _, _), _ = choose.call_args

@@ -11,7 +11,7 @@ from tilestereo.grid import Box, Grid, Shape
 from tilestereo.limits import MAX_LABELS, MAX_SIDE
 from tilestereo.mrf.tiled.tiling import Rounds, default_tile
 from tilestereo.runtime.plan import RunPlan
-from tilestereo.settings import Cost, MatcherChoice, Settings, Smoothness, asked_matcher
+from tilestereo.settings import Cost, MatcherChoice, Settings, asked_matcher
 from tilestereo.stereo.choice import chosen_matcher, for_heights
 from tilestereo.storage.store.layers import CHUNK
 
@@ -22,10 +22,6 @@ USUAL_RANGE = (-64, 63)  # assumed before the search, and kept if that finds not
 # For the coarse search, an image is halved once for each of these sizes that it reaches.
 _HALVING_HEIGHTS = (24, 64, 160)
 _HALVING_WIDTHS = (48, 128, 256)
-
-# On `smoothness.steps`, under the learned cost. The networks are trained without it, but once they are, it
-# makes fewer errors on the fitting scenes.
-_LEARNED_STEP_FACTOR = 1.07
 
 
 class ImageStats(BaseModel):
@@ -209,15 +205,6 @@ class MatchPlan(RunPlan):
     def cost(self) -> Cost:
         """The settings of the cost, with the matcher's kind in place of "auto"."""
         return self.settings.cost.model_copy(update={"kind": self.matcher.kind})
-
-    @property
-    def smoothness(self) -> Smoothness:
-        """The settings of the smoothness term as the matcher applies them, at a strength of 1."""
-        given = self.settings.smoothness
-        if not self.is_learned:
-            return given
-        steps = tuple(min(round(_LEARNED_STEP_FACTOR * step), given.cap) for step in given.steps)
-        return given.model_copy(update={"steps": steps})
 
     @property
     def awaits_matcher(self) -> bool:

@@ -89,6 +89,9 @@ def _real_views(pair: RealPair, rng: np.random.Generator) -> Views:
     views = Views(pair.left(box), pair.right(met), truth - shift)
     if not pair.survey.nearer_is_larger:
         views = views.mirrored()
+    if rng.random() < 0.6:  # or a long training learns a few pairs by heart
+        across = rng.uniform(0.75, 1.25)
+        views = variations.rescaled(views, across * rng.uniform(0.93, 1.15), across)
     if rng.random() < 0.75:
         views = variations.warped(views, variations.tilt(views.right.shape, rng))
     if rng.random() < 0.3:

@@ -18,9 +18,9 @@ from tilestereo.training.layers import Convolution, Network, as_input, clipped
 from tilestereo.training.pool import Pool
 from tilestereo.training.solved import solved
 
-_CROP = (144, 176)  # px
+_CROP = (160, 208)  # px
 _POOL_SIZE = 160
-_CROPS_EACH = 24
+_CROPS_EACH = 20
 
 _NEAR = 0.7  # px: a candidate that is this far from the truth counts as half right
 _HOPELESS = 0.02  # added to the probability, so that a pixel without a good candidate has little say

@@ -34,7 +34,7 @@ class Recipe(NamedTuple):
         )
 
 
-FROM_SCRATCH = Recipe(Descent(2_000, 0.02, normalises=True), Descent(22_000, 0.01), real_share=0.25)
+FROM_SCRATCH = Recipe(Descent(5_000, 0.02, normalises=True), Descent(35_000, 0.008), real_share=0.25)
 FINE_TUNING = Recipe(Descent(400, 0.004, normalises=True), Descent(3_000, 0.003), real_share=0.6)
 
 

@@ -62,22 +62,38 @@ def relief(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     return _smooth_field(shape, spacing, rng) * spacing * math.exp(rng.uniform(-5.8, -3.8))
 
 
+def _resampled(grey: Array, places: Array) -> Array:
+    """Returns a cubic spline through `grey` at some rows and columns, and NaN beside missing data."""
+    # A spline's prefilter would spread a NaN over its whole row.
+    known = grey[np.isfinite(grey)]
+    whole = np.nan_to_num(grey, nan=known.mean() if known.size else 0)
+    resampled: Array = ndimage.map_coordinates(whole, places, mode="nearest")
+    is_missing = ndimage.map_coordinates(grey, places, order=1, cval=np.nan)
+    resampled[np.isnan(is_missing)] = np.nan
+    return resampled
+
+
 def warped(views: Views, shifts: Array) -> Views:
     """Returns a pair in which RIGHT's pixels show what lay `shifts` further right, with the new truth."""
     rows, columns = np.indices(shifts.shape)
-    places = rows, columns + shifts
-    # A spline's prefilter would spread a NaN over its whole row.
-    known = views.right[np.isfinite(views.right)]
-    whole = np.nan_to_num(views.right, nan=known.mean() if known.size else 0)
-    right = ndimage.map_coordinates(whole, places, mode="nearest")
-    is_missing = ndimage.map_coordinates(views.right, places, order=1, cval=np.nan)
-    right[np.isnan(is_missing)] = np.nan
+    right = _resampled(views.right, np.array([rows, columns + shifts]))
     before = columns - np.nan_to_num(views.truth)
     met = before
     for _ in range(3):  # solves met + shifts[met] = before
         met = before - shifts[rows, np.rint(met).astype(int).clip(0, shifts.shape[1] - 1)]
     met[np.isnan(views.truth)] = np.nan
     return Views(views.left, right, (columns - met).astype(np.float32))
+
+
+def rescaled(views: Views, down: float, across: float) -> Views:
+    """Returns a pair that is enlarged by a factor along each axis. Factors under 0.7 would alias."""
+    height, width = views.left.shape
+    rows = np.arange(int((height - 1) * down) + 1) / down
+    columns = np.arange(int((width - 1) * across) + 1) / across
+    places = np.array(np.meshgrid(rows, columns, indexing="ij"))
+    # The nearest truth, since a mean across an edge in depth is on neither surface.
+    truth = ndimage.map_coordinates(views.truth, places, order=0) * np.float32(across)
+    return Views(_resampled(views.left, places), _resampled(views.right, places), truth)
 
 
 def with_gaps(views: Views, rng: np.random.Generator) -> Views:

@@ -49,14 +49,13 @@ def test_a_whole_view_is_solved_as_the_pipeline_solves_it():
     left[10:20, 30:50] = right[70:75, 100:130] = np.nan
     job = described((left, right[:, :180]), {"range": (-3, 25), "smoothness.strength": 1.5})
     plan = job.plan
-    applied = plan.settings.model_copy(update={"smoothness": plan.smoothness})
     boxes = {view: plan.tiles(view).image for view in VIEWS}
     for view, other in VIEWS, VIEWS[::-1]:
         box = boxes[view]
         serial_scheduler().run([matching_stage(plan, view)], Storage(job.scratch, None))
         descriptors = [read_descriptors(job, each, boxes[each]) for each in (view, other)]
         grey = read_grey(job, view, box)
-        position, margin = solve_view(grey, *descriptors, view, plan.searched, applied, 1.5)
+        position, margin = solve_view(grey, *descriptors, view, plan.searched, plan.settings, 1.5)
         keys = [key for key in job.scratch.objects if key.startswith(f"solve-{view}/pixels")]
         solved = read_patches(job.scratch, keys, "position", box, box, np.int32, ABSENT)
         np.testing.assert_array_equal(position, solved, strict=True)

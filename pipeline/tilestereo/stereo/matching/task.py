@@ -62,7 +62,9 @@ class MatchingFields(TileFields):
         self._directions = schedule.directions
         self._passes = passes
         self.layout = layout
-        self._cost, self._smoothness = at_strength(job.plan.cost, job.plan.smoothness, job.plan.strength)
+        self._cost, self._smoothness = at_strength(
+            job.plan.cost, job.plan.settings.smoothness, job.plan.strength
+        )
         self._is_halved = is_halved
         is_compiled = settings.solver.backend == "numba"
         self._is_fused = is_halved and is_compiled

@@ -40,7 +40,7 @@ PHOTO_PERCENT_PER_ROOT = 260  # that limit rises by so much times the root of th
 PHOTO_MOST_OPPOSED_PERCENT = 31  # a pair with a higher limit is not checked for that
 PHOTO_NOISE = 3 * GREY_LEVEL // 2  # each gradient counts as if so much more of it agreed
 PHOTO_LOST_FACTOR = 4  # RIGHT hides the ground where its gradients are so many times weaker than LEFT's,
-PHOTO_LEAST_LOST = 16 * GREY_LEVEL  # by this much in all over a square
+PHOTO_LEAST_LOST = 48 * GREY_LEVEL  # by this much in all over a square, which a coarser view seldom reaches
 PHOTO_CONFIDENCE_CAP = 0.5
 
 # The fill (kernels/fill.py).

@@ -1,7 +1,8 @@
-"""What two real cameras make of the light: exposure, optics, noise and 8 bits."""
+"""What two real cameras make of the light: exposure, optics, noise, 8 bits and JPEG."""
 
 from typing import NamedTuple
 
+import imageio.v3 as iio
 import numpy as np
 
 from tilestereo.arrays import Array
@@ -65,6 +66,18 @@ def _glare(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     )
 
 
+def _banding(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Returns the noise that a sensor's amplifiers add to whole columns and rows, with a deviation near 1."""
+    height, width = shape
+    of_rows = rng.standard_normal((height, 1), np.float32) * rng.uniform(0, 0.7)
+    return np.asarray(of_rows + rng.standard_normal(width, np.float32))
+
+
+def _compressed(grey: Array, quality: int) -> Array:
+    """Returns uint8 grey as it comes back from a JPEG file."""
+    return np.asarray(iio.imread(iio.imwrite("<bytes>", grey, extension=".jpg", quality=quality)))
+
+
 def photograph(left: Array, right: Array, kind: str, rng: np.random.Generator) -> tuple[Array, Array]:
     """Returns uint8 views, as a random pair of cameras takes views of linear light with a mean near 0.2."""
     if kind not in _CAMERAS:
@@ -76,7 +89,10 @@ def photograph(left: Array, right: Array, kind: str, rng: np.random.Generator) -
         exposure *= log_uniform(rng, 0.04, 0.6)
         noise *= rng.uniform(1, 1.5)
     mismatch = cameras.mismatch * (6 if rng.random() < 0.12 else 1)
-    vignette, read_share = rng.uniform(0, 0.15), log_uniform(rng, 0.02, 0.4)
+    vignette = rng.uniform(0, 0.7 if rng.random() < 0.25 else 0.15)
+    read_share = log_uniform(rng, 0.02, 0.4)
+    banding = rng.uniform(0.05, 0.4) if rng.random() < 0.15 else 0
+    quality = int(rng.integers(70, 98)) if rng.random() < 0.1 else None
     correlation = rng.uniform(0.08, 0.3) if rng.random() < 0.5 else 0
     sharpening = rng.uniform(0.05, 0.3) if rng.random() < cameras.sharpened_share else 0
     focus = 0.1 if kind == "aerial" or rng.random() < 0.12 else 0.015
@@ -95,12 +111,15 @@ def photograph(left: Array, right: Array, kind: str, rng: np.random.Generator) -
         grain: Array = rng.standard_normal(light.shape, np.float32)
         if correlation:
             grain = _filtered(grain, correlation) / (1 - 4 * correlation + 6 * correlation**2)
+        if banding:
+            grain = grain + banding * _banding(light.shape, rng)
         # Shot and read noise, scaled by the slope of the response at a middle grey.
         middle = 0.5**gamma
         level = noise / 255 * gamma * 2 * middle
         light += grain * level * np.sqrt(light * ((1 - read_share) / middle) + read_share * middle)
         grey = (np.maximum(light, 0) + 0.002) ** (1 / (gamma * rng.lognormal(0, 0.25 * mismatch)))
         grey = _filtered(np.minimum(grey, 1), -sharpening) if sharpening else grey
-        return np.asarray(np.clip(255 * grey + 0.5, 0, 255), np.uint8)
+        recorded = np.asarray(np.clip(255 * grey + 0.5, 0, 255), np.uint8)
+        return _compressed(recorded, quality) if quality else recorded
 
     return expose(left.astype(np.float32)), expose(_misaligned(right.astype(np.float32), rng))

@@ -73,7 +73,7 @@ def test_the_confidence_is_the_tables_under_the_caps():
     flags = inner(flags, FRAME)
     is_blank = (flags & Flag.NO_TEXTURE.value) * shares_nothing.repeat(BLOCK, 0).repeat(BLOCK, 1)
     probabilities = table[inner(log_odds, FRAME)]
-    is_doubtful = probabilities < np.float32(0.8)
+    is_doubtful = probabilities < np.float32(0.9)
     assert is_blank[~is_doubtful].any()
     cases = [flags & Flag.NO_DATA.value, is_blank * is_doubtful, flags & Flag.OCCLUDED.value]
     caps = np.select([case > 0 for case in cases], [0, 0.25, 0.5], 1)

@@ -15,6 +15,6 @@ DEAD_ZONE = SUBPIXEL // 4
 CLEAR_SUPPORT = 140
 UNCLEAR_SUPPORT = 80
 
-# Without texture, a probability from this on is not capped. The network seldom gives water, cloud or sky so
-# much, and nine in ten of the bare surfaces that get it are right.
-BARE_SURFACE = 0.8
+# Without texture, a probability from this on is not capped. The network gives so much to bare walls and
+# floors, and to some calm water between level shores, but hardly ever to cloud or sky.
+BARE_SURFACE = 0.9
