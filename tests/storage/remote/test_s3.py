@@ -55,7 +55,7 @@ def downloaded(folder, target):
 def test_the_same_bits_and_no_credential(bucket, uploaded, tmp_path):
     words = "match", *uploaded, "s3://bucket/out.zarr/", "--range", 0, 7, "--tile", 160, "--workers", 2
     stderr = run(*words).stderr
-    assert stderr.splitlines()[-1].startswith("done")
+    assert stderr.splitlines()[-1].startswith("done"), stderr
     copy = downloaded(bucket / "out.zarr", tmp_path / "copy.zarr")
     assert_same_bits(stored(copy), tilestereo.match(LEFT, RIGHT, settings=SETTINGS))
     assert xarray.open_zarr(copy).x[0] == 101
