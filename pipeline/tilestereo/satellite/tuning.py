@@ -20,10 +20,10 @@ MOST_ENLARGEMENT = 1.25  # of the right image in the epipolar frame
 CONTEXT = 32  # ground samples that are matched around the bounds
 LEAST_SIDE = 300  # ground samples, to which small bounds are widened for the tie points and the alignment
 
-# Where under this share of 3 x 3 squares is matched, as in a cloud, only sure matches are drawn.
-LEAST_MATCHED = 0.5
-SPARSE_SQUARE = 16  # pixels
-SURE_CONFIDENCE = 0.5
+# The pixels that are drawn
+SURE_MATCH = 0.5  # the confidence from which a match is sure
+SURE_FILL = 0.8  # and a pixel that the matcher has filled
+SQUARE = 16  # pixels: the ground around an unsure match is 3 x 3 such squares
 
 # Pixels by which a pair's pointing is corrected. Its error along the curves is unseen, but likely as large.
 USUAL_SHIFT = 2

@@ -4,22 +4,19 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid
 from tilestereo.runtime.output import Chunk
-from tilestereo.satellite import tuning
+from tilestereo.satellite.disparity import selection
 from tilestereo.satellite.geometry.epipolar import EpipolarFrame
 from tilestereo.satellite.geometry.hull import outline
-from tilestereo.stereo.flags import HOLE, Flag
 from tilestereo.stereo.refine.task import ChunkRequest
 from tilestereo.storage.patches import patch_name, read_patches, tile_key
 from tilestereo.storage.scratch import Scratch
 
 _FOLDER = "refine"
 _BLOCK = 256, 256
-_NOT_DRAWN = np.uint8(HOLE | Flag.NO_DATA | Flag.RANGE_END)
 _LAYERS = {"disparity": (np.float32, np.nan), "confidence": (np.uint8, 0)}
 
 
@@ -47,30 +44,10 @@ def keep(
         return Kept([*lowest, *np.fmax.reduce(extents[:, 2:])], kept["counts"].tolist())
 
 
-def _to_draw(flags: Array, confidence: Array) -> Array:
-    """Returns which pixels are drawn: those without a fault, but for unsure ones that stand alone."""
-    is_matched: Array = (flags & _NOT_DRAWN) == 0
-    is_sparse = _count_around(is_matched) < tuning.LEAST_MATCHED * _count_around(flags != Flag.NO_DATA.value)
-    if is_sparse.any():
-        side = tuning.SPARSE_SQUARE
-        in_pixels = is_sparse.repeat(side, axis=0).repeat(side, axis=1)[: len(flags), : flags.shape[1]]
-        is_matched &= ~in_pixels | (confidence >= tuning.SURE_CONFIDENCE)
-    return is_matched
-
-
-def _count_around(pixels: Array) -> Array:
-    """Returns for each square of a mask how many pixels are set in it and in the eight around it."""
-    side = tuning.SPARSE_SQUARE
-    padded = np.pad(pixels, [(side, side + -length % side) for length in pixels.shape])
-    by_column = padded.reshape(-1, side, padded.shape[1]).sum(axis=1, dtype=np.uint8)
-    counts = by_column.reshape(len(by_column), -1, side).sum(axis=2)
-    return np.asarray(sliding_window_view(counts, (3, 3)).sum(axis=(2, 3)))
-
-
 def _as_object(chunk: Chunk, core: Box, frame: EpipolarFrame) -> dict[str, Array]:
     """Returns a chunk's patches, and the extent of each block. A disparity that is not to be drawn is NaN."""
     arrays = {"counts": np.array(chunk.counts)}
-    drawn = _to_draw(chunk.layers["flags"], chunk.layers["confidence"])
+    drawn = selection.to_draw(chunk.layers["flags"], chunk.layers["confidence"])
     blocks = core.cut(_BLOCK)
     spans = np.full((len(blocks), 2), np.nan)
     for number, block in enumerate(blocks):
@@ -84,7 +61,7 @@ def _as_object(chunk: Chunk, core: Box, frame: EpipolarFrame) -> dict[str, Array
         disparity = np.where(is_drawn, chunk.layers["disparity"][block.within(core)], np.float32(np.nan))
         spans[number] = np.fmin.reduce(disparity, None), np.fmax.reduce(disparity, None)
         confidence = chunk.layers["confidence"][block.within(core)] * np.float32(254) + np.float32(1)
-        confidence *= (flags & Flag.NO_TEXTURE.value) == 0
+        confidence *= selection.is_measured(flags)
         arrays[patch_name("disparity", block)] = disparity
         arrays[patch_name("confidence", block)] = confidence.astype(np.uint8)
     return {**arrays, "extents": _extents(blocks, spans, frame)}

@@ -1,0 +1,54 @@
+"""Says which of a pair's pixels go on to the map, from their flags and their confidence."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tilestereo.arrays import Array
+from tilestereo.satellite import tuning
+from tilestereo.stereo.flags import HOLE, Flag
+
+_NEVER_DRAWN = np.uint8(Flag.NO_DATA | Flag.NO_COUNTERPART | Flag.RANGE_END)
+_HOLE = np.uint8(HOLE)
+_NO_TEXTURE = np.uint8(Flag.NO_TEXTURE)
+
+
+def to_draw(flags: Array, confidence: Array) -> Array:
+    """Returns which pixels of a chunk are drawn.
+
+    Sure pixels are, even if only LEFT sees them: the matcher fills beside a wall better than the map's rays.
+    An unsure match among sure ones is mostly a roof that has spread, and one among holes is mostly cloud.
+    So it is drawn only where it is the rule, as between two seasons, or where the ground has no texture.
+    """
+    is_allowed = (flags & _NEVER_DRAWN) == 0
+    is_matched = is_allowed & ((flags & _HOLE) == 0)
+    is_bare = (flags & _NO_TEXTURE) != 0
+    is_sure_match = is_matched & (confidence >= tuning.SURE_MATCH)
+    is_sure_fill = is_allowed & ~is_bare & (confidence >= tuning.SURE_FILL)
+    is_sure = is_sure_match | is_sure_fill
+
+    with_data = _count_around(flags != Flag.NO_DATA.value)
+    has_none_better = is_bare | ~_prevails(is_sure, with_data)
+    is_needed = is_matched & _prevails(is_matched, with_data) & has_none_better
+    return np.asarray(is_sure | is_needed)
+
+
+def is_measured(flags: Array) -> Array:
+    """Returns which drawn pixels have their disparity from a match of their own, and not from around them."""
+    return np.asarray((flags & (_HOLE | _NO_TEXTURE)) == 0)
+
+
+def _prevails(pixels: Array, with_data: Array) -> Array:
+    """Returns for each pixel whether a mask holds most of those around it, of which `with_data` counts."""
+    side = tuning.SQUARE
+    by_square: Array = 2 * _count_around(pixels) >= with_data
+    rows, columns = pixels.shape
+    return by_square.repeat(side, axis=0).repeat(side, axis=1)[:rows, :columns]
+
+
+def _count_around(pixels: Array) -> Array:
+    """Returns for each square of a mask how many pixels are set in it and in the eight around it."""
+    side = tuning.SQUARE
+    padded = np.pad(pixels, [(side, side + -length % side) for length in pixels.shape])
+    by_column = padded.reshape(-1, side, padded.shape[1]).sum(axis=1, dtype=np.uint8)
+    counts = by_column.reshape(len(by_column), -1, side).sum(axis=2)
+    return np.asarray(sliding_window_view(counts, (3, 3)).sum(axis=(2, 3)))
