@@ -44,4 +44,13 @@ def start_quickly() -> None:
 
 def exit_quickly() -> None:
     """Skips the search of all the libraries' objects for garbage with which Python would end."""
-    atexit.register(gc.freeze)
+    atexit.register(_freeze)
+
+
+def _freeze() -> None:
+    """Exempts all objects from the last collections, and silences their finalisers.
+
+    Some then outlive the modules that their finalisers use, and those would fail with a traceback.
+    """
+    gc.freeze()
+    sys.unraisablehook = lambda _: None
