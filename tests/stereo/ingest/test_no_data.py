@@ -15,7 +15,8 @@ from support.survey import border_fill, in_grey
 from tilestereo.api.diagnostics import summary
 from tilestereo.grid import Box, Grid
 from tilestereo.stereo.ingest import border
-from tilestereo.stereo.ingest.windows import read_chroma, read_grey, read_small
+from tilestereo.stereo.ingest.windows import read_chroma, read_grey
+from tilestereo.stereo.survey.reading import read_small
 from tilestereo.stereo.units import NO_DATA
 from tilestereo.storage.scratch import MemoryScratch
 

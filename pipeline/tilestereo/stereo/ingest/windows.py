@@ -17,7 +17,7 @@ from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import View
 
 
-def _align_rows(read: Callable[[Box], Array], box: Box, offsets: Array, shape: tuple[int, int]) -> Array:
+def align_rows(read: Callable[[Box], Array], box: Box, offsets: Array, shape: tuple[int, int]) -> Array:
     """Calls `resample.align_rows`, whose import loads Numba, which the driver can do without."""
     from tilestereo.stereo.ingest import resample
 
@@ -29,29 +29,13 @@ def read_copy(job: Job, view: View, box: Box, layer: str = "grey", step: int = 1
     return copy_of(job.plan, view).read(job.scratch, box, layer, step)
 
 
-def read_small(job: Job, view: View, box: Box, offsets: Array | None = None) -> Array:
-    """Returns a window of the grey that is reduced by `plan.factors`.
-
-    Args:
-        job: The run.
-        view: The image to read.
-        box: The window, in reduced pixels.
-        offsets: A grid of vertical offsets to take out, in full-size pixels.
-    """
-    copy = copy_of(job.plan, view)
-    read = functools.partial(copy.read_small, job.scratch)
-    if offsets is None:
-        return read(box)
-    return _align_rows(read, box, offsets / copy.factors[0], copy.units.image.reduced(copy.factors).shape)
-
-
 def _read_aligned(job: Job, view: View, box: Box, layer: str, step: int = 1) -> Array:
     """Returns every `step`-th row of a window of one layer, with RIGHT's vertical offset taken out."""
     read = functools.partial(read_copy, job, view, layer=layer)
     offsets = job.plan.applied_offsets if view == "right" else None
     if offsets is None:
         return read(box, step=step)
-    return _align_rows(read, box, np.array(offsets), job.plan.shapes[view])[::step]
+    return align_rows(read, box, np.array(offsets), job.plan.shapes[view])[::step]
 
 
 def read_grey(job: Job, view: View, box: Box, step: int = 1) -> Array:

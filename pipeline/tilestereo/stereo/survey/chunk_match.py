@@ -13,10 +13,10 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Grid
 from tilestereo.mrf.units import SUBPIXEL
-from tilestereo.stereo.ingest.windows import read_small
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import chunk_grid
 from tilestereo.stereo.survey import gaps, tuning
+from tilestereo.stereo.survey.reading import read_small
 from tilestereo.stereo.units import ABSENT, IMAGE_REACH
 from tilestereo.storage.patches import tile_key
 

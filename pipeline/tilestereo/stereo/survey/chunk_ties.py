@@ -17,7 +17,6 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.mrf.units import SUBPIXEL
-from tilestereo.stereo.ingest.windows import read_copy, read_small
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.neighbourhoods import nearest_known, over_square
 from tilestereo.stereo.survey import gaps, tie_points, tuning
@@ -30,6 +29,7 @@ from tilestereo.stereo.survey.chunk_match import (
     whole_pixels,
 )
 from tilestereo.stereo.survey.local_offsets import commonest
+from tilestereo.stereo.survey.reading import read_small, read_stored
 from tilestereo.stereo.survey.tuning import TieSearch
 from tilestereo.stereo.units import ABSENT, COARSE_REACH
 
@@ -157,7 +157,7 @@ class ChunkTies:
         rows, columns = self._corners(np.where(self._has_data, preference, 0), search)
         ys, xs = full_size_centres(self._job, self._core, rows, columns)
         right_xs = xs - whole_pixels(guide[rows, columns])
-        read = functools.partial(read_copy, self._job)
+        read = functools.partial(read_stored, self._job)
         offsets, weights, misfits, _ = tie_points.measure(read, ys, xs, right_xs, search)
         is_found = weights > 0
         is_tie = np.zeros(guide.shape, bool)

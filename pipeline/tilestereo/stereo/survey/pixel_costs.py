@@ -86,7 +86,9 @@ def _block_means(plane: Array, shape: tuple[int, ...]) -> Array:
 
 
 def block_costs(left_grey: Array, right_grey: Array, guide: Array, right_origin: int) -> Array:
-    """Returns the mean cost of each block at its best disparity near the guide, or NaN if it lacks data.
+    """Returns the mean cost of each block at its best disparity near the guide.
+
+    It is NaN for a block that lacks data in either view.
 
     Args:
         left_grey: uint16, whole blocks with a halo of IMAGE_REACH.
@@ -98,5 +100,7 @@ def block_costs(left_grey: Array, right_grey: Array, guide: Array, right_origin:
     right = cost_map_of(right_grey, right_origin)
     left.cost[:] = _HIGHEST_COST
     lower_costs(left, right, guide, every_pixel=True)
-    is_complete = _block_means(left.features[PRESENT], guide.shape) == 1
+    columns = np.arange(left.cost.shape[1]) - guide.repeat(BLOCK, axis=1) - right.origin
+    has_counterpart = np.take_along_axis(right.features[PRESENT], columns.repeat(BLOCK_ROWS, axis=0), axis=1)
+    is_complete = _block_means(left.features[PRESENT] & has_counterpart, guide.shape) == 1
     return np.where(is_complete, _block_means(left.cost, guide.shape), np.nan)

@@ -15,7 +15,7 @@ from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.mrf.label_windows import CELL, cells_of
 from tilestereo.simd.lanes import LANES
-from tilestereo.stereo.ingest.windows import read_grey, read_small
+from tilestereo.stereo.ingest.windows import read_grey
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.neighbourhoods import nearest_known
 from tilestereo.stereo.plan import PairGeometry, View, chunk_grid
@@ -32,6 +32,7 @@ from tilestereo.stereo.survey.chunk_match import (
 )
 from tilestereo.stereo.survey.epipolar_check import ChunkEvidence
 from tilestereo.stereo.survey.range_task import searched_parts, spans_key, spans_name
+from tilestereo.stereo.survey.reading import read_small
 from tilestereo.stereo.units import ABSENT, GREY_LEVEL, IMAGE_REACH
 
 
