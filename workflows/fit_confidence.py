@@ -28,6 +28,7 @@ from tilestereo.stereo.neighbourhoods import inner
 from tilestereo.stereo.refine import halo
 from tilestereo.stereo.refine.confidence import network
 from tilestereo.stereo.refine.confidence.kernels import mlp
+from tilestereo.stereo.refine.confidence.log_odds import tempering
 from tilestereo.stereo.refine.confidence.network import ConfidenceFeatures, FeatureMaps
 from tilestereo.storage.store.layers import CHUNK
 
@@ -248,12 +249,12 @@ def _quantise(layer: Array) -> list[list[int]]:
 
 
 def _fit_tempering(layers: list[Array], sample: TrainingSample) -> list[float]:
-    """Returns the `rate` and `limit` of `network.tempering` that suit the sample best."""
+    """Returns the `rate` and `limit` of `tempering` that suit the sample best."""
     log_odds = forward(layers, sample.inputs)[-1][:, 0]
 
     def cross_entropy(parameters: Array) -> float:
         """Returns the sample's mean loss under this rate and limit."""
-        gain, shift = network.tempering(sample.strength, *parameters)
+        gain, shift = tempering(sample.strength, *parameters)
         tempered = gain * log_odds + shift
         return float(-log_expit(np.where(sample.correct, 1, -1) * tempered).mean())
 

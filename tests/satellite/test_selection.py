@@ -45,4 +45,13 @@ def test_a_spot_is_drawn_by_its_confidence_and_by_the_ground_around_it(around, s
 
 def test_only_a_plain_match_counts_as_measured():
     flags = np.array([0, OCCLUDED, Flag.FILLED, Flag.NO_TEXTURE], np.uint8)
-    assert selection.is_measured(flags).tolist() == [True, False, False, False]
+    assert selection.drawn_confidence(flags, np.ones(4, np.float32), 1).tolist() == [255, 0, 0, 0]
+
+
+def test_confidence_is_tempered_only_between_views_that_differ():
+    confidence = np.linspace(0, 1, 1000, dtype=np.float32)
+    flags = np.zeros(1000, np.uint8)
+    alike, unlike = (selection.drawn_confidence(flags, confidence, strength) for strength in (1.5, 2.5))
+    np.testing.assert_allclose(alike, 1 + 254 * confidence, atol=1)
+    assert (np.diff(unlike.astype(int)) >= 0).all()
+    assert 60 < unlike[0] < unlike[-1] < 145

@@ -7,7 +7,7 @@ from tilestereo.settings import MatcherChoice, Settings
 
 # Level ground whose views differ, as a plain does from above on two dates, is matched with the census.
 MOST_LEARNED_STRENGTH = 1.4
-LEVEL_TILT = 0.01  # px of disparity a px
+LEVEL_TILT = 0.02  # px of disparity a px; parts of a level town measure up to this
 LEAST_LEARNED_SIDE = 32  # px: in a smaller image, the networks would see little but its border
 
 
@@ -28,9 +28,11 @@ def chosen_matcher(
     return MatcherChoice("learned", "the survey found that it suits the pair")
 
 
-def for_heights(settings: Settings) -> MatcherChoice | None:
-    """Returns the matcher for the pairs of a surface model, or None if it is chosen as for any pair.
+def for_heights(settings: Settings) -> MatcherChoice:
+    """Returns the matcher for the pairs of a surface model.
 
     Against lidar the two are about equal, and the census is faster. But its planes cut ground into facets.
     """
-    return None if settings.planes.enabled else MatcherChoice("census", "it is as good for a surface model")
+    if settings.planes.enabled:
+        return MatcherChoice("learned", "its planes leave no facets in a surface model")
+    return MatcherChoice("census", "it is as good for a surface model")

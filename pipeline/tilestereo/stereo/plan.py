@@ -179,6 +179,11 @@ class MatchPlan(RunPlan):
         given = self.settings.smoothness.strength
         if given != "auto":
             return given
+        return self.measured_strength
+
+    @property
+    def measured_strength(self) -> float:
+        """The strength that the survey has found, which grows as the views differ; or else 1."""
         return self.geometry.strength if self.geometry else 1
 
     def _settled_matcher(self) -> MatcherChoice | None:
@@ -188,12 +193,11 @@ class MatchPlan(RunPlan):
     @property
     def matcher(self) -> MatcherChoice:
         """The matcher that the settings ask for, or else the one that suits the pair's geometry."""
-        measured = self.geometry.strength if self.geometry else 1
         tilt = self.geometry.tilt if self.geometry else None
         has_ties = self.geometry is None or self.geometry.ties > 0
         is_random_dots = any(stats.is_random_dots for stats in self.image_stats.values())
         return self._settled_matcher() or chosen_matcher(
-            self.shapes.values(), measured, tilt, has_ties, is_random_dots
+            self.shapes.values(), self.measured_strength, tilt, has_ties, is_random_dots
         )
 
     @property

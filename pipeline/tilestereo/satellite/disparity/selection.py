@@ -1,4 +1,6 @@
-"""Says which of a pair's pixels go on to the map, from their flags and their confidence."""
+"""Says which of a pair's pixels go on to the map, and with what confidence."""
+
+import math
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -6,10 +8,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tilestereo.arrays import Array
 from tilestereo.satellite import tuning
 from tilestereo.stereo.flags import HOLE, Flag
+from tilestereo.stereo.refine.confidence.log_odds import probability, tempering
 
 _NEVER_DRAWN = np.uint8(Flag.NO_DATA | Flag.NO_COUNTERPART | Flag.RANGE_END)
 _HOLE = np.uint8(HOLE)
 _NO_TEXTURE = np.uint8(Flag.NO_TEXTURE)
+_LEVELS = 255  # of a measured pixel's confidence
 
 
 def to_draw(flags: Array, confidence: Array) -> Array:
@@ -32,9 +36,22 @@ def to_draw(flags: Array, confidence: Array) -> Array:
     return np.asarray(is_sure | is_needed)
 
 
-def is_measured(flags: Array) -> Array:
-    """Returns which drawn pixels have their disparity from a match of their own, and not from around them."""
-    return np.asarray((flags & (_HOLE | _NO_TEXTURE)) == 0)
+def drawn_confidence(flags: Array, confidence: Array, strength: float) -> Array:
+    """Returns uint8: from 1 to 255 for a pixel's own match, and 0 for a disparity from around it.
+
+    Only now is it tempered for the pair's `strength`, which would have hidden the sure pixels from `to_draw`.
+    """
+    gain, shift = tempering(strength, *tuning.TEMPERING)
+    middles = ((level + 0.5) / _LEVELS for level in range(_LEVELS))
+    tempered = np.array([probability(gain * math.log(each / (1 - each)) + shift) for each in middles])
+    levels = _level_of(tempered).take(_level_of(confidence)) + np.uint8(1)
+    levels *= (flags & (_HOLE | _NO_TEXTURE)) == 0
+    return np.asarray(levels)
+
+
+def _level_of(confidence: Array) -> Array:
+    """Returns uint8: in which of _LEVELS equal steps from 0 to 1 each confidence lies."""
+    return np.asarray(np.minimum(confidence * _LEVELS, _LEVELS - 1).astype(np.uint8))
 
 
 def _prevails(pixels: Array, with_data: Array) -> Array:

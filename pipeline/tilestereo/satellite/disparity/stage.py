@@ -38,7 +38,8 @@ class DisparityStage(Stage[ChunkRequest, Kept]):
         self.extents = np.full((len(self.grid), 4), np.nan)
         self.refine.counts = []
         refine = self.refine.task(storage)
-        return functools.partial(task.keep, refine, storage.scratch, self.grid, self.pair.frame)
+        strength = self.pair.match.measured_strength
+        return functools.partial(task.keep, refine, storage.scratch, self.grid, self.pair.frame, strength)
 
     def needs(self, tile: int) -> list[Need]:
         """Returns the neighbours that refinement waits for."""

@@ -32,26 +32,27 @@ def keep(
     scratch: Scratch,
     grid: Grid,
     frame: EpipolarFrame,
+    strength: float,
     request: ChunkRequest,
 ) -> Kept:
     """Refines a chunk and writes it, unless it is there."""
     key = tile_key(_FOLDER, grid, request.chunk)
     if not scratch.is_left_over(key):
-        scratch.write(key, _as_object(refine(request), grid.core(request.chunk), frame))
+        scratch.write(key, _as_object(refine(request), grid.core(request.chunk), frame, strength))
     with scratch.open(key) as kept:
         extents = kept["extents"]
         lowest = np.fmin.reduce(extents[:, :2])
         return Kept([*lowest, *np.fmax.reduce(extents[:, 2:])], kept["counts"].tolist())
 
 
-def _as_object(chunk: Chunk, core: Box, frame: EpipolarFrame) -> dict[str, Array]:
+def _as_object(chunk: Chunk, core: Box, frame: EpipolarFrame, strength: float) -> dict[str, Array]:
     """Returns a chunk's patches, and the extent of each block. A disparity that is not to be drawn is NaN."""
     arrays = {"counts": np.array(chunk.counts)}
     drawn = selection.to_draw(chunk.layers["flags"], chunk.layers["confidence"])
+    confidence = selection.drawn_confidence(chunk.layers["flags"], chunk.layers["confidence"], strength)
     blocks = core.cut(_BLOCK)
     spans = np.full((len(blocks), 2), np.nan)
     for number, block in enumerate(blocks):
-        flags = chunk.layers["flags"][block.within(core)]
         is_drawn = drawn[block.within(core)]
         if not is_drawn.any():
             arrays |= {
@@ -60,10 +61,8 @@ def _as_object(chunk: Chunk, core: Box, frame: EpipolarFrame) -> dict[str, Array
             continue
         disparity = np.where(is_drawn, chunk.layers["disparity"][block.within(core)], np.float32(np.nan))
         spans[number] = np.fmin.reduce(disparity, None), np.fmax.reduce(disparity, None)
-        confidence = chunk.layers["confidence"][block.within(core)] * np.float32(254) + np.float32(1)
-        confidence *= selection.is_measured(flags)
         arrays[patch_name("disparity", block)] = disparity
-        arrays[patch_name("confidence", block)] = confidence.astype(np.uint8)
+        arrays[patch_name("confidence", block)] = confidence[block.within(core)]
     return {**arrays, "extents": _extents(blocks, spans, frame)}
 
 

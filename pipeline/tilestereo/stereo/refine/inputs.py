@@ -39,6 +39,7 @@ class RefineInputs(NamedTuple):
         strength: The model's strength, which grows as the views differ.
         faint: A contrast that is no sign of texture in the left image, in grey levels.
         learned: None unless the network refines the chunk.
+        tempered_for: The strength for which the confidence is tempered.
     """
 
     views: cross_check.Views
@@ -58,3 +59,4 @@ class RefineInputs(NamedTuple):
     strength: float
     faint: float
     learned: LearnedInputs | None = None
+    tempered_for: float = 1

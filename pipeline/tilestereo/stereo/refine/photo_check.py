@@ -25,11 +25,15 @@ from tilestereo.stereo.refine.kernels import photo_check as kernels
 _GRADIENTS = 2 * (3 * BLOCK) ** 2 // kernels.ROW_STEP  # in a square of 3 x 3 blocks
 
 
-def _opposed_percent(misfit: float | None) -> int:
-    """Returns the share of opposed gradients that good ground hardly reaches, in a pair with such ties."""
+def _opposed_percent(misfit: float | None) -> int | None:
+    """Returns the share of opposed gradients that good ground hardly reaches, in a pair with such ties.
+
+    It is None if there are no ties, or if that share is too near to chance.
+    """
     if misfit is None:
-        return 100
-    return round(tuning.PHOTO_OPPOSED_PERCENT + tuning.PHOTO_PERCENT_PER_ROOT * math.sqrt(misfit))
+        return None
+    percent = round(tuning.PHOTO_OPPOSED_PERCENT + tuning.PHOTO_PERCENT_PER_ROOT * math.sqrt(misfit))
+    return percent if percent <= tuning.PHOTO_MOST_OPPOSED_PERCENT else None
 
 
 def block_sums(left: Array, right: Array, disparity: Array, flags: Array, offset: int) -> Array:
@@ -49,7 +53,7 @@ def _differing_blocks(frame: Frame, inputs: RefineInputs) -> Array:
     sums = block_sums(frame.grey, inputs.right_grey, frame.final, frame.flags, inputs.grey_offset)
     differs = over_square(np.add, sums[kernels.LOST], 1) > tuning.PHOTO_LEAST_LOST
     percent = _opposed_percent(inputs.misfit)
-    if percent <= tuning.PHOTO_MOST_OPPOSED_PERCENT:
+    if percent is not None:
         weight = over_square(np.add, sums[kernels.WEIGHT], 1).astype(np.int32)
         opposed = over_square(np.add, sums[kernels.OPPOSED], 1).astype(np.int32)
         differs |= 100 * opposed > percent * (weight + _GRADIENTS * tuning.PHOTO_NOISE)

@@ -140,7 +140,7 @@ def _by_filters(inputs: RefineInputs, settings: Settings, labels: int, nearer_si
 
     model = network.model_of(settings)
     strips = features.in_strips(frame, inputs, blocks, plane_features, model, nearer_sign)
-    confidence = network.estimate(strips, frame.flags, model, inputs.strength)
+    confidence = network.estimate(strips, frame.flags, model, inputs.tempered_for)
     photo_check.flag_differences(frame, inputs, confidence)
     return _Finished(frame, before_mean, confidence, settled)
 
@@ -158,7 +158,7 @@ def _by_network(inputs: RefineInputs, settings: Settings, labels: int, nearer_si
 
         chosen = frame._replace(final=refined)
         refined, log_odds, settled = where_unsure(chosen, log_odds, inputs, wanted, settings, nearer_sign)
-    confidence = step.confidence_of(log_odds, frame.flags, blocks)
+    confidence = step.confidence_of(log_odds, frame.flags, blocks, inputs.tempered_for)
     # On the filters' disparity, since the network's is not known far enough around the chunk.
     photo_check.flag_differences(frame, inputs, confidence)
     frame = step.with_moves_flagged(frame, refined, wanted, settings.check.tolerance)

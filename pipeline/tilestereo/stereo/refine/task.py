@@ -180,7 +180,15 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box, grey
         strength=plan.strength,
         faint=plan.image_stats["left"].faint,
         learned=_learned_inputs(job, core, right_grey, chunking.image) if plan.is_learned else None,
+        tempered_for=_tempered_for(plan),
     )
+
+
+def _tempered_for(plan: MatchPlan) -> float:
+    """Returns the strength for which the confidence is tempered. A surface model does that itself, later."""
+    if plan.gives_heights:
+        return 1
+    return plan.measured_strength if plan.is_learned else plan.strength
 
 
 def _frame_of(core: Box, chunking: Chunking, plan: MatchPlan) -> Box:

@@ -10,6 +10,7 @@ import fit_confidence
 from tilestereo.settings import resolve
 from tilestereo.stereo.refine.confidence import network
 from tilestereo.stereo.refine.confidence.kernels.mlp import SUM_SCALE, WEIGHT_SCALE
+from tilestereo.stereo.refine.confidence.log_odds import tempering
 from tilestereo.stereo.refine.confidence.network import ConfidenceFeatures
 from tilestereo.stereo.refine.halo import FRAME
 
@@ -50,7 +51,7 @@ def test_the_estimate_is_that_of_the_fitted_network(preset):
     np.testing.assert_allclose(found, expected, atol=0.05)
     assert np.abs(found - expected).mean() < 0.012
 
-    gain, shift = network.tempering(3, *weights["tempering"])
+    gain, shift = tempering(3, *weights["tempering"])
     tempered = network.estimate(strips, flags, preset, strength=3)
     np.testing.assert_allclose(tempered, expit(gain * logit(expected) + shift), atol=0.05)
 
@@ -69,7 +70,7 @@ def test_the_fit_recovers_known_probabilities(monkeypatch):
     satellite = fit_confidence.TrainingSample(features, rng.random(count) < tempered_truth, strength=2.5)
     weights = fit_confidence.fit([indoor], satellite, (8, 4))
     assert np.abs(float_probabilities(weights, values) - truth).mean() < 0.03
-    assert network.tempering(2.5, *weights["tempering"]) == pytest.approx((0.5, -0.5), abs=0.1)
+    assert tempering(2.5, *weights["tempering"]) == pytest.approx((0.5, -0.5), abs=0.1)
 
 
 @pytest.mark.parametrize("preset", fit_confidence.PRESETS)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+import scenes
 import tilestereo
 from support.marks import allow_few_consistent
 from support.memory import assert_under_projections
@@ -72,3 +73,21 @@ def test_the_planes_leave_no_seam_in_noise(motorcycle):
             disparity = tilestereo.match(*pair, preset="accurate", settings=FOR_NOISE).disparity
         views += [disparity[:, MIDDLE], disparity.T[:, MIDDLE]]
     assert_no_seam(views)
+
+
+@pytest.mark.parametrize(
+    ("crop", "kind"),
+    [(np.s_[384:, :640], "learned"), (np.s_[:640, :640], "auto")],
+)
+def test_confidence_holds_between_two_dates(crop, kind, data):
+    (scene,) = scenes.us3d()
+    result = tilestereo.match(scene.left[crop], scene.right[crop], settings={"cost.kind": kind})
+    scored = np.isfinite(scene.truth[crop])
+    is_right = np.abs(result.disparity - scene.truth[crop]) <= 1
+    assert result.confidence[scored].mean() == pytest.approx(is_right[scored].mean(), abs=0.07)
+
+
+def test_a_given_strength_does_not_temper_the_confidence(motorcycle):
+    result = tilestereo.match(motorcycle.left, motorcycle.right, settings={"smoothness.strength": 2.5})
+    assert result.record["matcher"]["kind"] == "learned"
+    assert np.median(result.confidence) > 0.9

@@ -11,7 +11,6 @@
 
 import functools
 import json
-import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,10 +22,10 @@ from tilestereo.settings import Settings
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.refine.confidence import tuning
 from tilestereo.stereo.refine.confidence.kernels import mlp
+from tilestereo.stereo.refine.confidence.log_odds import probability, tempering
 from tilestereo.stereo.refine.halo import FRAME
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
-_PROBABILITY_STEPS = 2**12  # probabilities are multiples of 1 / this, as short mantissas compress well
 
 FeatureMaps = dict[str, Array]  # uint8 arrays of one shape, by the feature's name
 
@@ -38,13 +37,6 @@ class ConfidenceFeatures(NamedTuple):
     squares: FeatureMaps  # (rows / 2, width / 2): one value for each square of 2 x 2 pixels
 
 
-class Tempering(NamedTuple):
-    """The map from log odds x to gain * x + shift."""
-
-    gain: float
-    shift: float
-
-
 class _Layers(NamedTuple):
     """The int16 weights of the MLP, as `mlp.probabilities` takes them."""
 
@@ -52,13 +44,6 @@ class _Layers(NamedTuple):
     square_weights: Array
     second: Array
     last: Array
-
-
-def probability(log_odds: float) -> float:
-    """Returns the probability for some log odds, as a multiple of 1 / _PROBABILITY_STEPS."""
-    steps = _PROBABILITY_STEPS / (1 + math.exp(-log_odds))
-    # Rounding twice keeps this machine's exp() from deciding a tie.
-    return round(round(steps, 6)) / _PROBABILITY_STEPS
 
 
 def _sigmoid_table() -> Array:
@@ -88,18 +73,6 @@ def model_of(settings: Settings) -> str:
 def _read_weights(model: str) -> Any:
     """Returns one preset's entry of `weights.json`."""
     return json.loads(WEIGHTS_FILE.read_text())[model]
-
-
-def tempering(strength: float, rate: float, limit: float) -> Tempering:
-    """Returns the map that draws all log odds towards `limit`, the more so the more the views differ.
-
-    Args:
-        strength: The model's strength, which grows as the views differ.
-        rate: How much 1 / gain grows for each unit of strength above INDOOR_STRENGTH.
-        limit: The log odds that every pixel would have at infinite strength.
-    """
-    gain = 1 / (1 + rate * max(strength - tuning.INDOOR_STRENGTH, 0))
-    return Tempering(gain, shift=(1 - gain) * limit)
 
 
 def _layers(weights: Any, strength: float) -> _Layers:

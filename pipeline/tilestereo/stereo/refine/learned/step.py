@@ -1,5 +1,6 @@
 """Runs the refinement network on one chunk."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from tilestereo.nets.weights import UNet
 from tilestereo.stereo.flags import Flag
 from tilestereo.stereo.neighbourhoods import inner
 from tilestereo.stereo.refine.confidence import tuning
-from tilestereo.stereo.refine.confidence.network import probability
+from tilestereo.stereo.refine.confidence.log_odds import probability, tempering
 from tilestereo.stereo.refine.frame import Frame
 from tilestereo.stereo.refine.halo import BLOCK, FRAME, TEXTURE_RADIUS
 from tilestereo.stereo.refine.inputs import RefineInputs
@@ -23,14 +24,11 @@ from tilestereo.stereo.refine.learned.candidates import Candidates
 from tilestereo.stereo.refine.learned.context import MARGIN, Context, context_of
 from tilestereo.stereo.refine.learned.kernels import choice
 from tilestereo.stereo.refine.learned.kernels.median import median
-from tilestereo.stereo.refine.learned.tuning import BLANK_DISTANCE
+from tilestereo.stereo.refine.learned.tuning import BLANK_DISTANCE, TEMPERING
 from tilestereo.stereo.refine.texture import Texture
 from tilestereo.stereo.units import NO_DATA
 
 _KEPT_ROWS = layout.NETWORK_REACH + 2 * STRIP  # of candidates, from their inputs until their outputs
-_PROBABILITIES = np.array(
-    [probability((byte - SQUASHED_ZERO) * layout.CONFIDENCE_UNIT) for byte in range(256)], np.float32
-)
 
 
 class Choice(NamedTuple):
@@ -116,16 +114,25 @@ def on_network(frame: Frame, inputs: RefineInputs, wanted: Box, nearer_sign: int
     return result, log_odds
 
 
-def confidence_of(log_odds: Array, flags: Array, texture: Texture) -> Array:
+@functools.cache
+def _probabilities(strength: float) -> Array:
+    """Returns the float32 probability for each of the network's bytes, in a pair of this strength."""
+    gain, shift = tempering(strength, *TEMPERING)
+    log_odds = (np.arange(256) - SQUASHED_ZERO) * layout.CONFIDENCE_UNIT
+    return np.array([probability(gain * each + shift) for each in log_odds.tolist()], np.float32)
+
+
+def confidence_of(log_odds: Array, flags: Array, texture: Texture, strength: float) -> Array:
     """Returns the float32 confidence over a frame without its outer FRAME px, from the network's bytes.
 
-    It has the caps of `confidence.tuning`, and is 0 without data.
+    It is tempered for `strength`, has the caps of `confidence.tuning`, and is 0 without data.
     """
     border = FRAME // BLOCK - 2 * TEXTURE_RADIUS
     shares_nothing = np.ascontiguousarray(inner(texture.likeness, border) < tuning.CHANCE_LIKENESS)
     confidence = np.empty(inner(flags, FRAME).shape, np.float32)
     caps = tuning.NO_TEXTURE_CAP, tuning.OCCLUDED_CAP
-    choice.probabilities(log_odds, flags, shares_nothing.view(np.uint8), _PROBABILITIES, *caps, confidence)
+    table = _probabilities(strength)
+    choice.probabilities(log_odds, flags, shares_nothing.view(np.uint8), table, *caps, confidence)
     return confidence
 
 
