@@ -23,7 +23,6 @@ LEAST_SIDE = 300  # ground samples, to which small bounds are widened for the ti
 # The pixels that are drawn
 SURE_MATCH = 0.5  # the confidence from which a match is sure
 SURE_FILL = 0.8  # and a pixel that the matcher has filled
-TEMPERING = 10, -0.43  # the rate and the limit of `log_odds.tempering`, as the census has them in a match
 SQUARE = 16  # pixels: the ground around an unsure match is 3 x 3 such squares
 
 # Pixels by which a pair's pointing is corrected. Its error along the curves is unseen, but likely as large.

@@ -7,7 +7,7 @@ from tilestereo.settings import MatcherChoice, Settings
 
 # Level ground whose views differ, as a plain does from above on two dates, is matched with the census.
 MOST_LEARNED_STRENGTH = 1.4
-LEVEL_TILT = 0.02  # px of disparity a px; parts of a level town measure up to this
+LEVEL_TILT = 0.01  # px of disparity a px
 LEAST_LEARNED_SIDE = 32  # px: in a smaller image, the networks would see little but its border
 
 

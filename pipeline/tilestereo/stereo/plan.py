@@ -44,6 +44,7 @@ class PairGeometry(BaseModel):
     refusal: str | None  # why the pair would be refused
     seen_range: tuple[int, int] | None  # of nearly all coarse matches
     median_disparity: float | None = None  # of them
+    has_both_signs: bool = False  # whether many of them lie clearly to each side of zero
     outside: float  # the share of them that lie outside a given range
     matched_chunks: list[int] = Field(default_factory=list)  # the checked ones that hold many of them
     tilt: float | None = None  # this and the rest are from `survey.strength`

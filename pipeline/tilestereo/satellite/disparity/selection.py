@@ -9,6 +9,7 @@ from tilestereo.arrays import Array
 from tilestereo.satellite import tuning
 from tilestereo.stereo.flags import HOLE, Flag
 from tilestereo.stereo.refine.confidence.log_odds import probability, tempering
+from tilestereo.stereo.refine.confidence.tuning import TEMPERING
 
 _NEVER_DRAWN = np.uint8(Flag.NO_DATA | Flag.NO_COUNTERPART | Flag.RANGE_END)
 _HOLE = np.uint8(HOLE)
@@ -41,7 +42,7 @@ def drawn_confidence(flags: Array, confidence: Array, strength: float) -> Array:
 
     Only now is it tempered for the pair's `strength`, which would have hidden the sure pixels from `to_draw`.
     """
-    gain, shift = tempering(strength, *tuning.TEMPERING)
+    gain, shift = tempering(strength, *TEMPERING)
     middles = ((level + 0.5) / _LEVELS for level in range(_LEVELS))
     tempered = np.array([probability(gain * math.log(each / (1 - each)) + shift) for each in middles])
     levels = _level_of(tempered).take(_level_of(confidence)) + np.uint8(1)

@@ -185,10 +185,14 @@ def _gather(job: Job, chunking: Chunking, request: ChunkRequest, core: Box, grey
 
 
 def _tempered_for(plan: MatchPlan) -> float:
-    """Returns the strength for which the confidence is tempered. A surface model does that itself, later."""
-    if plan.gives_heights:
+    """Returns the strength for which the confidence is tempered."""
+    if plan.gives_heights:  # a surface model tempers it once it has chosen its pixels
         return 1
-    return plan.measured_strength if plan.is_learned else plan.strength
+    if not plan.is_learned:
+        return plan.strength
+    # The network allows for a rig's noise and lights, which raise the strength too, but not for two dates.
+    is_from_satellite = plan.geometry and plan.geometry.has_both_signs
+    return plan.measured_strength if is_from_satellite else 1
 
 
 def _frame_of(core: Box, chunking: Chunking, plan: MatchPlan) -> Box:

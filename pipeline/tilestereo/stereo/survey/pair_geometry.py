@@ -21,6 +21,7 @@ def geometry_from(plan: MatchPlan, by_chunk: Mapping[int, ChunkEvidence]) -> Pai
     if matches.size:
         stray = len(matches) // tuning.STRAY_MATCHES
         seen_range = matches[stray] - tuning.COARSE_ERROR, matches[-1 - stray] + tuning.COARSE_ERROR
+    rarer_sign = min(np.count_nonzero(sign * matches > tuning.COARSE_ERROR // 2) for sign in (1, -1))
     many = max(chunk.matched for chunk in evidence) // tuning.MATCHED_CHUNK_RATIO
     return PairGeometry(
         offsets=offsets.tolist(),
@@ -30,6 +31,7 @@ def geometry_from(plan: MatchPlan, by_chunk: Mapping[int, ChunkEvidence]) -> Pai
         refusal=refusal,
         seen_range=seen_range,
         median_disparity=float(np.median(matches)) if matches.size else None,
+        has_both_signs=100 * rarer_sign > tuning.ONE_SIDED_STRAY_PERCENT * len(matches),
         outside=round(outside / max(tuning.LEAST_MATCHES_FOR_SHARE, len(matches)), 4),
         matched_chunks=[number for number, chunk in by_chunk.items() if chunk.matched > many],
         tilt=strength.tilt_of([chunk.slopes for chunk in evidence]),

@@ -91,3 +91,16 @@ def test_a_given_strength_does_not_temper_the_confidence(motorcycle):
     result = tilestereo.match(motorcycle.left, motorcycle.right, settings={"smoothness.strength": 2.5})
     assert result.record["matcher"]["kind"] == "learned"
     assert np.median(result.confidence) > 0.9
+
+
+def test_noise_in_a_rig_does_not_temper_the_confidence(data):
+    (scene,) = (each for each in scenes.middlebury_classic() if each.name == "tsukuba")
+    rng = np.random.default_rng(0)
+    result = tilestereo.match(
+        *(rng.normal(view.mean(axis=2), 12) for view in (scene.left, scene.right)),
+        settings={"cost.kind": "learned"},
+    )
+    assert result.record["survey"]["strength"] > 2
+    scored = np.isfinite(scene.truth)
+    is_right = np.abs(result.disparity - scene.truth) <= 1
+    assert result.confidence[scored].mean() == pytest.approx(is_right[scored].mean(), abs=0.15)

@@ -22,14 +22,13 @@ def probability(log_odds: float) -> float:
     return round(round(steps, 6)) / _PROBABILITY_STEPS
 
 
-def tempering(strength: float, rate: float, limit: float, start: float = tuning.INDOOR_STRENGTH) -> Tempering:
+def tempering(strength: float, rate: float, limit: float) -> Tempering:
     """Returns the map that draws all log odds towards `limit`, the more so the more the views differ.
 
     Args:
         strength: The model's strength, which grows as the views differ.
-        rate: How much 1 / gain grows for each unit of strength above `start`.
+        rate: How much 1 / gain grows for each unit of strength above INDOOR_STRENGTH.
         limit: The log odds that every pixel would have at infinite strength.
-        start: The strength up to which nothing changes.
     """
-    gain = 1 / (1 + rate * max(strength - start, 0))
+    gain = 1 / (1 + rate * max(strength - tuning.INDOOR_STRENGTH, 0))
     return Tempering(gain, shift=(1 - gain) * limit)

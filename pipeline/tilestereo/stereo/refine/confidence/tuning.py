@@ -44,6 +44,9 @@ LEAD_OFFSET = 16  # added to a lead, so that a byte can also hold a small defici
 
 # Log odds are tempered only above this strength of the model. A change of lighting needs no more.
 INDOOR_STRENGTH = 1.5
+# The rate and the limit of `log_odds.tempering` for the learned matcher, and for surface models. They are
+# those that were fitted for the census.
+TEMPERING = 10, -0.43
 
 # Two caps on the probability, which are not fitted.
 # Water, cloud and sky have only their surroundings' value and margin. On a bare wall that is often right, but

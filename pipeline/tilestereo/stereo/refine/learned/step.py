@@ -24,7 +24,7 @@ from tilestereo.stereo.refine.learned.candidates import Candidates
 from tilestereo.stereo.refine.learned.context import MARGIN, Context, context_of
 from tilestereo.stereo.refine.learned.kernels import choice
 from tilestereo.stereo.refine.learned.kernels.median import median
-from tilestereo.stereo.refine.learned.tuning import BLANK_DISTANCE, TEMPERING
+from tilestereo.stereo.refine.learned.tuning import BLANK_DISTANCE
 from tilestereo.stereo.refine.texture import Texture
 from tilestereo.stereo.units import NO_DATA
 
@@ -117,7 +117,7 @@ def on_network(frame: Frame, inputs: RefineInputs, wanted: Box, nearer_sign: int
 @functools.cache
 def _probabilities(strength: float) -> Array:
     """Returns the float32 probability for each of the network's bytes, in a pair of this strength."""
-    gain, shift = tempering(strength, *TEMPERING)
+    gain, shift = tempering(strength, *tuning.TEMPERING)
     log_odds = (np.arange(256) - SQUASHED_ZERO) * layout.CONFIDENCE_UNIT
     return np.array([probability(gain * each + shift) for each in log_odds.tolist()], np.float32)
 

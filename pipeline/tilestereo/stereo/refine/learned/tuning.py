@@ -18,7 +18,3 @@ UNCLEAR_SUPPORT = 80
 # Without texture, a probability from this on is not capped. The network gives so much to bare walls and
 # floors, and to some calm water between level shores, but hardly ever to cloud or sky.
 BARE_SURFACE = 0.9
-
-# Between two dates the network is far too sure. These are the rate, the limit and the start of
-# `log_odds.tempering`, from the top half of US3D's pair. A change of light stays below the start.
-TEMPERING = 24, -0.37, 1.8
