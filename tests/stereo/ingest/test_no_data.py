@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -158,3 +159,17 @@ def test_the_closing_line_does_not_hide_missing_data():
     left, right = plane(80, 80, 2)
     record = tilestereo.match(np.ma.array(left, mask=np.indices(left.shape)[0] < 20), right).record
     assert "pixels with data (75.0 % of LEFT)" in summary(record)
+
+
+@pytest.mark.parametrize(
+    "values", [(-9999, -32768), (-32768, -32767, -9999), (65535, 65534), (-9999, -32768, 32767, 65535)]
+)
+@allow_few_consistent
+def test_several_sentinels_are_all_no_data(values, tmp_path):
+    pair = [8 * view.astype(np.int32).clip(1) for view in plane(100, 260, 4)]
+    for view, name in zip(pair, ("l.tif", "r.tif"), strict=True):
+        for number, value in enumerate(values):
+            view[20:40, 30 + 50 * number : 50 + 50 * number] = value
+        tifffile.imwrite(tmp_path / name, view)
+    masked = [np.ma.array(view, mask=np.isin(view, values)) for view in pair]
+    assert_same_bits(tilestereo.match(tmp_path / "l.tif", tmp_path / "r.tif"), tilestereo.match(*masked))

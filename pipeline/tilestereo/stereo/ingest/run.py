@@ -185,7 +185,8 @@ def _for_sentinels(
         points = samples[view]
         edge = np.concatenate([side.end for side in scan.outline.sides])
         if sentinel := find_sentinel(points.extremes, points.values, points.contrast, edge):
-            say(f"{scan.image.name}: {sentinel.value:g} is far from all other values, so it is no data")
+            for value in sentinel.values:
+                say(f"{scan.image.name}: {value:g} is far from all other values, so it is no data")
             filters[view] = functools.partial(WithoutSentinel, sentinel=sentinel)
     return filters
 

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.stereo.ingest import tuning
+from tilestereo.storage.images.nodata import MOST_SENTINELS, may_be_sentinel
 
 # A point is compared with the pixels whose row or column differs from its own in one bit. So all that it
 # reads lies in one block of 8 x 8 pixels, and no unit of reading cuts through that.
 _NEIGHBOUR_BIT = 1
 _CONTRAST_BIT = 4
-_MAX_TWELVE_BITS = 4095
 _LARGEST = 1e300  # a point beyond it is left out, so that no sum overflows
 
 
@@ -47,12 +47,13 @@ def _extremes(grey: Array) -> Array:
     high = np.fmax.reduce(grey, None)
     if np.isnan(low):
         return np.empty(0)
-    extremes = [low, high]
-    if low < 0 and low != high:
-        extremes.append(np.fmin.reduce(np.where(grey == low, high, grey), None))
-    if high > _MAX_TWELVE_BITS and low != high:
-        extremes.append(np.fmax.reduce(np.where(grey == high, low, grey), None))
-    return np.array(extremes, np.float64)
+    lows, highs = [low], [high]
+    for _ in range(MOST_SENTINELS):
+        if lows[-1] < 0 and may_be_sentinel(lows[-1]):
+            lows.append(np.fmin.reduce(np.where(grey > lows[-1], grey, high), None))
+        if highs[-1] > 0 and may_be_sentinel(highs[-1]):
+            highs.append(np.fmax.reduce(np.where(grey < highs[-1], grey, low), None))
+    return np.array(lows + highs, np.float64)
 
 
 def of_unit(grey: Array, unit: Box, stride: int) -> Sample:
@@ -85,13 +86,14 @@ def of_unit(grey: Array, unit: Box, stride: int) -> Sample:
 
 
 def joined(samples: Sequence[Sample]) -> Sample:
-    """Merges the samples of an image's parts. The extremes become the two lowest and the two highest.
+    """Merges the samples of an image's parts. The extremes become the few lowest and highest.
 
     Only the order of the points depends on how the image was cut, so nothing may depend on that order.
     """
     values, roughness, contrast, extremes = map(np.concatenate, zip(*samples, strict=True))
     distinct = np.array(sorted(set(extremes.tolist())))
-    return Sample(values, roughness, contrast, np.delete(distinct, np.s_[2:-2]))
+    kept = MOST_SENTINELS + 1  # at each end
+    return Sample(values, roughness, contrast, np.delete(distinct, np.s_[kept:-kept]))
 
 
 def _chosen(sample: Sample, points: Array) -> Sample:

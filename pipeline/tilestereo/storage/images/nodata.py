@@ -27,6 +27,7 @@ _HIGH_AT_LEAST = 9999
 _HIGH_GAP_OF_VALUE = 1 / 2
 _HIGH_GAP_OF_SPAN = 3
 
+MOST_SENTINELS = 3  # side by side at one end of the values, as in a mosaic of several products
 _FEWEST_LEVELS = 16  # of grey in an image; with fewer, any of them stands apart
 
 # A sentinel that has been resampled.
@@ -36,33 +37,46 @@ _NEGATIVE_SHARE = 0.1  # a picture with fewer negative values than this has none
 
 
 class Sentinel(NamedTuple):
-    """A value that marks missing data. With it, all that is below `lowest` or above `highest` is missing."""
+    """Values that mark missing data. With them, all that is below `lowest` or above `highest` is missing."""
 
-    value: float
+    values: list[float]
     lowest: float = -math.inf
     highest: float = math.inf
 
+    def covers(self, grey: Array) -> Array:
+        """Returns where some grey values are missing."""
+        with np.errstate(over="ignore"):  # a bound may lie beyond float32
+            return (grey < self.lowest) | (grey > self.highest)
+
+
+def may_be_sentinel(value: float) -> bool:
+    """Returns whether a value is low or high enough for a sentinel, whatever the others are."""
+    return value <= _LOW_AT_MOST or value >= _HIGH_AT_LEAST
+
 
 def _is_low_sentinel(value: float, others_min: float, others_max: float) -> bool:
-    """Returns whether the lowest value is negative and lies far below all others."""
+    """Returns whether a value is negative and lies far below the others."""
     share_of_span = _VERY_LOW_GAP_OF_SPAN if value <= _VERY_LOW_AT_MOST else _LOW_GAP_OF_SPAN
     least_gap = max(_LOW_GAP_OF_VALUE * -value, share_of_span * (others_max - others_min))
     return value <= _LOW_AT_MOST and others_min - value >= least_gap
 
 
 def _is_high_sentinel(value: float, others_min: float, others_max: float) -> bool:
-    """Returns whether the highest value is large and lies far above all others."""
+    """Returns whether a value is large and lies far above the others."""
     least_gap = max(_HIGH_GAP_OF_VALUE * value, _HIGH_GAP_OF_SPAN * (others_max - others_min))
     return value >= _HIGH_AT_LEAST and value - others_max >= least_gap
 
 
 def _exact_sentinel(ends: Array) -> Sentinel | None:
-    """Returns the lowest or highest of some ascending values, if it lies far from the others."""
-    lowest, second_lowest, second_highest, highest = ends[[0, 1, -2, -1]].tolist()
-    if _is_low_sentinel(lowest, second_lowest, highest):
-        return Sentinel(lowest, lowest=second_lowest)
-    if _is_high_sentinel(highest, lowest, second_highest):
-        return Sentinel(highest, highest=second_highest)
+    """Returns the few lowest or highest of some ascending values, if they lie far from the others."""
+    most = min(MOST_SENTINELS, len(ends) - 2)
+    for count in range(most, 0, -1):
+        *low, others_min = ends[: count + 1].tolist()
+        if _is_low_sentinel(low[-1], others_min, float(ends[-1])):
+            return Sentinel(low, lowest=others_min)
+        others_max, *high = ends[-count - 1 :].tolist()
+        if _is_high_sentinel(high[0], float(ends[0]), others_max):
+            return Sentinel(high, highest=others_max)
     return None
 
 
@@ -87,21 +101,22 @@ def _resampled_sentinel(extreme: float, values: Array, contrast: Array) -> Senti
         return None
     margin = max(high - low, _RIM_CONTRASTS * float(np.median(reach[in_picture])))
     if fill < low:
-        return Sentinel(fill, max(low - margin, (low + fill) / 2), high + margin)
-    return Sentinel(fill, low - margin, min(high + margin, (high + fill) / 2))
+        return Sentinel([fill], max(low - margin, (low + fill) / 2), high + margin)
+    return Sentinel([fill], low - margin, min(high + margin, (high + fill) / 2))
 
 
-def sentinel_of(ends: Array, typical: Array) -> float | None:
-    """Returns an image's lowest or highest value if it lies far from all others, and else None.
+def sentinel_of(ends: Array, typical: Array) -> Sentinel | None:
+    """Returns an image's lowest or highest values if they lie far from all others, and else None.
 
     Real shadow and saturation fade into the other values, and leave no gap.
 
     Args:
-        ends: Distinct values in ascending order, among them the image's two lowest and two highest.
+        ends: Distinct values in ascending order, among them the image's lowest and highest, and the next
+            one inwards from each of up to `MOST_SENTINELS` that may be sentinels.
         typical: Any sample of the image's values.
     """
-    sentinel = _exact_sentinel(ends) if len(ends) >= 3 else None
-    return sentinel.value if sentinel and len(np.unique(typical)) >= _FEWEST_LEVELS else None
+    sentinel = _exact_sentinel(ends)
+    return sentinel if sentinel and len(np.unique(typical)) >= _FEWEST_LEVELS else None
 
 
 def find_sentinel(ends: Array, values: Array, contrast: Array, edge: Array) -> Sentinel | None:
@@ -140,9 +155,7 @@ class WithoutSentinel(View[Image]):
                 window = read_image(rows, columns)
                 window = window.astype(np.result_type(window, np.float32))
                 grey = window[0] if self.colour else window
-                with np.errstate(over="ignore"):  # a bound may lie beyond float32
-                    is_missing = (grey < self._sentinel.lowest) | (grey > self._sentinel.highest)
-                np.copyto(window, np.nan, where=is_missing)
+                np.copyto(window, np.nan, where=self._sentinel.covers(grey))
                 return window
 
             yield read

@@ -99,14 +99,16 @@ class RgbImage:
     def levels(self, sample: Array) -> Levels:
         """Returns the contrast stretch for a sample, of any shape, of the colours that `open` gives.
 
-        A file of 8 bits is not stretched. For any other image, zeros and a sentinel are left out.
+        A file of 8 bits is not stretched. For any other image, zeros and sentinels are left out.
         """
         known = sample[np.isfinite(sample) & (sample != 0)]
         if self.is_bytes or not known.size:
             return _BYTE_LEVELS
         distinct = np.unique(known)
-        sentinel = sentinel_of(distinct, distinct)
-        black, white = np.percentile(known[known != sentinel], _STRETCH_PERCENTILES)
+        while sentinel := sentinel_of(distinct, distinct):
+            distinct = distinct[~sentinel.covers(distinct)]
+            known = known[~sentinel.covers(known)]
+        black, white = np.percentile(known, _STRETCH_PERCENTILES)
         if black < white:
             return Levels(black, white)
         return Levels(black - abs(black), white + abs(white))  # a flat image becomes mid-grey
