@@ -106,3 +106,28 @@ def test_holes_are_filled_as_kitti_does(tmp_path):
     rival[:, 0] = 20
     found = tilestereo.evaluate(rival, tmp_path / "t.png")
     assert (found["D1"], found["filled"]["D1"]) == (pytest.approx(100 * 1099 / 1100), 0)
+
+
+@pytest.mark.parametrize("sign", ["x-d", "x+d"])
+def test_an_export_is_its_stores_truth_in_either_sign(sign, tmp_path):
+    pair = plane(40, 90, 5)
+    result = tilestereo.match(*pair, tmp_path / "s.zarr", (0, 7))
+    tilestereo.export(result, tmp_path / "d.tif", sign=sign)
+    for scored in result, result.disparity[:], tmp_path / "d.tif":
+        assert tilestereo.evaluate(scored, tmp_path / "d.tif")["mean_error"] == 0
+    part = tilestereo.match(*pair, None, (0, 7), window=(20, 10, 40, 20))
+    assert tilestereo.evaluate(part, tmp_path / "d.tif")["bad-1"] == 0
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("sentinel", [np.finfo(np.float32).min, 3.4e38, 1e10, 65535, 9999, -32768])
+def test_an_impossible_disparity_is_unknown(sentinel, tmp_path):
+    np.save(tmp_path / "t.npy", np.nan_to_num(TRUTH, posinf=sentinel))
+    np.save(tmp_path / "r.npy", holes_as(sentinel))
+    found = scores(tmp_path / "r.npy", tmp_path / "t.npy")
+    assert {key: found[key] for key in EXPECTED} == pytest.approx(EXPECTED)
+    left, right = plane(10, 30, 5)
+    np.save(tmp_path / "left.npy", left)
+    result = tilestereo.match(tmp_path / "left.npy", right, tmp_path / "s.zarr", (0, 7))
+    assert tilestereo.evaluate(result, tmp_path / "t.npy") == tilestereo.evaluate(result, TRUTH)
+    tilestereo.report(result, tmp_path / "r.html", truth=tmp_path / "t.npy")

@@ -53,7 +53,9 @@ def truth_of_match(reader: StoreReader, truth: Any, mask: Any, divisor: float | 
     for view, recorded in reader.attributes["inputs"].items():
         if is_same_file(recorded.get("location"), truth):
             raise InputError(f"{truth} is the {view} image of this store, not its ground truth")
-    disparities = DisparityMap(truth, divisor=divisor)
+    # RIGHT may be much wider than LEFT, and the truth may lie beyond the range that was searched.
+    reach = 2 * max(map(abs, reader.attributes.get("range", [0])))
+    disparities = DisparityMap(truth, divisor=divisor, reach=reach)
     mask_image: Image | None = None if mask is None else as_image(mask, "mask")
     for given in disparities.image, mask_image:
         if given and given.georeference:

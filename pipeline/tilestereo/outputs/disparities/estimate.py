@@ -90,9 +90,9 @@ class RasterEstimate:
 
     def __init__(self, source: Any, form: RasterForm) -> None:
         self._map = DisparityMap(
-            source, "result", form.raster_divisor, "--raster-divisor", form.raster_nodata
+            source, "result", form.raster_divisor, "--raster-divisor", form.raster_nodata, form.sign
         )
-        self.sign = form.sign or self._map.stated_sign()
+        self.sign = self._map.sign
         self.name = self._map.image.name
         self.shape = self._map.image.shape
         self.sources = [self._map.image]
@@ -100,6 +100,5 @@ class RasterEstimate:
     @contextlib.contextmanager
     def open(self) -> Iterator[Callable[[Box], Array]]:
         """Yields the function that reads a box, in the sign x - d."""
-        factor = -1 if self.sign == "x+d" else 1
         with self._map.open() as read:
-            yield lambda box: factor * read(*box.slices)
+            yield lambda box: read(*box.slices)

@@ -19,7 +19,8 @@ from tilestereo.storage.images.windows import by_window
 
 # The values that mean "unknown" without any tag.
 _UNKNOWN_IF_UNSIGNED = (0,)
-_UNKNOWN_IF_SIGNED = (-999, -9999)  # the first is US3D's
+_UNKNOWN_IF_SIGNED = (-999, -9999, -32768)  # the first is US3D's
+_LEAST_SENTINEL = 9999  # px; a disparity as large, of either sign, is unknown unless the images allow it
 
 _KITTI_DIVISOR = 256  # of its 16-bit PNG files
 
@@ -70,6 +71,17 @@ def as_mask(source: Any, shape: tuple[int, int], owner: str = "the store") -> Im
     return image
 
 
+def _stated_sign(image: Image) -> str | None:
+    """Returns "x-d" or "x+d" if an image is a file with the tag that `export` writes."""
+    if not isinstance(image, ImageFile):
+        return None
+    with open_dataset(image.location, image.name) as dataset:
+        convention = dataset.tags().get("sign_convention")
+    if convention is None:
+        return None
+    return "x+d" if "x +" in convention else "x-d"
+
+
 class DisparityMap:
     """Disparities as data sets and other programs store them. It holds no open file.
 
@@ -80,10 +92,13 @@ class DisparityMap:
             integers, and KITTI's 256 for a 16-bit PNG. Other unsigned integers have none.
         option: The option that gives the divisor, for a message.
         unknown: A stored value that means no disparity, beside the usual ones.
+        sign: "x-d" or "x+d". The default is the one that the file states, or else the first.
+        reach: How many pixels a disparity may have, if that is known to be more than the map's width.
 
     Attributes:
         image: The stored values.
         is_kitti_png: Whether it is a 16-bit PNG.
+        sign: The one that was given, or else that the file states, if either.
     """
 
     def __init__(
@@ -93,6 +108,8 @@ class DisparityMap:
         divisor: float | None = None,
         option: str = "--divisor",
         unknown: float | None = None,
+        sign: str | None = None,
+        reach: float = 0,
     ) -> None:
         image = as_image(source, name, colour=True)
         self.image: Image = image
@@ -103,6 +120,8 @@ class DisparityMap:
         self._option = option
         usual = _UNKNOWN_IF_UNSIGNED if is_unsigned else _UNKNOWN_IF_SIGNED
         self._unknown = usual if unknown is None else (*usual, unknown)
+        self._impossible = max(_LEAST_SENTINEL, image.shape[1], reach)
+        self.sign = sign or _stated_sign(image)
 
     def cropped(self, window: Box) -> Self:
         """Returns a part of the map."""
@@ -110,19 +129,9 @@ class DisparityMap:
         part.image = Cropped(self.image, window)
         return part
 
-    def stated_sign(self) -> str | None:
-        """Returns "x-d" or "x+d" if the file has the tag that `export` writes."""
-        if not isinstance(self.image, ImageFile):
-            return None
-        with open_dataset(self.image.location, self.image.name) as dataset:
-            convention = dataset.tags().get("sign_convention")
-        if convention is None:
-            return None
-        return "x+d" if "x +" in convention else "x-d"
-
     @contextlib.contextmanager
     def open(self) -> Iterator[Reader]:
-        """Yields a function that reads any window, as (y, x) floats in pixels. Unknown ones are not finite.
+        """Yields a function that reads any window, as (y, x) pixels in the sign x - d, or NaN if unknown.
 
         Raises:
             InputError: The map cannot be read, is in colour, or lacks a divisor.
@@ -137,9 +146,11 @@ class DisparityMap:
 
             def read_disparities(rows: slice, columns: slice) -> Array:
                 stored = read(rows, columns)
-                disparities: Array = stored / divisor
+                is_unknown = np.abs(stored) >= self._impossible * divisor
                 for unknown in self._unknown:
-                    np.copyto(disparities, np.nan, where=stored == unknown)
+                    is_unknown |= stored == unknown
+                disparities: Array = np.where(is_unknown, np.nan, stored)
+                disparities /= -divisor if self.sign == "x+d" else divisor
                 return disparities
 
             yield read_disparities
