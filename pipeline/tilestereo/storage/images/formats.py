@@ -74,7 +74,10 @@ def _png(file: IO[bytes], request: Request) -> Raster:
 
 
 def _webp(file: IO[bytes], request: Request) -> Raster:
-    """Opens a WebP."""
+    """Opens a WebP, unless it is an animation, which GDAL cannot decode."""
+    if tags.is_animated_webp(file):
+        name = printable(request.path)
+        raise InputError(f"{name} is an animated WebP, which is not read: give a frame as a PNG or a TIFF")
     return upright(request.with_gdal(), tags.exif_orientation(tags.webp_exif(file)))
 
 

@@ -29,6 +29,7 @@ class Opener(FileContainer):  # type: ignore[misc]
     Attributes:
         alias: The image's alias.
         error: The last error from a server, for the caller to raise once GDAL has returned.
+        filler: A byte with which every file seems to go on past its end, or none.
     """
 
     def __init__(self, file: Location) -> None:
@@ -38,6 +39,7 @@ class Opener(FileContainer):  # type: ignore[misc]
         self._root = file.parents[-1] if file.parents else file
         self.alias = "/" + quote("/".join(file.parts[1:]) or "image", errors="surrogateescape")
         self.error: RemoteError | None = None
+        self.filler = b""
 
     def close(self) -> None:
         """Closes the image, once GDAL is done with it."""
@@ -130,6 +132,8 @@ class _Stream(io.RawIOBase):
         """Returns up to `size` bytes, or none if a server fails."""
         self._stream.seek(self._position)
         content = self._opener.defer_errors(lambda: self._stream.read(size), b"")
+        if self._opener.filler:
+            content = content.ljust(size, self._opener.filler)
         self._position += len(content)
         return content
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -30,6 +31,7 @@ from tilestereo.storage.images.bands import (
     to_grey,
 )
 from tilestereo.storage.images.gdal import gdal_session, open_dataset
+from tilestereo.storage.images.truncation import require_whole
 from tilestereo.storage.paths import Location
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store.georeference import Georeference
@@ -192,6 +194,21 @@ def _is_alpha(dataset: Any, band: int) -> bool:
     return True
 
 
+def _stacked(dataset: Any, bands: Sequence[int], window: Window, dtype: np.dtype[Any]) -> Array:
+    """Returns a window of a rasterio dataset's bands, from 0, as (band, y, x) in their common type."""
+    numbers = [band + 1 for band in bands]
+    if len(set(dataset.dtypes)) == 1:
+        return np.asarray(dataset.read(numbers, window=window))
+    return np.stack([dataset.read(number, window=window) for number in numbers], dtype=dtype)
+
+
+def _failure(name: str, rows: slice, cause: str) -> InputError:
+    """Returns the error for rows that cannot be read, given what GDAL said."""
+    if missing := re.search(r"([^\n]+): No such file or directory", cause):  # a VRT's source
+        return InputError(f"{name} refers to {missing[1]}, which does not exist")
+    return InputError(f"{name} is truncated or damaged: rows {rows.start}-{rows.stop - 1} cannot be read")
+
+
 def _georeference(dataset: Any) -> Georeference | None:
     """Returns a rasterio dataset's CRS and transform, or None if it has neither."""
     crs = dataset.crs.to_wkt() if dataset.crs else None
@@ -223,7 +240,7 @@ class ImageFile:
             start: Instead of `part`, the offset in bytes of a file within the file.
 
         Raises:
-            InputError: If the file is not an image.
+            InputError: If the file is not an image, or is seen to be truncated.
         """
         self.name = printable(path)
         self.location = path.absolute()
@@ -231,10 +248,11 @@ class ImageFile:
         self._part = f"/vsisubfile/{start}_0,{{}}" if start else part
         self._start = start
         with open_dataset(self.location, self.name, self._part) as dataset:
-            if not dataset.count or dataset.dtypes[0].startswith("complex"):
+            if not dataset.count or any(each.startswith("complex") for each in dataset.dtypes):
                 raise InputError(f"{self.name} holds no image of real numbers")
+            require_whole(dataset, self.location, self.name)
             self.shape: tuple[int, int] = dataset.shape
-            self.dtype = np.dtype(dataset.dtypes[0])
+            self.dtype: np.dtype[Any] = np.result_type(*dataset.dtypes)
             self.georeference = _georeference(dataset)
 
             layout = _layout(dataset)
@@ -292,9 +310,7 @@ class ImageFile:
                 except RasterioError as error:
                     may_be_a_warning = strict and dataset.driver == "JPEG"
                     if not (may_be_a_warning and self._is_intact_jpeg(str(error.__cause__))):
-                        place = f"rows {rows.start}-{rows.stop - 1}"
-                        message = f"{self.name} is truncated or damaged: {place} cannot be read"
-                        raise InputError(message) from None
+                        raise _failure(self.name, rows, str(error.__cause__)) from None
                 strict = False
                 dataset.close()  # it remembers the warning
                 dataset = datasets.enter_context(open_dataset(self.location, self.name, self._part, strict))
@@ -324,7 +340,7 @@ class ImageFile:
     def _read_bands(self, dataset: Any, pixels: Any, window: Window) -> Array:
         """Returns a window of a file that holds its values directly."""
         stored = list(range(len(_CMYK))) if self._has_inks else self._bands
-        data = pixels.read([band + 1 for band in stored + self._alpha], window=window)
+        data = _stacked(pixels, stored + self._alpha, window, self.dtype)
         bands = list(data[: len(stored)])
         if self._has_inks:
             rgb = cmyk_to_rgb(data[: len(stored)])

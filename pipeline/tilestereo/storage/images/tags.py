@@ -25,6 +25,7 @@ _EXIF_PREFIX = b"Exif\0\0"
 _LONGEST_EXIF = 2**16  # bytes that are read of it
 _PNG_SIGNATURE_BYTES = 8
 _RIFF_HEADER_BYTES = 12
+_ANIMATION = 2  # the bit among the flags of a WebP
 
 
 def directories(file: IO[bytes]) -> Iterator[dict[int, int]]:
@@ -90,6 +91,13 @@ def png_exif(file: IO[bytes]) -> bytes:
     length = int.from_bytes(before[-4:])
     is_chunk = zlib.crc32(name + after[:length]) == int.from_bytes(after[length : length + 4])
     return after[:length] if is_chunk else b""
+
+
+def is_animated_webp(file: IO[bytes]) -> bool:
+    """Returns whether a WebP holds frames in place of one picture."""
+    file.seek(_RIFF_HEADER_BYTES)
+    name, _, flags = struct.unpack("<4sIB", file.read(9))
+    return bool(name == b"VP8X" and flags & _ANIMATION)
 
 
 def webp_exif(file: IO[bytes]) -> bytes:
