@@ -36,6 +36,14 @@ def test_every_pattern_is_found(pattern, gains, motorcycle):
     assert is_mosaic(votes(raw.astype(np.uint16) * 16 + 2048))
 
 
+@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize(("exposure", "noise"), [(0.5, 0), (0.5, 2), (0.2, 1)])
+def test_a_dark_frame_on_a_black_level_is_found(pattern, exposure, noise, motorcycle):
+    raw = exposure * mosaic(motorcycle.left, pattern)
+    raw += np.random.default_rng(0).normal(2048, noise, raw.shape)
+    assert is_mosaic(votes(raw.round().astype(np.uint16)))
+
+
 def ordered_dither(grey):
     return grey > np.tile([[32, 160], [224, 96]], (250, 371))[:, :741]
 
@@ -53,6 +61,8 @@ GREYS = {
     "interlaced": lambda grey: np.where(Y % 2, grey, 0.7 * np.roll(grey, 9, axis=1)),
     "striped": lambda grey: grey + 20 * (X % 2),
     "with a fixed pattern": lambda grey: ndimage.gaussian_filter(grey, 9) * (1 + 0.01 * ((X + Y) % 2)),
+    "with a rounded fixed pattern": lambda grey: np.round(2048 + grey / 4 + 9.3 * ((X + Y) % 2) + NOISE / 3),
+    "with a noisy fixed pattern": lambda grey: 2048 + grey / 20 + 9 * ((X + Y) % 2) + 3 * NOISE,
     "dithered": lambda grey: np.asarray(Image.fromarray(np.uint8(grey)).convert("1")),
     "in an ordered dither": ordered_dither,
     "a few pixels": lambda grey: grey[:9, :40],

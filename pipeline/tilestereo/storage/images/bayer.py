@@ -20,8 +20,10 @@ _STRIP_HEIGHT = 16  # rows that are filtered at once
 
 # In a block that shows a mosaic, the mean step between green and its neighbours is:
 _STEP_OVER_GREENS = 4  # this many times the difference between the two greens,
-_STEP_OVER_LEVEL = 0.02  # this share of the block's mean, which a grey sensor's fixed pattern is not,
 _STEP_OVER_TEXTURE = 1  # and this many times the mean difference between neighbours of one colour.
+# A grey sensor's fixed pattern reaches neither of these. A black level dilutes the first, but not the second.
+_STEP_OVER_LEVEL = 0.02  # the step, as a share of the block's mean
+_LEAST_GAIN = 1.25  # the ratio between the contrasts of green and of its neighbours
 _LEAST_SHOWING = 0.1  # share of an image's blocks; grey things show no mosaic once the white is balanced
 _FEWEST_SHOWING = 4
 
@@ -34,6 +36,18 @@ def _blocks(grey: Array, unit: Box, shape: tuple[int, int]) -> Array:
     everywhere = np.lib.stride_tricks.sliding_window_view(grey, (_BLOCK, _BLOCK))
     lattice = everywhere[-unit.top % stride :: stride, -unit.left % stride :: stride]
     return lattice.transpose(2, 3, 0, 1).astype(np.float64, order="C").reshape(_BLOCK, _BLOCK, -1)
+
+
+def _gains_differ(cells: Array, is_first_brighter: Array) -> Array:
+    """Returns for each block whether its brighter diagonal has more contrast too, as under colour filters.
+
+    Args:
+        cells: The blocks, as (y, row of a cell, x, column of a cell, block).
+        is_first_brighter: For each, whether that is the diagonal from the top left.
+    """
+    (a, b), (c, d) = cells.std((0, 2))
+    first, second = a + d, b + c
+    return np.where(is_first_brighter, first > _LEAST_GAIN * second, second > _LEAST_GAIN * first)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a sentinel may be the largest float, and then shows no mosaic
@@ -55,7 +69,8 @@ def mosaic_votes(grey: Array, unit: Box, shape: tuple[int, int]) -> Array:
     step = np.minimum(across, down)  # interlacing and striping step only one way
     greens = np.minimum(abs(a - d), abs(b - c))
     shows = is_judged & (step > _STEP_OVER_GREENS * greens)
-    shows &= step > _STEP_OVER_LEVEL * abs(a + b + c + d) / 4
+    faint = shows & (step <= _STEP_OVER_LEVEL * abs(a + b + c + d) / 4)
+    shows[faint] = _gains_differ(cells[..., faint], (a + d > b + c)[faint])
     texture = sum(abs(np.diff(cells[..., shows], axis=axis)).mean((0, 1, 2, 3)) for axis in (0, 2)) / 2
     return np.array(
         [np.count_nonzero(step[shows] > _STEP_OVER_TEXTURE * texture), np.count_nonzero(is_judged)]
