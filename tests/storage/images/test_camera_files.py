@@ -11,6 +11,7 @@ import pytest
 import rasterio
 import tifffile
 from PIL import Image, ImageOps
+from scipy import ndimage
 
 import tilestereo
 from support.command import call, info, refusal
@@ -217,6 +218,18 @@ def test_cmyk_becomes_rgb(dtype, has_alpha, tmp_path):
 HOLE = np.zeros(LEFT.shape, bool)
 HOLE[20:45, 30:70] = True
 RAMP = np.broadcast_to(np.linspace(1, 255, 100).round(), LEFT.shape)
+FOURTH_BANDS = {
+    "opaque": (255, True),
+    "ones": (1, True),
+    "fading": (RAMP, True),
+    "feathered": ((40 * ndimage.distance_transform_edt(~HOLE)).clip(0, 255), True),
+    "lossy": (255 - RIGHT % 4, True),
+    "infrared": (RIGHT, False),
+    "bright infrared": (np.minimum(RIGHT * 1.8, 255), False),
+    "saturated infrared": (np.minimum(RIGHT * 3.0, 255), False),
+    "infrared under a white sky": (np.where(np.indices(LEFT.shape)[0] < 50, 255, RIGHT), False),
+    "quality": (8, False),
+}
 
 
 def with_gdal(path, image):
@@ -226,8 +239,8 @@ def with_gdal(path, image):
 
 @pytest.mark.parametrize(
     ("band", "hides"),
-    [(255, True), (1, True), (RAMP, True), (RIGHT, False), (np.minimum(RIGHT * 1.8, 255), False)],
-    ids=["opaque", "ones", "fading", "infrared", "bright infrared"],
+    FOURTH_BANDS.values(),
+    ids=FOURTH_BANDS,
 )
 @pytest.mark.parametrize("write", [with_gdal, tifffile.imwrite, np.save, None])
 def test_only_true_alpha_hides_pixels(band, hides, write, tmp_path):
@@ -236,6 +249,25 @@ def test_only_true_alpha_hides_pixels(band, hides, write, tmp_path):
         write(tmp_path / "four.npy", image)
     found = pixels(tmp_path / "four.npy" if write else image)
     np.testing.assert_array_equal(found, np.where(HOLE & hides, np.nan, pixels(COLOUR)))
+
+
+def test_the_alpha_of_a_png_need_not_reach_opaque(tmp_path):
+    Image.fromarray(np.dstack([COLOUR, ~HOLE * np.uint8(128)])).save(tmp_path / "veil.png")
+    np.testing.assert_array_equal(np.isnan(pixels(tmp_path / "veil.png")), HOLE)
+
+
+@pytest.mark.parametrize(("name", "is_said"), [("left.tif", True), ("left.png", False)])
+def test_the_run_names_a_band_that_it_guesses_to_be_alpha(name, is_said, tmp_path):
+    Image.fromarray(np.dstack([LEFT, LEFT, LEFT, ~HOLE * np.uint8(255)])).save(tmp_path / name)
+    Image.fromarray(RIGHT).save(tmp_path / "right.png")
+    words = tmp_path / name, tmp_path / "right.png", tmp_path / "out", "--range", 0, 7, "--workers", 1
+    assert ("band 4 looks like alpha" in call("match", *words).stderr) == is_said
+
+
+def test_a_guessed_alpha_that_leaves_almost_nothing_is_warned_of():
+    cloud = np.indices(LEFT.shape, np.uint8)[1] < 5
+    with pytest.raises(TilestereoWarning, match="is taken as alpha, and leaves about 5 % of LEFT"):
+        tilestereo.match(np.dstack([COLOUR, cloud]), RIGHT)
 
 
 def with_pillow(path, left, right, **options):

@@ -72,6 +72,7 @@ def scan_images(
         NoDataError: an image has no data in any pixel.
         RunError: an image changed meanwhile.
     """
+    _say_guessed_alpha(images, scheduler.progress.say)
     density = tuning.DENSITY_WITHOUT_CENSUS if settings.cost.kind == "birchfield-tomasi" else 1
     reads = _read_through(images, scheduler, scratch, density)
     while filters := _filters_for({view: read.scan for view, read in reads.items()}, settings, scheduler):
@@ -111,6 +112,17 @@ def copy_images(images: Mapping[ImageCopy, Scanned], scheduler: Scheduler, stora
             raise _changed(read.image)
         images[copy].kept = read.kept
     _copy(lacking, scheduler, storage)
+
+
+def _say_guessed_alpha(images: Mapping[Key, Image], say: Callable[[str], None]) -> None:
+    """Names each band that hides pixels although its format does not declare it to be alpha."""
+    for image in images.values():
+        for alpha in image.alphas:
+            if alpha.is_guess:
+                say(
+                    f"{image.name}: band {alpha.band + 1} looks like alpha, so its zeros are no data; "
+                    "if it is none, give --nodata none"
+                )
 
 
 def _changed(image: Image) -> RunError:

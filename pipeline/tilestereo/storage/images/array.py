@@ -13,7 +13,7 @@ from tilestereo.errors import InputError
 from tilestereo.grid import Box
 from tilestereo.settings import Input
 from tilestereo.storage import arrays
-from tilestereo.storage.images.alpha import is_alpha
+from tilestereo.storage.images.alpha import Alpha, as_alpha
 from tilestereo.storage.images.bands import (
     chosen_bands,
     masking_bands,
@@ -79,7 +79,8 @@ class BandImage(abc.ABC):
 
         alpha = [self.band_count - 1] if bands_last and self.band_count in _BAND_COUNTS_WITH_ALPHA else []
         self._bands = chosen_bands(name, self.band_count, alpha, options)
-        self._alpha = [band for band in masking_bands(alpha, self._bands, options) if self._is_alpha(band)]
+        masking = masking_bands(alpha, self._bands, options)
+        self.alphas: Sequence[Alpha] = [found for band in masking if (found := self._as_alpha(band))]
         self.colour = colour and len(self._bands) >= 3
         self._no_data = no_data_value(tag, options)
         self.reading_bytes = reading_bytes(self.shape, self.unit, self.band_count, self.dtype, self.colour)
@@ -96,10 +97,10 @@ class BandImage(abc.ABC):
     def _open_bands(self) -> contextlib.AbstractContextManager[BandReader]:
         """Returns a context that yields a function that reads all bands of a window."""
 
-    def _is_alpha(self, band: int) -> bool:
-        """Returns whether a band holds opacity, and nothing that was measured."""
+    def _as_alpha(self, band: int) -> Alpha | None:
+        """Returns a band as alpha, if it holds opacity, and nothing that was measured."""
         with self._open_by_block() as read:
-            return is_alpha(lambda rows, columns: np.asarray(read(rows, columns))[band], self.shape)
+            return as_alpha(lambda rows, columns: np.asarray(read(rows, columns))[band], self.shape, band)
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Reader]:
@@ -132,7 +133,7 @@ class BandImage(abc.ABC):
     def _as_grey(self, maybe_masked: Array) -> Array:
         """Returns a window's bands in the form that `Reader` describes."""
         bands = np.asarray(maybe_masked)
-        missing: list[Any] = [bands[band] == 0 for band in self._alpha]
+        missing: list[Any] = [bands[alpha.band] == 0 for alpha in self.alphas]
         if np.ma.is_masked(maybe_masked):
             missing.append(np.ma.getmaskarray(maybe_masked)[self._bands].all(axis=0))
         chosen = [bands[band] for band in self._bands]

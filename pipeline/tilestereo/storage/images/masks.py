@@ -25,14 +25,29 @@ def _is_hidden(mask: Array) -> Array:
     return hidden
 
 
+def _share_text(share: float) -> str:
+    """Returns a share of an image, as measured on a sample, for a message."""
+    return f"about {100 * share:.0f} %" if share >= 0.01 else "under 1 %"
+
+
 def inversion_warning(mask: Image, view: str) -> str | None:
     """Returns a warning if a sample of a view's mask shows that it leaves almost nothing."""
     with mask.open() as read:
         kept = np.mean([~_is_hidden(strip) for strip in sample_strips(read, mask.shape)])
     if kept >= _LEAST_KEPT:
         return None
-    share = f"about {100 * kept:.0f} %" if kept >= 0.01 else "under 1 %"
-    return f"the mask {mask.name} leaves {share} of {view}: is it inverted? 0 means no data"
+    return f"the mask {mask.name} leaves {_share_text(kept)} of {view}: is it inverted? 0 means no data"
+
+
+def alpha_warning(image: Image, view: str) -> str | None:
+    """Returns a warning if a band that was guessed to be a view's alpha leaves almost nothing."""
+    for alpha in image.alphas:
+        if alpha.is_guess and alpha.shown < _LEAST_KEPT:
+            return (
+                f"band {alpha.band + 1} of {image.name} is taken as alpha, and leaves "
+                f"{_share_text(alpha.shown)} of {view}: if it is no alpha, give --nodata none"
+            )
+    return None
 
 
 def require_same_order(raster: Image, name: str, place: Georeference | None, owner: str) -> None:

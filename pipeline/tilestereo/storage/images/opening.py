@@ -11,7 +11,7 @@ from tilestereo.storage.images.array import ImageArray
 from tilestereo.storage.images.bayer import Demosaiced
 from tilestereo.storage.images.data_array import ImageDataArray, is_data_array
 from tilestereo.storage.images.formats import Request, open_file
-from tilestereo.storage.images.masks import Masked, inversion_warning
+from tilestereo.storage.images.masks import Masked, alpha_warning, inversion_warning
 from tilestereo.storage.images.raster import AS_IT_IS, Image, Raster
 from tilestereo.storage.images.views import Half
 from tilestereo.storage.paths import Location, location, seems_file
@@ -99,6 +99,8 @@ def with_mask(
     The mask's `source` is anything that `as_image` takes, or None. `warn` is told of a mask that leaves
     almost nothing of the image, which it calls `name`.
     """
+    if warn and (warning := alpha_warning(image, name)):
+        warn(warning)
     if source is not None:
         mask = _open_mask(source, image, settings.input.split, view)
         image = Masked(image, mask)

@@ -19,7 +19,7 @@ from tilestereo.grid import Box
 from tilestereo.settings import Input
 from tilestereo.storage import probes
 from tilestereo.storage.images import jpeg2000
-from tilestereo.storage.images.alpha import is_alpha
+from tilestereo.storage.images.alpha import Alpha, as_alpha
 from tilestereo.storage.images.bands import (
     chosen_bands,
     clipped_area,
@@ -46,6 +46,8 @@ SQUARE_UNIT = (1024, 1024)  # the unit of any image that is not stored in whole 
 AS_IT_IS = Input()  # the default options: all bands, and the image's own marks for missing data
 
 _REMOTE_BLOCK_PIXELS = 2**25  # of a file on a server: so many are read in a row, or its read-ahead is wasted
+
+_DECLARING_ALPHA = ("PNG", "WEBP")  # the drivers of formats in which a last band can only mean alpha
 
 _RGB = ["red", "green", "blue"]
 _CMYK = ["cyan", "magenta", "yellow", "black"]
@@ -97,6 +99,10 @@ class Image(Protocol):
     @property
     def georeference(self) -> Georeference | None:
         """The CRS and affine transform, if the image has either."""
+
+    @property
+    def alphas(self) -> Sequence[Alpha]:
+        """The bands that hide pixels where they are zero."""
 
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns probes of what a worker must see in order to read the image."""
@@ -183,15 +189,15 @@ def _alpha_bands(dataset: Any) -> list[int]:
     return [band for band, meaning in enumerate(dataset.colorinterp) if meaning == ColorInterp.alpha]
 
 
-def _is_alpha(dataset: Any, band: int) -> bool:
-    """Returns whether a band, from 0, that is labelled as alpha holds opacity."""
+def _as_alpha(dataset: Any, band: int) -> Alpha | None:
+    """Returns a band, from 0, that is labelled as alpha, if it holds opacity."""
 
     def read(rows: slice, columns: slice) -> Array:
         return np.asarray(dataset.read(band + 1, window=Window.from_slices(rows, columns)))
 
     with contextlib.suppress(RasterioError):  # reading the image will report it
-        return is_alpha(read, dataset.shape)
-    return True
+        return as_alpha(read, dataset.shape, band, is_guess=dataset.driver not in _DECLARING_ALPHA)
+    return Alpha(band, is_guess=False, shown=1)
 
 
 def _stacked(dataset: Any, bands: Sequence[int], window: Window, dtype: np.dtype[Any]) -> Array:
@@ -268,10 +274,10 @@ class ImageFile:
             alpha = _alpha_bands(dataset)
             band_count = 3 if self._has_palette else dataset.count
             self._bands = chosen_bands(self.name, 3 if self._has_inks else band_count, alpha, options)
-            self._alpha = masking_bands(alpha, self._bands, options)
-            if self._alpha:
+            self.alphas: Sequence[Alpha] = []
+            if masking := masking_bands(alpha, self._bands, options):
                 with self._open_pixels(dataset) as pixels:
-                    self._alpha = [band for band in self._alpha if _is_alpha(pixels, band)]
+                    self.alphas = [found for band in masking if (found := _as_alpha(pixels, band))]
             self.colour = colour and len(self._bands) >= 3
             self._no_data = no_data_value(dataset.nodata, options)
 
@@ -340,7 +346,7 @@ class ImageFile:
     def _read_bands(self, dataset: Any, pixels: Any, window: Window) -> Array:
         """Returns a window of a file that holds its values directly."""
         stored = list(range(len(_CMYK))) if self._has_inks else self._bands
-        data = _stacked(pixels, stored + self._alpha, window, self.dtype)
+        data = _stacked(pixels, stored + [alpha.band for alpha in self.alphas], window, self.dtype)
         bands = list(data[: len(stored)])
         if self._has_inks:
             rgb = cmyk_to_rgb(data[: len(stored)])

@@ -36,6 +36,7 @@ class View(Generic[Source]):
         self.reading_bytes = source.reading_bytes
         self.location = source.location
         self.georeference = source.georeference
+        self.alphas = source.alphas
 
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns the wrapped image's probes."""
