@@ -17,9 +17,9 @@ from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.workers import Workers
 from tilestereo.storage.arrays import is_array
 from tilestereo.storage.images.masks import require_same_order
-from tilestereo.storage.images.opening import as_image, is_same_file
+from tilestereo.storage.images.opening import is_same_file
 from tilestereo.storage.images.raster import Image
-from tilestereo.storage.images.truth import DisparityMap, as_mask, as_truth, require_shape
+from tilestereo.storage.images.truth import DisparityMap, as_mask, as_truth, open_mask, require_shape
 from tilestereo.storage.images.views import Cropped
 from tilestereo.storage.paths import Location, location
 
@@ -56,7 +56,7 @@ def truth_of_match(reader: StoreReader, truth: Any, mask: Any, divisor: float | 
     # RIGHT may be much wider than LEFT, and the truth may lie beyond the range that was searched.
     reach = 2 * max(map(abs, reader.attributes.get("range", [0])))
     disparities = DisparityMap(truth, divisor=divisor, reach=reach)
-    mask_image: Image | None = None if mask is None else as_image(mask, "mask")
+    mask_image: Image | None = None if mask is None else open_mask(mask)
     for given in disparities.image, mask_image:
         if given and given.georeference:
             require_same_order(given, given.name, reader.georeference(), str(reader.path))

@@ -81,7 +81,7 @@ def test_a_changed_colour_is_a_changed_input(tmp_path):
     left[70, 70] = 100
     other = left.copy()
     other[70, 70] = 129, 100, 23  # the same grey
-    iio.imwrite(tmp_path / "mask.png", texture(130, 200).clip(1))
+    iio.imwrite(tmp_path / "mask.png", np.pad(texture(129, 200).clip(1), [(1, 0), (0, 0)]))
     job = {
         "store": tmp_path / "out",
         "settings": {"planes.enabled": True, "left_mask": str(tmp_path / "mask.png")},

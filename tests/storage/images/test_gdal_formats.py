@@ -52,7 +52,6 @@ def assert_refused_once_cut(path, image, kept):
         ("ILWIS", "a.mpr"),
         ("ISIS3", "a.cub"),
         ("PCIDSK", "a.pix"),
-        ("PCRaster", "a.map"),
         ("PDS4", "a.xml"),
         ("VICAR", "a.vic"),
     ],

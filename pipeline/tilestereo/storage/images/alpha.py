@@ -13,10 +13,12 @@ from tilestereo.arrays import Array
 from tilestereo.storage.images.sampling import sample_strips
 
 _OPAQUE_BITS = (1, 8, 10, 11, 12, 14, 15, 16, 31, 32)  # of alpha, in whatever type it is now stored
-_RINGING = 1 / 16  # share of opaque by which resampling or lossy compression may disturb flat alpha
-_REACH = 3  # pixels from a peak of texture to each of its sides
+_OVERSHOOT = 1 / 4  # share of opaque by which resampling may raise alpha that is stored as floats
+_RINGING = 1 / 16  # share of opaque by which lossy compression may disturb flat alpha
+_REACH = 2  # pixels from a peak of texture to each of its sides
 _LEAST_PEAK = 1.5 / 255  # share of opaque; rounding makes one level of a byte
-_MOST_PEAKS = 1 / 20  # in alpha, as a share of the hidden pixels or of the shown ones, if those are fewer
+# Of the pixels between clear and opaque, 8 to 30 % are peaks in a photograph, and under 3 % in soft edges.
+_MOST_PEAKS = 1 / 20
 
 
 class Alpha(NamedTuple):
@@ -27,26 +29,35 @@ class Alpha(NamedTuple):
     shown: float  # about this share of the image
 
 
-def _is_opaque(value: float, dtype: np.dtype[Any]) -> bool:
-    """Returns whether a value has all the bits of a usual depth set. A float may miss that by ringing."""
-    tolerance = _RINGING if dtype.kind == "f" else 0
-    return any(math.isclose(value, 2**bits - 1, rel_tol=tolerance) for bits in _OPAQUE_BITS)
+def _opaque(highest: float, dtype: np.dtype[Any]) -> int | None:
+    """Returns the value for opaque that a band's highest one is, if any: all the bits of a usual depth."""
+    tolerance = _OVERSHOOT if dtype.kind == "f" else 0
+    values = (2**bits - 1 for bits in _OPAQUE_BITS)
+    return next((value for value in values if math.isclose(highest, value, rel_tol=tolerance)), None)
 
 
 def _has_texture(opacity: Array) -> bool:
-    """Returns whether rows of values up to 1 go up and down in between, which no rim or fade does."""
-    before, middle, after = opacity[:, : -2 * _REACH], opacity[:, _REACH:-_REACH], opacity[:, 2 * _REACH :]
+    """Returns whether rows of values from 0 to 1 go up and down in between, which no rim or fade does."""
+    between = np.where((opacity > _RINGING) & (opacity < 1 - _RINGING), opacity, np.nan)
+    before, middle, after = between[:, : -2 * _REACH], between[:, _REACH:-_REACH], between[:, 2 * _REACH :]
     height = np.maximum(middle - np.maximum(before, after), np.minimum(before, after) - middle)
-    is_between = (middle > _RINGING) & (middle < 1 - _RINGING)
-    peaks = np.count_nonzero(is_between & (height > _LEAST_PEAK))
-    shown = np.count_nonzero(opacity)
-    return peaks > _MOST_PEAKS * min(shown, opacity.size - shown)
+    return bool(np.count_nonzero(height > _LEAST_PEAK) > _MOST_PEAKS * np.count_nonzero(np.isfinite(middle)))
+
+
+def _holds_opacity(sample: Array, dtype: np.dtype[Any], is_guess: bool) -> bool:
+    """Returns whether a sample of a band, (y, x) floats that are not all zero, is one of alpha."""
+    highest = sample.max()
+    if is_guess:
+        opaque = _opaque(highest, dtype)
+        return opaque is not None and not _has_texture(sample / opaque)
+    # Declared alpha may be a veil, or a matte that is as fine as hair.
+    return bool(np.median(sample[sample != 0]) == highest) or not _has_texture(sample / highest)
 
 
 def as_alpha(
     read_band: Callable[[slice, slice], Array], shape: tuple[int, int], band: int, is_guess: bool = True
 ) -> Alpha | None:
-    """Returns a band as alpha if a sample has no texture and, for a guess, its highest value is opaque.
+    """Returns a band as alpha if a sample of it holds opacity, and else None.
 
     Args:
         read_band: Reads a window of the band, (y, x), in its own type.
@@ -59,8 +70,6 @@ def as_alpha(
     if not is_guess and (first == np.iinfo(first.dtype).max).all():  # which saves a pass over a PNG
         return Alpha(band, is_guess, 1)
     sample = np.nan_to_num(np.vstack([first, *strips]).astype(np.float64), posinf=0, neginf=0)
-    highest = sample.max()
-    may_be_opaque = not is_guess or _is_opaque(highest, first.dtype)
-    if sample.any() and (not may_be_opaque or _has_texture(sample / highest)):
+    if sample.any() and not _holds_opacity(sample, first.dtype, is_guess):
         return None
     return Alpha(band, is_guess, np.count_nonzero(sample) / sample.size)

@@ -82,6 +82,7 @@ class BandImage(abc.ABC):
         masking = masking_bands(alpha, self._bands, options)
         self.alphas: Sequence[Alpha] = [found for band in masking if (found := self._as_alpha(band))]
         self.colour = colour and len(self._bands) >= 3
+        self.tag = tag
         self._no_data = no_data_value(tag, options)
         self.reading_bytes = reading_bytes(self.shape, self.unit, self.band_count, self.dtype, self.colour)
         if self._has_large_blocks:

@@ -47,7 +47,8 @@ def _gains_differ(cells: Array, is_first_brighter: Array) -> Array:
     """
     (a, b), (c, d) = cells.std((0, 2))
     first, second = a + d, b + c
-    return np.where(is_first_brighter, first > _LEAST_GAIN * second, second > _LEAST_GAIN * first)
+    brighter, darker = np.where(is_first_brighter, [first, second], [second, first])
+    return np.asarray(brighter > _LEAST_GAIN * darker)
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a sentinel may be the largest float, and then shows no mosaic

@@ -9,13 +9,13 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.storage.images.bands import clipped_area
+from tilestereo.storage.images.mask_values import looks_at
 from tilestereo.storage.images.raster import Image, Reader, shape_text
-from tilestereo.storage.images.sampling import sample_strips
 from tilestereo.storage.images.views import View
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store.georeference import Georeference
 
-_LEAST_KEPT = 0.1  # share of an image below which its mask is warned of
+_LEAST_KEPT = 0.1  # share of an image below which its mask or alpha is warned of
 _SAME_STEP = 0.01  # share of a pixel by which two grids' steps may differ
 
 
@@ -30,10 +30,13 @@ def _share_text(share: float) -> str:
     return f"about {100 * share:.0f} %" if share >= 0.01 else "under 1 %"
 
 
-def inversion_warning(mask: Image, view: str) -> str | None:
-    """Returns a warning if a sample of a view's mask shows that it leaves almost nothing."""
+def mask_warning(mask: Image, view: str) -> str | None:
+    """Returns a warning if a view's mask hides nothing, or a sample shows that it leaves almost nothing."""
     with mask.open() as read:
-        kept = np.mean([~_is_hidden(strip) for strip in sample_strips(read, mask.shape)])
+        looks = looks_at(mask, read)
+        kept = float(np.mean(next(looks) != 0))
+        if kept == 1 and all(look.all() for look in looks):
+            return f"the mask {mask.name} hides nothing of {view}: 0 means no data"
     if kept >= _LEAST_KEPT:
         return None
     return f"the mask {mask.name} leaves {_share_text(kept)} of {view}: is it inverted? 0 means no data"

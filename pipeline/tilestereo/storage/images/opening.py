@@ -11,13 +11,12 @@ from tilestereo.storage.images.array import ImageArray
 from tilestereo.storage.images.bayer import Demosaiced
 from tilestereo.storage.images.data_array import ImageDataArray, is_data_array
 from tilestereo.storage.images.formats import Request, open_file
-from tilestereo.storage.images.masks import Masked, alpha_warning, inversion_warning
+from tilestereo.storage.images.mask_values import MASK_OPTIONS, as_meant
+from tilestereo.storage.images.masks import Masked, alpha_warning, mask_warning
 from tilestereo.storage.images.raster import AS_IT_IS, Image, Raster
-from tilestereo.storage.images.views import Half
+from tilestereo.storage.images.views import Cropped, Half
 from tilestereo.storage.paths import Location, location, seems_file
 from tilestereo.storage.remote.path import RemotePath
-
-_MASK_OPTIONS = Input(nodata="nan")  # a mask's alpha counts, but its no-data tag does not
 
 
 def _path_of(source: Any) -> Location | None:
@@ -80,10 +79,10 @@ def is_same_file(left: Any, right: Any) -> bool:
 
 def _open_mask(source: Any, image: Image, split: str | None, view: int) -> Image:
     """Returns a view's mask. That of a frame which is split may be of the whole frame."""
-    mask = as_image(source, "array", _MASK_OPTIONS)
+    mask = as_image(source, "array", MASK_OPTIONS)
     if split and mask.shape != image.shape and (half := Half(mask, split, view)).shape == image.shape:
-        return half
-    return mask
+        return Cropped(as_meant(mask), half.window)
+    return as_meant(mask)
 
 
 def with_mask(
@@ -96,15 +95,15 @@ def with_mask(
 ) -> Image:
     """Returns an image under its mask, if it has one, and as grey if the settings call it a Bayer mosaic.
 
-    The mask's `source` is anything that `as_image` takes, or None. `warn` is told of a mask that leaves
-    almost nothing of the image, which it calls `name`.
+    The mask's `source` is anything that `as_image` takes, or None. `warn` is told of a mask that hides
+    nothing, and of a mask or a guessed alpha that leaves almost nothing. It calls the image `name`.
     """
     if warn and (warning := alpha_warning(image, name)):
         warn(warning)
     if source is not None:
         mask = _open_mask(source, image, settings.input.split, view)
         image = Masked(image, mask)
-        if warn and (warning := inversion_warning(mask, name)):
+        if warn and (warning := mask_warning(mask, name)):
             warn(warning)
     return Demosaiced(image) if settings.input.bayer is True else image
 
@@ -121,7 +120,7 @@ def open_pair(
     Args:
         left, right: Anything that `as_image` takes. One file that is given as both may hold both views.
         settings: Of the match.
-        warn: Is told of a mask that leaves almost nothing.
+        warn: Is told of a doubtful mask or alpha.
         masks: Each view's mask in place of the settings' file, as anything that `as_image` takes, or None.
 
     Raises:

@@ -118,6 +118,10 @@ class Raster(Image, Protocol):
     def band_meanings(self) -> Sequence[str]:
         """GDAL's name for each band's content, such as "red", "gray", "palette" or "undefined"."""
 
+    @property
+    def tag(self) -> float | None:
+        """The value that it declares to be no data, whether or not the options let that count."""
+
 
 def as_floats(read: Reader) -> Reader:
     """Turns an image's reader into one that never returns integers."""
@@ -279,7 +283,9 @@ class ImageFile:
                 with self._open_pixels(dataset) as pixels:
                     self.alphas = [found for band in masking if (found := _as_alpha(pixels, band))]
             self.colour = colour and len(self._bands) >= 3
-            self._no_data = no_data_value(dataset.nodata, options)
+            # A palette's tag names an index, which GDAL makes transparent.
+            self.tag: float | None = None if self._has_palette else dataset.nodata
+            self._no_data = no_data_value(self.tag, options)
 
             block_bytes = math.prod(dataset.block_shapes[0]) * dataset.count * self.dtype.itemsize
             decoding_bytes = 2 * block_bytes
@@ -294,6 +300,14 @@ class ImageFile:
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns a probe of the file."""
         return [probes.of_file(self.location)]
+
+    def first_palette_grey(self) -> float | None:
+        """Returns the grey of the colour at index 0, if the file has a palette."""
+        if not self._has_palette:
+            return None
+        with open_dataset(self.location, self.name, self._part) as dataset:
+            colour = np.array(dataset.colormap(1)[0], np.uint8)
+        return float(to_grey([colour[[band]] for band in self._bands], [], None, colour=False).item())
 
     def _open_pixels(self, dataset: Any) -> contextlib.AbstractContextManager[Any]:
         """Returns a context that yields the dataset to read the bands from: as a rule the file's own."""
@@ -339,9 +353,7 @@ class ImageFile:
         *colours, alpha = np.moveaxis(palette[pixels.read(1, window=window)], -1, 0)
         bands = [colours[band] for band in self._bands]
         missing = [] if self._options.nodata == "none" else [alpha == 0]
-        # The file's own tag names an index, not a colour.
-        no_data = None if self._options.nodata == "auto" else self._no_data
-        return to_grey(bands, missing, no_data, self.colour)
+        return to_grey(bands, missing, self._no_data, self.colour)
 
     def _read_bands(self, dataset: Any, pixels: Any, window: Window) -> Array:
         """Returns a window of a file that holds its values directly."""

@@ -12,7 +12,7 @@ from tilestereo.errors import InputError
 from tilestereo.storage.images.gdal_opener import Opener
 from tilestereo.storage.paths import Location
 
-_PADDING_DRIVERS = {"ENVI", "ILWIS", "PCIDSK", "PCRaster"}  # other raw formats fail on a short file
+_PADDING_DRIVERS = {"ENVI", "PCIDSK"}  # PCRaster pads too, but cannot be read through an opener
 _USUAL_SUFFIXES = {".tif", ".tiff", ".jp2", ".png", ".jpg"}  # a mosaic's thousands are not worth opening
 
 
@@ -40,7 +40,7 @@ def require_whole(dataset: Any, file: Location, name: str) -> None:
     Such pixels change with what is put there, whatever the format's header and layout are.
     """
     with contextlib.suppress(RasterioError):  # reading the image will report it
-        if _is_padded(dataset) and _outer_rows(file, b"\x01") != _outer_rows(file, b"\x02"):
+        if _is_padded(dataset) and _outer_rows(file, b"\x01") != _outer_rows(file, b"\x00"):
             raise InputError(f"{name} is truncated or damaged: it has fewer pixels than its header says")
     if dataset.driver != "VRT" or not isinstance(file, Path):
         return

@@ -11,6 +11,7 @@ from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.grid import Box
 from tilestereo.storage.images.gdal import open_dataset
+from tilestereo.storage.images.mask_values import MASK_OPTIONS, with_tag
 from tilestereo.storage.images.opening import as_image
 from tilestereo.storage.images.pfm import ImagePfm
 from tilestereo.storage.images.raster import Image, ImageFile, Reader, shape_text
@@ -64,9 +65,14 @@ def open_values(image: Image) -> Iterator[Reader]:
             yield read_window
 
 
+def open_mask(source: Any) -> Image:
+    """Returns anything that `as_image` takes as a mask, whose brightest pixels are to be scored."""
+    return with_tag(as_image(source, "mask", MASK_OPTIONS))
+
+
 def as_mask(source: Any, shape: tuple[int, int], owner: str = "the store") -> Image:
     """Returns anything that `as_image` takes as a mask, or raises InputError if it has another shape."""
-    image = as_image(source, "mask")
+    image = open_mask(source)
     require_shape(image, shape, owner)
     return image
 

@@ -70,6 +70,7 @@ class _RasterView(View[Raster]):
     def __init__(self, source: Raster) -> None:
         super().__init__(source)
         self.band_meanings = source.band_meanings
+        self.tag = source.tag
 
 
 class _Turn(NamedTuple):
