@@ -61,7 +61,7 @@ GREYS = {
     "interlaced": lambda grey: np.where(Y % 2, grey, 0.7 * np.roll(grey, 9, axis=1)),
     "striped": lambda grey: grey + 20 * (X % 2),
     "with a fixed pattern": lambda grey: ndimage.gaussian_filter(grey, 9) * (1 + 0.01 * ((X + Y) % 2)),
-    "with a rounded fixed pattern": lambda grey: np.round(2048 + grey / 4 + 9.3 * ((X + Y) % 2) + NOISE / 3),
+    "with a rounded fixed pattern": lambda grey: np.round(2048 + X / 200 + 1.5 * ((X + Y) % 2) + NOISE / 5),
     "with a noisy fixed pattern": lambda grey: 2048 + grey / 20 + 9 * ((X + Y) % 2) + 3 * NOISE,
     "dithered": lambda grey: np.asarray(Image.fromarray(np.uint8(grey)).convert("1")),
     "in an ordered dither": ordered_dither,
