@@ -48,7 +48,7 @@ def _gains_differ(cells: Array, is_first_brighter: Array) -> Array:
     (a, b), (c, d) = cells.std((0, 2))
     first, second = a + d, b + c
     brighter, darker = np.where(is_first_brighter, [first, second], [second, first])
-    rounding = (cells == cells.round()).all((0, 1, 2, 3)) / 2  # what whole counts may add to a flat block
+    rounding = (cells == cells.round()).all((0, 1, 2, 3))  # whole counts add up to 1 to a flat diagonal
     return np.asarray(brighter > _LEAST_GAIN * darker + rounding)
 
 
