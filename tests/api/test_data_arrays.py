@@ -110,3 +110,16 @@ def test_a_mask_or_truth_in_the_other_order_is_refused(axis, lines):
     for truth, mask in (mirrored, ones), (ones, mirrored):
         with pytest.raises(tilestereo.InputError, match=f"the {lines} of .* run the other way"):
             tilestereo.evaluate(result, truth, mask)
+
+
+@pytest.mark.parametrize("names", [("y", "x"), ("lat", "lon"), ("dim_0", "dim_1")], ids=str)
+@pytest.mark.parametrize("has_crs", [False, True])
+def test_the_dataset_lines_up_with_left_also_with_rectified_cameras(names, has_crs, tmp_path):
+    height, width = PAIR[0].shape
+    (tmp_path / "calib.txt").write_text(f"cam0=[300 0 {width / 2}; 0 300 {height / 2}; 0 0 1]\nbaseline=9")
+    left = on_map(PAIR[0]) if has_crs else on_map(PAIR[0]).drop_vars("spatial_ref")
+    left = left.rename(dict(zip("yx", names, strict=True)))
+    layers = tilestereo.match(left, PAIR[1], calibration=tmp_path / "calib.txt", **FAST).to_xarray()
+    assert (layers.disparity * left).sizes == left.sizes
+    if has_crs:
+        assert layers.disparity.rio.transform().almost_equals(on_map(PAIR[0]).rio.transform())

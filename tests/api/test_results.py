@@ -146,6 +146,10 @@ def test_a_surface_model_opens_with_its_map(small_site, small_model, tmp_path):
         assert dataset.height.rio.crs.to_wkt() == small_model.crs
         assert dataset.height.rio.transform() == small_model.transform
         np.testing.assert_array_equal(dataset.height, small_model.height)
+        for engine in "h5netcdf", "scipy":
+            dataset.to_netcdf(tmp_path / "model.nc", engine=engine)
+            written = xarray.load_dataset(tmp_path / "model.nc", engine=engine)
+            np.testing.assert_array_equal(written.height, small_model.height)
         known = np.isfinite(small_model.height)
         expected = np.column_stack([values[known] for values in (*centres(small_model), small_model.height)])
         np.testing.assert_allclose(model.points(mask_flags="none"), expected, rtol=0, atol=1e-6)

@@ -34,3 +34,11 @@ def test_it_gives_each_result_and_warns_of_failures(dataset, tmp_path):
     with pytest.raises(tilestereo.InputError, match="give overwrite=True to replace it"):
         tilestereo.batch(dataset, tmp_path / "out", (0, 15), "fast")
     assert callable(tilestereo.batch)
+
+
+def test_a_window_is_matched_of_each_pair(dataset, tmp_path):
+    options = {"disparity_range": (0, 15), "preset": "fast", "window": (20, 5, 50, 30)}
+    with pytest.warns(tilestereo.TilestereoWarning, match="1 of 3 pairs failed"):
+        results = tilestereo.batch(dataset, tmp_path / "out", **options)
+    expected = tilestereo.match(*plane(40, 90, 4), **options)
+    np.testing.assert_array_equal(results["b"].disparity, expected.disparity)

@@ -91,6 +91,30 @@ def test_other_layouts(tmp_path):
         assert_is_the_rig(readings(document)[0][0])
 
 
+@pytest.mark.parametrize(("lens", "names"), [("pinhole", "k1 k2 p1 p2 k3"), ("fisheye", "k1 k2 k3 k4")])
+def test_a_distortion_as_single_keys(lens, names, tmp_path):
+    rig = rig_of(lens)
+    arrays = {name: value.tolist() for name, value in rig.arrays().items()}
+    keys = [dict(sorted(zip(names.split(), arrays.pop(name), strict=True))) for name in ("D1", "D2")]
+    left, right = ({"camera_matrix": arrays[name]} for name in ("M1", "M2"))
+    pose = {"R": arrays["R"], "T": arrays["T"], "sgbm": {"P1": 8, "P2": 32}}
+    documents = [
+        pose | {"left": left | keys[0], "right": right | keys[1]},
+        pose | {"cameras": [left | {"distortion": keys[0]}, right | {"distortion": keys[1]}]},
+        arrays | {f"Camera{side + 1}.{name}": keys[side][name] for side in (1, 0) for name in keys[side]},
+    ]
+    for document in documents:
+        (tmp_path / "rig.yaml").write_text(yaml.safe_dump(document))
+        for source in tmp_path / "rig.yaml", document:
+            (only,) = readings(source, size=rig.size)[0]
+            assert_is_the_rig(only, rig)
+
+
+def test_ros_files_refuse_resized_frames(tmp_path):
+    with pytest.raises(InputError, match="is for images of 414 x 294 px"):
+        readings(*FORMATS["ROS"](RIG, tmp_path), size=(400, 284))
+
+
 def test_ros_as_a_message_and_as_ost_txt(tmp_path):
     infos = [yaml.safe_load(file.read_text()) for file in FORMATS["ROS"](RIG, tmp_path)]
     keys = {
@@ -161,6 +185,12 @@ def without(*names):
         (ARRAYS | {"M1": ARRAYS["M1"] * [[2], [2], [1]]}, "as for images of about"),
         ({"ndisp": 64}, "lacks the focal length or the baseline"),
         ({"colour": "red"}, "is no calibration file"),
+        (
+            without("M1", "M2") | {"newCameraMatrixL": ARRAYS["M1"], "newCameraMatrixR": ARRAYS["M2"]},
+            r"no camera matrix under a key that is read \(not newcameramatrixl, newcameramatrixr\).*M1, D1",
+        ),
+        (without("D1", "D2") | {"k1": -0.2}, "the distortion of 1 of 2 cameras"),
+        (without("D1", "D2") | {"model": "fisheye", "k1_l": 1, "p1_l": 1, "k1_r": 1}, "stands with p1"),
     ],
 )
 def test_what_is_refused(arrays, cause):

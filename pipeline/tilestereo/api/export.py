@@ -50,7 +50,7 @@ def export_to(
     if file_format and not suffix.startswith(f".{file_format}"):
         raise InputError(f"--format {file_format} is for a batch: a store's format is the suffix of {file}")
     options = ExportOptions.of(suffix, **given, is_surface_model=opened.is_surface_model)
-    check_not_an_input(file, opened.path, opened.attributes, options.left)
+    check_not_an_input(file, opened.path, opened.attributes, opened.own_calibration, *options.files)
     check_target(file, overwrite)
     warnings: list[str] = []
     with Workers(placement, opened.grid.image.area, TASK_MODULES) as workers:
@@ -70,7 +70,7 @@ def export(
     sign: str | None = None,
     mask_flags: str | Sequence[str] | None = None,
     min_confidence: float | None = None,
-    calibration: StorePath | None = None,
+    calibration: Any = None,
     focal: float | None = None,
     baseline: float | None = None,
     baseline_unit: str | None = None,
@@ -97,7 +97,8 @@ def export(
         sign: "x-d", the default, or "x+d": where column x of the left image is in the right one.
         mask_flags: "all", "none", or the names of the flags whose pixels are left out.
         min_confidence: pixels of a lower confidence are left out.
-        calibration: a calibration file. By default the cameras are the match's own, or its data set's.
+        calibration: a file, a list of two, or a dict of arrays such as P1 and P2. By default the cameras are
+            the match's own, or its data set's.
         focal, baseline, doffs, centre: each replaces one value of the calibration. All but the baseline are
             in pixels.
         baseline_unit: "m", "cm" or "mm", which "depth-mm" must know.

@@ -7,11 +7,15 @@ from tilestereo.api.arguments import given
 from tilestereo.api.diagnostics import warnings_of
 from tilestereo.api.pipeline import match_pipeline, run_options
 from tilestereo.api.results import Result, reader_of
+from tilestereo.grid import Box
+from tilestereo.outputs.dataset import Axis
+from tilestereo.outputs.rectified import raw_views
 from tilestereo.python_calls import python_call, warn
 from tilestereo.runtime.call import StorePath, estimated_run, finished_run
 from tilestereo.runtime.estimate import Estimate
 from tilestereo.settings import Settings
-from tilestereo.storage.images.data_array import centres_of
+from tilestereo.storage.images.array_file import axes_of
+from tilestereo.storage.images.data_array import _axis_names, centres_of, is_data_array
 from tilestereo.storage.store.in_memory import InMemory
 from tilestereo.storage.store.store import Store
 
@@ -84,14 +88,23 @@ def match(
     return result_of(finished, left, resolved)
 
 
+def _axes(left: Any, window: Box) -> dict[str, Axis]:
+    """Returns the "y" and the "x" of a window of a DataArray, or nothing for any other image."""
+    if not is_data_array(left):
+        return {}
+    numbers = axes_of("LEFT", left.shape, _axis_names(left), has_both_views=False)
+    centres = centres_of(left)
+    return {
+        axis: Axis(left.dims[number], centres[axis][span] if axis in centres else None)
+        for axis, number, span in zip("yx", (numbers.y, numbers.x), window.slices, strict=True)
+    }
+
+
 def result_of(finished: Store | InMemory, left: Any, settings: Settings) -> Result:
     """Returns the result of a match of `left`, and issues the warnings that it deserves."""
     reader = reader_of(finished)
-    centres = {}
-    if not (settings.input.split or settings.calibration or settings.rectify):  # its pixels are LEFT's
-        spans = dict(zip("yx", reader.window.slices, strict=True))
-        centres = {axis: values[spans[axis]] for axis, values in centres_of(left).items()}
-    result = Result._of(reader, centres)
+    has_own_pixels = not (settings.input.split or raw_views(reader))
+    result = Result._of(reader, _axes(left, reader.window) if has_own_pixels else {})
     for message in warnings_of(result.record):
         warn(message)
     return result

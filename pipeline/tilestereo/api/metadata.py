@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from tilestereo.settings import Settings
 from tilestereo.stereo.layers import SIGN_CONVENTION
 from tilestereo.stereo.plan import VIEWS, MatchPlan, View
 from tilestereo.storage.images.raster import Image
+from tilestereo.storage.paths import location
 from tilestereo.storage.store import georeference
 from tilestereo.storage.store.store import SURVEY, Store
 
@@ -37,7 +39,14 @@ def attributes(plan: MatchPlan, images: Mapping[View, Image]) -> dict[str, Any]:
         "settings": {**plan.settings.model_dump(mode="json"), "tile": plan.tile},
         **({"window": list(plan.settings.window)} if plan.settings.window else {}),
         "inputs": {view: described(view) for view in VIEWS},
+        "side_files": _side_files(plan.settings),
     }
+
+
+def _side_files(settings: Settings) -> list[str]:
+    """Returns where the masks, the calibration and the weights were, as far as they are files."""
+    given = [settings.left_mask, settings.right_mask, *settings.calibration, settings.model.weights]
+    return [str(location(source).absolute()) for source in given if isinstance(source, str)]
 
 
 def place_of(plan: MatchPlan, left: Image) -> georeference.Georeference | None:

@@ -253,5 +253,5 @@ def modules_for(settings: Settings, weights: GivenWeights | None = None) -> Sequ
     """Returns the modules, with their kernels, that these settings need for any ordinary pair."""
     blank = np.zeros((2, 2), np.uint8)
     images: dict[View, Image] = {view: ImageArray(blank, view) for view in VIEWS}
-    pipeline = MatchPipeline(images, settings.model_copy(update={"range": None}), weights)
+    pipeline = MatchPipeline(images, settings.model_copy(update={"range": None, "window": None}), weights)
     return pipeline.preload(pipeline.draft())

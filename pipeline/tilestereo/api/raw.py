@@ -9,6 +9,7 @@ from tilestereo.cameras.files.readings import CalibrationFiles, Frames, Reading
 from tilestereo.cameras.opencv import opencv
 from tilestereo.cameras.plan import RawPlan
 from tilestereo.cameras.rectification import Rectification
+from tilestereo.cameras.rows import Rows, checked_rows
 from tilestereo.cameras.stages import ImageStage, RawStage
 from tilestereo.cameras.ties.rectify import rectify
 from tilestereo.cameras.ties.stage import TieStage
@@ -42,9 +43,7 @@ class RawPipeline(MatchPipeline):
         self._files = CalibrationFiles(settings.calibration) if settings.calibration else None
         self._readings: list[list[Reading]] = []
         if self._files:
-            shapes = {view: image.shape for view, image in images.items()}
-            names = [str(images[view].location) for view in VIEWS]
-            self._readings = self._files.readings(Frames(shapes, names, settings.geometry.view))
+            self._readings = self._files.readings(frames_of(images, settings))
         else:
             opencv()
         super().__init__(images, settings, weights)
@@ -84,20 +83,23 @@ class RawPipeline(MatchPipeline):
     def _rectified(self, plan: RawPlan, scheduler: Scheduler, storage: Storage) -> RawPlan:
         """Returns the plan with its rectification and geometry, and leaves the rectified views in scratch."""
 
-        def checked(rectification: Rectification) -> RawPlan:
+        def resampled(rectification: Rectification) -> RawPlan:
             tried = plan.with_rectification(rectification)
             self._resample(tried, scheduler, storage)
-            geometry = check_geometry(tried, scheduler, storage.within(tried.folder), may_refuse=False)
-            return tried.with_geometry(geometry)
+            return tried
+
+        def checked(rectification: Rectification) -> Rows:
+            return checked_rows(resampled(rectification), scheduler, storage.within(rectification.folder))
 
         if self._files:
             return trial.chosen_plan(self._readings, checked, self._files.name)
         tied = rectify(_raw_copies(plan), scheduler, storage)
-        rectified = checked(tied.rectification)
-        assert rectified.geometry
-        if rectified.geometry.refusal and self._settings.geometry.refuse:
+        rectified = resampled(tied.rectification)
+        geometry = check_geometry(rectified, scheduler, storage.within(rectified.folder), may_refuse=False)
+        rectified = rectified.with_geometry(geometry)
+        if geometry.refusal and self._settings.geometry.refuse:
             raise GeometryError(
-                f"even after --rectify, {rectified.geometry.refusal}; the scene may have moved, or the lens "
+                f"even after --rectify, {geometry.refusal}; the scene may have moved, or the lens "
                 "may need --calibration FILE; --force matches it all the same"
             )
         return rectified.model_copy(update={"rectifying_ties": tied.ties, "warnings": tied.warnings})
@@ -179,6 +181,13 @@ class RawPipeline(MatchPipeline):
         """Returns that of a match, and how well the rectification holds."""
         assert isinstance(plan, RawPlan)
         return {**super().record(plan, stages), "rectification": record.outcome(plan)}
+
+
+def frames_of(images: Mapping[View, Image], settings: Settings) -> Frames:
+    """Returns what a calibration needs to know of two images."""
+    shapes = {view: image.shape for view, image in images.items()}
+    names = [str(images[view].location) for view in VIEWS]
+    return Frames(shapes, names, settings.geometry.view, settings.geometry.images)
 
 
 def _raw_copies(plan: RawPlan) -> list[ImageCopy]:

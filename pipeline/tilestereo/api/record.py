@@ -24,6 +24,7 @@ def survey_record(plan: MatchPlan) -> dict[str, Any]:
             "outside_range": geometry.outside,
             "tie_points": geometry.ties,
             "vertical_offset": [min(map(min, geometry.offsets)), max(map(max, geometry.offsets))],
+            "row_error": geometry.row_error,
             "corrected": plan.applied_offsets is not None,
             "mismatch": geometry.mismatch,
             "tilt": geometry.tilt,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.outputs.checked_array import CheckedArray
-from tilestereo.outputs.dataset import dataset
+from tilestereo.outputs.dataset import Axis, dataset
 from tilestereo.outputs.memory_reader import MemoryReader
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.python_calls import python_call, warn
@@ -43,7 +43,7 @@ class _Layers:
     """What a match and a surface model have in common."""
 
     _reader: StoreReader | None = None  # a result that a program has put together has none
-    _centres: Mapping[str, Array] = field(default_factory=dict)  # the coordinates of a DataArray as LEFT
+    _axes: Mapping[str, Axis] = field(default_factory=dict)  # those of a DataArray as LEFT
 
     @property
     def _source(self) -> StoreReader:
@@ -55,10 +55,10 @@ class _Layers:
     def to_xarray(self) -> "xarray.Dataset":
         """Returns the layers as a Dataset of (y, x), which `to_netcdf` can write and rioxarray can place.
 
-        From a store they are Dask arrays, and nothing is read yet. The coordinates are the map's, or those of
-        a DataArray that was LEFT, or else LEFT's rows and columns.
+        From a store they are Dask arrays, and nothing is read yet. A DataArray that was LEFT gives its names
+        and coordinates. Otherwise the coordinates are the map's, or else LEFT's rows and columns.
         """
-        return dataset(self._source, self._centres)
+        return dataset(self._source, self._axes)
 
     def _described(self, *facts: str) -> str:
         """Returns the text of a repr, with the size, the CRS and the place. It reads no chunk."""
@@ -96,12 +96,12 @@ class Result(_Layers):
     layers: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def _of(cls, reader: StoreReader, centres: Mapping[str, Array] | None = None) -> Self:
+    def _of(cls, reader: StoreReader, axes: Mapping[str, Axis] | None = None) -> Self:
         """Returns the match that a reader reads, with any coordinates that LEFT had."""
         layers = _layers_of(reader)
         named = {name: layers.get(name) for name in _OF_A_MATCH}
         record = reader.attributes["run"]
-        return cls(**named, record=record, layers=layers, _reader=reader, _centres=centres or {})
+        return cls(**named, record=record, layers=layers, _reader=reader, _axes=axes or {})
 
     @python_call
     def depth(
@@ -210,7 +210,7 @@ class SurfaceModel(_Layers):
             record=reader.attributes["run"],
             layers=layers,
             _reader=reader,
-            _centres={},
+            _axes={},
         )
 
     @python_call
@@ -238,5 +238,9 @@ def open(store: StorePath | Location) -> Result | SurfaceModel:
     Raises:
         InputError: there is no such store, or it is unfinished. So does reading a chunk that is damaged.
     """
-    reader = StoreReader(store_location(store).resolve())
+    return result_in(StoreReader(store_location(store).resolve()))
+
+
+def result_in(reader: StoreReader) -> Result | SurfaceModel:
+    """Returns the match or the surface model that a reader reads."""
     return SurfaceModel._of(reader) if reader.is_surface_model else Result._of(reader)

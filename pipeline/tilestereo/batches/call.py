@@ -10,6 +10,7 @@ from tilestereo.batches import run, summary
 from tilestereo.batches.state import BatchState
 from tilestereo.errors import InputError
 from tilestereo.outputs.heights.comparison import Scoring
+from tilestereo.outputs.reader import reader_of_item
 from tilestereo.python_calls import in_callers_terms, python_call, warn
 from tilestereo.runtime.call import StorePath, backend_of, store_location
 from tilestereo.runtime.progress import Progress
@@ -33,16 +34,16 @@ class Batch(Mapping[str, results.Result | results.SurfaceModel]):
         self.summary = list(summary.rows(state.kind, state, state.masks))
         self.failed = {entry.item.name: in_callers_terms(entry.error) for entry in state if entry.error}
         self._kind = state.kind
-        self._stores = {entry.item.name: entry.item.store(self.folder) for entry in state if entry.matched}
+        self._items = {entry.item.name: entry.item for entry in state if entry.matched}
 
     def __getitem__(self, name: str) -> results.Result | results.SurfaceModel:
-        return results.open(self._stores[name])
+        return results.result_in(reader_of_item(self._items[name], self.folder))
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._stores)
+        return iter(self._items)
 
     def __len__(self) -> int:
-        return len(self._stores)
+        return len(self._items)
 
     def __repr__(self) -> str:
         counts = f"{len(self)} of {len(self.summary)} {self._kind}s"

@@ -1,10 +1,12 @@
 """A pair in a batch."""
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tilestereo.api.diagnostics import warnings_of
 from tilestereo.api.pipeline import match_pipeline, modules_for
+from tilestereo.api.raw import frames_of
 from tilestereo.batches.runner import Opened, Runner
 from tilestereo.cameras.files.readings import CalibrationFiles
 from tilestereo.cameras.opencv import opencv
@@ -14,7 +16,9 @@ from tilestereo.errors import InputError
 from tilestereo.runtime.pipeline import Record
 from tilestereo.settings import Settings, resolve
 from tilestereo.stereo.geometry.calibration import read_range
+from tilestereo.stereo.geometry.entries import RAW_CAMERA, read_entries
 from tilestereo.stereo.rectify.stage import SAMPLING_KERNELS
+from tilestereo.storage.images.opening import open_pair
 from tilestereo.storage.paths import location
 
 
@@ -28,13 +32,31 @@ def settings_for(pair: Pair, shared: Settings) -> Settings:
         "right_mask": shared.right_mask or pair.right_mask,
     }
     if not (shared.calibration or shared.rectify):
-        own["calibration"] = tuple(pair.cameras)
+        own["calibration"] = tuple(pair.cameras) or _listed_cameras(pair, shared)
     if shared.range is None:
         known = pair.range
         if known is None and pair.calibration and pair.has_range_in_calibration and not shared.rectify:
             known = read_range(location(pair.calibration))
         own["range"] = resolve({"range": known}).range if known else None
     return shared.model_copy(update=own)
+
+
+def _listed_cameras(pair: Pair, settings: Settings) -> tuple[str, ...]:
+    """Returns a pair's calibration file if its frames may be raw. Any other is judged only by an export."""
+    if not (pair.calibration and pair.has_range_in_calibration):  # KITTI's benchmarks are rectified
+        return ()
+    try:
+        files = CalibrationFiles(pair.calibration)
+    except InputError:
+        with contextlib.suppress(InputError):
+            if RAW_CAMERA in read_entries(location(pair.calibration)):
+                return (pair.calibration,)  # for the match to refuse
+        return ()
+    if not files.tells_of_raw_cameras:
+        return ()
+    unmasked = settings.model_copy(update={"left_mask": None, "right_mask": None})
+    images = open_pair(pair.left, pair.right, unmasked, lambda _: None)
+    return () if files.is_of_rectified_pair(frames_of(images, settings)) else (pair.calibration,)
 
 
 class PairRunner(Runner):

@@ -61,10 +61,11 @@ def outcome(plan: RawPlan) -> dict[str, Any]:
 
 
 def remarks(plan: RawPlan) -> list[str]:
-    """Returns the line of progress that says how the images were rectified, if they were."""
+    """Returns the line of progress that says how the images were rectified, or that they are taken to be."""
     assert plan.rectification and plan.geometry
+    rows = f"the rows are within {plan.geometry.row_error:.2f} px"
     if not plan.is_resampled:
-        return []
+        return [f"taken as rectified: {rows}"]
     height, width = plan.shapes["left"]
     cameras = plan.rectification.cameras
     means = f"by {plan.rectifying_ties:,} tie points" if plan.rectifying_ties else ""
@@ -74,6 +75,4 @@ def remarks(plan: RawPlan) -> list[str]:
         means = (
             f"from {lens} lenses, with a focal length of {cameras.focal:.1f} px and a baseline of {baseline}"
         )
-    return [
-        f"rectified: {width} x {height} px, {means}; the rows are within {plan.geometry.row_error:.2f} px"
-    ]
+    return [f"rectified: {width} x {height} px, {means}; {rows}"]

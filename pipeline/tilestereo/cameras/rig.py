@@ -26,6 +26,11 @@ class Camera(NamedTuple):
     width: int | None = None  # of its images, if the calibration says
     height: int | None = None
 
+    def shrunk(self, factors: tuple[float, float]) -> Self:
+        """Returns the camera for its images made so many times narrower and lower."""
+        matrix = np.array(self.lens.matrix) / np.array([*factors, 1])[:, None]
+        return self._replace(lens=self.lens.model_copy(update={"matrix": as_matrix(matrix)}))
+
 
 class Rig(NamedTuple):
     """A point at p in the left camera's frame is at rotation @ p + translation in the right one's."""

@@ -4,37 +4,50 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tilestereo.cameras.files.readings import Reading
+from tilestereo.cameras.agreement import depth_gap
+from tilestereo.cameras.files.readings import RECTIFIED_ALREADY, Reading
 from tilestereo.cameras.plan import RawPlan
 from tilestereo.cameras.rectification import Rectification
+from tilestereo.cameras.rows import Rows
 from tilestereo.errors import GeometryError
+from tilestereo.stereo.geometry.misfit import most_row_error
 from tilestereo.stereo.plan import PairGeometry
 
 # These are in px of `PairGeometry.row_error`.
-_CONVINCING = 0.5  # no other reading is tried
+_CONVINCING = 0.5  # no less likely reading of its kind is tried
 _DOUBTFUL = 1  # it is warned of
-_WRONG = 2  # the calibration is refused
-_WRONG_ANGLE = 0.001  # radians, if that is more pixels
 _NOISE = 0.05
 
-_LESS_LIKELY = 2  # times the row error of a reading counts, beside one of an earlier group
-_ALIKE = 1.25  # the ratio of row errors below which two lens models cannot be told apart
+_LESS_LIKELY = 2  # times the row error of a reading counts, beside one of an earlier group of its kind
+_ALIKE = 1.25  # the ratio of row errors below which two readings cannot be told apart
+# Most rigs have drifted by a few tenths of a pixel, which the wrong kind of reading may happen to undo.
+_DRIFT_WEIGHT = 0.25
+_SAME_DEPTH = 0.01  # the share by which the depths of two readings may differ unsaid
 _FEW_TIES = 0.5  # of those of another reading: its rows are then in line only where it is nearly right
 _PARALLAX_NOISE = 2  # px by which a scene at infinity may seem to lie behind the cameras
 
+_FOR_RAW_FRAMES = "if they are raw, give their lenses and poses too: M1, D1, M2, D2, R and T"
+
+_Check = Callable[[Rectification], Rows]
+
 
 class _Trial(NamedTuple):
-    """A reading, with the plan whose geometry has been checked under it."""
+    """A reading, with the rows that it gives."""
 
-    plan: RawPlan
+    rows: Rows
     reading: Reading
     group: int
 
     @property
     def geometry(self) -> PairGeometry:
         """What the check has found."""
-        assert self.plan.geometry
-        return self.plan.geometry
+        assert self.rows.plan.geometry
+        return self.rows.plan.geometry
+
+    @property
+    def strain(self) -> float:
+        """The px by which its rows are out of line, where what a rig's drift explains counts less."""
+        return self.rows.bend + _DRIFT_WEIGHT * self.geometry.row_error
 
     @property
     def fault(self) -> str | None:
@@ -44,8 +57,7 @@ class _Trial(NamedTuple):
         geometry = self.geometry
         if geometry.refusal:
             return geometry.refusal
-        is_resampled = bool(self.reading.rectification.views)
-        if is_resampled and geometry.row_error > max(_WRONG, _WRONG_ANGLE * cameras.focal):
+        if geometry.row_error > most_row_error(cameras.focal):
             return f"a quarter of the matched points are over {geometry.row_error:.1f} px out of line"
         if geometry.median_disparity is not None:
             furthest = 0 if self.reading.starts_at_zero else -cameras.doffs
@@ -54,43 +66,108 @@ class _Trial(NamedTuple):
         return None
 
 
-def _best(trials: Sequence[_Trial]) -> _Trial:
-    """Returns the trial whose rows are most in line, or the first if all have a fault."""
+def _best(trials: Sequence[_Trial], handicap: Callable[[_Trial], float]) -> _Trial:
+    """Returns the trial with the least `handicap` of those that are sound, or the first if none is."""
     sound = [trial for trial in trials if not trial.fault]
     if not sound:
         return trials[0]
     enough = _FEW_TIES * max(trial.geometry.ties for trial in sound)
-    return min(
-        (trial for trial in sound if trial.geometry.ties >= enough),
-        key=lambda trial: (trial.geometry.row_error + _NOISE) * (_LESS_LIKELY if trial.group else 1),
+    return min((trial for trial in sound if trial.geometry.ties >= enough), key=handicap)
+
+
+def _best_of_kind(groups: Sequence[Sequence[Reading]], check: _Check) -> tuple[_Trial, list[_Trial]]:
+    """Tries one group after the other until a reading convinces. Returns the best, and all of its group."""
+    trials: list[_Trial] = []
+    for number, group in enumerate(groups):
+        trials += [_Trial(check(reading.rectification), reading, number) for reading in group]
+        best = _best(
+            trials, lambda each: (each.geometry.row_error + _NOISE) * (_LESS_LIKELY if each.group else 1)
+        )
+        if not best.fault and best.geometry.row_error <= _CONVINCING:
+            break
+    return best, [trial for trial in trials if trial.group == best.group]
+
+
+def _is_as_good(trial: _Trial, other: _Trial) -> bool:
+    """Returns whether the images suit a trial about as well as another, or better."""
+    has_ties = trial.geometry.ties >= _FEW_TIES * other.geometry.ties
+    is_in_line = trial.geometry.row_error <= _ALIKE * other.geometry.row_error + _NOISE
+    return not trial.fault and has_ties and is_in_line
+
+
+def _rules_out(trial: _Trial, other: _Trial) -> bool:
+    """Returns whether a trial is sound, while another is far out of line."""
+    limit = max(_DOUBTFUL, _LESS_LIKELY * trial.geometry.row_error)
+    has_ties = trial.geometry.ties >= _FEW_TIES * other.geometry.ties
+    return not trial.fault and has_ties and bool(other.fault or other.geometry.row_error > limit)
+
+
+def _depth_gap(trial: _Trial, other: _Trial) -> float:
+    """Returns the share by which the scene's depth differs between two trials."""
+    rectifications = trial.reading.rectification, other.reading.rectification
+    return depth_gap(*rectifications, trial.geometry.median_disparity or 0)
+
+
+def _raw_or_rectified(finalists: Sequence[_Trial], name: str) -> tuple[_Trial, list[str]]:
+    """Returns the better of the best raw and the best rectified trial, and what to warn of with it."""
+    best = _best(finalists, lambda trial: trial.strain)
+    other = next((trial for trial in finalists if trial is not best and not trial.fault), None)
+    if other is None or not (other.geometry.row_error <= _CONVINCING or _is_as_good(other, best)):
+        return best, list(best.reading.warnings)
+    gap = _depth_gap(best, other)
+    if gap <= _SAME_DEPTH:  # then there is nothing to say of lenses that are not applied
+        return finalists[0], list(finalists[0].reading.warnings)
+    undecided = (
+        f"{name} fits these images both as raw frames and as rectified ones, with depths that differ by "
+        f"{100 * gap:.0f} %: they are taken as {'raw' if best.reading.is_raw else 'rectified'}; "
+        "set geometry.images to raw or rectified"
     )
+    return best, [undecided, *(each for each in best.reading.warnings if each != RECTIFIED_ALREADY)]
 
 
-def _warnings(best: _Trial, trials: Sequence[_Trial], name: str) -> list[str]:
-    """Returns what the user should know of the reading that is taken."""
-    warnings = [best.reading.warning]
+def _rivalry(best: _Trial, other: _Trial, name: str) -> str | None:
+    """Returns a warning if another reading of the same group suits the images as well."""
+    if other is best or not _is_as_good(other, best):
+        return None
+    model, other_model = (trial.reading.rectification.views["left"].lens.model for trial in (best, other))
+    if model != other_model:
+        return (
+            f"{name} names no lens model, and the images do not tell: it is taken as {model}; "
+            "add distortion_model: fisheye, or distortion_model: plumb_bob"
+        )
+    if _depth_gap(best, other) > _SAME_DEPTH:
+        return f"{name} has several pairs of cameras that fit these images: give only the two that took them"
+    return None
+
+
+def _judged_size(best: _Trial, check: _Check) -> tuple[Sequence[str], bool]:
+    """Returns the doubts that the rows leave, and whether they confirm that the frames were resized."""
+    reading = best.reading
+    if reading.resized is None:
+        return reading.doubts, False
+    rival = _Trial(check(reading.resized), reading._replace(rectification=reading.resized), best.group)
+    if best.geometry.row_error <= _DOUBTFUL and _rules_out(best, rival):
+        return (), False
+    return reading.doubts, _rules_out(rival, best)
+
+
+def _out_of_line(best: _Trial, name: str) -> str | None:
+    """Returns a warning if the rows are out of line."""
     error = best.geometry.row_error
-    views = best.reading.rectification.views
-    if views and error > _DOUBTFUL:
-        warnings.append(
+    if error <= _DOUBTFUL:
+        return None
+    if best.reading.is_raw:
+        return (
             f"{name} leaves the rows {error:.1f} px out of line: disparities may be off by as much, "
             "so calibrate the rig again"
         )
-    for other in trials:
-        is_rival = other.group == best.group and not other.fault and views
-        if is_rival and other.geometry.row_error <= _ALIKE * error + _NOISE:
-            model = views["left"].lens.model
-            if other.reading.rectification.views["left"].lens.model != model:
-                warnings.append(
-                    f"{name} names no lens model, and the images do not tell: it is taken as {model}; "
-                    "add distortion_model: fisheye, or distortion_model: plumb_bob"
-                )
-    return list(dict.fromkeys(filter(None, warnings)))
+    return (
+        f"the images are taken as rectified, but their rows are {error:.1f} px out of line: "
+        f"disparities may be off by as much; {_FOR_RAW_FRAMES}"
+    )
 
 
-def chosen_plan(
-    groups: Sequence[Sequence[Reading]], check: Callable[[Rectification], RawPlan], name: str
-) -> RawPlan:
+def chosen_plan(groups: Sequence[Sequence[Reading]], check: _Check, name: str) -> RawPlan:
     """Returns the plan with the reading that suits the images, and with its geometry.
 
     Args:
@@ -101,17 +178,32 @@ def chosen_plan(
     Raises:
         GeometryError: None suits them.
     """
-    trials: list[_Trial] = []
-    for number, group in enumerate(groups):
-        trials += [_Trial(check(reading.rectification), reading, number) for reading in group]
-        best = _best(trials)
-        if not best.fault and best.geometry.row_error <= _CONVINCING:
-            break
-    fault = best.fault and f"{name} does not fit these images, in either order of its cameras: {best.fault}"
-    if fault and best.plan.settings.geometry.refuse:
+    # Both kinds are always tried: on a well-mounted rig, the wrong one leaves the rows in line too.
+    kinds = [[group for group in groups if group[0].is_raw == is_raw] for is_raw in (True, False)]
+    finals = [_best_of_kind(kind, check) for kind in kinds if kind]
+    best, warnings = _raw_or_rectified([finalist for finalist, _ in finals], name)
+    doubts, is_resized = _judged_size(best, check)
+    fault = None
+    remedy = "calibrate the rig again" if best.reading.is_raw else _FOR_RAW_FRAMES
+    if is_resized:
+        fault = f"{name} is for images of another size, as its principal points and the rows show"
+        remedy = "give the images at their own size"
+    elif best.fault:
+        taken = "" if best.reading.is_raw else ", which are taken as rectified"
+        fault = f"{name} does not fit these images{taken}, in either order of its cameras: {best.fault}"
+        if doubts:
+            remedy = f"if the images were resized give them at their own size, or else {remedy}"
+    if fault and best.rows.plan.settings.geometry.refuse:
         raise GeometryError(
-            f"{fault}; calibrate the rig again, or give --rectify in place of the calibration; "
+            f"{fault}; {remedy}, or give --rectify in place of the calibration; "
             "--force matches them all the same"
         )
-    geometry = best.geometry.model_copy(update={"refusal": fault})
-    return best.plan.with_geometry(geometry).model_copy(update={"warnings": _warnings(best, trials, name)})
+    rivals = next(group for finalist, group in finals if finalist is best)
+    found = [
+        *warnings,
+        *(f"{name} {doubt}" for doubt in doubts),
+        _out_of_line(best, name),
+        *(_rivalry(best, rival, name) for rival in rivals),
+    ]
+    plan = best.rows.plan.with_geometry(best.geometry.model_copy(update={"refusal": fault}))
+    return plan.model_copy(update={"warnings": list(dict.fromkeys(filter(None, found)))})

@@ -43,8 +43,10 @@ _one_of = partial(click.Choice, case_sensitive=False)
     "--calib",
     type=LOCATION,
     metavar="FILE",
-    help="OpenCV's P1 and P2, or Q; or a Middlebury, ETH3D or KITTI calibration. Default: the store's own, "
-    "or the data set's. Each of the next four options replaces only its own value.",
+    multiple=True,
+    callback=lambda _context, _option, files: files or None,
+    help="OpenCV's P1 and P2, or Q; a Middlebury, ETH3D or KITTI calibration; or twice, ROS's. Default: the "
+    "store's own, or the data set's. Each of the next four options replaces only its own value.",
 )
 @click.option("--focal", type=float, metavar="PX", help="Focal length in pixels.")
 @click.option("--baseline", type=float, metavar="LENGTH", help="Depth and points come in its unit.")

@@ -87,7 +87,7 @@ class Pair:
     @property
     def side_files(self) -> list[str | None]:
         """The inputs that a store does not name."""
-        return [self.left_mask, self.right_mask, *self.cameras]
+        return [self.left_mask, self.right_mask, self.calibration, *self.cameras]
 
     def store(self, folder: Location) -> Location:
         """Returns the path of the pair's store in a batch's folder."""

@@ -1,8 +1,9 @@
 """A result as an xarray Dataset."""
 
 import json
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Mapping
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,9 +24,17 @@ _KEPT_ATTRIBUTES = ("sign_convention", "vertical_datum", "range", "window", "inp
 _OF_THE_LAYERS_TYPE = ("flag_masks", "flag_values")  # as the CF conventions ask
 
 
+class Axis(NamedTuple):
+    """The rows or the columns of a DataArray that was LEFT."""
+
+    name: Hashable
+    centres: Array | None = None  # its coordinates, if it has any
+
+
 def _for_netcdf(value: Any) -> Any:
-    """Returns an attribute in a form that NetCDF holds: a table becomes JSON."""
-    return json.dumps(value) if isinstance(value, Mapping) else value
+    """Returns an attribute in a form that NetCDF holds: all but text and plain numbers becomes JSON."""
+    are_numbers = isinstance(value, list | tuple) and all(isinstance(each, Real) for each in value)
+    return value if are_numbers or isinstance(value, str | Real) else json.dumps(value)
 
 
 def _layer_attributes(layer: Layer, is_georeferenced: bool) -> dict[str, Any]:
@@ -45,12 +54,13 @@ def _values(reader: StoreReader, name: str) -> Any:
     return lazy_array(CheckedArray(reader, name), reader.grid.tile_shape)
 
 
-def dataset(reader: StoreReader, centres: Mapping[str, Array]) -> "xarray.Dataset":
+def dataset(reader: StoreReader, axes: Mapping[str, Axis]) -> "xarray.Dataset":
     """Returns the layers as variables (y, x), with coordinates and any CRS as rioxarray reads them.
 
     Args:
         reader: The result.
-        centres: Coordinates under "y" or "x" that win over the map's, or else over LEFT's rows and columns.
+        axes: Under "y" and "x", those of LEFT. Their names replace these, and their coordinates the map's,
+            or else LEFT's rows and columns.
 
     Raises:
         InputError: xarray is not installed.
@@ -61,16 +71,19 @@ def dataset(reader: StoreReader, centres: Mapping[str, Array]) -> "xarray.Datase
         raise InputError(f"to_xarray needs the extra tilestereo[xarray]: {error}") from None
 
     place = reader.georeference()
-    coordinates: dict[str, Any] = {}
+    names = {axis: axes.get(axis, Axis(axis)).name for axis in "yx"}
+    centres = {axis: own.centres for axis, own in axes.items() if own.centres is not None}
+    coordinates: dict[Hashable, Any] = {}
     if place:
         for axis, (values, attributes) in georeference.coordinates(place, reader.grid.shape).items():
-            coordinates[axis] = axis, centres.get(axis, values), attributes
+            coordinates[names[axis]] = (names[axis],), centres.get(axis, values), attributes
         coordinates[GRID_MAPPING] = (), np.int32(0), georeference.as_attributes(place)
     else:
         for number, axis in enumerate("yx"):
-            coordinates[axis] = centres.get(axis, np.arange(*reader.window.extent(number)))
+            coordinates[names[axis]] = centres.get(axis, np.arange(*reader.window.extent(number)))
+    dimensions = tuple(names.values())
     variables = {
-        name: (("y", "x"), _values(reader, name), _layer_attributes(reader.layer(name), bool(place)))
+        name: (dimensions, _values(reader, name), _layer_attributes(reader.layer(name), bool(place)))
         for name in reader.layer_names
     }
     kept = {name: _for_netcdf(value) for name, value in reader.attributes.items() if name in _KEPT_ATTRIBUTES}

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from tilestereo.arrays import Array, Slices
+from tilestereo.datasets.manifest import Item, Pair
 from tilestereo.errors import InputError
 from tilestereo.grid import Box, Grid, Shape
 from tilestereo.satellite.layers import KIND as DSM
 from tilestereo.stereo.ingest import offset_grid
-from tilestereo.storage.paths import Location
+from tilestereo.storage.paths import Location, location
 from tilestereo.storage.probes import VisibilityProbe, of_file
 from tilestereo.storage.store import georeference
 from tilestereo.storage.store.layers import CHUNK, Layer
@@ -59,11 +60,14 @@ class StoreReader:
         grid: The layers' pixels, cut into the store's chunks.
         layer_names: The layers that the store has.
         main_layer: `disparity`, or a surface model's `height`.
+        own_calibration: The pair's calibration file, if a batch knows it.
     """
 
     portable = True  # whether another process can read it
+    own_calibration: Location | None = None
 
-    def __init__(self, path: Location) -> None:
+    def __init__(self, path: Location, own_calibration: Location | None = None) -> None:
+        self.own_calibration = own_calibration
         self._describe(path, Store(path).checked_attributes())
         self._store = Store(path.absolute())  # a worker has another working directory
         self.grid = self._grid()
@@ -185,3 +189,9 @@ class StoreReader:
             if not self.is_surface_model and "grid_mapping" not in self._store.array("disparity").attrs:
                 return None
         raise self._damage_error(f"its georeferencing or its {self.main_layer}")
+
+
+def reader_of_item(item: Item, batch: Location) -> StoreReader:
+    """Returns the reader of a pair's or a site's store in a batch's folder."""
+    calibration = item.calibration if isinstance(item, Pair) else None
+    return StoreReader(item.store(batch), location(calibration) if calibration else None)

@@ -24,13 +24,14 @@ def check_replaceable(file: Location, overwrite: bool) -> None:
 
 
 def _inputs_of(attributes: Mapping[str, Any]) -> list[str | None]:
-    """Returns where a store's images were, and a surface model's masks, geoid and reference."""
+    """Returns where a store's images were, and its masks, calibration, weights, geoid and reference."""
     images = attributes.get("inputs", {})
     if isinstance(images, Mapping):  # a match names its views
-        return [image.get("location") for image in images.values()]
-    settings = attributes.get("settings", {}).get("dsm", {})
-    files = [settings.get("geoid"), settings.get("align_to"), *(settings.get("masks") or [])]
-    return [*(image.get("location") for image in images), *files]
+        return [*(image.get("location") for image in images.values()), *attributes.get("side_files", [])]
+    settings = attributes.get("settings", {})
+    site = settings.get("dsm", {})
+    files = [site.get("geoid"), site.get("align_to"), *(site.get("masks") or [])]
+    return [*(image.get("location") for image in images), *files, settings.get("model", {}).get("weights")]
 
 
 def _is_same(file: Location, other: Location) -> bool:

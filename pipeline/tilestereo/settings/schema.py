@@ -26,6 +26,7 @@ class Geometry(SettingsGroup):
     refuse: bool = True  # whether an unrectified or unrelated pair is refused
     # Degrees of a raw frame's view, across and down, that its rectified image holds at most.
     view: Annotated[float, Field(ge=1, le=160)] = 120
+    images: Literal["auto", "raw", "rectified"] = "auto"  # what a calibration takes them for
 
 
 class Input(SettingsGroup):

@@ -77,8 +77,8 @@ def test_typed_values_keep_the_principal_point_and_the_shape_of_a_pixel(tmp_path
         (CALIBRATION.replace("27", "108"), "principal point at (108, 22), outside the image"),
         (CALIBRATION.replace("22", "-4") + "width=60", "outside the image"),
         (CALIBRATION.replace("=3", "=48"), "right view's principal point at x = 75"),
-        (CALIBRATION.replace("27", "54").replace("22", "36"), "as for images of about 108 x 72 px"),
-        (CALIBRATION.replace("27", "15").replace("22", "10"), "as for images of about 30 x 20 px"),
+        (CALIBRATION.replace("27", "54").replace("22", "36"), "as for images of about 109 x 73 px"),
+        (CALIBRATION.replace("27", "15").replace("22", "10"), "as for images of about 31 x 21 px"),
         (CALIBRATION.replace("100", "2.1"), "is it in millimetres?"),
         (CALIBRATION.replace("=3", "=3,5"), "write decimals with a point"),
     ],
@@ -104,6 +104,65 @@ def test_a_stated_size_vouches_for_a_principal_point_near_a_corner(tmp_path):
     crop = CALIBRATION.replace("27", "15").replace("22", "10") + "width=60\nheight=40"
     (tmp_path / "calib.txt").write_text(crop)
     assert depth(matched(tmp_path)) == pytest.approx(200, rel=0.02)
+
+
+@pytest.mark.parametrize("centre", [(40, 27), (56, 20), (30, 38)], ids=["0.75", "half width", "half height"])
+def test_a_principal_point_that_hints_at_resized_images_is_warned_of(centre, tmp_path):
+    result = tilestereo.open(matched(tmp_path))
+    cameras = projections(100, centre, (3, 0), (-16, 0))
+    with pytest.warns(tilestereo.TilestereoWarning, match="depth is wrong if the images were resized"):
+        result.depth(write_storage(tmp_path / "rig.yml", **cameras))
+    result.depth(write_storage(tmp_path / "crop.yml", image_size=(60, 40), **cameras))
+
+
+def test_of_opencvs_three_cameras_the_first_two_are_taken(tmp_path):
+    third = projections(100, (30, 20), (3, 0), (-40, 0))["P2"]
+    file = write_storage(tmp_path / "rig.yml", **projections(100, (30, 20), (3, 0), (-16, 0)), P3=third)
+    store = matched(tmp_path)
+    assert depth(store, "--calibration", file) == pytest.approx(200, rel=0.02)
+    assert "1 and 2 are taken" in call("export", store, tmp_path / "p.ply", "--calibration", file).stderr
+    words = "export", store, tmp_path / "z.png", "--layer", "depth-mm", "--calibration", file
+    assert "give --baseline-unit" in refusal(*words)
+
+
+def test_a_calibration_may_be_arrays_or_two_files(tmp_path):
+    store = matched(tmp_path)
+    result = tilestereo.open(store)
+    arrays = projections(100, (30, 20), (3, 0), (-16, 0))
+    files = [write_storage(tmp_path / f"{name}.yml", K=P[:, :3].copy(), P=P) for name, P in arrays.items()]
+    assert np.nanmedian(result.depth(arrays)) == pytest.approx(200, rel=0.02)
+    np.testing.assert_array_equal(result.depth(files), result.depth(arrays))
+    assert depth(store, "--calibration", files[0], "--calibration", files[1]) == pytest.approx(200, rel=0.02)
+    tilestereo.export(result, tmp_path / "a.tif", "depth", calibration=arrays)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "a.tif"), result.depth(arrays))
+    typed = {"focal": 100, "baseline": 16, "doffs": 3}
+    np.testing.assert_array_equal(result.points(centre=arrays["P1"][:2, 2], **typed), result.points(arrays))
+    with pytest.raises(tilestereo.InputError, match="a dict of arrays by their names"):
+        result.depth(arrays["P1"])
+    with pytest.raises(tilestereo.InputError, match="takes two numbers"):
+        result.points(centre=arrays["P1"], **typed)
+
+
+def test_the_unit_and_the_scale_of_a_png_of_depth(tmp_path):
+    (tmp_path / "calib.txt").write_text(CALIBRATION)
+    words = "export", matched(tmp_path), tmp_path / "z.png", "--overwrite", "--layer"
+    assert "is 16 mm, not cm" in refusal(*words, "depth-mm", "--baseline-unit", "cm")
+    for options in ["--baseline-unit", "mm"], ["--baseline-unit", "cm", "--baseline", 1.6]:
+        call(*words, "depth-mm", *options)
+        assert np.median(iio.imread(tmp_path / "z.png")) == pytest.approx(200, rel=0.02)
+    assert "256 times the depth in mm, whereas --layer depth-mm" in call(*words, "depth").stderr
+
+
+def test_a_mask_and_a_calibration_are_never_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    iio.imwrite("mask.png", np.full((40, 60), 255, np.uint8))
+    for name in "rig.ply", "other.ply":
+        (tmp_path / name).write_text(CALIBRATION)
+    tilestereo.match(*plane(40, 60, 5), "out.zarr", left_mask="mask.png", calibration="rig.ply")
+    monkeypatch.chdir(tmp_path.parent)
+    for name, *options in ["mask.png"], ["rig.ply"], ["other.ply", "--calibration", tmp_path / "other.ply"]:
+        words = "export", tmp_path / "out.zarr", tmp_path / name, "--overwrite", *options
+        assert "is never replaced" in refusal(*words)
 
 
 def test_a_typed_focal_length_in_millimetres_is_refused(tmp_path):

@@ -7,7 +7,7 @@ from PIL import Image
 
 from tilestereo import InputError
 from tilestereo.stereo.geometry.calibration import Calibration, read_calibration, read_range
-from tilestereo.stereo.geometry.misfit import misfit
+from tilestereo.stereo.geometry.misfit import doubts, misfit
 
 MIDDLEBURY = """cam0=[1000.5 0 300.25; 0 1001.5 250; 0 0 1]
 cam1=[1000.5 0 332.75; 0 1001.5 250; 0 0 1]
@@ -105,6 +105,15 @@ def test_kitti_in_both_forms(read):
     assert read(raw) == Calibration(700, 700, (600, 180), 0, 0.5, 1242, 375, unit="m")
 
 
+def test_kitti_without_its_first_camera_is_still_kitti(read):
+    assert read(KITTI[KITTI.index("P1") :]) == read(KITTI[KITTI.index("P2") :]) == read(KITTI)
+
+
+@pytest.mark.parametrize("shape", [(375, 1242), (352, 1216)], ids=str)
+def test_kittis_cameras_raise_no_doubt(shape, read):
+    assert not doubts(read(KITTI), shape)
+
+
 def test_the_range_needs_no_cameras(tmp_path):
     for text, expected in (MIDDLEBURY, (0, 69)), ("baseline=-1\nndisp=5", (0, 4)), ("M1: 1 2 3", None):
         (tmp_path / "calib.txt").write_text(text)
@@ -126,6 +135,7 @@ def test_middleburys_own_files(data):
             assert (found.width, found.height) == image.size
         unsized = replace(found, width=None, height=None)
         assert misfit(unsized, (found.height, found.width), found.width) is None
+        assert not doubts(unsized, (found.height, found.width))
         if "eth3d" in file.parts:  # which gives no range, and the width as `ndisp`
             assert (found.vmin, found.vmax, found.ndisp) == (None, None, found.width)
         else:

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tilestereo.errors import InputError
@@ -41,6 +41,10 @@ _PATTERNS = {
     field: re.compile(rf"(?:stereo)?(?P<before>{_CAMERA})??(?:{names})(?P<after>{_CAMERA})?")
     for field, (names, _) in _SPELLINGS.items()
 }
+_COEFFICIENT = re.compile(
+    rf"(?P<before>{_CAMERA})?(?:cam(?:era)?|dist(?:ortion)?|radial|tangential)?"
+    rf"(?P<name>k[0-6]|p[12]|s[1-4])(?P<after>{_CAMERA})?"
+)
 _GROUP = re.compile(r".*?(left|right|(?<=cam)\d+|(?<=camera)\d+).*")
 _SIDES = {"left": 0, "l": 0, "right": 1, "r": 1}
 # Short keys with so few numbers mean something else: a lens's k1 or p2, or the letters in a note.
@@ -56,7 +60,7 @@ class Field(NamedTuple):
     camera: int | None  # its number, or 0 for left and 1 for right, if the key or its group says
     place: str  # the file, the line and the key, for messages
     numbers: list[float]
-    words: str
+    words: str  # of a distortion that is given as single keys, the name of each number
 
 
 def _camera_of(label: str | None, group: str) -> int | None:
@@ -100,12 +104,43 @@ def unnamed_distortions(source: str, entries: Iterable[RawEntry]) -> Iterator[st
                     yield entry.place(source)
 
 
-def fields_of(source: str, entries: Iterable[RawEntry]) -> Iterator[Field]:
-    """Yields the fields among the keys of a file, which messages call `source`.
+def unknown_matrices(source: str, entries: Iterable[RawEntry]) -> list[str]:
+    """Returns the unknown keys that have as many numbers as a camera matrix."""
+    return [entry.name for entry in entries if len(entry.tokens) == 9 and not _field_of(source, entry)]
+
+
+def _single_keys(source: str, entries: Sequence[RawEntry]) -> list[tuple[str, Field]]:
+    """Returns each distortion that is given as single keys, with the group that those are in."""
+    sets: dict[tuple[str, int | None], list[dict[str, RawEntry]]] = {}
+    for entry in entries:
+        match = _COEFFICIENT.fullmatch(re.sub(r"[\W_]", "", entry.name))
+        if match and len(entry.tokens) == 1:
+            camera = _camera_of(match["before"] or match["after"], entry.group)
+            lenses = sets.setdefault((entry.group, camera), [{}])
+            if match["name"] in lenses[-1]:  # the next of a list of cameras
+                lenses.append({})
+            lenses[-1][match["name"]] = entry
+    found = []
+    for (group, camera), lenses in sets.items():
+        for keys in lenses:
+            if "k1" in keys:  # else p1 and p2 are SGM's penalties
+                numbers = [numbers_of(entry.place(source), entry.tokens, 1)[0] for entry in keys.values()]
+                field = Field("distortion", camera, keys["k1"].place(source), numbers, " ".join(keys))
+                found.append((group, field))
+    return found
+
+
+def fields_of(source: str, entries: Sequence[RawEntry]) -> list[Field]:
+    """Returns the fields among the keys of a file, which messages call `source`.
 
     Raises:
         InputError: A field has bad numbers, or too few or too many.
     """
-    for entry in entries:
-        if field := _field_of(source, entry):
-            yield field
+    singles = _single_keys(source, entries)
+    # In XML, a group also has the numbers of its keys, but in the file's order.
+    groups = {group for group, _ in singles}
+    others = (entry for entry in entries if f"{entry.group}/{entry.name}" not in groups)
+    fields = [field for entry in others if (field := _field_of(source, entry))]
+    if any(field.kind == "distortion" for field in fields):
+        return fields
+    return fields + [field for _, field in singles]

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from tilestereo.cameras.files.coefficients import in_order, model_of
 from tilestereo.cameras.files.fields import Field
 from tilestereo.cameras.lens import Lens, LensModel, as_matrix
 from tilestereo.errors import InputError
@@ -80,6 +81,10 @@ def lenses_of(fields: Mapping[str, Field]) -> list[Lens]:
     """
     distortion = fields.get("distortion")
     stated = _stated_model(fields)
+    if distortion and distortion.words:
+        named = dict(zip(distortion.words.split(), distortion.numbers, strict=True))
+        stated = stated or model_of(named)
+        distortion = distortion._replace(numbers=in_order(named, stated, distortion.place))
     models: list[LensModel] = [stated or "pinhole"]
     if not stated and distortion and len(distortion.numbers) == _FISHEYE_COEFFICIENTS:
         models = ["fisheye", "pinhole"]

@@ -11,35 +11,41 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import xxhash
 
-from tilestereo.cameras.files.fields import fields_of, unnamed_distortions
+from tilestereo.cameras.files.fields import fields_of, unknown_matrices, unnamed_distortions
 from tilestereo.cameras.files.rigs import Description
+from tilestereo.cameras.files.sources import Sources
 from tilestereo.cameras.lens import Lens, as_matrix
 from tilestereo.cameras.opencv import opencv
 from tilestereo.cameras.rectification import Rectification
 from tilestereo.cameras.rig import Camera, Rig, rectified
 from tilestereo.errors import InputError
 from tilestereo.grid import Shape
-from tilestereo.stereo.geometry.calibration import Calibration, calibration_of, of_projections
-from tilestereo.stereo.geometry.entries import RawEntry, array_entries, known_entries, raw_entries
-from tilestereo.stereo.geometry.misfit import misfit
+from tilestereo.stereo.geometry.calibration import Calibration, RawCamerasError, calibration_of
+from tilestereo.stereo.geometry.entries import known_entries
+from tilestereo.stereo.geometry.misfit import doubts, misfit, resizing
 from tilestereo.stereo.geometry.pinhole import Cameras
 from tilestereo.stereo.plan import VIEWS, View
-from tilestereo.storage.paths import location
 
-_MOST_SOURCES = 4  # the lenses, the rig, and its rectification, as OpenCV's samples save them
 _KITTI_GREY_FOLDERS = {"image_0", "image_00", "image_1", "image_01"}
+_OF_RAW_CAMERAS = ("matrix", "distortion", "rotation")  # the fields that no rectified pair needs
 _EXCHANGED = "LEFT is the second camera of the calibration, and RIGHT the first: depth is from that of LEFT"
-_RECTIFIED = "the images are rectified already, so the lenses of the calibration are not applied"
+RECTIFIED_ALREADY = "the images are rectified already, so the lenses of the calibration are not applied"
 
 
 class Reading(NamedTuple):
     """One way."""
 
     rectification: Rectification
-    warning: str | None = None  # if it is not what was asked for
+    is_raw: bool  # whether it takes the images for raw frames
+    warnings: tuple[str, ...] = ()
     starts_at_zero: bool = False  # whether the first camera's disparities are positive, as `ndisp` says
+    doubts: tuple[str, ...] = ()  # phrases to follow the calibration's name
+    resized: Rectification | None = None  # of raw frames whose size is in doubt: that for resized ones
+
+    def with_warning(self, warning: str) -> "Reading":
+        """Returns it with one more warning, before its others."""
+        return self._replace(warnings=(warning, *self.warnings))
 
 
 class _MisfitError(InputError):
@@ -52,53 +58,69 @@ class Frames(NamedTuple):
     shapes: Mapping[View, Shape]
     names: Sequence[str]  # their paths, whose folders may name their cameras
     view_angle: float  # as `rig.rectified` takes it
+    state: str = "auto"  # or "raw" or "rectified", if the user says
 
 
-# Makes a reading's rectification, or raises _MisfitError.
-_Rectify = Callable[[], Rectification]
+# Makes a reading, or raises _MisfitError.
+_Read = Callable[[], Reading]
+# Readings that are alike in how likely they are, and whether their cameras are exchanged.
+_Way = tuple[list[_Read], bool]
 
 
 class CalibrationFiles:
-    """The content of the files, or of the dicts of arrays, that make up one calibration.
+    """The raw and the rectified cameras of one calibration, which is given as `Sources` takes it.
 
     Raises:
-        InputError: One cannot be read, or they describe no pair of cameras.
+        InputError: It cannot be read, or describes no pair of cameras.
     """
 
-    def __init__(self, sources: Sequence[str | Mapping[str, Any]]) -> None:
-        if len(sources) > _MOST_SOURCES:
-            raise InputError(f"a calibration is one file or two, not {len(sources)}")
-        names = [source if isinstance(source, str) else "the calibration" for source in sources]
-        self.name = " with ".join(dict.fromkeys(names))
-        self._entries: list[tuple[str, list[RawEntry]]] = [
-            (name, raw_entries(location(source)) if isinstance(source, str) else array_entries(source))
-            for name, source in zip(names, sources, strict=True)
-        ]
-        said = [(entry.name, entry.tokens) for _, entries in self._entries for entry in entries]
-        self.digest = xxhash.xxh3_64_hexdigest(str(said).encode())
-        fields = []
-        for name, entries in self._entries:
-            found = list(fields_of(name, entries))
-            if not found:
-                calibration_of(name, known_entries(name, entries), grey_cameras=False)  # or it is of no use
-            fields += found
+    def __init__(self, given: Any) -> None:
+        self._sources = Sources(given)
+        self.name = self._sources.name
+        self.digest = self._sources.digest
+        fields = self._sources.fields()
         self._raw = Description(self.name, fields)
+        self._lacks_raw_parts = False  # whether it tells of raw cameras, but not enough to rectify frames
+        try:
+            self._refuse_useless_sources()
+            self._check_raw_cameras()
+        except RawCamerasError:
+            raise InputError(self._no_known_cameras()) from None
+        if not self._raw.count:
+            self._lacks_raw_parts = any(field.kind in _OF_RAW_CAMERAS for field in fields)
+        if not any(field.kind == "distortion" for field in fields):
+            self._refuse_unnamed_distortions()
+
+    def _refuse_useless_sources(self) -> None:
+        """Raises InputError for a source that says nothing of raw cameras, nor of rectified ones."""
+        for name, entries in self._sources.entries:
+            if not fields_of(name, entries):
+                calibration_of(name, known_entries(name, entries), grey_cameras=False)
+
+    def _check_raw_cameras(self) -> None:
+        """Raises InputError if the raw cameras are incomplete, or drops them if rectified ones are there."""
         try:
             self._raw.check()
         except InputError:
-            # Raw cameras may be missing or incomplete, if rectified ones are there.
             if not self._rectified_cameras(grey_cameras=False):
                 raise
             self._raw = Description(self.name, [])
-        if not any(field.kind == "distortion" for field in fields):
-            self._refuse_unnamed_distortions()
+
+    def _no_known_cameras(self) -> str:
+        """Returns the message for cameras whose keys are not known."""
+        keys = [key for name, entries in self._sources.entries for key in unknown_matrices(name, entries)]
+        unknown = f" (not {', '.join(keys)})" if keys else ""
+        return (
+            f"{self.name} has no camera matrix under a key that is read{unknown}: "
+            "raw cameras need M1, D1, M2, D2, R and T, and rectified ones P1 and P2, or Q"
+        )
 
     def _refuse_unnamed_distortions(self) -> None:
         """Raises InputError if each raw camera seems to have a distortion under an unknown key.
 
         Its lens would be taken for a perfect one, which the images often do not show to be wrong.
         """
-        places = [place for name, entries in self._entries for place in unnamed_distortions(name, entries)]
+        places = [place for source in self._sources.entries for place in unnamed_distortions(*source)]
         if 0 < self._raw.count <= len(places):
             raise InputError(
                 f"{places[0]} looks like a lens's distortion, but its key is unknown: "
@@ -107,78 +129,93 @@ class CalibrationFiles:
 
     def _rectified_cameras(self, grey_cameras: bool) -> Calibration | None:
         """Returns the rectified cameras. Only beside raw ones may they be missing."""
-        errors = []
-        for name, entries in self._entries:
-            try:
-                calibration = calibration_of(name, known_entries(name, entries), grey_cameras)
-                if calibration.focal and calibration.baseline:
-                    return calibration
-                raise InputError(f"{name} lacks the focal length or the baseline: it needs cam0 and baseline")
-            except InputError as error:
-                errors.append(error)
-        projections = self._raw.of_each("projection")
-        with contextlib.suppress(InputError):
-            if len(projections) == 2:  # of ROS, whose second has the baseline
-                first, second = sorted((field.numbers for field in projections), key=lambda p: any(p[3::4]))
-                return of_projections(self.name, first, second, unit="m")
-        if self._raw.count:
-            return None
-        raise errors[0]
+        with contextlib.suppress(*[InputError] if self._raw.count else []):
+            calibration = self._sources.rectified(grey_cameras)
+            if calibration.is_whole:
+                return calibration
+            raise InputError(
+                f"{self.name} lacks the focal length or the baseline: it needs cam0 and baseline"
+            )
+        return None
+
+    @property
+    def tells_of_raw_cameras(self) -> bool:
+        """Whether it says anything of the cameras before their rectification."""
+        return bool(self._raw.count or self._lacks_raw_parts)
+
+    def is_of_rectified_pair(self, frames: Frames) -> bool:
+        """Returns whether the images' sizes rule out its raw cameras, while it has rectified ones too."""
+        if self._lacks_raw_parts or not self._rectified_cameras(grey_cameras=False):
+            return False
+        groups, _ = _groups(self._raw_ways(frames))
+        return not groups
 
     def readings(self, frames: Frames) -> list[list[Reading]]:
         """Returns the readings that the images' sizes allow, in groups that are alike in how likely they are.
 
+        Those for raw frames come first, and in each kind the likelier ones.
+
         Raises:
             InputError: There is none.
         """
+        raw, causes = _groups(self._raw_ways(frames) if frames.state != "rectified" else [])
+        as_given, later_causes = _groups(self._rectified_ways(frames) if frames.state != "raw" else [])
+        if not (raw or as_given):
+            needed = "M1, D1, M2, D2, R and T" if frames.state == "raw" else "P1 and P2, or Q"
+            lack = f"has no {frames.state} cameras, as geometry.images asks: it needs {needed}"
+            raise InputError(f"{self.name} {[*causes, *later_causes, lack][0]}")
+        warning = RECTIFIED_ALREADY if raw else None
+        if self._lacks_raw_parts and frames.state == "auto":
+            warning = (
+                f"the images are taken as rectified, since {self.name} has only a part of the raw cameras: "
+                "for raw frames give M1, D1, M2, D2, R and T, or else set geometry.images to rectified"
+            )
+        if warning:
+            as_given = [[reading.with_warning(warning) for reading in group] for group in as_given]
+        return raw + as_given
+
+    def _raw_ways(self, frames: Frames) -> list[_Way]:
+        """Returns the raw rigs as they are, and then exchanged."""
         rigs = [rig for pair in self._raw.pairs(frames.names) for rig in self._raw.rigs(pair)]
-        ways = self._of_rigs(rigs, frames)
+        return [
+            ([partial(_of_rig, rig, frames) for rig in rigs], False),
+            ([partial(_of_rig, rig.exchanged(), frames) for rig in rigs], True),
+        ]
+
+    def _rectified_ways(self, frames: Frames) -> list[_Way]:
+        """Returns the same for rectified cameras. A vertical rig's images may still have to be turned."""
         is_grey = any(_KITTI_GREY_FOLDERS & set(name.split("/")[-3:-1]) for name in frames.names)
         calibration = self._rectified_cameras(is_grey)
-        if calibration:
-            ways += self._of_rectified(calibration, frames)
-        starts_at_zero = bool(calibration and calibration.ndisp)
-        groups = []
-        causes = []
-        for rectifiers, warning in ways:
-            group = []
-            for rectify in rectifiers:
-                try:
-                    group.append(Reading(rectify(), warning, starts_at_zero))
-                except _MisfitError as error:
-                    causes.append(str(error))
-            if group:
-                groups.append(group)
-        if not groups:
-            raise InputError(f"{self.name} {causes[0]}")
-        if any(reading.rectification.views for reading in groups[0]):
-            groups = [[_with_warning_if_not_raw(reading) for reading in group] for group in groups]
-        return groups
-
-    def _of_rigs(self, rigs: Sequence[Rig], frames: Frames) -> list[tuple[list[_Rectify], str | None]]:
-        """Returns the rigs as they are, and then exchanged."""
-        return [
-            ([partial(_of_rig, rig, frames) for rig in rigs], None),
-            ([partial(_of_rig, rig.exchanged(), frames) for rig in rigs], _EXCHANGED),
-        ]
-
-    def _of_rectified(
-        self, calibration: Calibration, frames: Frames
-    ) -> list[tuple[list[_Rectify], str | None]]:
-        """Returns the same for rectified cameras. A vertical rig's images may still have to be turned."""
-        ways = self._of_rigs([_vertical_rig(calibration)], frames) if calibration.vertical else []
+        if not calibration:
+            return []
+        ways: list[_Way] = []
+        if calibration.vertical:
+            rig = _vertical_rig(calibration)
+            ways += [
+                ([partial(_of_rig, rig, frames, is_raw=False)], False),
+                ([partial(_of_rig, rig.exchanged(), frames, is_raw=False)], True),
+            ]
         return [
             *ways,
-            ([partial(_as_given, calibration, frames)], None),
-            ([partial(_as_given, calibration.exchanged(), frames)], _EXCHANGED),
+            ([partial(_as_given, calibration, frames)], False),
+            ([partial(_as_given, calibration.exchanged(), frames)], True),
         ]
 
 
-def _with_warning_if_not_raw(reading: Reading) -> Reading:
-    """Returns a reading for images that might have been raw."""
-    if reading.rectification.views:
-        return reading
-    return reading._replace(warning="; ".join(filter(None, [_RECTIFIED, reading.warning])))
+def _groups(ways: Sequence[_Way]) -> tuple[list[list[Reading]], list[str]]:
+    """Returns the readings that can hold, way by way, and why each of the others cannot."""
+    groups = []
+    causes = []
+    for reads, is_exchanged in ways:
+        group = []
+        for read in reads:
+            try:
+                group.append(read().with_warning(_EXCHANGED) if is_exchanged else read())
+            except _MisfitError as error:
+                causes.append(str(error))
+        if group:
+            groups.append(group)
+    return groups, causes
 
 
 def _check(calibration: Calibration, shape: Shape, right_width: int, view: str) -> None:
@@ -187,23 +224,43 @@ def _check(calibration: Calibration, shape: Shape, right_width: int, view: str) 
         raise _MisfitError(f"{cause}: give the calibration of these images, or the images at their own size")
 
 
-def _of_rig(rig: Rig, frames: Frames) -> Rectification:
-    """Returns the rectification of raw frames."""
-    for view, (lens, width, height) in zip(VIEWS, rig[:2], strict=True):
+def _calibration_of(camera: Camera, shape: Shape) -> Calibration:
+    """Returns what `misfit` judges of one camera, for an image of this shape."""
+    lens, width, height = camera
+    middle = shape[1] / 2, shape[0] / 2
+    if (width, height) == shape and math.dist(lens.centre, middle) < math.dist(lens.centre, middle[::-1]):
+        width, height = height, width  # it was saved as NumPy's shape
+    return Calibration(lens.focal, centre=lens.centre, width=width, height=height)
+
+
+def _of_rig(rig: Rig, frames: Frames, is_raw: bool = True) -> Reading:
+    """Returns the reading for frames that have to be resampled."""
+    calibrations = {}
+    for view, camera in zip(VIEWS, rig[:2], strict=True):
         shape = frames.shapes[view]
-        middle = shape[1] / 2, shape[0] / 2
-        if (width, height) == shape and math.dist(lens.centre, middle) < math.dist(lens.centre, middle[::-1]):
-            width, height = height, width  # it was saved as NumPy's shape
-        _check(Calibration(lens.focal, centre=lens.centre, width=width, height=height), shape, shape[1], view)
+        calibrations[view] = _calibration_of(camera, shape)
+        _check(calibrations[view], shape, shape[1], view)
     opencv()  # whose absence is no misfit
+    reading = Reading(_rectified(rig, frames), is_raw)
+    for view, calibration in calibrations.items():
+        if factors := resizing(calibration, frames.shapes[view]):
+            reading = reading._replace(doubts=tuple(doubts(calibration, frames.shapes[view], view.upper())))
+            shrunk = rig._replace(left=rig.left.shrunk(factors), right=rig.right.shrunk(factors))
+            with contextlib.suppress(_MisfitError):
+                return reading._replace(resized=_rectified(shrunk, frames))
+    return reading
+
+
+def _rectified(rig: Rig, frames: Frames) -> Rectification:
+    """Returns a rig's rectification, or raises _MisfitError if it has none."""
     try:
         return rectified(rig, frames.shapes["left"], frames.shapes["right"], frames.view_angle)
     except InputError as error:
         raise _MisfitError(f"describes a rig that cannot be rectified: {error}") from None
 
 
-def _as_given(calibration: Calibration, frames: Frames) -> Rectification:
-    """Returns the cameras of images that are rectified as they are."""
+def _as_given(calibration: Calibration, frames: Frames) -> Reading:
+    """Returns the reading for images that are rectified as they are."""
     left, right = (frames.shapes[view] for view in VIEWS)
     _check(calibration, left, right[1], "left")
     if left[0] != right[0]:
@@ -217,7 +274,12 @@ def _as_given(calibration: Calibration, frames: Frames) -> Rectification:
         calibration.doffs or 0,
         calibration.unit,
     )
-    return Rectification(shapes=dict(frames.shapes), cameras=cameras)
+    return Reading(
+        Rectification(shapes=dict(frames.shapes), cameras=cameras),
+        is_raw=False,
+        starts_at_zero=bool(calibration.ndisp),
+        doubts=tuple(doubts(calibration, left, "LEFT")),
+    )
 
 
 def _vertical_rig(transposed: Calibration) -> Rig:

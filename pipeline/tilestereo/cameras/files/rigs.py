@@ -67,6 +67,13 @@ class Description:
                 found[kind] = fields[0]
         return found
 
+    def size(self, camera: int) -> list[int | None]:
+        """Returns the width and the height of a camera's images, as far as they are given."""
+        fields = self.of_camera(camera)
+        if "size" in fields:
+            return [round(side) for side in fields["size"].numbers]
+        return [round(fields[kind].numbers[0]) if kind in fields else None for kind in ("width", "height")]
+
     def of_rig(self, kind: str) -> Field | None:
         """Returns the one field of a kind that names no camera, if there is just one."""
         fields = [field for field in self._fields if field.kind == kind and field.camera is None]
@@ -124,21 +131,14 @@ class Description:
         ]
         return [
             Rig(
-                Camera(left_lens, *_size(left)),
-                Camera(right_lens, *_size(right)),
+                Camera(left_lens, *self.size(pair[0])),
+                Camera(right_lens, *self.size(pair[1])),
                 as_matrix(relative[:3, :3]),
                 tuple(relative[:3, 3].tolist()),
                 unit,
             )
             for left_lens, right_lens in lenses or [(left_lenses[0], right_lenses[0])]
         ]
-
-
-def _size(fields: dict[str, Field]) -> list[int | None]:
-    """Returns the width and the height of a camera's images, as far as they are given."""
-    if "size" in fields:
-        return [round(side) for side in fields["size"].numbers]
-    return [round(fields[kind].numbers[0]) if kind in fields else None for kind in ("width", "height")]
 
 
 def _rotation(field: Field, values: Array) -> Array:

@@ -1,22 +1,20 @@
 """Exporting every pair or site of a batch, each as one file."""
 
-import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from tilestereo.datasets.manifest import Entry, Manifest, Pair
+from tilestereo.datasets.manifest import Entry, Manifest
 from tilestereo.errors import InputError, RunError
 from tilestereo.outputs.export.contents import check_some_store_has_layer
 from tilestereo.outputs.export.export import TASK_MODULES, Export
 from tilestereo.outputs.export.options import SUFFIXES, ExportOptions
 from tilestereo.outputs.export.parts import PartedFile
 from tilestereo.outputs.placement import Placement
-from tilestereo.outputs.reader import StoreReader
+from tilestereo.outputs.reader import reader_of_item
 from tilestereo.outputs.target import check_not_an_input, check_replaceable, writing
 from tilestereo.outputs.workers import Workers
-from tilestereo.stereo.geometry.calibration import read_calibration
-from tilestereo.storage.paths import Location, location
+from tilestereo.storage.paths import Location
 from tilestereo.storage.store.store import Store
 
 _MAX_FAILURES_NAMED = 5
@@ -55,8 +53,6 @@ def export_batch(
     """
     entries = list(manifest.entries())
     _check_before_writing(manifest, entries, folder, options, overwrite)
-    if options.calibration:  # a worker has another working directory
-        options = dataclasses.replace(options, calibration=options.calibration.absolute())
     export = functools.partial(_export_one, manifest.folder.absolute(), folder.absolute(), options)
     failed = []
     with Workers(placement, sum(entry.pixels for entry in entries), TASK_MODULES) as workers:
@@ -112,7 +108,7 @@ def _check_before_writing(
             f"{manifest.folder} is a batch, which is exported into a folder, not the file {folder}"
         )
     if options.calibration is not None:
-        read_calibration(options.calibration)  # only to see that it can be read
+        options.calibration.rectified()  # it is read here, so the workers need not see it
     matched = [entry for entry in entries if entry.matched]
     check_some_store_has_layer(options, (entry.item.store(manifest.folder) for entry in matched))
     for entry in matched:
@@ -120,7 +116,8 @@ def _check_before_writing(
         file = _file_for(entry, folder, options)
         store = item.store(manifest.folder)
         truth_files = [name for truth in item.truths.values() for name in (truth.file, truth.mask)]
-        check_not_an_input(file, store, Store(store).attributes() or {}, *item.side_files, *truth_files)
+        others = *item.side_files, *truth_files, *options.files
+        check_not_an_input(file, store, Store(store).attributes() or {}, *others)
         check_replaceable(file, overwrite)
 
 
@@ -136,11 +133,10 @@ def _export_one(
     item = entry.item
     if not entry.matched:
         return _Outcome(None, [], entry.error or "it is not matched yet")
-    calibration = location(item.calibration) if isinstance(item, Pair) and item.calibration else None
     file = _file_for(entry, folder, options)
     warnings: list[str] = []
     try:
-        export = Export(StoreReader(item.store(batch)), options, warnings.append, calibration)
+        export = Export(reader_of_item(item, batch), options, warnings.append)
         with writing(file):
             file.parent.mkdir(parents=True, exist_ok=True)
         return _Outcome(export.write(file, workers or Workers()), warnings)

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from tilestereo.cameras.files.sources import Sources
 from tilestereo.cameras.record import stored_rectification
 from tilestereo.errors import InputError
 from tilestereo.outputs.export.options import ExportOptions
 from tilestereo.outputs.export.stored_cameras import stored_cameras
 from tilestereo.outputs.left_image import left_location
 from tilestereo.outputs.reader import StoreReader
-from tilestereo.stereo.geometry.calibration import Calibration, read_calibration
-from tilestereo.stereo.geometry.misfit import focal_misfit, misfit
+from tilestereo.stereo.geometry.calibration import Calibration
+from tilestereo.stereo.geometry.misfit import doubts, focal_misfit, misfit, most_row_error
 from tilestereo.stereo.geometry.pinhole import Cameras
 from tilestereo.storage.paths import Location
 
@@ -37,14 +38,13 @@ def _is_from_kitti_grey_camera(left_file: Location) -> bool:
 
 
 def resolve_cameras(
-    options: ExportOptions, reader: StoreReader, own_file: Location | None, warn: Callable[[str], None]
-) -> tuple[Cameras, Location | None]:
-    """Returns the cameras for a store's pixels, and the calibration file that any of their values came from.
+    options: ExportOptions, reader: StoreReader, warn: Callable[[str], None]
+) -> tuple[Cameras, str | None]:
+    """Returns the cameras for a store's pixels, and the name of any calibration that gave some of them.
 
     Args:
         options: The export's options. Each value in them replaces that one value of the file.
-        reader: The store.
-        own_file: The pair's calibration file, if it is known. Else one is sought beside the left image.
+        reader: The store. Unless it knows its calibration file, one is sought beside the left image.
         warn: Called with the text of each warning.
 
     Raises:
@@ -56,23 +56,26 @@ def resolve_cameras(
     if rectification and (rectification.views or options.calibration is None):
         cameras = stored_cameras(rectification, options, str(reader.path))
     else:
-        cameras, file = _given_cameras(options, reader, own_file, warn)
+        cameras, file = _given_cameras(options, reader, warn)
     x, y = cameras.centre
     return replace(cameras, centre=(x - reader.window.left, y - reader.window.top)), file
 
 
 def _given_cameras(
-    options: ExportOptions, reader: StoreReader, own_file: Location | None, warn: Callable[[str], None]
-) -> tuple[Cameras, Location | None]:
+    options: ExportOptions, reader: StoreReader, warn: Callable[[str], None]
+) -> tuple[Cameras, str | None]:
     """Returns the cameras for all of LEFT from the options and a file, as `resolve_cameras` takes them."""
     left_files = [file for file in (options.left, left_location(reader)) if file is not None]
-    file = options.calibration or own_file or _file_beside(left_files)
+    sources = options.calibration
+    if sources is None and (found := reader.own_calibration or _file_beside(left_files)):
+        sources = Sources(found)
     calibration = Calibration()
-    if file is not None:
+    if sources:
         grey_cameras = any(_is_from_kitti_grey_camera(left_file) for left_file in left_files)
-        calibration = _needed_calibration(file, options, reader, grey_cameras)
-    if calibration == Calibration():
-        file = None
+        calibration = _needed_calibration(sources, options, reader, grey_cameras)
+    file = sources.name if sources and calibration != Calibration() else None
+    for doubt in _doubts(calibration, reader):
+        warn(f"{file} {doubt}")
     cameras = _with_typed_values(calibration, options, reader.left_shape, file)
     if cause := focal_misfit(cameras.focal, reader.left_shape):
         raise InputError(f"--focal cannot be right: {cause}")
@@ -82,6 +85,18 @@ def _given_cameras(
     if calibration.vertical and "--centre" in _not_typed(options):
         warn(f"{file} is of a vertical rig, whose images are taken as transposed: if turned, give --centre")
     return cameras, file
+
+
+def _doubts(calibration: Calibration, reader: StoreReader) -> list[str]:
+    """Returns why a calibration may not be that of a store's images, in phrases to follow its name."""
+    found = doubts(calibration, reader.left_shape)
+    error = reader.attributes["run"].get("survey", {}).get("row_error", 0)
+    if calibration.focal and error > most_row_error(calibration.focal):
+        found.append(
+            f"is taken for rectified images, but the store's rows were {error:.1f} px out of line: "
+            "depth is wrong if the frames were raw, so give their whole calibration to the match"
+        )
+    return found
 
 
 def is_inside_out(cameras: Cameras, reader: StoreReader) -> bool:
@@ -104,7 +119,7 @@ def _not_typed(options: ExportOptions) -> list[str]:
 
 
 def _needed_calibration(
-    file: Location, options: ExportOptions, reader: StoreReader, grey_cameras: bool
+    sources: Sources, options: ExportOptions, reader: StoreReader, grey_cameras: bool
 ) -> Calibration:
     """Reads and checks a file. One that was not asked for and has nothing to add counts as empty."""
     not_typed = _not_typed(options)
@@ -116,7 +131,7 @@ def _needed_calibration(
     else:
         remedy = "give the calibration of these images, or its values in place of the file"
     try:
-        calibration = read_calibration(file, grey_cameras)
+        calibration = sources.rectified(grey_cameras)
     except InputError as error:
         if was_found:
             raise InputError(f"{error}; {remedy}") from None
@@ -125,12 +140,12 @@ def _needed_calibration(
         return Calibration()
     right_width = reader.attributes["inputs"]["right"]["shape"][1]
     if cause := misfit(calibration, reader.left_shape, right_width):
-        raise InputError(f"{file} {cause}: {remedy}")
+        raise InputError(f"{sources.name} {cause}: {remedy}")
     return calibration
 
 
 def _with_typed_values(
-    calibration: Calibration, options: ExportOptions, shape: tuple[int, int], file: Location | None
+    calibration: Calibration, options: ExportOptions, shape: tuple[int, int], file: str | None
 ) -> Cameras:
     """Returns the cameras of a calibration, with the values that the options replace or add."""
     focal = options.focal or calibration.focal

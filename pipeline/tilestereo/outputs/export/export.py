@@ -11,7 +11,7 @@ from tilestereo.outputs.export.headers import tiff_header
 from tilestereo.outputs.export.map_points import map_point_pieces
 from tilestereo.outputs.export.options import ExportOptions
 from tilestereo.outputs.export.parts import PartedFile, Piece
-from tilestereo.outputs.export.png import misfit_warning
+from tilestereo.outputs.export.png import CODES_PER_UNIT, misfit_warning
 from tilestereo.outputs.export.points import point_pieces
 from tilestereo.outputs.export.raw_grid import RawValues
 from tilestereo.outputs.export.strips import pfm_pieces, png_pieces
@@ -29,12 +29,9 @@ TASK_MODULES = (__name__,)  # which imports all that the tasks need
 
 
 def values_of(
-    reader: StoreReader,
-    options: ExportOptions,
-    warn: Callable[[str], None],
-    own_calibration: Location | None = None,
-) -> tuple[Values, Location | None]:
-    """Returns the raster that is to be exported, and any calibration file that its cameras came from.
+    reader: StoreReader, options: ExportOptions, warn: Callable[[str], None]
+) -> tuple[Values, str | None]:
+    """Returns the raster that is to be exported, and the name of any calibration that its cameras came from.
 
     The arguments are those of `Export`.
     """
@@ -42,8 +39,8 @@ def values_of(
     cameras = None
     file = None
     if options.needs_cameras:
-        cameras, file = resolve_cameras(options, reader, own_calibration, warn)
-        depth_factor(cameras, options)  # refuses an unknown unit
+        cameras, file = resolve_cameras(options, reader, warn)
+        depth_factor(cameras, options)  # refuses an unknown or a contradicted unit
     surface = Surface.of_store(reader) if options.is_surface_model else None
     views = raw_views(reader)
     maps = {name: raw_map(view).lattice for name, view in views.items() if options.content == "matches"}
@@ -71,21 +68,14 @@ class Export:
         reader: The store.
         options: What to export.
         warn: Called with the text of each warning.
-        own_calibration: The pair's calibration file, if a batch knows it. Else it is sought beside the image.
 
     Attributes:
         values: The raster that is exported.
     """
 
-    def __init__(
-        self,
-        reader: StoreReader,
-        options: ExportOptions,
-        warn: Callable[[str], None],
-        own_calibration: Location | None = None,
-    ) -> None:
+    def __init__(self, reader: StoreReader, options: ExportOptions, warn: Callable[[str], None]) -> None:
         self._warn = warn
-        self.values, self._calibration_file = values_of(reader, options, warn, own_calibration)
+        self.values, self._calibration_file = values_of(reader, options, warn)
         options = self.values.options
 
         self._left_image: RgbImage | None = None
@@ -140,4 +130,16 @@ class Export:
             crs = crs_name(str(surface.place.crs))
             return f"{share} of the cells, in {crs}; heights are above {surface.datum}"
         source = f", with the cameras of {self._calibration_file}" if self._calibration_file else ""
-        return f"{share} of the pixels{source}"
+        return f"{share} of the pixels{source}{self._scale()}"
+
+    def _scale(self) -> str:
+        """Returns a phrase on the scale of depth in a PNG, which RGB-D tools would take for millimetres."""
+        options = self.values.options
+        if (options.content, options.suffix) != ("depth", ".png"):
+            return ""
+        assert self.values.cameras
+        unit = self.values.cameras.unit or "the baseline's unit"
+        return (
+            f"; it holds {CODES_PER_UNIT['depth']} times the depth in {unit}, "
+            "whereas --layer depth-mm holds millimetres"
+        )

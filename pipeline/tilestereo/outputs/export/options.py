@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from tilestereo.arrays import Array
+from tilestereo.cameras.files.sources import Sources
 from tilestereo.errors import InputError
 from tilestereo.satellite.layers import CellFlag
 from tilestereo.stereo.flags import Flag
@@ -50,7 +51,7 @@ class ExportOptions:
         sign: "x-d" (the default) or "x+d": where column x of LEFT is in RIGHT.
         mask_flags: "all", "none", or the names of the flags whose pixels are left out.
         min_confidence: Pixels of a lower confidence are left out.
-        calibration: A calibration file. Each of the next four options replaces one of its values.
+        calibration: The cameras. Each of the next four options replaces one of its values.
         focal: The focal length in pixels.
         baseline: The distance between the cameras, in the unit that depth and points are to have.
         baseline_unit: That unit, one of `MILLIMETRES`, for depth-mm.
@@ -68,7 +69,7 @@ class ExportOptions:
     sign: str | None = None
     mask_flags: str | None = None
     min_confidence: float | None = None
-    calibration: Location | None = None
+    calibration: Sources | None = None
     focal: float | None = None
     baseline: float | None = None
     baseline_unit: str | None = None
@@ -81,10 +82,13 @@ class ExportOptions:
 
     @classmethod
     def of(cls, suffix: str, **given: Any) -> Self:
-        """Returns the options from a Python call's: paths may be text, and flags `Flag`s or lists."""
-        for name in "calibration", "left":
-            if isinstance(given.get(name), str | os.PathLike):
-                given[name] = location(given[name])
+        """Returns the options from a call's: paths may be text, a point an array, and flags a list."""
+        if isinstance(given.get("left"), str | os.PathLike):
+            given["left"] = location(given["left"])
+        if given.get("calibration") is not None:
+            given["calibration"] = Sources(given["calibration"])
+        if given.get("centre") is not None:
+            given["centre"] = _point(given["centre"])
         if given.get("mask_flags") is not None:
             given["mask_flags"] = _flag_names(given["mask_flags"])
         return cls(suffix, **given)
@@ -154,6 +158,11 @@ class ExportOptions:
         return self.layer or ("height" if self.is_surface_model else "disparity")
 
     @property
+    def files(self) -> list[Location | None]:
+        """The files that the export reads besides the store."""
+        return [self.left, *(self.calibration.files if self.calibration else [])]
+
+    @property
     def is_on_raw_grid(self) -> bool:
         """Whether the raster is to lie on the pixels of LEFT as it was given."""
         return self.grid == "raw" if self.grid else self.content.startswith("depth")
@@ -191,6 +200,15 @@ class ExportOptions:
         if self.min_confidence:
             kept &= layers["confidence"] >= self.min_confidence
         return kept
+
+
+def _point(given: Any) -> tuple[float, float]:
+    """Returns a principal point from any two numbers, or raises InputError."""
+    try:
+        x, y = np.asarray(given, float).ravel().tolist()
+    except (TypeError, ValueError):
+        raise InputError("--centre takes two numbers, x and y") from None
+    return x, y
 
 
 def _flag_names(flags: Any) -> str:

@@ -123,7 +123,7 @@ def depth_window(layers: dict[str, Array], cameras: Cameras, options: ExportOpti
 
 
 def depth_factor(cameras: Cameras, options: ExportOptions) -> int:
-    """Returns the file's units of depth in one of the baseline's, or raises InputError if not known."""
+    """Returns the file's units of depth in one of the baseline's, or raises InputError if in doubt."""
     if options.content != "depth-mm":
         return 1
     unit = options.baseline_unit or cameras.unit
@@ -131,6 +131,11 @@ def depth_factor(cameras: Cameras, options: ExportOptions) -> int:
         raise InputError(
             f"millimetres need the unit of the baseline, which is {abs(cameras.baseline):g}: "
             "give --baseline-unit as m, cm or mm"
+        )
+    if cameras.unit not in (None, unit):
+        raise InputError(
+            f"the calibration's baseline is {abs(cameras.baseline):g} {cameras.unit}, not {unit}: "
+            "leave out --baseline-unit, or give --baseline with it"
         )
     return MILLIMETRES[unit]
 

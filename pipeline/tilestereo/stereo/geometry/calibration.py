@@ -12,7 +12,7 @@ from tilestereo.storage.paths import Location
 _KITTI_CAMERAS = range(4)  # the grey pair, then the colour pair; each left, then right
 _KITTI_GREY_LEFT = 0
 _KITTI_COLOUR_LEFT = 2
-_KITTI_KEYS = {"p0", "p3", *(f"p_rect_0{camera}" for camera in _KITTI_CAMERAS)}  # P1 and P2 are OpenCV's too
+_KITTI_KEYS = {"p0", *(f"p_rect_0{camera}" for camera in _KITTI_CAMERAS)}  # P1 to P3 are OpenCV's too
 _OPENCV_KEYS = {"p1", "p2", "q"}
 _MIDDLEBURY_KEYS = {"cam0", "cam1", "doffs", "baseline", "ndisp", "vmin", "vmax"}
 _FOCAL_TOLERANCE = 1e-4  # the relative difference up to which two focal lengths are equal
@@ -21,6 +21,10 @@ _OPENCV_REMEDY = (
     "give it to match, as --calibration with the raw frames; for rectified images, save P1 and P2, or Q, "
     "from OpenCV's stereoRectify"
 )
+
+
+class RawCamerasError(InputError):
+    """A calibration has no rectified cameras, but seems to have raw ones."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Calibration:
         vertical: Whether one camera is above the other. Everything is then given for transposed images,
             whose rows can be matched.
         unit: Of the baseline, "m" or "mm", if the file's format fixes it.
+        has_third_camera: Whether the file has a third rectified camera, which may as well be the right one.
     """
 
     focal: float | None = None
@@ -58,6 +63,12 @@ class Calibration:
     vmax: float | None = None
     vertical: bool = False
     unit: str | None = None
+    has_third_camera: bool = False
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has all that depth needs."""
+        return bool(self.focal and self.baseline)
 
     @property
     def range(self) -> tuple[int, int] | None:
@@ -126,21 +137,29 @@ def read_calibration(path: Location, grey_cameras: bool = False) -> Calibration:
 
 def calibration_of(path: Source, entries: Entries, grey_cameras: bool) -> Calibration:
     """Returns the calibration in a file's entries, as `read_calibration` does."""
-    if _KITTI_KEYS & entries.keys():
+    if _is_kitti(entries):
         calibration = _kitti(path, entries, grey_cameras)
     elif _OPENCV_KEYS & entries.keys():
         calibration = _opencv(path, entries)
     elif _MIDDLEBURY_KEYS & entries.keys():
         calibration = _middlebury(path, entries)
     elif RAW_CAMERA in entries:
-        raise InputError(f"{path} describes raw or single cameras, not a rectified pair: {_OPENCV_REMEDY}")
+        raise RawCamerasError(
+            f"{path} describes raw or single cameras, not a rectified pair: {_OPENCV_REMEDY}"
+        )
     else:
         raise InputError(
             f"{path} is no calibration file: it has no M1, K, cam0, baseline, ndisp, P2, Q or P_rect_02"
         )
     _check_positive(path, "focal", calibration.focal)
     _check_positive(path, "focal_y", calibration.focal_y)
-    return calibration if calibration.width else _with_size(calibration, *_stated_size(path, entries))
+    return calibration if calibration.width else with_size(calibration, *_stated_size(path, entries))
+
+
+def _is_kitti(entries: Entries) -> bool:
+    """Returns whether the cameras count from 0. In OpenCV's three, it is camera 1 that has no shift."""
+    counts_from_one = "p1" in entries and not any(entries["p1"][3::4])
+    return bool(_KITTI_KEYS & entries.keys()) or ("p3" in entries and not counts_from_one)
 
 
 def _stated_size(path: Source, entries: Entries) -> list[int | None]:
@@ -205,7 +224,7 @@ def _kitti(path: Source, entries: Entries, grey_cameras: bool) -> Calibration:
         raise InputError(f"{path} lacks the matrix of camera {lacking}: P{lacking} or P_rect_0{lacking}")
     calibration = of_projections(path, left_matrix, right_matrix, unit="m")
     size = entries.get(f"s_rect_0{left_camera}")
-    return _with_size(calibration, round(size[0]), round(size[1])) if size else calibration
+    return with_size(calibration, round(size[0]), round(size[1])) if size else calibration
 
 
 def _opencv(path: Source, entries: Entries) -> Calibration:
@@ -223,7 +242,7 @@ def _opencv(path: Source, entries: Entries) -> Calibration:
             f"{path} contradicts itself: the focal length times the baseline is {_scale(calibration):g} "
             f"by P1 and P2, but {_scale(of_q):g} by Q"
         )
-    return calibration
+    return replace(calibration, has_third_camera="p3" in entries)
 
 
 def _scale(calibration: Calibration) -> float:
@@ -232,7 +251,7 @@ def _scale(calibration: Calibration) -> float:
     return abs(calibration.focal * calibration.baseline)
 
 
-def _with_size(calibration: Calibration, width: int | None, height: int | None) -> Calibration:
+def with_size(calibration: Calibration, width: int | None, height: int | None) -> Calibration:
     """Adds the image size that a file states, transposed for a vertical rig."""
     if calibration.vertical:
         width, height = height, width

@@ -34,8 +34,8 @@ _SYNONYMS = {
     **dict.fromkeys(["imagesize", "img_size", "imgsize"], "image_size"),
 }
 # With so many numbers these keys mean something else: SGM's penalties or a lens's tangential distortion,
-# and a mere letter or a quaternion.
-_NAMESAKES = {("p1", 1), ("p2", 1), ("q", 0), ("q", 4)}
+# a mere letter or a quaternion, and Kalibr's groups.
+_NAMESAKES = {("p1", 1), ("p2", 1), ("q", 0), ("q", 4), ("cam0", 0), ("cam1", 0)}
 # What OpenCV, its samples, ROS and Kalibr call a camera's matrix before rectification.
 _RAW_CAMERA_KEY = re.compile(r"k|[km]_?0?\d|.*(camera_?mat|intrinsic|mtx).*")
 RAW_CAMERA = "raw camera"  # stands for any such key, and has no numbers

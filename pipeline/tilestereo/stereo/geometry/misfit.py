@@ -5,10 +5,14 @@ import math
 from tilestereo.stereo.geometry.calibration import Calibration
 
 _WIDEST_VIEW = 170  # degrees: no rectified image shows more
-# A principal point betrays a resized image if it is in the middle of one that is at least _LEAST_RESIZING
-# times larger or smaller, to within a factor of _OFF_MIDDLE along each axis.
-_LEAST_RESIZING = 1.5
+# A principal point hints at a resized image if it is in the middle of one that is so many times larger or
+# smaller, to within a factor of _OFF_MIDDLE along each axis. The data sets' own cameras reach 1.16.
+_DOUBTFUL_RESIZING = 1.2
+_CERTAIN_RESIZING = 1.5
 _OFF_MIDDLE = 1.15
+_DOUBTFUL_SQUEEZE = 1.3  # along one axis alone, as in a frame that holds both views at half their width
+_WRONG_ROWS = 2  # px
+_WRONG_ANGLE = 0.001  # radians, if that is more pixels
 
 
 def misfit(
@@ -38,13 +42,54 @@ def misfit(
         right_x = x + (calibration.doffs or 0)
         if not 0 <= right_x <= right_width:
             return f"has the right view's principal point at x = {right_x:g}, outside its {right_width} px"
-        states_size = calibration.width or calibration.height
-        if not states_size and (factor := _resizing(calibration.centre, shape)):
-            size = f"{factor * width:.0f} x {factor * height:.0f} px"
-            return f"has {point}, as for images of about {size}, but {store}"
+        factors = resizing(calibration, shape)
+        if factors and factors[0] == factors[1] and _is_beyond(factors[0], _CERTAIN_RESIZING):
+            return _as_resized(calibration, shape, factors, name)
     if calibration.focal and (cause := focal_misfit(calibration.focal, shape)):
         return f"cannot be right, since {cause}"
     return None
+
+
+def doubts(calibration: Calibration, shape: tuple[int, int], name: str = "the store") -> list[str]:
+    """Returns why a calibration with no `misfit` may still give wrong depths, in phrases of the same kind."""
+    found = []
+    if factors := resizing(calibration, shape):
+        found.append(
+            f"{_as_resized(calibration, shape, factors, name)}: depth is wrong if the images were resized; "
+            "if the calibration is theirs, state their size in it as image_width and image_height"
+        )
+    if calibration.has_third_camera:
+        found.append(
+            "has three cameras, of which 1 and 2 are taken: "
+            "give only the matrices of the two that took the images, as P1 and P2"
+        )
+    return found
+
+
+def resizing(calibration: Calibration, shape: tuple[int, int]) -> tuple[float, float] | None:
+    """Returns how many times wider and higher the calibrated images seem to be, if they seem resized.
+
+    Only a calibration that states no size is judged, by the place of its principal point. That may also be a
+    crop's, so the answer is a hint.
+    """
+    if calibration.width or calibration.height or not calibration.centre:
+        return None
+    height, width = shape
+    x, y = calibration.centre
+    # The views' principal points lie to either side of the middle.
+    along_x = (x + (calibration.doffs or 0) / 2) / (width / 2)
+    along_y = y / (height / 2)
+    if min(along_x, along_y) <= 0:
+        return None
+    factor = math.sqrt(along_x * along_y)
+    if max(along_x, along_y) <= _OFF_MIDDLE * factor:
+        return (factor, factor) if _is_beyond(factor, _DOUBTFUL_RESIZING) else None
+    return (along_x, along_y) if max(along_x, along_y) >= _DOUBTFUL_SQUEEZE else None
+
+
+def most_row_error(focal: float) -> float:
+    """Returns the pixels by which the rows of a pair may be out of line before its calibration is wrong."""
+    return max(_WRONG_ROWS, _WRONG_ANGLE * focal)
 
 
 def focal_misfit(focal: float, shape: tuple[int, int]) -> str | None:
@@ -67,12 +112,19 @@ def _is_unturned(calibration: Calibration, shape: tuple[int, int]) -> bool:
     return math.dist((y, x), middle) < math.dist((x, y), middle)
 
 
-def _resizing(centre: tuple[float, float], shape: tuple[int, int]) -> float | None:
-    """Returns by what factor an image with this principal point in its middle is larger, if by much."""
+def _is_beyond(factor: float, limit: float) -> bool:
+    """Returns whether a factor makes something at least `limit` times larger or smaller."""
+    return max(factor, 1 / factor) >= limit
+
+
+def _as_resized(
+    calibration: Calibration, shape: tuple[int, int], factors: tuple[float, float], name: str
+) -> str:
+    """Returns the phrase that says which size the principal point hints at."""
+    assert calibration.centre
+    x, y = calibration.centre
     height, width = shape
-    along_x = centre[0] / (width / 2)
-    along_y = centre[1] / (height / 2)
-    factor = math.sqrt(along_x * along_y)
-    is_in_middle = 0 < max(along_x, along_y) <= _OFF_MIDDLE * factor
-    is_near_one = 1 / _LEAST_RESIZING < factor < _LEAST_RESIZING
-    return factor if is_in_middle and not is_near_one else None
+    return (
+        f"has the principal point at ({x:g}, {y:g}), as for images of about {factors[0] * width:.0f} x "
+        f"{factors[1] * height:.0f} px, but {name} is {width} x {height}"
+    )
