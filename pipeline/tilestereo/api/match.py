@@ -15,7 +15,7 @@ from tilestereo.runtime.call import StorePath, estimated_run, finished_run
 from tilestereo.runtime.estimate import Estimate
 from tilestereo.settings import Settings
 from tilestereo.storage.images.array_file import axes_of
-from tilestereo.storage.images.data_array import _axis_names, centres_of, is_data_array
+from tilestereo.storage.images.data_array import axis_names_of, centres_of, is_data_array
 from tilestereo.storage.store.in_memory import InMemory
 from tilestereo.storage.store.store import Store
 
@@ -92,7 +92,7 @@ def _axes(left: Any, window: Box) -> dict[str, Axis]:
     """Returns the "y" and the "x" of a window of a DataArray, or nothing for any other image."""
     if not is_data_array(left):
         return {}
-    numbers = axes_of("LEFT", left.shape, _axis_names(left), has_both_views=False)
+    numbers = axes_of("LEFT", left.shape, axis_names_of(left), has_both_views=False)
     centres = centres_of(left)
     return {
         axis: Axis(left.dims[number], centres[axis][span] if axis in centres else None)

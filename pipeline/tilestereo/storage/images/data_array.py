@@ -26,7 +26,7 @@ def is_data_array(candidate: object) -> bool:
     return all(hasattr(type(candidate), name) for name in ("dims", "coords", "attrs", "variable"))
 
 
-def _axis_names(array: Any) -> list[str]:
+def axis_names_of(array: Any) -> list[str]:
     """Returns each dimension's name, or "y" or "x" if its coordinate's CF attribute `axis` says so."""
     axes = (str(array[dimension].attrs.get("axis")).lower() for dimension in array.dims)
     return [axis if axis in ("y", "x") else str(name) for axis, name in zip(axes, array.dims, strict=True)]
@@ -45,7 +45,7 @@ def centres_of(image: Any) -> dict[str, Array]:
     """Returns an image's own coordinates under "y" and "x", as far as it is a DataArray that has any."""
     if not is_data_array(image):
         return {}
-    axes = axes_of("the array", image.shape, _axis_names(image), has_both_views=False)
+    axes = axes_of("the array", image.shape, axis_names_of(image), has_both_views=False)
     dimensions = {"y": image.dims[axes.y], "x": image.dims[axes.x]}
     known = {
         axis: np.asarray(image.coords[name]) for axis, name in dimensions.items() if name in image.coords
@@ -76,7 +76,7 @@ class ImageDataArray(ImageArray):
         Raises:
             InputError: If the array is not an image, or is a stack of several.
         """
-        names = _axis_names(array)
+        names = axis_names_of(array)
         axes = axes_of(name, array.shape, names, has_both_views=False)
         refuse_stack(name, array.shape, names, axes, options)
         y = array.dims[axes.y]
