@@ -28,6 +28,7 @@ VIEWS = "001", "002", "003", "006", "007", "014", "016"
 
 _LIDAR = SATELLITE / "jax068" / "JAX_068_DSM.tif"
 _SCORES = ["within 1 m, %", "median error, m", "within 2 sigma, %"]
+_ACCURATE = "`accurate`: within 1 m, %"
 _TIMED_RUNS = 3
 _RENDERED_SIDE = 1000  # px
 
@@ -37,11 +38,11 @@ def _view(name: str) -> Path:
     return SATELLITE / "jax068" / f"JAX_068_{name}_RGB.tif"
 
 
-def _dsm(images: Sequence[Path], folder: Path) -> tuple[Path, jobs.Measured]:
-    """Runs the command with no option, into a store that replaces the last one in the folder."""
+def _dsm(images: Sequence[Path], folder: Path, *options: str) -> tuple[Path, jobs.Measured]:
+    """Runs the command, into a store that replaces the last one in the folder."""
     store = folder / "model.zarr"
     shutil.rmtree(store, ignore_errors=True)
-    return store, jobs.measure([*jobs.COMMAND, "dsm", *images, store])
+    return store, jobs.measure([*jobs.COMMAND, "dsm", *images, store, *options])
 
 
 def _against(model: Path, reference: Path) -> dict[str, Any]:
@@ -60,19 +61,29 @@ def _means(rows: Sequence[Sequence[Any]]) -> list[float]:
     return [statistics.fmean(column) for column in list(zip(*rows, strict=True))[1:]]
 
 
+def _accurate(images: Sequence[Path], folder: Path) -> Any:
+    """Returns the cell under _ACCURATE."""
+    return _against_lidar(_dsm(images, folder, "--preset", "accurate")[0])[0]
+
+
 def lidar(folder: Path) -> str:
     """Measures the four pairs, and all seven views."""
-    rows = [["-".join(pair), *_against_lidar(_dsm([*map(_view, pair)], folder)[0])] for pair in PAIRS]
+
+    def scores(views: Sequence[str]) -> list[Any]:
+        images = [*map(_view, views)]
+        return [*_against_lidar(_dsm(images, folder)[0]), _accurate(images, folder)]
+
+    rows = [["-".join(pair), *scores(pair)] for pair in PAIRS]
     rows.append(["mean of the four", *_means(rows)])
-    rows.append(["all seven views", *_against_lidar(_dsm([*map(_view, VIEWS)], folder)[0])])
+    rows.append(["all seven views", *scores(VIEWS)])
     return paragraphs(
         prose("""
-            `make bench-dsm`. `tilestereo dsm` runs with no option throughout. JAX_068 is seven WorldView-3
-            views of a part of Jacksonville, with lidar at 0.5 m. The scores are those of `tilestereo evaluate
-            --border 32 --whole-reference`: the model is shifted onto the lidar, a hole counts as wrong, and
-            the errors are over the cells with a height.
+            `make bench-dsm`. `tilestereo dsm` runs with no option, unless a column names a preset. JAX_068 is
+            seven WorldView-3 views of a part of Jacksonville, with lidar at 0.5 m. The scores are those of
+            `tilestereo evaluate --border 32 --whole-reference`: the model is shifted onto the lidar, a hole
+            counts as wrong, and the errors are over the cells with a height.
         """),
-        table(["images", *_SCORES], rows),
+        table(["images", *_SCORES, _ACCURATE], rows),
     )
 
 
@@ -82,13 +93,14 @@ def other_pairs(folder: Path) -> str:
     for pair in itertools.combinations(VIEWS, 2):
         if pair in PAIRS or pair[::-1] in PAIRS:
             continue
-        store = _dsm([*map(_view, pair)], folder)[0]
+        images = [*map(_view, pair)]
+        store = _dsm(images, folder)[0]
         (record,) = jobs.run_record(store)["pairs"]
         geometry = [f"{record['angle']:.1f}", round(record["days_apart"])]
-        rows.append(["-".join(pair), *geometry, *_against_lidar(store)])
+        rows.append(["-".join(pair), *geometry, *_against_lidar(store), _accurate(images, folder)])
     return paragraphs(
         prose("The site's other pairs are a check, and include those that nobody would choose."),
-        table(["images", "angle, degrees", "days apart", *_SCORES], rows),
+        table(["images", "angle, degrees", "days apart", *_SCORES, _ACCURATE], rows),
     )
 
 
