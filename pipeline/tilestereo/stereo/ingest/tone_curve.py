@@ -210,7 +210,7 @@ def is_random_dots(points: Sample) -> bool:
     """Returns whether most of an image is white noise that is too strong to come from a sensor."""
     roughness = _median(points.roughness)
     faint_contrast = _faint(float(_magnitudes(points, 50)), _count(points))
-    return roughness > max(_median(points.contrast), tuning.FINE_TEXTURE_RATIO * faint_contrast)
+    return roughness > tuning.FINE_TEXTURE_RATIO * faint_contrast and roughness > _median(points.contrast)
 
 
 def dim(points: Sample) -> float:

@@ -31,7 +31,7 @@ def geometry_from(plan: MatchPlan, by_chunk: Mapping[int, ChunkEvidence]) -> Pai
         refusal=refusal,
         seen_range=seen_range,
         median_disparity=float(np.median(matches)) if matches.size else None,
-        has_both_signs=100 * rarer_sign > tuning.ONE_SIDED_STRAY_PERCENT * len(matches),
+        has_both_signs=bool(100 * rarer_sign > tuning.ONE_SIDED_STRAY_PERCENT * len(matches)),
         outside=round(outside / max(tuning.LEAST_MATCHES_FOR_SHARE, len(matches)), 4),
         matched_chunks=[number for number, chunk in by_chunk.items() if chunk.matched > many],
         tilt=strength.tilt_of([chunk.slopes for chunk in evidence]),

@@ -120,5 +120,6 @@ def fit(
         costs = _data_costs(inputs, parameters, segments, particles)
         best = best_planes(costs, particles, segments, _stiffness(round_number, options))
         chosen: Array = particles[np.arange(len(particles)), :, best].T
-        particles = proposals.around(chosen)
+        if round_number + 1 < options.rounds:
+            particles = proposals.around(chosen)
     return chosen

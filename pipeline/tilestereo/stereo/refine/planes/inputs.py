@@ -107,7 +107,8 @@ def _sure_matches(pair: PlaneInputs, nearer: int) -> Array:
 
     # Times `nearer`, the nearest match is the largest.
     nearest = np.full(pair.right.shape, ABSENT, np.int32)
-    np.maximum.at(nearest, (ys, right_xs), nearer * disparities)
+    places = ys * pair.right.shape[1] + right_xs  # NumPy is far quicker with one index, and one type
+    np.maximum.at(nearest.ravel(), places, (nearer * disparities).astype(np.int32))
     matches = np.where(nearest == ABSENT, np.int32(cost.NO_SURE_MATCH), nearer * nearest)
     matches[pair.right == NO_DATA] = ABSENT
     return matches

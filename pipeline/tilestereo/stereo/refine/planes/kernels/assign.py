@@ -193,7 +193,7 @@ def choose(
             patch_left = left - _HALO
             buffers.spans[START, :] = patch_left
             buffers.spans[STOP, :] = left + CELL_SIDE + _HALO
-            fill_costs(inputs, parameters, ALL_SEGMENTS, patch_top, patch_left, _PATCH_ROWS, count, buffers)
+            fill_costs(inputs, parameters, ALL_SEGMENTS, patch_top, patch_left, _PATCH_ROWS, buffers)
             for y in range(top, top + CELL_SIDE):
                 for x in range(left, left + CELL_SIDE):
                     if inputs.labels[y, x] == NO_SEGMENT or kept[y, x]:

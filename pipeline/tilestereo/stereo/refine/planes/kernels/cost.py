@@ -8,6 +8,7 @@ Numba widens integer arithmetic to 64 bits. The casts `_i4` narrow it again, so 
 compile to vectors of int32. For the same reason those loops have no branches.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,12 +52,16 @@ LEFT_FIELDS = 8
 START = 0
 STOP = 1
 
-# The rows of `CostBuffers.lanes`. `_warp` and `_look_up_right` use them at different times.
-_SAMPLE = 0  # the column of `CostInputs.right`
+# The rows of `CostBuffers.lanes`, once `_warp` has done with it.
 _DISPARITY = 0  # in SUBPIXEL steps
 _RIGHT_COLUMN = 1  # of `CostInputs.right_fields`, until it is replaced by what lies there:
 _RIGHT_DISPARITY = 1
 _RIGHT_SHADINGS = 2
+
+# The shifts that change a disparity's unit. They are quicker than Numba's division, which minds the signs.
+_FINE_TO_SAMPLES = int(math.log2(FINE // PHASES))
+_FINE_TO_SUBPIXELS = int(math.log2(FINE_PER_SUBPIXEL))
+_SUBPIXELS_TO_PIXELS = int(math.log2(SUBPIXEL))
 
 # The shifts that turn a weighted term into costs.
 _PHOTOMETRIC_SHIFT = 6  # its weights are in 64ths
@@ -102,7 +107,7 @@ class CostBuffers(NamedTuple):
     spans: Array  # int64 (2, PATCH_SIDE): the START and STOP of each of the patch's rows, as columns of LEFT
     warped: Array  # int16 (PATCH_SIDE, PATCH_SIDE, LANES): RIGHT's grey along each plane
     costs: Array  # int16 (PATCH_SIDE, PATCH_SIDE, LANES), shifted up by FRACTION_BITS
-    lanes: Array  # int32 (3, LANES): one pixel's intermediate values for each plane
+    lanes: Array  # int32 (PATCH_SIDE, LANES): intermediate values for each plane
 
 
 # A kernel's signature is text, which cannot name a class. So a kernel is given each of the three records as a
@@ -120,7 +125,7 @@ def new_buffers() -> CostBuffers:
         spans=np.zeros((2, PATCH_SIDE), np.int64),
         warped=np.zeros((PATCH_SIDE, PATCH_SIDE, LANES), np.int16),
         costs=np.zeros((PATCH_SIDE, PATCH_SIDE, LANES), np.int16),
-        lanes=np.zeros((3, LANES), np.int32),
+        lanes=np.zeros((PATCH_SIDE, LANES), np.int32),
     )
 
 
@@ -133,27 +138,33 @@ def patch_index(row: int, column: int) -> int:
 @inline
 def disparity_at(planes: Array, lane: int, row: int, column: int) -> int:
     """Returns the disparity of one of `CostBuffers.planes` at a pixel of the patch, in FINE steps."""
-    rise = planes[ACROSS, lane] * _i4(column) + planes[DOWN, lane] * _i4(row)
-    return _i4(planes[VALUE, lane] + rise)  # type: ignore[return-value]
+    across = _i4(planes[ACROSS, lane] * column)
+    down = _i4(planes[DOWN, lane] * row)
+    return _i4(_i4(planes[VALUE, lane] + across) + down)  # type: ignore[return-value]
 
 
 @inline
-def _warp(right: Array, top: int, left: int, rows: int, count: int, buffers: CostBuffers) -> None:
-    """Fills `buffers.warped` with the nearest sample of RIGHT along each of the first `count` planes."""
-    lanes = buffers.lanes
+def _warp(right: Array, top: int, left: int, rows: int, buffers: CostBuffers) -> None:
+    """Fills `buffers.warped` with the nearest sample of RIGHT along each plane."""
+    samples = buffers.lanes
     height, width = right.shape
     for row in range(rows):
-        row_start = min(max(top + row + CENSUS_REACH, 0), height - 1) * width
-        for x in range(buffers.spans[START, row], buffers.spans[STOP, row]):
-            column = x - left
-            position = _i4(x * FINE + FINE // PHASES // 2)  # with half a sample, so that the division rounds
+        start = buffers.spans[START, row] - left
+        stop = buffers.spans[STOP, row] - left
+        for column in range(start, stop):
+            position = _i4((left + column) * FINE + FINE // PHASES // 2)  # half a sample more, for rounding
             for lane in range(LANES):
                 in_right = _i4(position - disparity_at(buffers.planes, lane, row, column))
-                sample = _i4(in_right // _i4(FINE // PHASES))
-                lanes[_SAMPLE, lane] = min(max(sample, _i4(0)), _i4(width - 1))
-            at = patch_index(row, column)
-            for lane in range(count):
-                v.poke(buffers.warped, at + lane, v.peek(right, row_start + lanes[_SAMPLE, lane]))
+                sample = _i4(in_right >> _FINE_TO_SAMPLES)
+                v.poke(samples, column * LANES + lane, min(max(sample, _i4(0)), _i4(width - 1)))
+
+        # A loop of its own, so that no load waits for the vector that was stored just before it.
+        source = v.pointer(right, min(max(top + row + CENSUS_REACH, 0), height - 1) * width)
+        target = v.pointer(buffers.warped, patch_index(row, 0))
+        for column in range(start, stop):
+            for lane in range(LANES):
+                at = column * LANES + lane
+                v.poke(target, at, v.peek(source, v.peek(samples, at)))
 
 
 @inline
@@ -190,7 +201,7 @@ def _photometric_cost(left: Array, here: int, brightness_offset: int, warped: Ar
 
 
 @inline
-def _look_up_right(right_row: Array, x: int, row: int, column: int, count: int, buffers: CostBuffers) -> None:
+def _look_up_right(right_row: Array, x: int, row: int, column: int, buffers: CostBuffers) -> None:
     """Fills `buffers.lanes` with each plane's disparity at a pixel, and with what RIGHT has where it leads.
 
     The pixel is in column `x` of LEFT, and at (`row`, `column`) of the patch. `right_row` is its row of
@@ -198,15 +209,15 @@ def _look_up_right(right_row: Array, x: int, row: int, column: int, count: int, 
     """
     lanes = buffers.lanes
     for lane in range(LANES):
-        disparity = _i4(disparity_at(buffers.planes, lane, row, column) // _i4(FINE_PER_SUBPIXEL))
+        disparity = _i4(disparity_at(buffers.planes, lane, row, column) >> _FINE_TO_SUBPIXELS)
         lanes[_DISPARITY, lane] = disparity
-        whole_pixels = _i4(disparity + SUBPIXEL // 2) // _i4(SUBPIXEL)
+        whole_pixels = _i4(_i4(disparity + SUBPIXEL // 2) >> _SUBPIXELS_TO_PIXELS)
         right_column = _i4(_i4(x + 1) - whole_pixels)  # the row starts with one column of padding
         lanes[_RIGHT_COLUMN, lane] = min(max(right_column, _i4(0)), _i4(len(right_row) - 1))
-    for lane in range(count):
-        packed = v.peek(right_row, lanes[_RIGHT_COLUMN, lane])
-        lanes[_RIGHT_DISPARITY, lane] = packed >> 32
-        lanes[_RIGHT_SHADINGS, lane] = packed  # keeps the lower 32 bits
+    for lane in range(LANES):
+        packed = v.peek(right_row, v.peek(lanes, _RIGHT_COLUMN * LANES + lane))
+        v.poke(lanes, _RIGHT_DISPARITY * LANES + lane, packed >> 32)
+        v.poke(lanes, _RIGHT_SHADINGS * LANES + lane, packed)  # keeps the lower 32 bits
 
 
 @inline
@@ -270,7 +281,6 @@ def fill_costs(
     top: int,
     left: int,
     rows: int,
-    count: int,
     buffers: CostBuffers,
 ) -> None:
     """Fills `buffers.costs` for the pixels of one segment in a patch.
@@ -280,12 +290,11 @@ def fill_costs(
         top: The patch's first row in LEFT. The patch may reach beyond LEFT.
         left: The patch's first column in LEFT.
         rows: The patch's height, at most PATCH_SIDE.
-        count: The number of planes. The costs in the lanes beyond it mean nothing.
         buffers: The caller sets `planes` and `spans`. The spans and the rows must reach CENSUS_REACH beyond
             the pixels whose costs are wanted.
     """
     height, width = inputs.labels.shape
-    _warp(inputs.right, top, left, rows, count, buffers)
+    _warp(inputs.right, top, left, rows, buffers)
     for y in range(max(top + CENSUS_REACH, 0), min(top + rows - CENSUS_REACH, height)):
         row = y - top
         start = max(buffers.spans[START, row] + CENSUS_REACH, 0)
@@ -297,5 +306,5 @@ def fill_costs(
                 here = (y + CENSUS_REACH) * inputs.left.shape[1] + x + CENSUS_REACH
                 offset = inputs.left_fields[y, x, BRIGHTNESS_OFFSET]
                 v.store(buffers.costs, at, _photometric_cost(inputs.left, here, offset, buffers.warped, at))
-                _look_up_right(inputs.right_fields[y], x, row, column, count, buffers)
+                _look_up_right(inputs.right_fields[y], x, row, column, buffers)
                 _add_other_terms(inputs.left_fields[y, x], at, parameters, buffers)

@@ -59,9 +59,9 @@ def _set_spans(labels: Array, segment: int, top: int, left: int, spans: Array) -
         first = _FAR
         last = -_FAR
         for x in range(max(left + CENSUS_REACH, 0), min(left + PATCH_SIDE - CENSUS_REACH, width)):
-            if v.peek(labels, y * width + x) == segment:
-                first = min(first, x)
-                last = x
+            is_own = v.peek(labels, y * width + x) == segment  # no branch, so that the loop is vectorised
+            first = min(first, x if is_own else _FAR)
+            last = max(last, x if is_own else -_FAR)
         for row in range(y - top - CENSUS_REACH, y - top + CENSUS_REACH + 1):
             spans[START, row] = min(spans[START, row], first - CENSUS_REACH)
             spans[STOP, row] = max(spans[STOP, row], last + CENSUS_REACH + 1)
@@ -109,7 +109,7 @@ def sum_costs(
         left = (segment % columns - 1) * CELL_SIDE - CENSUS_REACH
         _set_spans(inputs.labels, segment, top, left, buffers.spans)
         _set_planes(particles[segment], centres[segment], top, left, buffers.planes)
-        fill_costs(inputs, parameters, segment, top, left, PATCH_SIDE, LANES, buffers)
+        fill_costs(inputs, parameters, segment, top, left, PATCH_SIDE, buffers)
         for y in range(max(top, 0), min(top + PATCH_SIDE, height)):
             row = y - top
             for x in range(max(buffers.spans[START, row], 0), min(buffers.spans[STOP, row], width)):
