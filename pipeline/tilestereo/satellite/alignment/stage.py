@@ -5,6 +5,7 @@ An error of pointing along the epipolar curves cannot be seen in one pair, and m
 
 import functools
 from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from tilestereo.satellite.alignment import registration, task
 from tilestereo.satellite.alignment.registration import Evidence
 from tilestereo.satellite.alignment.task import Comparison, Reference
 from tilestereo.satellite.disparity.stage import DisparityStage
+from tilestereo.satellite.geometry.ground import lean_on_map
 from tilestereo.satellite.geometry.hull import box_around
 from tilestereo.satellite.plan import DsmPlan
 from tilestereo.satellite.site import Site
@@ -27,6 +29,20 @@ from tilestereo.satellite.surface.drawing import DRAWING_BYTES, NO_SHIFT, Shift,
 from tilestereo.storage.heights import WORKING_BYTES
 
 _CELL_BYTES = 160  # for each cell of a window
+
+
+class _Link(NamedTuple):
+    """Two pairs that are compared, by their places in the plan."""
+
+    moving: int
+    fixed: int
+
+
+class _Placing(NamedTuple):
+    """What brings one surface on to another."""
+
+    shift: Array  # (3,): in y, x and height
+    fit: registration.Fit
 
 
 class AlignmentStage(Stage[Comparison, Evidence]):
@@ -78,30 +94,59 @@ class AlignmentStage(Stage[Comparison, Evidence]):
 
         In that, a pair weighs the less the more its pointing was off, so that one poor RPC does not move it.
         """
-        covered = [self._covered(stage) for stage in self._pairs]
-        links = _spanning_links(covered)
-        groups = [
-            [
-                Comparison(
-                    window,
-                    [source_of(self._pairs[moving], self._cells, window, NO_SHIFT)],
-                    source_of(self._pairs[fixed], self._cells, window, NO_SHIFT),
-                )
-                for window in _windows(covered[moving].clipped(covered[fixed]))
-            ]
-            for moving, fixed in links
-        ]
-        shifts = yield from self._shifts(groups, storage)
-        for (moving, fixed), shift in zip(links, shifts, strict=True):
-            if shift is None:
-                self.unaligned.append(moving)
-            self.between_pairs[moving] = self.between_pairs[fixed] + (
-                0 if shift is None else self._on_map(shift)
-            )
+        links = _spanning_links([self._covered(stage) for stage in self._pairs])
+        found = yield from self._placings([self._comparisons(link) for link in links], storage)
+        placings = dict(zip(links, found, strict=True))
+        yield from self._retry_far_pairs(placings, storage)
+        for link, placing in placings.items():
+            if placing is None:
+                self.unaligned.append(link.moving)
+            shift = 0 if placing is None else placing.shift
+            self.between_pairs[link.moving] = self.between_pairs[link.fixed] + shift
         weights = [1 / (stage.pair.shift**2 + tuning.USUAL_SHIFT**2) for stage in self._pairs]
         self.between_pairs -= np.quantile(
             self.between_pairs, 0.5, axis=0, weights=weights, method="inverted_cdf"
         )
+
+    def _retry_far_pairs(self, placings: dict[_Link, _Placing | None], storage: Storage) -> Iterator[Phase]:
+        """Compares again the pairs that may lie beyond the search's reach, and keeps what fits better."""
+        retries = [
+            (link, start)
+            for link, placing in placings.items()
+            if placing
+            for start in self._far_starts(link, float(placing.shift[2]))
+        ]
+        if not retries:
+            return
+        found = yield from self._placings([self._comparisons(*retry) for retry in retries], storage)
+        for (link, start), placing in zip(retries, found, strict=True):
+            best = placings[link]
+            if best and placing and placing.fit.is_sideways and placing.fit.misfit < best.fit.misfit:
+                placings[link] = placing._replace(shift=placing.shift + start)
+
+    def _far_starts(self, link: _Link, up: float) -> list[Shift]:
+        """Returns the shifts beyond the search's reach that lift a pair by `up` along a ray of either pair.
+
+        If one RPC is off, the surface slides along the other image's rays, and so moves sideways too.
+        """
+        images = sorted({*self._pairs[link.moving].pair.images, *self._pairs[link.fixed].pair.images})
+        leans = [lean_on_map(self._site.images[image].camera, self._cells.crs) for image in images]
+        steps = np.rint(up * np.array(leans) / self._cells.cell)  # whole cells, so that all machines agree
+        far = steps[np.abs(steps).max(axis=1) > tuning.ALIGNMENT_REACH]
+        return [(y, x, up) for y, x in (far * self._cells.cell).tolist()]
+
+    def _comparisons(self, link: _Link, start: Shift = NO_SHIFT) -> list[Comparison]:
+        """Returns the comparisons of two pairs, once the moving one is shifted by `start`."""
+        moving = self._pairs[link.moving]
+        fixed = self._pairs[link.fixed]
+        return [
+            Comparison(
+                window,
+                [source_of(moving, self._cells, window, start)],
+                source_of(fixed, self._cells, window, NO_SHIFT),
+            )
+            for window in _windows(self._covered(moving, start).clipped(self._covered(fixed)))
+        ]
 
     def _align_to(self, reference: Reference, storage: Storage) -> Iterator[Phase]:
         """Finds the shift from the aligned pairs to the reference, and raises RunError if there is none."""
@@ -111,18 +156,17 @@ class AlignmentStage(Stage[Comparison, Evidence]):
             pairs = zip(self._pairs, self.shifts, strict=True)
             sources = [source_of(stage, self._cells, window, shift) for stage, shift in pairs]
             group.append(Comparison(window, sources, reference))
-        (shift,) = yield from self._shifts([group], storage)
-        if shift is None:
+        (placing,) = yield from self._placings([group], storage)
+        if placing is None:
             raise RunError(
                 f"the model shares too few heights with {reference.surface.name} to be aligned to it"
             )
-        self.to_reference = self._on_map(shift)
-        self.fit = registration.fit_of([self.results[number] for number in range(len(group))], shift)
+        self.to_reference, self.fit = placing
 
-    def _shifts(
+    def _placings(
         self, groups: Sequence[Sequence[Comparison]], storage: Storage
-    ) -> Generator[Phase, None, list[registration.Shift | None]]:
-        """Yields one phase for all comparisons, and returns each group's shift."""
+    ) -> Generator[Phase, None, list[_Placing | None]]:
+        """Yields one phase for all comparisons, and returns what each group has found."""
         comparisons = [comparison for group in groups for comparison in group]
         work = Work(
             workspace.releasing(self.task(storage)),
@@ -131,32 +175,38 @@ class AlignmentStage(Stage[Comparison, Evidence]):
         )
         yield Phase(work, range(len(comparisons)), self.title, self.done)
         evidence = (self.results[number] for number in range(len(comparisons)))
-        return [registration.shift_from([next(evidence) for _ in group]) for group in groups]
+        return [self._placing([next(evidence) for _ in group]) for group in groups]
 
-    def _on_map(self, shift: registration.Shift) -> Array:
-        """Returns a shift in y, x and height. It is rounded, so that all machines move chunks alike."""
-        return np.asarray(np.round(shift, 2) * [-self._cells.cell, self._cells.cell, 1])
+    def _placing(self, windows: Sequence[Evidence]) -> _Placing | None:
+        """Returns what some windows agree on, or None if the surfaces share too few cells."""
+        shift = registration.shift_from(windows)
+        if shift is None:
+            return None
+        # It is rounded, so that all machines move chunks alike.
+        on_map = np.round(shift, 2) * [-self._cells.cell, self._cells.cell, 1]
+        return _Placing(on_map, registration.fit_of(windows, shift))
 
-    def _covered(self, stage: DisparityStage) -> Box:
-        """Returns the cells around a pair's points."""
-        y, x = stage.extents.reshape(-1, 2)[~np.isnan(stage.extents.reshape(-1, 2)[:, 0])].T
+    def _covered(self, stage: DisparityStage, shift: Shift = NO_SHIFT) -> Box:
+        """Returns the cells around a pair's shifted points."""
+        corners = stage.extents.reshape(-1, 2) + shift[:2]
+        y, x = corners[~np.isnan(corners[:, 0])].T
         return box_around(self._cells.cells_at(y, x)).clipped(self.grid.image) if y.size else Box(0, 0, 0, 0)
 
 
-def _spanning_links(covered: Sequence[Box]) -> list[tuple[int, int]]:
-    """Returns (moving, fixed) for every pair but the first, in an order in which each fixed one is placed."""
+def _spanning_links(covered: Sequence[Box]) -> list[_Link]:
+    """Returns a link for every pair but the first, in an order in which each fixed one is placed."""
     placed = [0]
     links = []
     while len(placed) < len(covered):
         waiting = [pair for pair in range(len(covered)) if pair not in placed]
         shared = {
-            (moving, fixed): covered[moving].clipped(covered[fixed]).area
+            _Link(moving, fixed): covered[moving].clipped(covered[fixed]).area
             for moving in waiting
             for fixed in placed
         }
         link = next(link for link, area in shared.items() if 2 * area >= max(shared.values()))
         links.append(link)
-        placed.append(link[0])
+        placed.append(link.moving)
     return links
 
 

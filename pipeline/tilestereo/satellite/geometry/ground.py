@@ -119,6 +119,13 @@ def look_of(camera: Camera) -> Look:
     return Look(place[:, 0], up, math.sqrt(abs(cross(down, across))))
 
 
+def lean_on_map(camera: Camera, crs: str) -> Array:
+    """Returns (2,): the y and the x on a map by which an image's rays move for each metre up."""
+    low, high = camera.heights
+    x, y = to_map(crs, *footprints(camera, [low, high])).mean(axis=2)
+    return np.asarray(np.array([y[1] - y[0], x[1] - x[0]]) / (high - low))
+
+
 def footprints(camera: Camera, heights: Sequence[float]) -> Array:
     """Returns (2, height, point): the longitude and latitude of an image's edge at each of some heights."""
     return camera.on_ground(camera.edge(2)[:, None], np.array(heights)[:, None])
