@@ -41,12 +41,12 @@ def test_a_misplaced_crop_is_left_out(site_of, tmp_path):
     assert median_error(site, model) < 0.2
 
 
-@pytest.mark.filterwarnings("ignore:.*too high or low")
 def test_a_pair_that_lies_far_along_its_rays_leaves_no_ghosts(data, tmp_path):
     """The crop's corner lies along the epipolar curves of the first pair, and lifts that by 255 m."""
     first, second, third = (data / f"satellite/jax068/JAX_068_00{number}_RGB.tif" for number in (2, 1, 3))
     crop = altered(second, tmp_path / "crop.tif", lambda pixels: pixels[15:, 100:])
-    tilestereo.dsm([first, crop, third], tmp_path / "site.zarr", pairs=[(1, 3), (1, 2)], workers=1)
+    with pytest.warns(TilestereoWarning, match="pair 1-2 lay 25. m in height from the others"):
+        tilestereo.dsm([first, crop, third], tmp_path / "site.zarr", pairs=[(1, 3), (1, 2)], workers=1)
     scores = tilestereo.evaluate(tmp_path / "site.zarr", data / "satellite/jax068/JAX_068_DSM.tif")
     assert scores["completeness"] > 74
     assert scores["rms_error"] < 3

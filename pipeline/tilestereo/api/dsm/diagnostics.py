@@ -44,15 +44,35 @@ def warnings_of(record: Mapping[str, Any]) -> list[str]:
 
 
 def _doubt_of_position(pairs: Sequence[Mapping[str, Any]]) -> str | None:
-    """Returns the warning for a model whose best pair has RPCs that disagree much."""
+    """Returns the warning for a model whose best pairs have RPCs that disagree much."""
     best = min(pairs, key=lambda pair: math.hypot(*pair["pointing_shift"]))
     shift = math.hypot(*best["pointing_shift"])
     if shift <= tuning.LARGE_SHIFT:
-        return None
+        return _doubt_between_pairs(pairs)
     return (
         f"the RPCs disagree by {shift:.0f} px, so the whole model may lie some "
         f"{shift * best['metres_per_pixel']:.0f} m too high or low: --align-to mends that, "
         "unless an image is a crop whose RPC was not moved with it"
+    )
+
+
+def _doubt_between_pairs(pairs: Sequence[Mapping[str, Any]]) -> str | None:
+    """Returns the warning for well-pointed pairs that lay at very different heights, with no majority."""
+    credible = [
+        pair
+        for pair in pairs
+        if pair["alignment"] and math.hypot(*pair["pointing_shift"]) <= tuning.LARGE_SHIFT
+    ]
+    far = [
+        pair for pair in credible if abs(pair["alignment"][2]) > tuning.STRAY_SHIFT * pair["metres_per_pixel"]
+    ]
+    if not far or 2 * len(far) < len(credible):
+        return None
+    name = "{}-{}".format(*far[0]["images"])
+    return (
+        f"pair {name} lay {abs(far[0]['alignment'][2]):.0f} m in height from the others, and the images do "
+        "not tell which is right, so the whole model may lie that much too high or low: an RPC is poor, or "
+        "an image is a crop whose RPC was not moved with it"
     )
 
 
