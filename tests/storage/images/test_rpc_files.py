@@ -140,6 +140,19 @@ def test_a_crop_may_be_reduced(tmp_path):
     assert_pixels(image, from_origin(40.5, 100.5) / 2)
 
 
+def test_a_scenes_rpc_is_scaled_once_for_a_reduced_image(tmp_path):
+    halved = np.zeros((SCENE[0] // 2, SCENE[1] // 2), np.uint8)
+    image = with_side_file(tmp_path, ".RPB", pixels=halved, transform=Affine.scale(2))
+    assert_pixels(image, from_origin(0.5, 0.5) / 2)
+
+    own = {name: getattr(RPC, name) / 2 for name in ("line_off", "samp_off", "line_scale", "samp_scale")}
+    rpcs = for_gdal(RPC.model_copy(update=own))
+    assert_pixels(write_image(tmp_path / "b.tif", halved, rpcs=rpcs, transform=Affine.scale(2)), IN_SCENE / 2)
+
+    part = write_image(tmp_path / "c.tif", halved[:90, :90], rpcs=rpcs, transform=Affine.scale(3))
+    assert "is resampled to pixels of 3 x 3, and it is unclear" in error_of(part)
+
+
 @pytest.mark.parametrize("place", [{}, UTM, {"transform": Affine.translation(1, 1)}])
 def test_a_crop_that_gdal_has_made_is_not_moved_again(tmp_path, place):
     scene = write_image(tmp_path / "scene.tif", rpcs=for_gdal(RPC), **place)

@@ -1,5 +1,6 @@
 """Whether an RPC counts the pixels of an image, or those of the scene that the image was cut from."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -74,11 +75,16 @@ def geom_for_image(rpc: Rpc, frame: Frame, scene: tuple[int, int] | None, source
     )
 
 
+def _range_corner(rpc: Rpc, side: int) -> tuple[float, float]:
+    """Returns the row and the column at which an RPC's range of pixels starts (-1) or ends (1)."""
+    corner = [rpc.line_off + side * abs(rpc.line_scale), rpc.samp_off + side * abs(rpc.samp_scale), 1]
+    row, column = np.array(rpc.correction) @ corner
+    return float(row), float(column)
+
+
 def first_pixel(rpc: Rpc) -> tuple[float, float]:
     """Returns the row and the column at which an RPC's range of pixels starts: about 0 for a whole scene."""
-    start = [rpc.line_off - abs(rpc.line_scale), rpc.samp_off - abs(rpc.samp_scale), 1]
-    row, column = np.array(rpc.correction) @ start
-    return float(row), float(column)
+    return _range_corner(rpc, -1)
 
 
 def for_image(rpc: Rpc, frame: Frame, source: str) -> Rpc:
@@ -86,27 +92,39 @@ def for_image(rpc: Rpc, frame: Frame, source: str) -> Rpc:
 
     GDAL's own tools move the RPC with a crop, so that its range of pixels starts above and left of the image.
     Others leave the scene's RPC, whose range starts at 0, and put the crop's origin in the transform.
+    For an image that is only resized, the end of that range tells the same.
 
     Raises:
-        InputError: If the image has an origin, and it is unclear whether the RPC has been moved by it.
+        InputError: If the image has an origin or a scale, and it is unclear whether the RPC allows for it.
     """
     if frame.chip_in_scene:  # GDAL reports it, and does not apply it
         return _cropped(rpc, frame.chip_in_scene)
     if frame.in_scene is None:
         return rpc
-    row, column = first_pixel(rpc)
-    miss_if_left = np.hypot(column, row)
-    miss_if_moved = np.hypot(*applied(frame.in_scene, column, row))
+    in_scene = frame.in_scene
+    size = frame.shape[::-1]
+    size_in_scene = np.multiply(size, (in_scene.a, in_scene.e))
+    if max(abs(in_scene.c), abs(in_scene.f)) > 1:  # some products count from 1
+        start = first_pixel(rpc)[::-1]
+        miss_if_left = math.hypot(*start)
+        miss_if_moved = math.hypot(*applied(in_scene, *start))
+        change = f"a crop from column {in_scene.c:g}, row {in_scene.f:g}"
+    elif math.dist(size, size_in_scene) > 1:
+        end = _range_corner(rpc, 1)[::-1]
+        miss_if_left = math.dist(end, size_in_scene)
+        miss_if_moved = math.dist(end, size)
+        change = f"resampled to pixels of {in_scene.a:g} x {in_scene.e:g}"
+    else:
+        return rpc
     near = _NEAR_THE_CORNER * max(abs(rpc.line_scale), abs(rpc.samp_scale))
-    has_origin = max(abs(frame.in_scene.c), abs(frame.in_scene.f)) > 1  # some products count from 1
-    if not has_origin or miss_if_moved <= min(miss_if_left, near):
+    if miss_if_moved <= min(miss_if_left, near):
         return rpc
     if miss_if_left < min(near, _FAR_CLOSER * miss_if_moved):
-        return _cropped(rpc, frame.in_scene)
+        return _cropped(rpc, in_scene)
     raise InputError(
-        f"{frame.name} is a crop from column {frame.in_scene.c:g}, row {frame.in_scene.f:g}, and it "
-        f"is unclear whether the RPC in {source} is the crop's or that of the image it was cut from: cut it "
-        "with `gdal_translate -srcwin`, or, if the RPC is the crop's, run `gdal_edit -unsetgt` on it"
+        f"{frame.name} is {change}, and it is unclear whether the RPC in {source} is its own or that of the "
+        "image it was made from: make it with `gdal_translate -srcwin` or `-outsize`, or, if the RPC is its "
+        "own, run `gdal_edit -unsetgt` on it"
     )
 
 
