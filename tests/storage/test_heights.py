@@ -140,6 +140,12 @@ def test_values_become_metres(tmp_path, crs, unit, metres):
     assert_allclose(HeightFile(path).on_grid(PLACE, Box(0, 0, 1, 2)), [[15 * metres, np.nan]], rtol=1e-6)
 
 
+@pytest.mark.parametrize("nodata", [None, np.nan, -32768])
+def test_a_height_that_no_land_has_is_no_data_whatever_the_tag(tmp_path, nodata):
+    file = written(tmp_path / "a.tif", np.float32([[-430, 0, 8849, -999, -9999, 9999]]), nodata=nodata)
+    assert_array_equal(file.on_grid(PLACE, Box(0, 0, 1, 6)), [[-430, 0, 8849, np.nan, np.nan, np.nan]])
+
+
 def test_heights_of_no_unit_on_a_map_in_feet_are_refused(tmp_path):
     with pytest.raises(InputError, match="whether its heights are in feet too"):
         HeightFile(write_image(tmp_path / "a.tif", NOISE, crs="EPSG:2236", transform=PLACE.transform))

@@ -35,7 +35,7 @@ _HEIGHT_TOLERANCE = 2e-4  # metres
 _LARGEST_WINDOW = 2**19  # pixels of the file that are read at once
 _ON_THE_LINE = 1e-6  # of a pixel: so near to its centre or its edge, only rounding is between them
 _USUAL_NO_DATA = (-9999, -32767, -32768)  # files often hold these without saying so
-_BEYOND_ANY_HEIGHT = 20_000  # metres
+_LAND_HEIGHTS = (-900, 9500)  # metres, with room for any datum: what lies beyond, such as -999, is no data
 _US_FOOT = 1200 / 3937
 _METRES_BY_UNIT = {
     **dict.fromkeys(["ft", "foot", "feet", "international foot"], 0.3048),
@@ -249,7 +249,8 @@ class HeightFile:
             raise InputError(f"{self.name} is truncated or damaged: {window} cannot be read") from None
         with np.errstate(over="ignore", invalid="ignore"):
             metres: Array = (stored.data * np.float64(self._scale) + self._offset).astype(np.float32)
-        is_missing = np.ma.getmaskarray(stored) | (np.abs(metres) > _BEYOND_ANY_HEIGHT)
+        lowest, highest = _LAND_HEIGHTS
+        is_missing = np.ma.getmaskarray(stored) | (metres < lowest) | (metres > highest)
         if dataset.nodata is None:
             is_missing |= np.isin(stored.data, _USUAL_NO_DATA)
         metres[is_missing] = np.nan
