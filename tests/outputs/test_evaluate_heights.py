@@ -139,6 +139,18 @@ def test_the_reference_may_have_any_crs(crs, site, tmp_path):
     assert scores["cells"] * cell_area == pytest.approx(55 * 65, rel=0.05)
 
 
+@pytest.mark.parametrize("turns", [0, -1])
+def test_a_surface_in_degrees_is_scored_on_both_sides_of_the_date_line(tmp_path, turns):
+    level = np.ones(SHAPE, np.float32)
+    (x,), (y,) = warp.transform("EPSG:4326", "EPSG:32760", [180], [-17])
+    inner = write_heights(tmp_path / "utm.tif", level, Affine(0.5, 0, x - 40, 0, -0.5, y), "EPSG:32760")
+    transform = Affine(1e-4, 0, 179.99 + 360 * turns, 0, -1e-4, -16.99)
+    outer = write_heights(tmp_path / "degrees.tif", level, transform, "EPSG:4326")
+    assert scores_of(outer, inner)["cells"] == level.size
+    cell_area = 11.07 * 10.65  # square metres
+    assert scores_of(inner, outer)["cells"] * cell_area == pytest.approx(75 * 85, rel=0.2)
+
+
 def test_a_larger_reference_counts_only_under_the_model_unless_asked(lidar, tmp_path):
     part = write_model(tmp_path / "part.zarr", town(SHAPE)[:75, :85])
     done = call("evaluate", part, lidar, "--json")

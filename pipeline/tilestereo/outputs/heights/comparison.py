@@ -94,7 +94,7 @@ class Comparison:
         self._reference = reference
         self._scoring = scoring
         self._place = Georeference(reference.place.crs or model.place.crs, reference.place.transform)
-        self._extent = model.extent_on(self._place)
+        self._extent = model.extent_on(reference)
         overlap = self._extent.clipped(reference.grid.image)
         if not overlap.area:
             raise InputError(f"{model.name} and {reference.name} do not overlap on the map")

@@ -15,7 +15,7 @@ from tilestereo.outputs.workers import Source
 from tilestereo.storage.heights import HeightFile
 from tilestereo.storage.lattice import through_lattice
 from tilestereo.storage.paths import Location
-from tilestereo.storage.projection import convert, is_same, to_geographic, utm_zone_at
+from tilestereo.storage.projection import convert, full_turn, is_same, to_geographic, utm_zone_at
 from tilestereo.storage.store.georeference import Georeference, applied
 from tilestereo.storage.store.store import Store
 
@@ -113,7 +113,7 @@ class Surface:
         Returns:
             Each layer as (y, x) float32 with NaN outside this surface's grid, and the bool array `inside`.
         """
-        rows, columns = np.floor(_centres(place, box, self.place) + _ROUNDING)
+        rows, columns = np.floor(self._centres(place, box) + _ROUNDING)
         inside = (rows >= 0) & (rows < self.grid.shape[0]) & (columns >= 0) & (columns < self.grid.shape[1])
         layers = {name: np.full(box.shape, np.nan, np.float32) for name in names}
         cells = np.flatnonzero(inside)
@@ -130,13 +130,23 @@ class Surface:
                 values.put(cells[group], self.chunk(name, chunk).take(within))
         return {**layers, "inside": inside}
 
-    def extent_on(self, place: Georeference) -> Box:
-        """Returns the box of another grid's cells around this surface. It is empty if its CRS has none."""
+    def _centres(self, place: Georeference, box: Box) -> Array:
+        """Returns the (2, y, x) `_positions` in this surface of the centres of another grid's cells."""
+
+        def exactly(rows: Array, columns: Array) -> Array:
+            return _positions(place, self, rows + 0.5, columns + 0.5)
+
+        if _share_a_crs(place, self.place):
+            return exactly(*np.ogrid[box.slices])
+        return through_lattice(exactly, box)
+
+    def extent_on(self, other: "Surface") -> Box:
+        """Returns the box of another surface's cells around this one. It is empty if its CRS has none."""
         along = np.linspace(0, 1, _OUTLINE_POINTS)
         ends = np.repeat([0, 1], _OUTLINE_POINTS)
         rows = np.concatenate([along, along, ends]) * self.grid.shape[0]
         columns = np.concatenate([ends, along, along]) * self.grid.shape[1]
-        outline = _positions(self.place, place, rows, columns)
+        outline = _positions(self.place, other, rows, columns)
         outline = outline[:, np.isfinite(outline).all(axis=0)]
         if not outline.size:
             return Box(0, 0, 0, 0)
@@ -148,21 +158,17 @@ def _share_a_crs(one: Georeference, other: Georeference) -> bool:
     return not one.crs or not other.crs or is_same(one.crs, other.crs)
 
 
-def _positions(source: Georeference, target: Georeference, rows: Array, columns: Array) -> Array:
-    """Returns (2, ...) rows and columns in one grid, or NaN, for those in another. A corner is at 0."""
+def _positions(source: Georeference, target: Surface, rows: Array, columns: Array) -> Array:
+    """Returns (2, ...) rows and columns in a surface, or NaN, for those in another grid. A corner is at 0."""
+    place = target.place
     x, y = applied(source.transform, columns, rows)
-    if not _share_a_crs(source, target):
-        x, y = convert(str(source.crs), str(target.crs), x, y)
-    return np.stack(applied(~target.transform, x, y)[::-1])
-
-
-def _centres(source: Georeference, box: Box, target: Georeference) -> Array:
-    """Returns the (2, y, x) `_positions` of the centres of a box's cells."""
-
-    def exactly(rows: Array, columns: Array) -> Array:
-        return _positions(source, target, rows + 0.5, columns + 0.5)
-
-    return exactly(*np.ogrid[box.slices]) if _share_a_crs(source, target) else through_lattice(exactly, box)
+    if not _share_a_crs(source, place):
+        x, y = convert(str(source.crs), str(place.crs), x, y)
+    if turn := place.crs and full_turn(place.crs):  # its longitudes may run on beyond 180 degrees
+        height, width = target.grid.shape
+        middle, _ = applied(place.transform, width / 2, height / 2)
+        x = x - turn * np.rint((x - middle) / turn)
+    return np.stack(applied(~place.transform, x, y)[::-1])
 
 
 def cell_steps(place: Georeference, box: Box) -> Array:
