@@ -105,8 +105,9 @@ def best_pairs(images: Sequence[RawImage]) -> list[Pair]:
         pair: _fault(images[pair[0]], images[pair[1]])
         for pair in itertools.combinations(range(len(images)), 2)
     }
-    files = [str(image.pixels.location) for image in images]
-    repeats = {image for image, file in enumerate(files) if file in files[:image]}  # which would vote twice
+    # A copy of an earlier image, or another band of it, would vote twice.
+    takes = [(image.camera.rpc, image.camera.shape, image.date) for image in images]
+    repeats = {image for image, take in enumerate(takes) if take in takes[:image]}
     possible = [pair for pair, fault in faults.items() if fault is None and repeats.isdisjoint(pair)]
     if not possible:
         first = str(faults[0, 1])

@@ -60,8 +60,9 @@ def test_a_pair_whose_rpcs_disagree_much_is_warned_of(site_of):
 
 def test_an_image_of_another_place_or_given_twice_changes_nothing(small_site, small_model, tmp_path):
     stray = altered(small_site.images[0], tmp_path / "stray.tif", long_off=50)
+    copy = altered(small_site.images[1], tmp_path / "copy.tif")
     with pytest.warns(TilestereoWarning, match="is in no pair"):
-        model = tilestereo.dsm([stray, *small_site.images, small_site.images[0]])
+        model = tilestereo.dsm([stray, *small_site.images, small_site.images[0], copy])
     assert CRS.from_wkt(model.crs) == CRS.from_wkt(small_model.crs)
     assert_same_layers(model.layers, small_model.layers)
 
