@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import tifffile
 
 from rendered import View
 from support.plains import LEAN, Sheet, plain_views
@@ -79,6 +80,23 @@ def test_real_pairs_have_their_known_pointing_and_heights(data, names, length, h
     pointing, _ = pointing_of_files([data / "satellite" / name for name in names.split()])
     assert np.hypot(*pointing.shift) == pytest.approx(length, abs=0.1)
     assert pointing.heights == pytest.approx(heights, abs=10)
+
+
+@pytest.mark.parametrize("gaps", ["specks", "lines"])
+def test_narrow_gaps_all_over_an_image_leave_the_pointing_right(site_of, gaps):
+    second = View(10, 175, pointing_error=(3.3, -24.6))
+    site = site_of(views=(View(11, 25), second))
+    left, right = (read_acquisition(path).rpc for path in site.images)
+    pixels = tifffile.imread(site.images[1]).astype(np.float32)
+    if gaps == "specks":
+        pixels[np.random.default_rng(0).random(pixels.shape) < 0.02] = np.nan
+    else:
+        pixels[::16] = np.nan
+    views, _, storage = raw_views([site.images[0], pixels], [left, right])
+    pointing = pointing_of(searched(views, storage))
+    true_right = right.moved(*np.negative(second.pointing_error))
+    middle = np.full((2, 1), 200.0)
+    assert misses_left(pointing, left, right, true_right, middle, site.scene.height).max() < 0.05
 
 
 def test_a_real_image_with_another_view_s_rpc_is_refused(data):

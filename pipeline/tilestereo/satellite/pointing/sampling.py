@@ -7,6 +7,7 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Shape
+from tilestereo.satellite.gaps import bridged
 from tilestereo.satellite.pointing import tuning
 from tilestereo.satellite.pointing.frame import Placement
 from tilestereo.satellite.pointing.kernels.warp import warp
@@ -60,7 +61,7 @@ class FramedView:
         last = np.ceil(starts.max(axis=1) + sides.clip(min=0).sum(axis=1)) + _TAP_REACH
         box = Box(*(further * int(edge) for edge in (*first, *last)))
         grey = (self.view.read_small if is_small else self.view.read)(self.scratch, box)
-        grey = reduced(grey, (further, further)) if further > 1 else np.ascontiguousarray(grey)
+        grey = bridged(reduced(grey, (further, further)) if further > 1 else grey)
 
         windows = np.empty((pixels.shape[1], *shape), np.uint16)
         warp(grey, np.ascontiguousarray(starts - first[:, None]), steps, self.is_cubic, windows)
