@@ -6,12 +6,13 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
+from tilestereo.satellite.gaps import sampled_up_to_gaps
 from tilestereo.satellite.geometry.hull import Hull, box_around, outline
 from tilestereo.satellite.geometry.smooth_map import SmoothMap
 from tilestereo.satellite.plan import DsmPlan, PairPlan
 from tilestereo.stereo.plan import VIEWS, View
 from tilestereo.stereo.rectify.stage import RectifyStage
-from tilestereo.stereo.rectify.task import Rectifier
+from tilestereo.stereo.rectify.task import Rectifier, parts_at
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,18 @@ class _EpipolarMap:
         return warp.at_pixels(nodes, self.to_source, np.zeros(fine.shape, np.float32))
 
 
+class _GapKeepingRectifier(Rectifier):
+    """A resampling in which narrow gaps keep their size."""
+
+    def _resampled(self, source: Array, window: Box, block: Box) -> Array:
+        """Returns a block, given a window of the source."""
+        from tilestereo.stereo.ingest.resample import reduced  # a kernel, which the driver can do without
+
+        parts = parts_at(self.to_source.scale)
+        levels = sampled_up_to_gaps(source, self.to_source.pixels(block, parts, window))
+        return levels if parts == 1 else reduced(levels, (parts, parts))
+
+
 class EpipolarStage(RectifyStage):
     """Resamples one image of a pair into the pair's frame."""
 
@@ -56,4 +69,5 @@ class EpipolarStage(RectifyStage):
         frame = self._pair.frame
         assert frame
         to_source = _EpipolarMap(frame.to_images[self._side], self.scale, frame.used)
-        return Rectifier(self._plan.copy_of(self._image), self.target, self._pair.folder, to_source)
+        source = self._plan.copy_of(self._image)
+        return _GapKeepingRectifier(source, self.target, self._pair.folder, to_source)

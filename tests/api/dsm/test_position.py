@@ -10,7 +10,7 @@ from rasterio.crs import CRS
 import rendered
 import tilestereo
 from rendered import View
-from support.models import SIDE, altered, assert_same_layers, centres, write_geoid, write_raster
+from support.models import SIDE, altered, assert_same_layers, centres, share_right, write_geoid, write_raster
 from tilestereo import CellFlag, TilestereoWarning
 
 pytestmark = pytest.mark.slow
@@ -73,6 +73,12 @@ def test_a_coarse_third_image_leaves_the_model_fine(site_of):
     model = tilestereo.dsm(site.images)
     assert model.transform.a == 0.5
     assert median_error(site, model) < 0.15
+
+
+def test_a_speckled_mask_costs_little_more_than_it_hides(small_site, small_model):
+    is_clear = np.random.default_rng(0).random((SIDE, SIDE)) > 0.05
+    model = tilestereo.dsm(small_site.images, masks=[None, is_clear])
+    assert share_right(small_site, model) > 0.8 * share_right(small_site, small_model)
 
 
 def reference(site, path, east=0, function=lambda heights: heights):
