@@ -6,13 +6,12 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
-from tilestereo.satellite.gaps import sampled_up_to_gaps
 from tilestereo.satellite.geometry.hull import Hull, box_around, outline
 from tilestereo.satellite.geometry.smooth_map import SmoothMap
 from tilestereo.satellite.plan import DsmPlan, PairPlan
 from tilestereo.stereo.plan import VIEWS, View
 from tilestereo.stereo.rectify.stage import RectifyStage
-from tilestereo.stereo.rectify.task import Rectifier, parts_at
+from tilestereo.stereo.rectify.task import Rectifier
 
 
 @dataclass(frozen=True)
@@ -39,18 +38,6 @@ class _EpipolarMap:
         return warp.at_pixels(nodes, self.to_source, np.zeros(fine.shape, np.float32))
 
 
-class _GapKeepingRectifier(Rectifier):
-    """A resampling in which narrow gaps keep their size."""
-
-    def _resampled(self, source: Array, window: Box, block: Box) -> Array:
-        """Returns a block, given a window of the source."""
-        from tilestereo.stereo.ingest.resample import reduced  # a kernel, which the driver can do without
-
-        parts = parts_at(self.to_source.scale)
-        levels = sampled_up_to_gaps(source, self.to_source.pixels(block, parts, window))
-        return levels if parts == 1 else reduced(levels, (parts, parts))
-
-
 class EpipolarStage(RectifyStage):
     """Resamples one image of a pair into the pair's frame."""
 
@@ -69,5 +56,4 @@ class EpipolarStage(RectifyStage):
         frame = self._pair.frame
         assert frame
         to_source = _EpipolarMap(frame.to_images[self._side], self.scale, frame.used)
-        source = self._plan.copy_of(self._image)
-        return _GapKeepingRectifier(source, self.target, self._pair.folder, to_source)
+        return Rectifier(self._plan.copy_of(self._image), self.target, self._pair.folder, to_source)

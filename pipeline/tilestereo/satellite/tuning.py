@@ -17,7 +17,6 @@ ABOVE_TIES = 400  # for a tower on which no tie fell
 MOST_TIE_SPACING = 1000  # the most that this distance counts for
 
 MOST_ENLARGEMENT = 1.25  # of the right image in the epipolar frame
-WIDEST_GAP = 4  # pixels without data that are interpolated: a quarter of a tie point's patch
 CONTEXT = 32  # ground samples that are matched around the bounds
 LEAST_SIDE = 300  # ground samples, to which small bounds are widened for the tie points and the alignment
 

@@ -32,7 +32,7 @@ def test_sampling_is_cubic_convolution_and_needs_all_sixteen_pixels(rng):
     image[rng.random(image.shape) < 0.01] = NO_DATA
     pixels = (rng.uniform(0, 1, (2, 20, 30)) * np.add(image.shape, 6)[:, None, None] - 3).astype(np.float32)
     pixels[:, :5] = pixels[:, :5].round()
-    found, expected = task.sampled(image, pixels), sampled(image, pixels)
+    found, expected = task.interpolated(image, pixels), sampled(image, pixels)
     np.testing.assert_array_equal(found == NO_DATA, expected == NO_DATA)
     np.testing.assert_allclose(found, expected, atol=1, rtol=0)
 
@@ -42,3 +42,15 @@ def test_points_that_are_far_off_or_no_numbers_have_no_data(shape):
     wild = np.array([np.nan, np.inf, -np.inf, 3e38, -3e38, 2**31, 2**32 + 4, -4, 7], np.float32)
     pixels = np.array([[wild, np.full(9, 4), wild], [np.full(9, 4), wild, wild]], np.float32)
     assert (task.sampled(np.full(shape, 500, np.uint16), pixels) == NO_DATA).all()
+
+
+@given(generators)
+def test_a_narrow_gap_keeps_its_size_and_the_values_beside_it(rng):
+    rows, columns = np.indices((40, 50))
+    image = (1000 + 30 * rows + 20 * columns).astype(np.uint16)
+    image[10:-10, 10:-10][rng.random((20, 30)) < 0.05] = NO_DATA
+    image[25] = NO_DATA
+    pixels = rng.uniform(2, 37, (2, 20, 30)).astype(np.float32)
+    is_in_gap = image[tuple(np.rint(pixels).astype(int))] == NO_DATA
+    expected = np.where(is_in_gap, NO_DATA, 1000 + 30 * pixels[0] + 20 * pixels[1])
+    np.testing.assert_allclose(task.sampled(image, pixels), expected, atol=1, rtol=0)

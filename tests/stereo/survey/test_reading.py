@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import tilestereo
-from tilestereo.stereo.survey.kernels.bridging import bridge
+from tilestereo.stereo.ingest.kernels.bridging import bridge
 
 
 def test_only_narrow_gaps_between_data_are_bridged():

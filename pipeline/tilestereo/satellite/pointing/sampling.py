@@ -7,11 +7,11 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box, Shape
-from tilestereo.satellite.gaps import bridged
 from tilestereo.satellite.pointing import tuning
 from tilestereo.satellite.pointing.frame import Placement
 from tilestereo.satellite.pointing.kernels.warp import warp
 from tilestereo.satellite.views import RawView
+from tilestereo.stereo.ingest.narrow_gaps import bridged
 from tilestereo.stereo.ingest.resample import reduced
 from tilestereo.storage.scratch import Scratch
 

@@ -7,14 +7,13 @@ import numpy as np
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
-from tilestereo.satellite.gaps import sampled_up_to_gaps
 from tilestereo.satellite.geometry.hull import box_around
 from tilestereo.satellite.geometry.map_grid import MapGrid
 from tilestereo.satellite.geometry.smooth_map import SmoothMap
 from tilestereo.satellite.surface.drawing import Shift
 from tilestereo.stereo.ingest import radiometry
 from tilestereo.stereo.ingest.image_copy import ImageCopy
-from tilestereo.stereo.rectify.task import CUBIC_REACH
+from tilestereo.stereo.rectify.task import CUBIC_REACH, sampled
 from tilestereo.stereo.units import NO_DATA
 from tilestereo.storage.scratch import Scratch
 
@@ -78,4 +77,4 @@ def _levels(scratch: Scratch, view: OrthoView, cells: MapGrid, block: Box, heigh
             levels[part.within(block)] = _levels(scratch, view, cells, part, heights[part.within(block)])
         return levels
     pixels += (origin - np.reshape(window[:2], (2, 1, 1))).astype(np.float32)
-    return sampled_up_to_gaps(view.copy.read(scratch, window), pixels)
+    return sampled(view.copy.read(scratch, window), pixels)

@@ -70,6 +70,8 @@ LONG_FILL_ABRUPT_SHARE = 0.95
 LONG_FILL_CURVED_SHARE = 0.99  # straight over one line to each side
 LONG_FILL_STEPPED_SHARE = 0.9  # as deep as the line before
 
+WIDEST_BRIDGE = 8  # pixels, full-size or reduced: the widest gap in the data that is interpolated
+
 # Vertical offset: the thin plate through the tie points.
 
 MAX_OFFSET = 8  # pixels; tie points are first sought no further up or down, and the plate is clipped here

@@ -9,6 +9,8 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.stereo.ingest.image_copy import ImageCopy
+from tilestereo.stereo.ingest.narrow_gaps import bridged, has_gaps
+from tilestereo.stereo.ingest.tuning import WIDEST_BRIDGE
 from tilestereo.stereo.units import NO_DATA
 from tilestereo.storage.scratch import Scratch
 
@@ -34,7 +36,31 @@ class SourceMap(Protocol):
 
 
 def sampled(image: Array, pixels: Array) -> Array:
-    """Returns uint16 (height, width): an image at float32 (2, height, width) rows and columns."""
+    """Returns uint16 (height, width): an image at float32 (2, height, width) rows and columns.
+
+    A narrow gap keeps its size: beside it, a place has data if its nearest pixel has.
+    """
+    levels = interpolated(image, pixels)
+    if not (has_gaps(levels) and has_gaps(image)):
+        return levels
+    is_lost = levels == NO_DATA
+    for coordinates, side in zip(pixels, image.shape, strict=True):
+        is_lost &= (coordinates >= 0) & (coordinates <= side - 1)
+    rows, columns = np.rint(pixels[:, is_lost]).astype(np.int32)
+    has_nearest = image[rows, columns] != NO_DATA
+    if not has_nearest.any():
+        return levels
+    is_lost[is_lost] = has_nearest
+    reach = CUBIC_REACH + WIDEST_BRIDGE
+    box = Box(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
+    box = box.grown(reach, reach).clipped(Box(0, 0, *image.shape))
+    places = pixels[:, is_lost] - np.array([[box.top], [box.left]], np.float32)
+    levels[is_lost] = interpolated(bridged(image[box.slices]), np.ascontiguousarray(places[:, None]))[0]
+    return levels
+
+
+def interpolated(image: Array, pixels: Array) -> Array:
+    """Returns an image at some rows and columns, or NO_DATA where one of the 4 x 4 pixels around has none."""
     from tilestereo.stereo.rectify.kernels import cubic  # a kernel, which the driver can do without
 
     out = np.empty(pixels.shape[1:], np.uint16)

@@ -1,30 +1,17 @@
-"""Reads the images for the coarse match and the tie points: with narrow gaps in their data bridged.
-
-Their windows are wide, and count only if they are whole. So stripes, dead pixels or a speckled mask
-would else hide all the ground between them. The solve reads no such invented pixel.
-"""
-
-import numpy as np
+"""Reads the images for the coarse match and the tie points: with narrow gaps in their data bridged."""
 
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.stereo.ingest import windows
 from tilestereo.stereo.ingest.image_copy import copy_of
+from tilestereo.stereo.ingest.narrow_gaps import bridged, has_gaps
 from tilestereo.stereo.job import Job
 from tilestereo.stereo.plan import View
-from tilestereo.stereo.survey import tuning
-from tilestereo.stereo.units import NO_DATA
 
 
 def _bridged(grey: Array, box: Box, image: Box) -> Array:
-    """Returns a box of an image with its narrow gaps bridged. It may change `grey`."""
-    from tilestereo.stereo.survey.kernels.bridging import bridge  # the driver can do without kernels
-
-    inside = box.clipped(image)
-    if inside.area and grey[inside.within(box)].min() == NO_DATA:
-        grey = np.ascontiguousarray(grey)
-        bridge(grey, tuning.WIDEST_BRIDGE)
-    return grey
+    """Returns a box of an image with its narrow gaps bridged. Most have none but what lies outside it."""
+    return bridged(grey) if has_gaps(grey[box.clipped(image).within(box)]) else grey
 
 
 def read_stored(job: Job, view: View, box: Box) -> Array:

@@ -14,8 +14,6 @@ from tilestereo.settings import Cost, Smoothness
 from tilestereo.stereo.ingest.tuning import MAX_OFFSET
 from tilestereo.stereo.units import COARSE_REACH, GREY_LEVEL, SURVEY_BLUR
 
-WIDEST_BRIDGE = 8  # pixels, full-size or reduced: the widest gap in the data that the survey reads across
-
 # Reliable matches: which of BP's results in the reduced images count. The thresholds hold for this model.
 
 COARSE_COST = Cost(kind="census", blur=SURVEY_BLUR)
