@@ -8,6 +8,7 @@ import tifffile
 
 import tilestereo
 from raw_frames import FORMATS, CleanCameras, RawCamera, RawRig, depth_errors
+from support import raw_rigs
 from support.raw_rigs import FAST, clean_calibration, clean_scene, frames_of, rig_of
 from support.rigs import write_storage
 from tilestereo import InputError, TilestereoWarning
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.slow
 
 CLEAN = CleanCameras(994.978, (311.193, 254.877), 31.086, 0.193)
 SIZE = 741, 500
+SAID_RECTIFIED = {"geometry.images": "rectified"}
 
 
 def camera(side, degrees, shift):
@@ -109,6 +111,36 @@ def test_the_limits_on_the_rows_hold_for_images_that_are_taken_as_rectified():
         plain.depth(clean_calibration())
 
 
+def lowered_pair():
+    """Returns the clean pair, with its rows 3 px out of line."""
+    left, right, _ = clean_scene()
+    return left[:-3], right[3:]
+
+
+def assert_clean_depth(depth):
+    truth = raw_rigs.CLEAN.depth(clean_scene()[2][:-3])
+    assert np.nanmedian(np.abs(truth / depth - 1)) < 0.01
+
+
+def test_images_that_are_said_to_be_rectified_may_be_out_of_line():
+    options = {"calibration": clean_calibration(), **FAST}
+    with pytest.raises(InputError, match=r"if they are rectified, set geometry\.images to rectified"):
+        tilestereo.match(*lowered_pair(), **options)
+    assert_clean_depth(tilestereo.match(*lowered_pair(), settings=SAID_RECTIFIED, **options).depth())
+
+
+def test_a_scenes_own_calibration_says_that_its_images_are_rectified(tmp_path):
+    file = tmp_path / "calib.txt"
+    file.write_text("cam0=[497.5 0 155.3; 0 497.5 127.2; 0 0 1]\ndoffs=15.5\nbaseline=0.193\nndisp=40\n")
+    assert_clean_depth(tilestereo.match(*lowered_pair(), calibration=file, **FAST).depth())
+    assert_clean_depth(tilestereo.match(*lowered_pair(), **FAST).depth(file))
+
+
+def test_a_camera_matrix_beside_the_rectified_cameras_does_not_hint_at_raw_frames():
+    matrices = clean_calibration()
+    tilestereo.match(*clean_scene()[:2], calibration=matrices | {"K": matrices["P1"][:, :3]}, **FAST)
+
+
 @pytest.mark.parametrize(("across", "down"), [(0.75, 0.75), (0.667, 0.667), (0.5, 1)])
 def test_resized_frames_whose_rows_do_not_tell_are_warned_of(across, down, raw):
     frames = [cv2.resize(frame, None, fx=across, fy=down, interpolation=cv2.INTER_AREA) for frame in raw]
@@ -137,6 +169,14 @@ def test_a_lists_calibration_rectifies_raw_frames(form, tmp_path):
     batch = tilestereo.batch(listed(tmp_path, frames_of(), file), tmp_path / "out", **FAST)
     single = tilestereo.match(*frames_of(), calibration=file, **FAST)
     np.testing.assert_array_equal(batch["left"].depth(), single.depth())
+
+
+def test_a_lists_images_that_are_said_to_be_rectified_are_matched_as_they_are(tmp_path):
+    file = write_storage(tmp_path / "rig.yml", **rig_of().arrays(), **clean_calibration())
+    pairs = listed(tmp_path, lowered_pair(), file)
+    result = tilestereo.batch(pairs, tmp_path / "out", settings=SAID_RECTIFIED, **FAST)["left"]
+    assert "rectification" not in result.record
+    assert_clean_depth(result.depth())
 
 
 def test_a_list_with_one_cameras_file_says_so(tmp_path):

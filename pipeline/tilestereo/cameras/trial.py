@@ -27,8 +27,16 @@ _FEW_TIES = 0.5  # of those of another reading: its rows are then in line only w
 _PARALLAX_NOISE = 2  # px by which a scene at infinity may seem to lie behind the cameras
 
 _FOR_RAW_FRAMES = "if they are raw, give their lenses and poses too: M1, D1, M2, D2, R and T"
+_FOR_RECTIFIED_ONES = "if they are rectified, set geometry.images to rectified"
 
 _Check = Callable[[Rectification], Rows]
+
+
+class _Refusal(NamedTuple):
+    """Why a calibration is not that of the images, and what to do about it."""
+
+    cause: str
+    remedy: str
 
 
 class _Trial(NamedTuple):
@@ -49,6 +57,10 @@ class _Trial(NamedTuple):
         """The px by which its rows are out of line, where what a rig's drift explains counts less."""
         return self.rows.bend + _DRIFT_WEIGHT * self.geometry.row_error
 
+    def is_out_of_line(self, limit: float) -> bool:
+        """Returns whether its rows speak against it, by a row error of over `limit` px."""
+        return self.geometry.row_error > limit and not self.reading.is_known_rectified
+
     @property
     def fault(self) -> str | None:
         """Why the reading cannot be right."""
@@ -57,7 +69,7 @@ class _Trial(NamedTuple):
         geometry = self.geometry
         if geometry.refusal:
             return geometry.refusal
-        if geometry.row_error > most_row_error(cameras.focal):
+        if self.is_out_of_line(most_row_error(cameras.focal)):
             return f"a quarter of the matched points are over {geometry.row_error:.1f} px out of line"
         if geometry.median_disparity is not None:
             furthest = 0 if self.reading.starts_at_zero else -cameras.doffs
@@ -153,9 +165,9 @@ def _judged_size(best: _Trial, check: _Check) -> tuple[Sequence[str], bool]:
 
 def _out_of_line(best: _Trial, name: str) -> str | None:
     """Returns a warning if the rows are out of line."""
-    error = best.geometry.row_error
-    if error <= _DOUBTFUL:
+    if not best.is_out_of_line(_DOUBTFUL):
         return None
+    error = best.geometry.row_error
     if best.reading.is_raw:
         return (
             f"{name} leaves the rows {error:.1f} px out of line: disparities may be off by as much, "
@@ -163,8 +175,32 @@ def _out_of_line(best: _Trial, name: str) -> str | None:
         )
     return (
         f"the images are taken as rectified, but their rows are {error:.1f} px out of line: "
-        f"disparities may be off by as much; {_FOR_RAW_FRAMES}"
+        f"{_FOR_RAW_FRAMES}; {_FOR_RECTIFIED_ONES}"
     )
+
+
+def _refusal(best: _Trial, name: str, doubts: Sequence[str], is_resized: bool) -> _Refusal | None:
+    """Returns why even the best trial cannot be right, given what `_judged_size` has found."""
+    if is_resized:
+        return _Refusal(
+            f"{name} is for images of another size, as its principal points and the rows show",
+            "give the images at their own size",
+        )
+    if not best.fault:
+        return None
+    taken = "" if best.reading.is_raw else ", which are taken as rectified"
+    remedy = "calibrate the rig again" if best.reading.is_raw else _FOR_RAW_FRAMES
+    if doubts:
+        remedy = f"if the images were resized give them at their own size, or else {remedy}"
+    return _Refusal(
+        f"{name} does not fit these images{taken}, in either order of its cameras: {best.fault}", remedy
+    )
+
+
+def _would_pass_as_rectified(trial: _Trial) -> bool:
+    """Returns whether a trial would be sound if the user said that the images are rectified."""
+    vouched = trial._replace(reading=trial.reading._replace(is_known_rectified=True))
+    return not trial.reading.rectification.views and not vouched.fault
 
 
 def chosen_plan(groups: Sequence[Sequence[Reading]], check: _Check, name: str) -> RawPlan:
@@ -181,22 +217,15 @@ def chosen_plan(groups: Sequence[Sequence[Reading]], check: _Check, name: str) -
     # Both kinds are always tried: on a well-mounted rig, the wrong one leaves the rows in line too.
     kinds = [[group for group in groups if group[0].is_raw == is_raw] for is_raw in (True, False)]
     finals = [_best_of_kind(kind, check) for kind in kinds if kind]
-    best, warnings = _raw_or_rectified([finalist for finalist, _ in finals], name)
+    finalists = [finalist for finalist, _ in finals]
+    best, warnings = _raw_or_rectified(finalists, name)
     doubts, is_resized = _judged_size(best, check)
-    fault = None
-    remedy = "calibrate the rig again" if best.reading.is_raw else _FOR_RAW_FRAMES
-    if is_resized:
-        fault = f"{name} is for images of another size, as its principal points and the rows show"
-        remedy = "give the images at their own size"
-    elif best.fault:
-        taken = "" if best.reading.is_raw else ", which are taken as rectified"
-        fault = f"{name} does not fit these images{taken}, in either order of its cameras: {best.fault}"
-        if doubts:
-            remedy = f"if the images were resized give them at their own size, or else {remedy}"
-    if fault and best.rows.plan.settings.geometry.refuse:
+    refusal = _refusal(best, name, doubts, is_resized)
+    if refusal and best.rows.plan.settings.geometry.refuse:
+        way_out = f"{_FOR_RECTIFIED_ONES}; " if any(map(_would_pass_as_rectified, finalists)) else ""
         raise GeometryError(
-            f"{fault}; {remedy}, or give --rectify in place of the calibration; "
-            "--force matches them all the same"
+            f"{refusal.cause}; {refusal.remedy}, or give --rectify in place of the calibration; "
+            f"{way_out}--force matches them all the same"
         )
     rivals = next(group for finalist, group in finals if finalist is best)
     found = [
@@ -205,5 +234,6 @@ def chosen_plan(groups: Sequence[Sequence[Reading]], check: _Check, name: str) -
         _out_of_line(best, name),
         *(_rivalry(best, rival, name) for rival in rivals),
     ]
-    plan = best.rows.plan.with_geometry(best.geometry.model_copy(update={"refusal": fault}))
+    geometry = best.geometry.model_copy(update={"refusal": refusal.cause if refusal else None})
+    plan = best.rows.plan.with_geometry(geometry)
     return plan.model_copy(update={"warnings": list(dict.fromkeys(filter(None, found)))})

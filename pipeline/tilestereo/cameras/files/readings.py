@@ -28,9 +28,12 @@ from tilestereo.stereo.geometry.pinhole import Cameras
 from tilestereo.stereo.plan import VIEWS, View
 
 _KITTI_GREY_FOLDERS = {"image_0", "image_00", "image_1", "image_01"}
-_OF_RAW_CAMERAS = ("matrix", "distortion", "rotation")  # the fields that no rectified pair needs
+_OF_RAW_CAMERAS = ("distortion", "rotation")  # the fields that no rectified pair needs
 _EXCHANGED = "LEFT is the second camera of the calibration, and RIGHT the first: depth is from that of LEFT"
-RECTIFIED_ALREADY = "the images are rectified already, so the lenses of the calibration are not applied"
+RECTIFIED_ALREADY = (
+    "the images are rectified already, as far as their rows show, so the lenses of the calibration are not "
+    "applied: set geometry.images to raw or rectified"
+)
 
 
 class Reading(NamedTuple):
@@ -39,6 +42,7 @@ class Reading(NamedTuple):
     rectification: Rectification
     is_raw: bool  # whether it takes the images for raw frames
     warnings: tuple[str, ...] = ()
+    is_known_rectified: bool = False  # then rows that are out of line do not hint at raw frames
     starts_at_zero: bool = False  # whether the first camera's disparities are positive, as `ndisp` says
     doubts: tuple[str, ...] = ()  # phrases to follow the calibration's name
     resized: Rectification | None = None  # of raw frames whose size is in doubt: that for resized ones
@@ -144,11 +148,13 @@ class CalibrationFiles:
         return bool(self._raw.count or self._lacks_raw_parts)
 
     def is_of_rectified_pair(self, frames: Frames) -> bool:
-        """Returns whether the images' sizes rule out its raw cameras, while it has rectified ones too."""
-        if self._lacks_raw_parts or not self._rectified_cameras(grey_cameras=False):
+        """Returns whether it has rectified cameras, and the user or the images' sizes rule out raw ones."""
+        if not self._rectified_cameras(grey_cameras=False):
             return False
+        if frames.state != "auto":
+            return frames.state == "rectified"
         groups, _ = _groups(self._raw_ways(frames))
-        return not groups
+        return not (groups or self._lacks_raw_parts)
 
     def readings(self, frames: Frames) -> list[list[Reading]]:
         """Returns the readings that the images' sizes allow, in groups that are alike in how likely they are.
@@ -277,6 +283,7 @@ def _as_given(calibration: Calibration, frames: Frames) -> Reading:
     return Reading(
         Rectification(shapes=dict(frames.shapes), cameras=cameras),
         is_raw=False,
+        is_known_rectified=frames.state == "rectified" or calibration.is_of_rectified_scene,
         starts_at_zero=bool(calibration.ndisp),
         doubts=tuple(doubts(calibration, left, "LEFT")),
     )

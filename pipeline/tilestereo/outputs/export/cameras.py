@@ -91,7 +91,9 @@ def _doubts(calibration: Calibration, reader: StoreReader) -> list[str]:
     """Returns why a calibration may not be that of a store's images, in phrases to follow its name."""
     found = doubts(calibration, reader.left_shape)
     error = reader.attributes["run"].get("survey", {}).get("row_error", 0)
-    if calibration.focal and error > most_row_error(calibration.focal):
+    state = reader.attributes["settings"].get("geometry", {}).get("images")
+    may_be_raw = state != "rectified" and not calibration.is_of_rectified_scene
+    if may_be_raw and calibration.focal and error > most_row_error(calibration.focal):
         found.append(
             f"is taken for rectified images, but the store's rows were {error:.1f} px out of line: "
             "depth is wrong if the frames were raw, so give their whole calibration to the match"

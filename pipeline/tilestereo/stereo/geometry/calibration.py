@@ -71,6 +71,11 @@ class Calibration:
         return bool(self.focal and self.baseline)
 
     @property
+    def is_of_rectified_scene(self) -> bool:
+        """Whether it was written for one pair of rectified images, as only those have a disparity range."""
+        return bool(self.ndisp)
+
+    @property
     def range(self) -> tuple[int, int] | None:
         """The lowest and the highest disparity to search, if the file gives `ndisp`.
 
