@@ -101,7 +101,6 @@ def test_masks_may_be_arrays():
 def test_a_mask_or_truth_in_the_other_order_is_refused(axis, lines):
     left = on_map(PAIR[0])
     ones = on_map(np.ones(left.shape, np.float32))
-    ones[0, 0] = 0  # a mask that hides nothing is warned of
     mirrored = ones.isel({axis: slice(None, None, -1)})
     result = tilestereo.match(left, PAIR[1], left_mask=ones, **FAST)
     tilestereo.evaluate(result, ones, ones)

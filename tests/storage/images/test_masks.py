@@ -64,8 +64,14 @@ def test_a_mask_hides_what_is_meant(form, hidden, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["0 and 255, tagged 255", "1, tagged 255", "palette", "imsave"])
-def test_a_mask_that_hides_nothing_is_warned_of(form, tmp_path):
+def test_an_all_clear_mask_needs_no_warning(form, tmp_path):
     MASKS[form](tmp_path / "mask", np.zeros_like(HOLE))
+    result = tilestereo.match(LEFT, RIGHT, None, (0, 7), left_mask=tmp_path / "mask")
+    assert np.isfinite(result.disparity).all()
+
+
+def test_a_mask_that_marks_areas_but_hides_nothing_is_warned_of(tmp_path):
+    tagged(tmp_path / "mask", 1 + HOLE, 0)
     with pytest.warns(tilestereo.TilestereoWarning, match="hides nothing of LEFT"):
         result = tilestereo.match(LEFT, RIGHT, None, (0, 7), left_mask=tmp_path / "mask")
     assert np.isfinite(result.disparity).all()

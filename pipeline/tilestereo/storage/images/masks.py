@@ -31,12 +31,14 @@ def _share_text(share: float) -> str:
 
 
 def mask_warning(mask: Image, view: str) -> str | None:
-    """Returns a warning if a view's mask hides nothing, or a sample shows that it leaves almost nothing."""
+    """Returns a warning if a view's mask marks areas but hides none, or if it leaves almost nothing."""
     with mask.open() as read:
         looks = looks_at(mask, read)
-        kept = float(np.mean(next(looks) != 0))
-        if kept == 1 and all(look.all() for look in looks):
-            return f"the mask {mask.name} hides nothing of {view}: 0 means no data"
+        sample = next(looks)
+        is_uniform = sample.min() == sample.max()  # as the cloud mask of a clear day is
+        if sample.all() and not is_uniform and all(look.all() for look in looks):
+            return f"the mask {mask.name} has several values, but hides nothing of {view}: 0 means no data"
+    kept = float(np.mean(sample != 0))
     if kept >= _LEAST_KEPT:
         return None
     return f"the mask {mask.name} leaves {_share_text(kept)} of {view}: is it inverted? 0 means no data"

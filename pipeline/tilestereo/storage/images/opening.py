@@ -95,8 +95,8 @@ def with_mask(
 ) -> Image:
     """Returns an image under its mask, if it has one, and as grey if the settings call it a Bayer mosaic.
 
-    The mask's `source` is anything that `as_image` takes, or None. `warn` is told of a mask that hides
-    nothing, and of a mask or a guessed alpha that leaves almost nothing. It calls the image `name`.
+    The mask's `source` is anything that `as_image` takes, or None. `warn` is told of a mask or a guessed
+    alpha that seems to be meant otherwise. It calls the image `name`.
     """
     if warn and (warning := alpha_warning(image, name)):
         warn(warning)
