@@ -77,6 +77,13 @@ def test_a_mask_that_marks_areas_but_hides_nothing_is_warned_of(tmp_path):
     assert np.isfinite(result.disparity).all()
 
 
+def test_a_class_map_that_lacks_its_class_for_no_data_keeps_both_others(tmp_path):
+    with_palette(tmp_path / "mask", 1 + HOLE, [0, 0, 0, 0, 100, 0, 255, 187, 34])
+    with pytest.warns(tilestereo.TilestereoWarning, match="hides nothing of LEFT"):
+        result = tilestereo.match(LEFT, RIGHT, None, (0, 7), left_mask=tmp_path / "mask")
+    assert np.isfinite(result.disparity).all()
+
+
 @pytest.mark.parametrize("form", ["0 and 255, tagged 255", "1, tagged 255", "0 and 1, tagged 255"])
 def test_the_tag_counts_alike_in_a_mask_for_scoring(form, tmp_path):
     MASKS[form](tmp_path / "mask", HOLE)

@@ -70,7 +70,8 @@ def _two_colours(mask: Image) -> set[float] | None:
 def as_meant(mask: Raster) -> Image:
     """Returns a mask that is 0 or transparent wherever its writer means no data.
 
-    A picture of booleans has two colours, of which False is a palette's first, or else the darker.
+    A picture of booleans has two colours, of which False is a palette's first, or else the darker. Two
+    other colours of a palette are classes.
     """
     is_picture = len(mask.band_meanings) >= 3 or "palette" in mask.band_meanings
     tagged = with_tag(mask)
@@ -78,4 +79,5 @@ def as_meant(mask: Raster) -> Image:
     if not greys:
         return tagged
     first = mask.first_palette_grey() if isinstance(mask, ImageFile) else None
-    return _WithoutValue(mask, first if first in greys else min(greys))
+    false = min(greys) if first is None else first
+    return _WithoutValue(mask, false) if false in greys else tagged
