@@ -22,7 +22,7 @@ from tilestereo.settings import Settings
 from tilestereo.stereo.descriptor.given import GivenWeights
 from tilestereo.stereo.ingest.image_copy import ImageCopy, copy_of
 from tilestereo.stereo.plan import VIEWS, MatchPlan, View, check_job
-from tilestereo.stereo.survey.run import check_geometry, survey
+from tilestereo.stereo.survey.run import survey
 from tilestereo.storage.images.raster import Image
 from tilestereo.storage.store.georeference import Georeference
 from tilestereo.storage.store.layers import CHUNK
@@ -83,26 +83,21 @@ class RawPipeline(MatchPipeline):
     def _rectified(self, plan: RawPlan, scheduler: Scheduler, storage: Storage) -> RawPlan:
         """Returns the plan with its rectification and geometry, and leaves the rectified views in scratch."""
 
-        def resampled(rectification: Rectification) -> RawPlan:
+        def checked(rectification: Rectification) -> Rows:
             tried = plan.with_rectification(rectification)
             self._resample(tried, scheduler, storage)
-            return tried
-
-        def checked(rectification: Rectification) -> Rows:
-            return checked_rows(resampled(rectification), scheduler, storage.within(rectification.folder))
+            return checked_rows(tried, scheduler, storage.within(tried.folder))
 
         if self._files:
             return trial.chosen_plan(self._readings, checked, self._files.name)
         tied = rectify(_raw_copies(plan), scheduler, storage)
-        rectified = resampled(tied.rectification)
-        geometry = check_geometry(rectified, scheduler, storage.within(rectified.folder), may_refuse=False)
-        rectified = rectified.with_geometry(geometry)
-        if geometry.refusal and self._settings.geometry.refuse:
+        rows = checked(tied.rectification)
+        if rows.geometry.refusal and self._settings.geometry.refuse:
             raise GeometryError(
-                f"even after --rectify, {geometry.refusal}; the scene may have moved, or the lens "
+                f"even after --rectify, {rows.geometry.refusal}; the scene may have moved, or the lens "
                 "may need --calibration FILE; --force matches it all the same"
             )
-        return rectified.model_copy(update={"rectifying_ties": tied.ties, "warnings": tied.warnings})
+        return rows.plan.model_copy(update={"rectifying_ties": tied.ties, "warnings": tied.warnings})
 
     def _resample(self, plan: RawPlan, scheduler: Scheduler, storage: Storage) -> None:
         """Writes whatever scratch lacks of the rectified views."""

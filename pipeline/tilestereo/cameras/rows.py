@@ -8,6 +8,7 @@ from tilestereo.arrays import Array
 from tilestereo.cameras.plan import RawPlan
 from tilestereo.runtime.scheduler import Scheduler
 from tilestereo.runtime.stage import Storage
+from tilestereo.stereo.plan import PairGeometry
 from tilestereo.stereo.survey.run import Survey
 
 _FEWEST_TIES = 12  # that show more than a plane
@@ -21,17 +22,21 @@ class Rows(NamedTuple):
     plan: RawPlan  # with its geometry
     bend: float  # px: what is left of the row error without its plane
 
+    @property
+    def geometry(self) -> PairGeometry:
+        """That of the plan."""
+        assert self.plan.geometry
+        return self.plan.geometry
+
 
 def checked_rows(plan: RawPlan, scheduler: Scheduler, storage: Storage) -> Rows:
     """Runs the survey of a rectified pair as far as its geometry, without refusing it."""
     survey = Survey(plan)
     scheduler.run(survey.geometry_stages, storage)
     geometry = survey.geometry(may_refuse=False)
-    evidence = survey.geometry_stages[0].results
-    ties = np.concatenate([evidence[chunk].ties for chunk in sorted(evidence)])
-    return Rows(
-        plan.with_geometry(geometry), _bend(ties) if len(ties) >= _FEWEST_TIES else geometry.row_error
-    )
+    ties = survey.ties()
+    bend = _bend(ties) if len(ties) >= _FEWEST_TIES else geometry.row_error
+    return Rows(plan.with_geometry(geometry), bend)
 
 
 def _bend(ties: Array) -> float:

@@ -49,8 +49,7 @@ class _Trial(NamedTuple):
     @property
     def geometry(self) -> PairGeometry:
         """What the check has found."""
-        assert self.rows.plan.geometry
-        return self.rows.plan.geometry
+        return self.rows.geometry
 
     @property
     def strain(self) -> float:

@@ -1,5 +1,8 @@
 """Runs the survey's stages side by side, and completes a plan from what they find."""
 
+import numpy as np
+
+from tilestereo.arrays import Array
 from tilestereo.errors import GeometryError
 from tilestereo.limits import MAX_LABELS
 from tilestereo.runtime.scheduler import Scheduler
@@ -35,6 +38,10 @@ class Survey:
         if self._geometry.refuses and may_refuse:
             raise GeometryError(f"{geometry.refusal}; --force matches it all the same")
         return geometry.model_copy(update=self._strength.measured)
+
+    def ties(self) -> Array:
+        """Returns the rows of `ChunkEvidence.ties` of all chunks, once `geometry_stages` have ended."""
+        return np.concatenate([chunk.ties for _, chunk in sorted(self._geometry.results.items())])
 
     def completed(self) -> MatchPlan:
         """Returns the plan with all that `stages` have found. It may need a smaller tile to fit its memory.
@@ -74,15 +81,6 @@ def survey(plan: MatchPlan, scheduler: Scheduler, storage: Storage) -> MatchPlan
     pair = Survey(plan, scheduler.executor.threads())
     scheduler.run(pair.stages, storage)
     return pair.completed()
-
-
-def check_geometry(
-    plan: MatchPlan, scheduler: Scheduler, storage: Storage, may_refuse: bool = True
-) -> PairGeometry:
-    """Runs the `Survey` of one pair as far as its `geometry`, and returns that."""
-    pair = Survey(plan)
-    scheduler.run(pair.geometry_stages, storage)
-    return pair.geometry(may_refuse)
 
 
 def possible_stages(plan: MatchPlan) -> list[AnyStage]:
