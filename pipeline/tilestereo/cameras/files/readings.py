@@ -84,14 +84,13 @@ class CalibrationFiles:
         self.digest = self._sources.digest
         fields = self._sources.fields()
         self._raw = Description(self.name, fields)
-        self._lacks_raw_parts = False  # whether it tells of raw cameras, but not enough to rectify frames
         try:
             self._refuse_useless_sources()
             self._check_raw_cameras()
         except RawCamerasError:
             raise InputError(self._no_known_cameras()) from None
-        if not self._raw.count:
-            self._lacks_raw_parts = any(field.kind in _OF_RAW_CAMERAS for field in fields)
+        # It tells of raw cameras, but not enough to rectify frames.
+        self._lacks_raw_parts = not self._raw.count and any(field.kind in _OF_RAW_CAMERAS for field in fields)
         if not any(field.kind == "distortion" for field in fields):
             self._refuse_unnamed_distortions()
 
@@ -133,14 +132,17 @@ class CalibrationFiles:
 
     def _rectified_cameras(self, grey_cameras: bool) -> Calibration | None:
         """Returns the rectified cameras. Only beside raw ones may they be missing."""
-        with contextlib.suppress(*[InputError] if self._raw.count else []):
+        try:
             calibration = self._sources.rectified(grey_cameras)
-            if calibration.is_whole:
-                return calibration
-            raise InputError(
-                f"{self.name} lacks the focal length or the baseline: it needs cam0 and baseline"
-            )
-        return None
+        except InputError:
+            if self._raw.count:
+                return None
+            raise
+        if calibration.is_whole:
+            return calibration
+        if self._raw.count:
+            return None
+        raise InputError(f"{self.name} lacks the focal length or the baseline: it needs cam0 and baseline")
 
     @property
     def tells_of_raw_cameras(self) -> bool:
@@ -167,9 +169,8 @@ class CalibrationFiles:
         raw, causes = _groups(self._raw_ways(frames) if frames.state != "rectified" else [])
         as_given, later_causes = _groups(self._rectified_ways(frames) if frames.state != "raw" else [])
         if not (raw or as_given):
-            needed = "M1, D1, M2, D2, R and T" if frames.state == "raw" else "P1 and P2, or Q"
-            lack = f"has no {frames.state} cameras, as geometry.images asks: it needs {needed}"
-            raise InputError(f"{self.name} {[*causes, *later_causes, lack][0]}")
+            causes += later_causes
+            raise InputError(f"{self.name} {causes[0] if causes else _lack_of(frames.state)}")
         warning = RECTIFIED_ALREADY if raw else None
         if self._lacks_raw_parts and frames.state == "auto":
             warning = (
@@ -206,6 +207,12 @@ class CalibrationFiles:
             ([partial(_as_given, calibration, frames)], False),
             ([partial(_as_given, calibration.exchanged(), frames)], True),
         ]
+
+
+def _lack_of(state: str) -> str:
+    """Returns the phrase for a calibration without the kind of cameras that the user has asked for."""
+    needed = "M1, D1, M2, D2, R and T" if state == "raw" else "P1 and P2, or Q"
+    return f"has no {state} cameras, as geometry.images asks: it needs {needed}"
 
 
 def _groups(ways: Sequence[_Way]) -> tuple[list[list[Reading]], list[str]]:
