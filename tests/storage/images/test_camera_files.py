@@ -221,6 +221,8 @@ RAMP = np.broadcast_to(np.linspace(1, 255, 100).round(), LEFT.shape)
 FOURTH_BANDS = {
     "opaque": (255, True),
     "ones": (1, True),
+    "rounded down": (254, True),
+    "percent": (100, True),
     "fading": (RAMP, True),
     "feathered": ((40 * ndimage.distance_transform_edt(~HOLE)).clip(0, 255), True),
     "lossy": (255 - RIGHT % 4, True),
@@ -229,6 +231,8 @@ FOURTH_BANDS = {
     "saturated infrared": (np.minimum(RIGHT * 3.0, 255), False),
     "infrared under a white sky": (np.where(np.indices(LEFT.shape)[0] < 50, 255, RIGHT), False),
     "quality": (8, False),
+    "class": (11, False),
+    "high flag": (128, False),
 }
 
 

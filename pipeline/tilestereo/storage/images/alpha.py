@@ -14,6 +14,7 @@ from tilestereo.storage.images.sampling import sample_strips
 
 _OPAQUE_BITS = (1, 8, 10, 11, 12, 14, 15, 16, 31, 32)  # of alpha, in whatever type it is now stored
 _OVERSHOOT = 1 / 4  # share of opaque by which resampling may raise alpha that is stored as floats
+_PERCENT = 100  # the smallest scale of opacity, but for 0 to 1
 _RINGING = 1 / 16  # share of opaque by which lossy compression may disturb flat alpha
 _REACH = 2  # pixels from a peak of texture to each of its sides
 _LEAST_PEAK = 1.5 / 255  # share of opaque; rounding makes one level of a byte
@@ -29,11 +30,15 @@ class Alpha(NamedTuple):
     shown: float  # about this share of the image
 
 
-def _opaque(highest: float, dtype: np.dtype[Any]) -> int | None:
-    """Returns the value for opaque that a band's highest one is, if any: all the bits of a usual depth."""
+def _is_full_scale(value: float, dtype: np.dtype[Any]) -> bool:
+    """Returns whether a value has all the bits of a usual depth."""
     tolerance = _OVERSHOOT if dtype.kind == "f" else 0
-    values = (2**bits - 1 for bits in _OPAQUE_BITS)
-    return next((value for value in values if math.isclose(highest, value, rel_tol=tolerance)), None)
+    return any(math.isclose(value, 2**bits - 1, rel_tol=tolerance) for bits in _OPAQUE_BITS)
+
+
+def _is_code(value: float) -> bool:
+    """Returns whether a value looks like the number of a class or the bit of a flag, in a quality band."""
+    return value < _PERCENT or math.log2(value).is_integer()
 
 
 def _has_texture(opacity: Array) -> bool:
@@ -47,11 +52,11 @@ def _has_texture(opacity: Array) -> bool:
 def _holds_opacity(sample: Array, dtype: np.dtype[Any], is_guess: bool) -> bool:
     """Returns whether a sample of a band, (y, x) floats that are not all zero, is one of alpha."""
     highest = sample.max()
-    if is_guess:
-        opaque = _opaque(highest, dtype)
-        return opaque is not None and not _has_texture(sample / opaque)
-    # Declared alpha may be a veil, or a matte that is as fine as hair.
-    return bool(np.median(sample[sample != 0]) == highest) or not _has_texture(sample / highest)
+    is_mostly_highest = bool(np.median(sample[sample != 0]) == highest)
+    if not is_guess:  # declared alpha may be a faint veil, or a matte that is as fine as hair
+        return is_mostly_highest or not _has_texture(sample / highest)
+    reaches_opaque = _is_full_scale(highest, dtype) or (is_mostly_highest and not _is_code(highest))
+    return reaches_opaque and not _has_texture(sample / highest)
 
 
 def as_alpha(
