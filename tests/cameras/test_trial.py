@@ -77,6 +77,12 @@ def test_raw_frames_are_rectified_although_their_rows_are_in_line(raw, whole_fil
     assert_true_depth(result, motorcycle)
 
 
+def test_raw_frames_whose_drift_brings_them_into_line_are_not_said_to_be_rectified(raw):
+    stale = RAW | RECTIFYING | {"M2": RAW["M2"] + [[0, 0, 0], [0, 0, 0.7], [0, 0, 0]]}
+    with pytest.warns(TilestereoWarning, match="both as raw frames and as rectified ones"):
+        tilestereo.match(*raw, calibration=stale, **FAST)
+
+
 @pytest.mark.parametrize("kind", ["raw", "rectified"])
 def test_a_setting_says_what_the_images_are(kind, whole_file, motorcycle, request):
     options = {"settings": {"geometry.images": kind}, **FAST}

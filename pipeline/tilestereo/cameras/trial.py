@@ -22,6 +22,7 @@ _LESS_LIKELY = 2  # times the row error of a reading counts, beside one of an ea
 _ALIKE = 1.25  # the ratio of row errors below which two readings cannot be told apart
 # Most rigs have drifted by a few tenths of a pixel, which the wrong kind of reading may happen to undo.
 _DRIFT_WEIGHT = 0.25
+_DECISIVE = 1.5  # the ratio of strains from which the better kind of reading is seldom the wrong one
 _SAME_DEPTH = 0.01  # the share by which the depths of two readings may differ unsaid
 _FEW_TIES = 0.5  # of those of another reading: its rows are then in line only where it is nearly right
 _PARALLAX_NOISE = 2  # px by which a scene at infinity may seem to lie behind the cameras
@@ -119,11 +120,16 @@ def _depth_gap(trial: _Trial, other: _Trial) -> float:
     return depth_gap(*rectifications, trial.geometry.median_disparity or 0)
 
 
+def _fits_too(trial: _Trial, best: _Trial) -> bool:
+    """Returns whether a sound trial may be the right one, although the best of the other kind fits better."""
+    return trial.geometry.row_error <= _CONVINCING or trial.strain <= _DECISIVE * best.strain
+
+
 def _raw_or_rectified(finalists: Sequence[_Trial], name: str) -> tuple[_Trial, list[str]]:
     """Returns the better of the best raw and the best rectified trial, and what to warn of with it."""
     best = _best(finalists, lambda trial: trial.strain)
     other = next((trial for trial in finalists if trial is not best and not trial.fault), None)
-    if other is None or not (other.geometry.row_error <= _CONVINCING or _is_as_good(other, best)):
+    if other is None or not _fits_too(other, best):
         return best, list(best.reading.warnings)
     gap = _depth_gap(best, other)
     if gap <= _SAME_DEPTH:  # then there is nothing to say of lenses that are not applied
