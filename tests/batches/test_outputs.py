@@ -159,3 +159,18 @@ def test_a_large_batch_pictures_the_worst_and_a_spread_even_without_its_data_set
     assert page.values("href") == ["#" + name for name in reversed(page.values("id"))]
     assert page.text.count("60 \N{MULTIPLICATION SIGN} 40") == 49
     assert "round" not in page.text.partition("Settings")[0].replace("ground", "")  # each pair is one tile
+
+
+@pytest.mark.parametrize("owner", ["a/near", "b/near", "b/broken"])
+def test_no_export_replaces_an_image_of_any_pair_wherever_the_data_set_has_moved(owner, batch, tmp_path):
+    image = tmp_path / "moved/a/near.png"
+    image.parent.mkdir(parents=True)
+    image.write_text("an image")
+    entries = {entry.item.name: entry for entry in Manifest(batch).entries()}
+    moved = dataclasses.replace(entries[owner].item, right=str(image))
+    entries[owner] = dataclasses.replace(entries[owner], item=moved)
+    rewrite(batch, list(entries.values()))
+    assert "is never replaced" in refusal(
+        "export", batch, tmp_path / "moved", "--format", "png", "--overwrite"
+    )
+    assert image.read_text() == "an image"

@@ -85,9 +85,9 @@ class Pair:
         return self.left or self.right
 
     @property
-    def side_files(self) -> list[str | None]:
-        """The inputs that a store does not name."""
-        return [self.left_mask, self.right_mask, self.calibration, *self.cameras]
+    def files(self) -> list[str | None]:
+        """All its inputs but the truth."""
+        return [self.left, self.right, self.left_mask, self.right_mask, self.calibration, *self.cameras]
 
     def store(self, folder: Location) -> Location:
         """Returns the path of the pair's store in a batch's folder."""
@@ -120,9 +120,10 @@ class Site:
         return self.images[0] if self.images else "no image"
 
     @property
-    def side_files(self) -> list[str | None]:
-        """The inputs that a store does not name."""
-        return [self.options.get("geoid"), self.options.get("align_to"), *self.options.get("masks", [])]
+    def files(self) -> list[str | None]:
+        """All its inputs but the truth."""
+        options = self.options
+        return [*self.images, options.get("geoid"), options.get("align_to"), *options.get("masks", [])]
 
     def store(self, folder: Location) -> Location:
         """Returns the path of the site's store in a batch's folder."""

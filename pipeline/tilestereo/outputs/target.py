@@ -1,7 +1,7 @@
 """The file that a command writes: checked before any work, and either whole or absent afterwards."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ def check_replaceable(file: Location, overwrite: bool) -> None:
             raise InputError(f"{file} exists: give --overwrite to replace it")
 
 
-def _inputs_of(attributes: Mapping[str, Any]) -> list[str | None]:
+def inputs_of(attributes: Mapping[str, Any]) -> list[str | None]:
     """Returns where a store's images were, and its masks, calibration, weights, geoid and reference."""
     images = attributes.get("inputs", {})
     if isinstance(images, Mapping):  # a match names its views
@@ -34,11 +34,24 @@ def _inputs_of(attributes: Mapping[str, Any]) -> list[str | None]:
     return [*(image.get("location") for image in images), *files, settings.get("model", {}).get("weights")]
 
 
-def _is_same(file: Location, other: Location) -> bool:
-    """Returns whether two places are one file."""
-    if isinstance(file, Path) and isinstance(other, Path):
-        return file.exists() and other.exists() and file.samefile(other)
-    return file.resolve() == other.resolve()
+def _identity(file: Location) -> Hashable:
+    """Returns what all names of one file have in common, or None for a local file that is not there."""
+    if isinstance(file, RemotePath):
+        return file.resolve()
+    with contextlib.suppress(OSError):
+        status = file.stat()
+        return status.st_dev, status.st_ino
+    return None
+
+
+def check_not_inputs(
+    files: Iterable[Location], owner: Location, inputs: Iterable[Location | str | None]
+) -> None:
+    """Raises InputError if any of `files` is among the `inputs` of a store or a batch. None is ignored."""
+    files_by_identity = {identity: file for file in files if (identity := _identity(file))}
+    for source in filter(None, inputs):
+        if file := files_by_identity.get(_identity(location(source))):
+            raise InputError(f"{file} is an input of {owner}, and is never replaced")
 
 
 def check_not_an_input(
@@ -48,9 +61,7 @@ def check_not_an_input(
 
     Not even --overwrite replaces those. None among `other_inputs` is ignored.
     """
-    for source in [*_inputs_of(attributes), *other_inputs]:
-        if source and _is_same(file, location(source)):
-            raise InputError(f"{file} is an input of {store}, and is never replaced")
+    check_not_inputs([file], store, [*inputs_of(attributes), *other_inputs])
 
 
 def check_target(file: Location, overwrite: bool) -> None:

@@ -1,6 +1,7 @@
 """Exporting every pair or site of a batch, each as one file."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from tilestereo.outputs.export.options import SUFFIXES, ExportOptions
 from tilestereo.outputs.export.parts import PartedFile
 from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.reader import reader_of_item
-from tilestereo.outputs.target import check_not_an_input, check_replaceable, writing
+from tilestereo.outputs.target import check_not_inputs, check_replaceable, inputs_of, writing
 from tilestereo.outputs.workers import Workers
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store.store import Store
@@ -111,14 +112,20 @@ def _check_before_writing(
         options.calibration.rectified()  # it is read here, so the workers need not see it
     matched = [entry for entry in entries if entry.matched]
     check_some_store_has_layer(options, (entry.item.store(manifest.folder) for entry in matched))
-    for entry in matched:
-        item = entry.item
-        file = _file_for(entry, folder, options)
-        store = item.store(manifest.folder)
-        truth_files = [name for truth in item.truths.values() for name in (truth.file, truth.mask)]
-        others = *item.side_files, *truth_files, *options.files
-        check_not_an_input(file, store, Store(store).attributes() or {}, *others)
+    files = [_file_for(entry, folder, options) for entry in matched]
+    check_not_inputs(files, manifest.folder, itertools.chain(options.files, _inputs(manifest, entries)))
+    for file in files:
         check_replaceable(file, overwrite)
+
+
+def _inputs(manifest: Manifest, entries: Sequence[Entry]) -> Iterator[str | None]:
+    """Yields the inputs of every pair or site, matched or not, as the manifest and the stores name them."""
+    for entry in entries:
+        item = entry.item
+        yield from item.files
+        for truth in item.truths.values():
+            yield from (truth.file, truth.mask)
+        yield from inputs_of(Store(item.store(manifest.folder)).attributes() or {})
 
 
 def _file_for(entry: Entry, folder: Location, options: ExportOptions) -> Location:
