@@ -174,3 +174,11 @@ def test_no_export_replaces_an_image_of_any_pair_wherever_the_data_set_has_moved
         "export", batch, tmp_path / "moved", "--format", "png", "--overwrite"
     )
     assert image.read_text() == "an image"
+
+
+def test_a_store_that_was_replaced_since_the_batch_is_not_exported_as_its_pair(batch, tmp_path):
+    shutil.rmtree(batch / "a/near.zarr")
+    shutil.copytree(batch / "b/near.zarr", batch / "a/near.zarr")
+    stderr = call("export", batch, tmp_path / "depth", "--layer", "depth", status=1).stderr
+    assert "near.zarr has been replaced since the batch" in stderr
+    assert list((tmp_path / "depth").rglob("*.tif")) == [tmp_path / "depth/b/near.tif"]

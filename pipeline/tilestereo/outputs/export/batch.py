@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from tilestereo.datasets.manifest import Entry, Manifest
+from tilestereo.datasets.manifest import Entry, Manifest, fingerprint
 from tilestereo.errors import InputError, RunError
 from tilestereo.outputs.export.contents import check_some_store_has_layer
 from tilestereo.outputs.export.export import TASK_MODULES, Export
@@ -133,6 +133,13 @@ def _file_for(entry: Entry, folder: Location, options: ExportOptions) -> Locatio
     return folder / f"{entry.item.name}{options.suffix}"
 
 
+def _check_not_replaced(entry: Entry, batch: Location) -> None:
+    """Raises InputError if an entry's store holds another result, which would get its name and cameras."""
+    store = entry.item.store(batch)
+    if fingerprint(store) not in (None, entry.run.get("fingerprint")):  # the reader tells of damage
+        raise InputError(f"{store} has been replaced since the batch")
+
+
 def _export_one(
     batch: Location, folder: Location, options: ExportOptions, entry: Entry, workers: Workers | None = None
 ) -> _Outcome:
@@ -143,6 +150,7 @@ def _export_one(
     file = _file_for(entry, folder, options)
     warnings: list[str] = []
     try:
+        _check_not_replaced(entry, batch)
         export = Export(reader_of_item(item, batch), options, warnings.append)
         with writing(file):
             file.parent.mkdir(parents=True, exist_ok=True)
