@@ -15,6 +15,7 @@ from support.command import call, refusal
 from support.pages import NASTY, Page, report
 from support.pairs import plane
 from support.stores import contents, stored
+from support.web import Answer, serving
 from tilestereo.datasets.manifest import Manifest, fingerprint
 from tilestereo.storage.store.store import Store
 
@@ -182,3 +183,13 @@ def test_a_store_that_was_replaced_since_the_batch_is_not_exported_as_its_pair(b
     stderr = call("export", batch, tmp_path / "depth", "--layer", "depth", status=1).stderr
     assert "near.zarr has been replaced since the batch" in stderr
     assert list((tmp_path / "depth").rglob("*.tif")) == [tmp_path / "depth/b/near.tif"]
+
+
+def test_a_pair_whose_calibration_a_server_denies_fails_alone(batch, tmp_path):
+    first, second = (entry for entry in Manifest(batch).entries() if entry.matched)
+    with serving(lambda _: Answer(403)) as server:
+        pair = dataclasses.replace(first.item, calibration=f"{server.url}/calib.txt")
+        rewrite(batch, [dataclasses.replace(first, item=pair), second])
+        stderr = call("export", batch, tmp_path / "depth", "--layer", "depth", status=1).stderr
+    assert "a/near: not exported: cannot use" in stderr
+    assert (tmp_path / "depth/b/near.tif").exists()

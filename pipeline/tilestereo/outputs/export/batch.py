@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tilestereo.datasets.manifest import Entry, Manifest, fingerprint
-from tilestereo.errors import InputError, RunError
+from tilestereo.errors import InputError, RunError, remote_as_input
 from tilestereo.outputs.export.contents import check_some_store_has_layer
 from tilestereo.outputs.export.export import TASK_MODULES, Export
 from tilestereo.outputs.export.options import SUFFIXES, ExportOptions
@@ -151,7 +151,8 @@ def _export_one(
     warnings: list[str] = []
     try:
         _check_not_replaced(entry, batch)
-        export = Export(reader_of_item(item, batch), options, warnings.append)
+        with remote_as_input():  # as for a calibration whose signed URL the manifest does not keep
+            export = Export(reader_of_item(item, batch), options, warnings.append)
         with writing(file):
             file.parent.mkdir(parents=True, exist_ok=True)
         return _Outcome(export.write(file, workers or Workers()), warnings)
