@@ -193,3 +193,11 @@ def test_a_pair_whose_calibration_a_server_denies_fails_alone(batch, tmp_path):
         stderr = call("export", batch, tmp_path / "depth", "--layer", "depth", status=1).stderr
     assert "a/near: not exported: cannot use" in stderr
     assert (tmp_path / "depth/b/near.tif").exists()
+
+
+def test_a_file_that_would_be_another_files_folder_is_refused_before_any_is_written(batch, tmp_path):
+    first, second = (entry for entry in Manifest(batch).entries() if entry.matched)
+    (batch / "b").rename(batch / "a/near.tif")
+    rewrite(batch, [first, renamed(second, "a/near.tif/near")])
+    assert "both a file and the folder" in refusal("export", batch, tmp_path / "files")
+    assert not (tmp_path / "files").exists()

@@ -114,7 +114,10 @@ def _check_before_writing(
     check_some_store_has_layer(options, (entry.item.store(manifest.folder) for entry in matched))
     files = [_file_for(entry, folder, options) for entry in matched]
     check_not_inputs(files, manifest.folder, itertools.chain(options.files, _inputs(manifest, entries)))
+    folders = {parent for file in files for parent in file.parents}
     for file in files:
+        if file in folders:
+            raise InputError(f"{file} would be both a file and the folder of another: rename one of the two")
         check_replaceable(file, overwrite)
 
 
