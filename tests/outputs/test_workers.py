@@ -168,13 +168,17 @@ def test_files_go_to_s3_and_an_abandoned_upload_is_ended(folder, bucket, tmp_pat
     with monkeypatch.context() as elsewhere:
         elsewhere.setattr("socket.gethostname", lambda: "another host")
         killed = working_folder(bucket / "out/d.pfm")
-        assembly.begin(bucket / "out/d.pfm", killed.__enter__()).write(0, 0, b"begun")
-    assert uploads()
+        parts = killed.__enter__()
+        assembly.begin(bucket / "out/d.pfm", parts).write(0, 0, b"begun")
+    with working_folder(bucket / "out/d.pfm"):
+        assert uploads()  # for all that this host knows, it is still under way
+    (parts / "alive").write_bytes(b"0")
     call("export", folder / "match", tmp_path / "d.pfm")
     call("export", folder / "match", "s3://bucket/out/d.pfm", "--workers", 2)  # in two segments
     call("report", folder / "model", "s3://bucket/out/r.html")
     assert not uploads()
     assert set(servers.files_below(bucket)) == {"out/d.pfm", "out/r.html"}
+    killed.__exit__(None, None, None)  # to stop its heartbeat
     assert (bucket / "out/d.pfm").read_bytes() == (tmp_path / "d.pfm").read_bytes()
     assert "give --overwrite" in refusal("export", folder / "match", "s3://bucket/out/d.pfm")
     assert "to a folder, or to s3://" in refusal("export", folder / "match", "gs://bucket/d.pfm")

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import time
 import uuid
 from pathlib import Path
 from unittest import mock
@@ -18,7 +19,7 @@ from tilestereo.errors import InUseError
 from tilestereo.storage import probes
 from tilestereo.storage.store import lock
 from tilestereo.storage.store.store import Store
-from tilestereo.storage.working_folder import temporary_folder
+from tilestereo.storage.working_folder import temporary_folder, working_folder
 
 
 def test_the_lock_is_removed_where_an_open_file_cannot_be(tmp_path):
@@ -46,6 +47,26 @@ def test_a_folder_in_use_stays_and_so_does_another_hosts_until_it_is_silent(tmp_
         with temporary_folder(tmp_path):
             assert not in_use.exists()
     assert not list(tmp_path.iterdir())
+
+
+def test_an_export_keeps_its_parts_while_another_host_writes_the_same_file(tmp_path):
+    file = tmp_path / "d.tif"
+    with working_folder(file) as in_use, mock.patch("socket.gethostname", return_value="another"):
+        with working_folder(file):
+            assert in_use.exists()
+        os.utime(in_use / "alive", (0, 0))
+        with working_folder(tmp_path / "other.tif"):
+            assert not in_use.exists()
+
+
+def test_a_folder_without_a_heartbeat_is_judged_by_its_age(tmp_path):
+    old = tmp_path / ".tilestereo-file-host-1-1000-a.partial"
+    new = tmp_path / f".tilestereo-file-host-1-{int(time.time())}-b.partial"
+    old.mkdir()
+    new.mkdir()
+    with temporary_folder(tmp_path):
+        pass
+    assert list(tmp_path.iterdir()) == [new]
 
 
 def test_a_folder_in_use_stays_when_a_container_of_the_same_name_cannot_see_its_process(tmp_path):

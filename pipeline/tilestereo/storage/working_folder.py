@@ -1,6 +1,7 @@
 """Hidden folders for a file that is being written or for temporary data. Abandoned ones are removed.
 
-A folder's name says which file it is for and which process made it, so no lock is needed.
+A folder's name says which process made it, and a heartbeat shows other hosts that it is in use. So no lock
+is needed.
 """
 
 import contextlib
@@ -25,11 +26,9 @@ from tilestereo.storage import assembly
 from tilestereo.storage.paths import Location, remove_folder
 
 _START = ".tilestereo-"
-_NAME = re.compile(
-    re.escape(_START) + r"(?P<file>\w+)-(?P<host>\w+)-(?P<process>\d+)-(?P<time>\d+)-\w+\.partial"
-)
+_NAME = re.compile(re.escape(_START) + r"\w+-(?P<host>\w+)-(?P<process>\d+)-(?P<time>\d+)-\w+\.partial")
 _CLOCK_SLACK = 5  # seconds by which the clock and a process's time of birth may disagree
-_HEARTBEAT = "alive"  # a file in a temporary folder, whose time shows other hosts that it is in use
+_HEARTBEAT = "alive"  # a file in the folder, which holds the time at which it was written
 _HEARTBEAT_SECONDS = 60
 _LONGEST_SILENCE = 3600  # seconds
 
@@ -58,22 +57,24 @@ def _has_ended(process_id: int, alive_at: int) -> bool:
         return False
 
 
-def _is_silent(folder: Location) -> bool:
-    """Returns whether a folder has a heartbeat, and that has stopped."""
-    with contextlib.suppress(OSError):
-        if isinstance(folder, Path):
-            return time.time() - (folder / _HEARTBEAT).stat().st_mtime > _LONGEST_SILENCE
-    return False
+def _last_beat(folder: Location) -> float | None:
+    """Returns the time of a folder's last heartbeat, or None if it has had none."""
+    file = folder / _HEARTBEAT
+    with contextlib.suppress(FileNotFoundError):
+        return file.stat().st_mtime if isinstance(file, Path) else float(file.read_bytes())
+    return None
 
 
-def _is_abandoned(folder: Location, file: Location) -> bool:
-    """Returns whether a working folder's process has ended. Of another host's, that is inferred."""
+def _is_abandoned(folder: Location) -> bool:
+    """Returns whether a working folder's process has ended. Of another host's, a long silence shows that."""
     name = _NAME.fullmatch(folder.name)
     if not name:
         return False
+    made = int(name["time"])
     if name["host"] == _host():
-        return _has_ended(int(name["process"]), int(name["time"]))
-    return name["file"] == _digest(file.name) or _is_silent(folder)
+        return _has_ended(int(name["process"]), made)
+    beat = _last_beat(folder)
+    return time.time() - (made if beat is None else beat) > _LONGEST_SILENCE
 
 
 def _remove(folder: Location) -> None:
@@ -96,9 +97,34 @@ def _remove_abandoned(file: Location) -> None:
     """Removes the abandoned working folders beside a file, as far as this user may."""
     with contextlib.suppress(OSError, RemoteError):
         for folder in _working_folders(file.parent):
-            if _is_abandoned(folder, file):
-                with contextlib.suppress(OSError, RemoteError):
+            with contextlib.suppress(OSError, RemoteError):
+                if _is_abandoned(folder):
                     _remove(folder)
+
+
+def _beat(folder: Location) -> None:
+    """Writes a folder's heartbeat. If that fails, so will the work, with a better message."""
+    with contextlib.suppress(OSError, RemoteError):
+        (folder / _HEARTBEAT).write_bytes(str(time.time()).encode())
+
+
+@contextlib.contextmanager
+def _beating(folder: Location) -> Iterator[None]:
+    """Keeps a folder's heartbeat going during the block."""
+    stopped = threading.Event()
+
+    def keep_beating() -> None:
+        while not stopped.wait(_HEARTBEAT_SECONDS):
+            _beat(folder)
+
+    _beat(folder)
+    thread = threading.Thread(target=keep_beating, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        thread.join()  # in a bucket, a late beat would bring the folder back
 
 
 @contextlib.contextmanager
@@ -110,17 +136,11 @@ def working_folder(file: Location, mode: int = 0o777) -> Iterator[Location]:
     folder = file.parent / f"{_START}{_digest(file.name)}-{owner}-{uuid.uuid4().hex[:8]}.partial"
     try:
         folder.mkdir(mode)
-        yield folder
+        with _beating(folder):
+            yield folder
     finally:
         with signals_deferred():
             _remove(folder)
-
-
-def _beat(file: Path, stopped: threading.Event) -> None:
-    """Touches a file now and then, until it is told to stop."""
-    while not stopped.wait(_HEARTBEAT_SECONDS):
-        with contextlib.suppress(OSError):
-            os.utime(file)
 
 
 @contextlib.contextmanager
@@ -130,13 +150,9 @@ def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
     If this process is killed, the next one that makes a folder there removes it.
     """
     nameless = (parent or Path(tempfile.gettempdir())) / uuid.uuid4().hex
-    stopped = threading.Event()
     with working_folder(nameless, mode=0o700) as folder:
         assert isinstance(folder, Path)
-        (folder / _HEARTBEAT).touch()
-        threading.Thread(target=_beat, args=(folder / _HEARTBEAT, stopped), daemon=True).start()
         try:
             yield folder
         finally:
-            stopped.set()
             shutil.rmtree(folder, ignore_errors=True)  # a worker that is closing may still remove its own
