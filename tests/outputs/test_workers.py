@@ -19,7 +19,10 @@ from support.pairs import plane
 from support.processes import having, running, stop
 from support.stores import contents
 from support.surfaces import town, write_heights, write_model
+from tilestereo.errors import RunError
+from tilestereo.outputs.export.parts import Literal, PartedFile
 from tilestereo.outputs.placement import TASK_MEMORY
+from tilestereo.outputs.workers import Workers
 from tilestereo.storage import assembly
 from tilestereo.storage.remote.service import connection
 from tilestereo.storage.working_folder import working_folder
@@ -158,6 +161,16 @@ def test_the_next_file_in_a_folder_removes_what_a_killed_export_left(folder, tmp
     with working_folder(tmp_path / "p.ply") as in_use:
         call("report", folder / "model", tmp_path / "r.html")
         assert set(tmp_path.iterdir()) == {in_use, tmp_path / "r.html"}
+
+
+def test_of_two_exports_of_one_new_file_the_slower_fails(tmp_path):
+    file = tmp_path / "d.tif"
+    with PartedFile(file, Workers()) as slower, PartedFile(file, Workers()) as faster:
+        faster.join([Literal(b"first")])
+        with pytest.raises(RunError, match="meanwhile"):
+            slower.join([Literal(b"second")])
+    assert list(tmp_path.iterdir()) == [file]
+    assert file.read_bytes() == b"first"
 
 
 @pytest.mark.slow

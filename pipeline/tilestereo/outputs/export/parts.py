@@ -159,6 +159,7 @@ class PartedFile(contextlib.ExitStack):
         self._workers = workers
         self._steps = itertools.count()
         with writing(file):
+            self._replaces = file.exists()
             self._folder = _Folder(self.enter_context(working_folder(file)), file)
         self.callback(workers.forget_requirements)
 
@@ -196,8 +197,11 @@ class PartedFile(contextlib.ExitStack):
         return self._near_workers.map("export", task, list(sources.items()))
 
     def join(self, pieces: Sequence[Piece]) -> None:
-        """Writes the file, which consists of these pieces."""
+        """Writes the file, which consists of these pieces. One that has appeared meanwhile is left alone."""
         with writing(self._file):
             draft = assembly.begin(self._file, self._folder.path)
             write = functools.partial(_write_segment, self._file, draft)
-            draft.finish(self._near_workers.map("join", write, _segments(pieces)))
+            receipts = self._near_workers.map("join", write, _segments(pieces))
+            if not self._replaces and self._file.exists():
+                raise RunError(f"another program has written {self._file} meanwhile, so it is not replaced")
+            draft.finish(receipts)
