@@ -39,11 +39,10 @@ def attributes(plan: MatchPlan, images: Mapping[View, Image]) -> dict[str, Any]:
         "settings": {**plan.settings.model_dump(mode="json"), "tile": plan.tile},
         **({"window": list(plan.settings.window)} if plan.settings.window else {}),
         "inputs": {view: described(view) for view in VIEWS},
-        "side_files": _side_files(plan.settings),
     }
 
 
-def _side_files(settings: Settings) -> list[str]:
+def side_files(settings: Settings) -> list[str]:
     """Returns where the masks, the calibration and the weights were, as far as they are files."""
     given = [settings.left_mask, settings.right_mask, *settings.calibration, settings.model.weights]
     return [str(location(source).absolute()) for source in given if isinstance(source, str)]

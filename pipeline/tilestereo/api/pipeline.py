@@ -177,7 +177,8 @@ class MatchPipeline(Pipeline[MatchPlan]):
 
     def attributes(self, plan: MatchPlan) -> Attributes:
         """Returns the range, the settings and the inputs."""
-        return metadata.attributes(plan, self._images)
+        side_files = metadata.side_files(self._settings)  # a frozen plan has no paths
+        return {**metadata.attributes(plan, self._images), "side_files": side_files}
 
     def georeference(self, plan: MatchPlan) -> Georeference | None:
         """Returns LEFT's, or that of its window."""

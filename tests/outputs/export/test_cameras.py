@@ -153,12 +153,16 @@ def test_the_unit_and_the_scale_of_a_png_of_depth(tmp_path):
     assert "256 times the depth in mm, whereas --layer depth-mm" in call(*words, "depth").stderr
 
 
-def test_a_mask_and_a_calibration_are_never_replaced(tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_repaired", [False, True])
+def test_a_mask_and_a_calibration_are_never_replaced(is_repaired, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     iio.imwrite("mask.png", np.full((40, 60), 255, np.uint8))
     for name in "rig.ply", "other.ply":
         (tmp_path / name).write_text(CALIBRATION)
     tilestereo.match(*plane(40, 60, 5), "out.zarr", left_mask="mask.png", calibration="rig.ply")
+    if is_repaired:  # by a run that goes on with the frozen plan
+        (tmp_path / "out.zarr/flags/c/0/0").unlink()
+        tilestereo.match(*plane(40, 60, 5), "out.zarr", left_mask="mask.png", calibration="rig.ply")
     monkeypatch.chdir(tmp_path.parent)
     for name, *options in ["mask.png"], ["rig.ply"], ["other.ply", "--calibration", tmp_path / "other.ply"]:
         words = "export", tmp_path / "out.zarr", tmp_path / name, "--overwrite", *options
