@@ -102,6 +102,12 @@ def test_a_flat_reference_is_said_to_fix_only_the_height(small_site, tmp_path):
         tilestereo.dsm(small_site.images, align_to=flat)
 
 
+def test_a_reference_in_undeclared_feet_is_warned_of(small_site, tmp_path):
+    feet = reference(small_site, tmp_path / "feet.tif", function=lambda heights: heights / 0.3048)
+    with pytest.warns(TilestereoWarning, match="may be in feet"):
+        tilestereo.dsm(small_site.images, align_to=feet)
+
+
 def test_a_reference_that_undoes_the_geoid_is_warned_of(small_site, tmp_path):
     geoid = write_geoid(tmp_path / "geoid.tif", lambda x, y: 48)
     with pytest.warns(TilestereoWarning, match="undoes the geoid"):

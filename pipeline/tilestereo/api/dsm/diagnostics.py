@@ -10,6 +10,8 @@ from tilestereo.satellite import tuning
 _MOST_RESIDUAL = 1  # pixels
 _LEAST_UNFLAGGED = 25  # percent of a pair's pixels
 _CLEAR_SEPARATION = 10  # metres between the geoid and the ellipsoid, which good RPCs do not miss
+_MOST_MISFIT_RATIO = 1.5  # to the model's spread: a level reference gives 1, and one in feet over 2
+_HARMLESS_MISFIT = 3  # metres, as a coarse reference has on a plain
 
 
 def summary(record: Mapping[str, Any]) -> str:
@@ -85,6 +87,11 @@ def _doubt_of_alignment(record: Mapping[str, Any]) -> str | None:
         return (
             f"the move of {up:.1f} m undoes the geoid, so the reference seems to be above the ellipsoid, "
             "and so is the model: with --geoid, the reference must be above that geoid"
+        )
+    if fit["misfit"] > max(_MOST_MISFIT_RATIO * fit["spread"], _HARMLESS_MISFIT):
+        return (
+            f"the reference still differs by {fit['misfit']:.0f} m, far more than the model's own relief, so "
+            f"the move of {up:.1f} m may be wrong: its heights may be in feet, or hold a fill without a tag"
         )
     if not fit["sideways"]:
         return "the reference's relief does not place the model, which was therefore moved only in height"

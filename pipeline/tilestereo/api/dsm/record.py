@@ -89,6 +89,7 @@ def _fit_to_reference(site: Site, plan: DsmPlan, alignment: AlignmentStage) -> d
         separation = round(float(site.geoid.on_grid(*plan.cells.lattice(plan.grid.image, 2)).mean()), 2)
     return {
         "misfit": round(alignment.fit.misfit, 2),
+        "spread": round(alignment.fit.spread, 2),
         "sideways": alignment.fit.is_sideways,
         "geoid_height": separation,
     }

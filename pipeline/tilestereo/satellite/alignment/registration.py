@@ -25,6 +25,7 @@ class Fit(NamedTuple):
     """How well two rasters agree once one is moved."""
 
     misfit: float  # metres: the median difference
+    spread: float  # metres: the median distance of the moving heights from their own median
     is_sideways: bool  # whether the relief has fixed any direction
 
 
@@ -35,11 +36,13 @@ class Evidence(NamedTuple):
     cells: int  # that both rasters have, at that shift
     rises: Array  # evenly spaced quantiles of the fixed heights less the moving ones, at that shift
     slope: Array  # (2): metres by which the ground rises a row, and a column
+    spread: float  # as `Fit` has it
 
 
 def evidence(moving: Array, fixed: Array, reach: int) -> Evidence:
     """Compares two windows of heights in metres, with NaN for holes, up to `reach` cells apart each way."""
     moving, fixed = (np.where(np.isfinite(each), each, np.nan).astype(np.float32) for each in (moving, fixed))
+    spread = _spread(moving)
     slope = relief.slope_of(fixed)
     rows, columns = np.ogrid[: len(fixed), : fixed.shape[1]]
     # Without the plane that they share, a hole's edge is no step in a smoothed raster.
@@ -51,7 +54,13 @@ def evidence(moving: Array, fixed: Array, reach: int) -> Evidence:
     rises = np.sort(rises[np.isfinite(rises)])
     picks = (np.arange(tuning.QUANTILES) + 0.5) * len(rises) / tuning.QUANTILES
     quantiles = rises[picks.astype(int)] if rises.size else rises
-    return Evidence(sideways, len(rises), quantiles + slope @ sideways.shift, slope)
+    return Evidence(sideways, len(rises), quantiles + slope @ sideways.shift, slope, spread)
+
+
+def _spread(heights: Array) -> float:
+    """Returns the median distance of a sample of the heights from their median, or 0 if there are none."""
+    known = heights[::4, ::4][np.isfinite(heights[::4, ::4])]
+    return float(np.median(np.abs(known - np.median(known)))) if known.size else 0
 
 
 def shift_from(windows: Sequence[Evidence]) -> Shift | None:
@@ -76,7 +85,8 @@ def fit_of(windows: Sequence[Evidence], shift: Shift) -> Fit:
     differences = np.abs(np.concatenate([window.rises for window in windows]) - shift.up)
     weights = np.repeat([window.cells for window in windows], tuning.QUANTILES)
     misfit = np.quantile(differences, 0.5, weights=weights, method="inverted_cdf")
-    return Fit(float(misfit), any(window.sideways.directions.size for window in windows))
+    spread = np.average([window.spread for window in windows], weights=[window.cells for window in windows])
+    return Fit(float(misfit), float(spread), any(window.sideways.directions.size for window in windows))
 
 
 def _agreeing(windows: Sequence[Evidence]) -> list[Evidence]:
