@@ -1,6 +1,9 @@
 """Telling that a file is cut short, in the formats whose missing pixels GDAL makes up without complaint."""
 
 import contextlib
+import gzip
+import os
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,16 @@ def _is_padded(dataset: Any) -> bool:
     return dataset.driver in _PADDING_DRIVERS
 
 
+def _is_cut_gzip(file: Location) -> bool:
+    """Returns whether a gzipped file ends before its stream does."""
+    with file.open("rb") as packed, gzip.open(packed) as unpacked:
+        try:
+            unpacked.seek(0, os.SEEK_END)
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            return True
+    return False
+
+
 def _outer_rows(file: Location, filler: bytes) -> list[bytes]:
     """Returns each band's first and last row, as they are if the files go on with a filler byte for ever."""
     with contextlib.closing(Opener(file)) as opener, rasterio.open(opener.alias, opener=opener) as dataset:
@@ -34,13 +47,21 @@ def _outer_rows(file: Location, filler: bytes) -> list[bytes]:
     return rows
 
 
+def _is_cut(dataset: Any, file: Location) -> bool:
+    """Returns whether a dataset has pixels that GDAL would make up."""
+    # GDAL keeps a gzipped file open beyond its dataset, and so would crash once an opener has gone.
+    if dataset.tags(ns="ENVI").get("file_compression", "0") != "0":
+        return _is_cut_gzip(file)
+    return _is_padded(dataset) and _outer_rows(file, b"\x01") != _outer_rows(file, b"\x00")
+
+
 def require_whole(dataset: Any, file: Location, name: str) -> None:
     """Raises InputError if pixels of a rasterio dataset, or of a VRT's local sources, lie past a file's end.
 
     Such pixels change with what is put there, whatever the format's header and layout are.
     """
     with contextlib.suppress(RasterioError):  # reading the image will report it
-        if _is_padded(dataset) and _outer_rows(file, b"\x01") != _outer_rows(file, b"\x00"):
+        if _is_cut(dataset, file):
             raise InputError(f"{name} is truncated or damaged: it has fewer pixels than its header says")
     if dataset.driver != "VRT" or not isinstance(file, Path):
         return
