@@ -72,7 +72,7 @@ def test_compressed_envi_is_short_but_whole(tmp_path):
     (tmp_path / "a.img").write_bytes(gzip.compress((tmp_path / "a.img").read_bytes()))
     with (tmp_path / "a.hdr").open("a") as header:
         header.write("file compression = 1\n")
-    assert_refused_once_cut(tmp_path / "a.img", GREY // 64, 0.6)
+    assert_refused_once_cut(tmp_path / "a.img", GREY // 64, 0.9)
 
 
 RAW_BAND = """<VRTRasterBand dataType="Byte" subClass="VRTRawRasterBand">

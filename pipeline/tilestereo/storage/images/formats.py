@@ -15,6 +15,7 @@ from tilestereo.storage.images import tags
 from tilestereo.storage.images.array_file import ImageArrayFile, StoredArray, chosen_member, damage_as_input
 from tilestereo.storage.images.pfm import ImagePfm
 from tilestereo.storage.images.raster import ImageFile, Raster, printable
+from tilestereo.storage.images.truncation import TruncatedError
 from tilestereo.storage.images.views import upright
 from tilestereo.storage.paths import Location
 
@@ -152,6 +153,8 @@ def _other(file: IO[bytes], request: Request) -> Raster:
     """Opens any other file with GDAL. If that cannot read it, the error names its format where possible."""
     try:
         return request.with_gdal()
+    except TruncatedError:
+        raise
     except InputError:
         file.seek(0)
         signature = file.read(_SIGNATURE_BYTES)

@@ -19,6 +19,10 @@ _PADDING_DRIVERS = {"ENVI", "PCIDSK"}  # PCRaster pads too, but cannot be read t
 _USUAL_SUFFIXES = {".tif", ".tiff", ".jp2", ".png", ".jpg"}  # a mosaic's thousands are not worth opening
 
 
+class TruncatedError(InputError):
+    """A file of a format that is read lacks some of its pixels."""
+
+
 def _is_padded(dataset: Any) -> bool:
     """Returns whether GDAL makes up the pixels that a rasterio dataset's files lack."""
     if dataset.driver == "VRT":
@@ -56,13 +60,13 @@ def _is_cut(dataset: Any, file: Location) -> bool:
 
 
 def require_whole(dataset: Any, file: Location, name: str) -> None:
-    """Raises InputError if pixels of a rasterio dataset, or of a VRT's local sources, lie past a file's end.
+    """Raises TruncatedError if pixels of a dataset, or of a VRT's local sources, lie past a file's end.
 
     Such pixels change with what is put there, whatever the format's header and layout are.
     """
     with contextlib.suppress(RasterioError):  # reading the image will report it
         if _is_cut(dataset, file):
-            raise InputError(f"{name} is truncated or damaged: it has fewer pixels than its header says")
+            raise TruncatedError(f"{name} is truncated or damaged: it has fewer pixels than its header says")
     if dataset.driver != "VRT" or not isinstance(file, Path):
         return
     for source in map(Path, dataset.files[1:]):
