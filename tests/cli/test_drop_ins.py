@@ -117,6 +117,7 @@ def test_asp_options(clips):
         ("-passes 3 left.tif right.tif out.tif", "did you mean solver.passes"),
         ("-min_support 30 left.tif right.tif out.tif", "from 0 to 1"),
         ("-workers 2 left.tif right.tif out.tif", "one process"),
+        ("-window 2 2 9 9 left.tif right.tif out.tif", "on LEFT's pixels"),
         ("-range 0 9 left.tif right.tif out.tif", "in the sign x + d"),
         ("-disp_min 3 left.tif right.tif out.tif", "give both"),
         ("-disp_min 3 -disp_max 1 left.tif right.tif out.tif", "the smaller as -disp_min"),

@@ -33,7 +33,7 @@ def _match(left: Path, right: Path, settings: Mapping[str, Any], say: Say) -> Re
     """Matches a pair in the calling thread, and says its warnings."""
     if given := [name for name in _CLUSTER_SETTINGS if name in settings]:
         raise InputError(f"the setting {given[0]} does not apply, since this command works in one process")
-    if given := [name for name in ("calibration", "rectify") if name in settings]:
+    if given := [name for name in ("calibration", "rectify", "window") if name in settings]:
         raise InputError(f"the setting {given[0]} does not apply, since the result must lie on LEFT's pixels")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", TilestereoWarning)
