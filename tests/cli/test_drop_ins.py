@@ -166,6 +166,7 @@ def test_force_overrides_the_geometry_check(clips, motorcycle, tmp_path):
 def test_middlebury_refusals(pair, tmp_path):
     assert "NDISP" in command(middlebury, *pair, 0, tmp_path / "out", status=2).stderr
     assert "not a folder" in command(middlebury, *pair, 9, pair[0], status=2).stderr
+    assert "not a folder" in command(middlebury, *pair, 9, pair[0] / "out", status=2).stderr
     assert "does not exist" in command(middlebury, pair[0], "gone.png", 9, tmp_path / "out", status=2).stderr
     assert "NDISP gives it" in command(middlebury, *pair, 9, tmp_path, "--set", "range=0,5", status=2).stderr
     assert not list(tmp_path.iterdir())

@@ -102,8 +102,9 @@ def for_middlebury(
     """
     if "range" in settings:
         raise InputError("the setting range does not apply, since NDISP gives it")
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
+    for path in folder, *folder.parents:
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is not a folder")
     for name in "disp0.pfm", "disp0_s.pfm", "time.txt":
         check_replaceable(folder / name, overwrite=True)
     kernels.load(modules_for(resolve(settings)), may_compile=True)  # no part of the time that is reported
