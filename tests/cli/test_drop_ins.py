@@ -170,3 +170,26 @@ def test_middlebury_refusals(pair, tmp_path):
     assert "does not exist" in command(middlebury, pair[0], "gone.png", 9, tmp_path / "out", status=2).stderr
     assert "NDISP gives it" in command(middlebury, *pair, 9, tmp_path, "--set", "range=0,5", status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_messages_give_only_advice_that_the_command_can_follow(clips, tmp_path):
+    left, right = plane(60, 90, 6)
+    files = clips(left, right[:50])
+    assert command(asp, *files, status=2).stderr.endswith("has equal heights\n")
+    assert command(middlebury, *files[:2], 9, tmp_path, status=2).stderr.endswith("has equal heights\n")
+
+    files = clips(left, right * np.nan)
+    assert "give -input.nodata none" in command(asp, *files).stderr
+    assert "give --set input.nodata=none" in command(middlebury, *files[:2], 9, tmp_path, status=2).stderr
+
+    files = clips(texture(200, 200, seed=1), texture(200, 200, seed=2))
+    assert command(asp, *files).stderr.endswith("along the rows; -force 1 matches it all the same\n")
+
+
+def test_asp_words_ranges_in_its_own_sign(clips):
+    files = clips(*plane(100, 140, 6))
+    assert "range 300..500 lies" in command(asp, "-disp_min", 300, "-disp_max", 500, *files, status=2).stderr
+    said = command(asp, "-disp_min", -3, "-disp_max", 0, *files).stderr
+    assert "the range -3..0 is too narrow" in said
+    low, high = map(int, said.partition("spans ")[2].partition(",")[0].split(".."))
+    assert low < -6 < high

@@ -1,5 +1,6 @@
 """Matching under other tools' protocols: files in, files out, in one process and with no store."""
 
+import re
 import time
 import warnings
 from collections.abc import Callable, Mapping
@@ -24,22 +25,46 @@ from tilestereo.storage.images.writers.pfm import encode_pfm
 from tilestereo.storage.images.writers.tiff import encode_tiff
 
 Say = Callable[[str], None]
+Reword = Callable[[str], str]
 
 _SUPPORT_REGION = 65  # pixels on a side
 _CLUSTER_SETTINGS = ("workers", "scheduler", "scheduler_file", "slurm", "wait", "stall", "scratch")
 
+# What messages say in the terms of `tilestereo match`.
+_ADVICE_TO_RECTIFY = re.compile(r"; [^;]*--rectify[^;]*")
+_INPUT_OPTION = re.compile(r"(?<=give )--(bands|nodata|split) ")
+_RANGE = re.compile(r"(?<= )(-?\d+)\.\.(-?\d+)(?=[ ,])")
 
-def _match(left: Path, right: Path, settings: Mapping[str, Any], say: Say) -> Result:
-    """Matches a pair in the calling thread, and says its warnings."""
+
+def _in_asps_terms(message: str) -> str:
+    """Returns a message with the options of `tilestereo-asp`, and with its ranges in the sign x + d."""
+    message = _ADVICE_TO_RECTIFY.sub("", message)
+    message = _INPUT_OPTION.sub(r"-input.\1 ", message)
+    message = _RANGE.sub(lambda ends: f"{-int(ends[2])}..{-int(ends[1])}", message)
+    return message.replace("--force", "-force 1")
+
+
+def _in_middleburys_terms(message: str) -> str:
+    """Returns a message with the options of `tilestereo-middlebury`."""
+    message = _ADVICE_TO_RECTIFY.sub("", message)
+    return _INPUT_OPTION.sub(r"--set input.\1=", message)
+
+
+def _match(left: Path, right: Path, settings: Mapping[str, Any], say: Say, reword: Reword) -> Result:
+    """Matches a pair in the calling thread, and says its warnings. Those and its refusals are reworded."""
     if given := [name for name in _CLUSTER_SETTINGS if name in settings]:
         raise InputError(f"the setting {given[0]} does not apply, since this command works in one process")
     if given := [name for name in ("calibration", "rectify", "window") if name in settings]:
         raise InputError(f"the setting {given[0]} does not apply, since the result must lie on LEFT's pixels")
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", TilestereoWarning)
-        result = match(left, right, workers=1, settings=settings)
+        try:
+            result = match(left, right, workers=1, settings=settings)
+        except InputError as error:
+            error.args = (reword(str(error)),)
+            raise
     for warning in caught:
-        say(f"warning: {warning.message}")
+        say(f"warning: {reword(str(warning.message))}")
     return result
 
 
@@ -83,7 +108,7 @@ def for_asp(
     if out.exists() and any(view.exists() and out.samefile(view) for view in (left, right)):
         raise InputError(f"{out} is one of the images: the disparity's file comes last")
     try:
-        result = _match(left, right, settings, say)
+        result = _match(left, right, settings, say, _in_asps_terms)
     except (GeometryError, NoDataError) as error:
         say(f"warning: no pixel is matched: {error}")
         disparity = np.full(as_image(left, "left", resolve(settings).input, view=0).shape, np.nan, np.float32)
@@ -109,7 +134,7 @@ def for_middlebury(
         check_replaceable(folder / name, overwrite=True)
     kernels.load(modules_for(resolve(settings)), may_compile=True)  # no part of the time that is reported
     started = time.perf_counter()
-    result = _match(left, right, {**settings, "range": (0, ndisp - 1)}, say)
+    result = _match(left, right, {**settings, "range": (0, ndisp - 1)}, say, _in_middleburys_terms)
     seconds = time.perf_counter() - started
     folder.mkdir(parents=True, exist_ok=True)
     write_file(folder / "disp0.pfm", encode_pfm(result.disparity))
