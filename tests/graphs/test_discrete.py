@@ -100,6 +100,12 @@ def test_a_pairwise_model_has_the_stated_energy():
     assert graph.log_weight([0, 2]) == -531
 
 
+def test_each_edge_may_have_a_matrix_of_its_own_shape():
+    penalties = [[[1, 2, 3], [4, 5, 6]], [[10], [20], [30]]]
+    graph = graphs.pairwise([[0, 0], [0, 0, 0], [0]], [(0, 1), (1, 2)], penalties)
+    assert graph.log_weight([1, 2, 0]) == -36
+
+
 def test_a_parity_factor_of_500_bits_needs_no_table():
     ones = np.random.default_rng(0).uniform(0, 0.004, 500)
     bits = [Factor.of([bit], [1 - one, one]) for bit, one in enumerate(ones)]

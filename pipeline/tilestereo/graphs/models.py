@@ -2,6 +2,7 @@
 
 import graphlib
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,16 +16,17 @@ from tilestereo.graphs.graph import FactorGraph
 _SUM_TOLERANCE = 1e-3 * 1.001
 
 
-def _matrix_per_edge(matrices: ArrayLike, edge_count: int, name: str) -> list[Array]:
-    """Returns a matrix for each edge, given one for all or one for each. `name` starts the error message."""
-    matrices = np.asarray(matrices, float)
-    if matrices.ndim == 2:
-        return [matrices] * edge_count
-    if matrices.ndim != 3 or len(matrices) != edge_count:
-        raise InputError(
-            f"{name} must be one matrix or {edge_count} of them, not of the shape {matrices.shape}"
-        )
-    return list(matrices)
+def _log_table_per_edge(penalties: Any, edge_count: int) -> list[Array]:
+    """Returns a log table for each edge, given one matrix of energies for all, or one for each."""
+    # A list is taken item by item, since the matrices differ in shape where the variables differ in size.
+    listed = penalties if isinstance(penalties, Sequence) else np.atleast_1d(np.asarray(penalties))
+    items = [-np.asarray(item, float) for item in listed]
+    dimensions = {item.ndim for item in items}
+    if dimensions == {1}:  # the rows of one matrix
+        return [np.array(items)] * edge_count
+    if dimensions - {2} or len(items) != edge_count:
+        raise InputError(f"the penalties must be one matrix or {edge_count} of them")
+    return items
 
 
 def _log_conditional(table: ArrayLike, name: str) -> Array:
@@ -52,7 +54,9 @@ def grid_edges(height: int, width: int) -> Array:
     return np.concatenate([across, down])
 
 
-def pairwise(costs: Iterable[ArrayLike], edges: ArrayLike, penalties: ArrayLike) -> FactorGraph:
+def pairwise(
+    costs: Iterable[ArrayLike], edges: ArrayLike, penalties: ArrayLike | Sequence[ArrayLike]
+) -> FactorGraph:
     """Builds a pairwise Markov random field whose weight is exp(-energy).
 
     Args:
@@ -69,7 +73,7 @@ def pairwise(costs: Iterable[ArrayLike], edges: ArrayLike, penalties: ArrayLike)
     """
     unary = [Factor((variable,), -np.asarray(row, float)) for variable, row in enumerate(costs)]
     pairs = np.asarray(edges).tolist()
-    log_tables = _matrix_per_edge(-np.asarray(penalties, float), len(pairs), "the penalties")
+    log_tables = _log_table_per_edge(penalties, len(pairs))
     sizes = [factor.log_table.size for factor in unary]
     return FactorGraph(sizes, [*unary, *map(Factor, pairs, log_tables)])
 
