@@ -98,6 +98,7 @@ def test_a_directed_model_explains_away():
 def test_a_pairwise_model_has_the_stated_energy():
     graph = graphs.pairwise([[1, 2], [10, 20, 30]], [(1, 0)], [[100, 200], [300, 400], [500, 600]])
     assert graph.log_weight([0, 2]) == -531
+    assert graph.log_weight([False, True]) == -321
 
 
 def test_each_edge_may_have_a_matrix_of_its_own_shape():

@@ -110,6 +110,7 @@ class FactorGraph:
             raise InputError(f"a configuration needs a state for each of the {len(self.sizes)} variables")
         if any(states[variable] != state for variable, state in self.evidence.items()):
             return -np.inf
+        states = list(map(int, states))  # NumPy would take True and False for masks
         return float(np.sum([factor.at(states) for factor in self.factors]))
 
     @cached_property
