@@ -157,3 +157,9 @@ def test_refused_costs_leave_no_store(tmp_path):
     with pytest.raises(InputError):
         mrf.solve(SMALL * np.nan, [1], store=tmp_path / "labels.zarr")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("offset", [-(2**62), 2**62])
+def test_integers_keep_differences_that_a_float_would_lose(offset):
+    costs = offset + np.array([[[5, 0, 5], [5, 5, 0], [0, 2**61, 5]]])
+    assert mrf.solve(costs, [1]).labels.tolist() == [[1, 2, 0]]

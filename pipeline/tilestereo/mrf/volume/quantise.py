@@ -64,9 +64,12 @@ class Quantisation(BaseModel):
 
     def _scaled(self, values: Array) -> Array:
         """Returns costs (y, x, label) as float64 whole numbers from 0 to 255."""
-        scaled: Array = values.astype(np.float64)
+        lowest = values.min(axis=2, keepdims=True)
+        # Large integers lose their differences in a float, but any such difference fits uint64.
+        exact_type = np.float64 if values.dtype.kind == "f" else np.uint64
         with np.errstate(over="ignore"):
-            scaled -= values.min(axis=2, keepdims=True)
+            above_lowest = np.subtract(values, lowest, dtype=exact_type, casting="unsafe")
+            scaled: Array = above_lowest.astype(np.float64, copy=False)
             scaled *= self.scale
         np.minimum(scaled, _MAX_COST, out=scaled)
         np.rint(scaled, out=scaled)
