@@ -137,7 +137,10 @@ ONES = np.ones((3, 5)), np.ones((4, 4))
         ({"penalties": np.eye(3)}, "list of numbers"),
         ({"penalties": [-1]}, "negative"),
         ({"penalties": [1, np.inf]}, "finite"),
-        ({"penalties": [5, 2]}, "no penalty may exceed the last"),
+        (
+            {"penalties": [5, 2]},
+            "no penalty may exceed the last that the labels allow, which is 2 for a step of 2",
+        ),
         ({"costs": np.zeros((2, 2, 50)), "penalties": range(1, 50)}, "the limit is 33"),
         ({"edge_weights": np.ones((4, 5))}, r"two arrays: \(3, 5\) for the vertical"),
         ({"edge_weights": [ONES[0], ONES[0]]}, r"not \(3, 5\) and \(3, 5\)"),

@@ -156,7 +156,10 @@ def checked_penalties(penalties: Any, labels: int) -> list[float]:
     steps: list[float] = given[: max(labels - 1, 1)].astype(float).tolist()  # no larger step can occur
     cap = steps[-1]
     if max(steps) > cap:
-        raise InputError(f"no penalty may exceed the last, which is {cap:g}, but one is {max(steps):g}")
+        raise InputError(
+            f"no penalty may exceed the last that the labels allow, which is {cap:g} "
+            f"for a step of {len(steps)}, but one is {max(steps):g}"
+        )
     while len(steps) > 1 and steps[-2] == cap:
         steps.pop()
     if len(steps) > MAX_STEPS + 1:
