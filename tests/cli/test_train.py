@@ -15,7 +15,7 @@ import torch
 from support.batches import scene
 from support.command import call, refusal
 from support.data_sets import write_pair
-from support.pairs import plane
+from support.pairs import plane, texture
 from support.stores import stored
 from tilestereo.stereo.descriptor.weights import SHIPPED, from_bytes
 from tilestereo.training import run
@@ -152,6 +152,16 @@ def test_pairs_without_truth_are_left_out_and_a_data_set_of_them_is_refused(data
     assert "two is left out: it has no truth" in train(data_set, weights)
     (data_set / "one/disp0GT.pfm").unlink()
     assert "has no pair with ground truth" in refused(data_set, weights, "--overwrite")
+
+
+def test_a_pair_that_a_match_refuses_is_left_out_before_any_training(tmp_path, weights):
+    left, right = (texture(200, 200, seed) for seed in (1, 2))
+    listed = write_pair(tmp_path, left, right, np.zeros(left.shape))
+    first, last = call("train", listed, weights, "--steps", 1, status=2).stderr.splitlines()
+    assert first.startswith("made is left out: the views seem unrelated")
+    assert first.endswith("along the rows")  # and gives no advice that only a match can follow
+    assert "has no pair" in last
+    assert not weights.parent.exists()
 
 
 def test_a_list_of_sites_is_refused(tmp_path, weights):

@@ -41,6 +41,7 @@ def train(
     --set model.weights=WEIGHTS. The same command again goes on where a stopped one ended.
     """
     from tilestereo.outputs.disparities.estimate import check_divisor
+    from tilestereo.outputs.target import check_replaceable
     from tilestereo.settings import resolve
     from tilestereo.stereo.descriptor.given import read_given
     from tilestereo.stereo.descriptor.weights import SHIPPED, from_bytes
@@ -53,6 +54,7 @@ def train(
     if start and from_scratch:
         raise InputError("--start and --from-scratch exclude each other")
     check_divisor(divisor)
+    check_replaceable(weights, overwrite)
     try:
         from tilestereo.training import run
     except ModuleNotFoundError as error:

@@ -1,6 +1,6 @@
 """Reads windows of the pairs of real data sets, with their truth."""
 
-import functools
+import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from tilestereo.api.match import match
 from tilestereo.arrays import Array
 from tilestereo.datasets.find import find_items
 from tilestereo.datasets.manifest import Pair, Truth
-from tilestereo.errors import InputError
+from tilestereo.errors import GeometryError, InputError, NoDataError, TilestereoWarning
 from tilestereo.grid import Box, Shape
 from tilestereo.settings import Settings
 from tilestereo.storage.images.opening import open_pair
@@ -26,6 +26,7 @@ class Survey(NamedTuple):
 
     strength: float
     nearer_is_larger: bool
+    warnings: list[str]
 
 
 def _read(image: Image, box: Box) -> Array:
@@ -49,7 +50,12 @@ class RealPair:
     """A pair with truth. Its files are read whenever a window is asked for."""
 
     def __init__(self, pair: Pair, truth: Truth, settings: Settings, divisor: float | None) -> None:
-        """Opens the files and reads the end of each, so that a bad one is refused before any training."""
+        """Reads the end of each file and surveys the pair, so that a bad one is known before any training.
+
+        Raises:
+            GeometryError, NoDataError: If a match would refuse the pair.
+            InputError: If a file cannot be used.
+        """
         self.name = pair.name
         masks = {"left_mask": pair.left_mask, "right_mask": pair.right_mask}
         self._images = open_pair(pair.left, pair.right, settings.model_copy(update=masks))
@@ -60,6 +66,7 @@ class RealPair:
         for image in self._images.values():
             _read(image, _last_pixel(image.shape))
         self.truth(_last_pixel(self.shape))
+        self.survey = self._survey()
 
     def left(self, box: Box) -> Array:
         """Returns LEFT's float32 grey in its own units, with NaN for no data and outside the image."""
@@ -75,24 +82,24 @@ class RealPair:
             truth = read(*box.slices)
         return np.where(np.isfinite(truth), truth, np.nan).astype(np.float32)
 
-    @functools.cached_property
-    def survey(self) -> Survey:
-        """The pair's strength, and which side is nearer."""
+    def _survey(self) -> Survey:
+        """Matches the middle of the pair."""
         height, width = np.minimum(self.shape, _SURVEYED).tolist()
         top = (self.shape[0] - height) // 2
         left = (self.shape[1] - width) // 2
         box = Box(top, left, top + height, left + width)
-        try:
-            found = match(self.left(box), self.right(box), settings={"cost.kind": "census"}).record["survey"]
-        except InputError as error:
-            raise InputError(f"cannot learn from {self.name}: {error}") from None
-        return Survey(found["strength"], found["nearer"] == "larger")
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", TilestereoWarning)
+            result = match(self.left(box), self.right(box), settings={"cost.kind": "census"})
+        doubts = [str(warning.message) for warning in caught]
+        found = result.record["survey"]
+        return Survey(found["strength"], found["nearer"] == "larger", doubts)
 
 
 def pairs_with_truth(
     data_sets: Sequence[Location], settings: Settings, divisor: float | None, say: Callable[[str], None]
 ) -> list[RealPair]:
-    """Returns the pairs of some data sets that have truth, and says which are left out.
+    """Returns the pairs of some data sets that have truth and can be matched, and says which are left out.
 
     Args:
         data_sets: Folders or lists, as `batch` takes them.
@@ -111,9 +118,17 @@ def pairs_with_truth(
                 raise InputError(f"{data_set} lists raw satellite images, but training needs rectified pairs")
             if item.fault or not item.truths:
                 say(f"{item.name} is left out: {item.fault or 'it has no truth'}")
-            else:
-                truth = item.truths.get("all") or next(iter(item.truths.values()))
-                pairs.append(RealPair(item, truth, settings, divisor))
+                continue
+            truth = item.truths.get("all") or next(iter(item.truths.values()))
+            try:
+                pair = RealPair(item, truth, settings, divisor)
+            except (GeometryError, NoDataError) as error:
+                cause, _, _ = str(error).partition("; ")  # the rest is advice for a match
+                say(f"{item.name} is left out: {cause}")
+                continue
+            for warning in pair.survey.warnings:
+                say(f"warning: {item.name}: {warning}")
+            pairs.append(pair)
         if len(pairs) == before:
             raise InputError(f"{data_set} has no pair with ground truth to learn from")
     return pairs

@@ -89,17 +89,13 @@ def train(
     Args:
         pairs: The real pairs to learn from, beside generated scenes.
         training: All else that decides the result.
-        target: The file of weights. Until it is written, checkpoints lie in a folder beside it.
-        overwrite: Whether the target, or the checkpoints of another training, may be replaced.
+        target: The file of weights, which is replaced. Until then, checkpoints lie in a folder beside it.
+        overwrite: Whether the checkpoints of another training may be replaced.
         say: Takes each line of progress.
 
     Raises:
-        InputError: If something would be replaced without leave, or the same training is running.
+        InputError: If checkpoints would be replaced without leave, or the same training is running.
     """
-    if target.is_dir():
-        raise InputError(f"{target} is a folder: name the file of weights, such as weights.npz")
-    if target.exists() and not overwrite:
-        raise InputError(f"{target} exists: give --overwrite to replace it")
     folder = target.with_name(f"{target.name}.training")
     identity: dict[str, object] = {
         "pairs": [pair.identity for pair in pairs],
