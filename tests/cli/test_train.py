@@ -164,6 +164,13 @@ def test_a_pair_that_a_match_refuses_is_left_out_before_any_training(tmp_path, w
     assert not weights.parent.exists()
 
 
+@pytest.mark.parametrize(("truth", "error"), [(-5, 10), (20, 15), (5, None), (np.nan, None)])
+def test_truth_that_is_far_from_a_match_gets_a_warning(truth, error, tmp_path, weights, monkeypatch):
+    monkeypatch.setattr(run, "train", lambda *_: None)
+    said = call("train", write_pair(tmp_path, *plane(*SHAPE, 5), np.full(SHAPE, truth)), weights).stderr
+    assert f"warning: made: its truth is typically {error} px" in said if error else "warning" not in said
+
+
 def test_a_list_of_sites_is_refused(tmp_path, weights):
     write_pair(tmp_path, *plane(*SHAPE, 5), np.zeros(SHAPE))
     listed = tmp_path / "sites.csv"

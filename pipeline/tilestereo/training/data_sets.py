@@ -19,6 +19,7 @@ from tilestereo.storage.images.truth import as_truth
 from tilestereo.storage.paths import Location
 
 _SURVEYED = (1024, 2048)  # px: of a larger pair, only so much of the middle is surveyed
+_WRONG_TRUTH = 3  # px from the match, beyond which KITTI counts a disparity as wrong
 
 
 class Survey(NamedTuple):
@@ -92,6 +93,12 @@ class RealPair:
             warnings.simplefilter("always", TilestereoWarning)
             result = match(self.left(box), self.right(box), settings={"cost.kind": "census"})
         doubts = [str(warning.message) for warning in caught]
+        errors = np.abs(result.disparity - self.truth(box))[result.flags == 0]
+        if np.count_nonzero(errors > _WRONG_TRUTH) > np.count_nonzero(errors <= _WRONG_TRUTH):
+            doubts.append(
+                f"its truth is typically {np.nanmedian(errors):.0f} px from a match: "
+                "check the truth's sign, its divisor, and which view is LEFT"
+            )
         found = result.record["survey"]
         return Survey(found["strength"], found["nearer"] == "larger", doubts)
 
