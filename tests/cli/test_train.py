@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import filelock
 import numpy as np
@@ -111,6 +112,16 @@ def test_a_killed_training_goes_on_to_the_same_bytes(data_set, weights, tmp_path
     assert "descriptor" not in train(data_set, weights, steps=4)
     train(data_set, tmp_path / "unbroken.npz", steps=4)
     assert weights.read_bytes() == (tmp_path / "unbroken.npz").read_bytes()
+
+
+def test_a_stopped_training_does_not_go_on_with_other_pixels(tmp_path, weights, monkeypatch):
+    monkeypatch.setattr(run, "descend", mock.Mock(side_effect=KeyboardInterrupt))
+    left, right = plane(*SHAPE, 5)
+    listed = write_pair(tmp_path, left, right, np.full(SHAPE, 5))
+    call("train", listed, weights, status=1)
+    assert "with other pixels" in refused(listed, weights, "--nodata", left[0, 0])
+    write_pair(tmp_path, left, right, np.full(SHAPE, 6))
+    assert "with other pixels" in refused(listed, weights)
 
 
 def test_nothing_is_replaced_without_leave(data_set, weights):

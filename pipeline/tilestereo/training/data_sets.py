@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
 from tilestereo.api.match import match
 from tilestereo.arrays import Array
@@ -28,6 +29,7 @@ class Survey(NamedTuple):
     strength: float
     nearer_is_larger: bool
     warnings: list[str]
+    digest: str  # of the views and the truth, as they were read for it
 
 
 def _read(image: Image, box: Box) -> Array:
@@ -89,18 +91,21 @@ class RealPair:
         top = (self.shape[0] - height) // 2
         left = (self.shape[1] - width) // 2
         box = Box(top, left, top + height, left + width)
+        views = self.left(box), self.right(box)
+        truth = self.truth(box)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", TilestereoWarning)
-            result = match(self.left(box), self.right(box), settings={"cost.kind": "census"})
+            result = match(*views, settings={"cost.kind": "census"})
         doubts = [str(warning.message) for warning in caught]
-        errors = np.abs(result.disparity - self.truth(box))[result.flags == 0]
+        errors = np.abs(result.disparity - truth)[result.flags == 0]
         if np.count_nonzero(errors > _WRONG_TRUTH) > np.count_nonzero(errors <= _WRONG_TRUTH):
             doubts.append(
                 f"its truth is typically {np.nanmedian(errors):.0f} px from a match: "
                 "check the truth's sign, its divisor, and which view is LEFT"
             )
         found = result.record["survey"]
-        return Survey(found["strength"], found["nearer"] == "larger", doubts)
+        digest = xxhash.xxh3_64_hexdigest(np.array([*views, truth]).tobytes())
+        return Survey(found["strength"], found["nearer"] == "larger", doubts, digest)
 
 
 def pairs_with_truth(

@@ -99,6 +99,7 @@ def train(
     folder = target.with_name(f"{target.name}.training")
     identity: dict[str, object] = {
         "pairs": [pair.identity for pair in pairs],
+        "pixels (files, masks, --bands, --nodata or --split)": [pair.survey.digest for pair in pairs],
         "weights to start from": training.start and xxhash.xxh3_64_hexdigest(to_bytes(training.start)),
         "steps": training.recipe,
         "draws (--seed)": training.seed,
