@@ -147,6 +147,7 @@ def test_wrong_arguments_are_refused(data_set, weights, tmp_path):
         ((data_set, tmp_path / "own.pt"), "must end in .npz"),
         ((data_set,), "must end in .npz"),
         ((weights,), "give a DATASET"),
+        ((data_set, weights, "--seed", 2**64), "--seed"),
         ((data_set, tmp_path / "folder.npz"), "is a folder"),
         ((data_set, weights, "--start", SHIPPED, "--from-scratch"), "exclude each other"),
         ((data_set, weights, "--start", tmp_path / "missing.npz"), "missing.npz"),

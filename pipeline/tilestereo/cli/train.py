@@ -9,6 +9,8 @@ from tilestereo.cli.options import given_settings
 from tilestereo.errors import InputError
 from tilestereo.storage.paths import Location
 
+_MAX_SEED = 2**64 - 1  # PyTorch takes no larger one
+
 
 @click.command(short_help="Fine-tune the learned matcher on data sets with ground truth.")
 @click.argument("datasets", nargs=-1, type=LOCATION, metavar="DATASET...")
@@ -16,7 +18,7 @@ from tilestereo.storage.paths import Location
 @click.option("--start", metavar="FILE", help="The weights to start from. Default: the shipped ones.")
 @click.option("--from-scratch", is_flag=True, help="Start from random weights, which takes far longer.")
 @click.option("--steps", type=click.IntRange(min=1), metavar="N", help="Default: 3000, or more from scratch.")
-@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Default: 0.")
+@click.option("--seed", type=click.IntRange(0, _MAX_SEED), default=0, metavar="N", help="Default: 0.")
 @click.option("--bands", metavar="N,...", help="Bands to learn from, from 1. Default: all but alpha.")
 @click.option("--nodata", metavar="VALUE|none", help="The value that means no data. Default: from the image.")
 @click.option("--split", metavar="side-by-side|top-bottom", help="One frame holds both views.")
