@@ -1,5 +1,7 @@
 """`tilestereo.export`, `evaluate` and `report`."""
 
+import os
+
 import imageio.v3 as iio
 import numpy as np
 import pytest
@@ -89,3 +91,31 @@ def test_a_window_is_scored_and_shown_against_the_whole_truth(views, tmp_path):
     tilestereo.report(part, tmp_path / "r.html", tmp_path / "t.tif")
     (alignment,) = np.float64(Page(tmp_path / "r.html").pictures("Alignment"))
     assert np.abs(alignment[..., 0] - alignment[..., 1]).mean() < 5
+
+
+@pytest.mark.parametrize(("write", "name"), [(tilestereo.export, "d.tif"), (tilestereo.report, "r.html")])
+def test_a_link_is_written_through(write, name, result, tmp_path):
+    link = tmp_path / name
+    target = tmp_path / "disk" / name
+    link.symlink_to(f"disk/{name}")
+    with pytest.raises(InputError, match="disk does not exist"):
+        write(result, link)
+    target.parent.mkdir()
+    write(result, link)
+    target.write_bytes(b"old")
+    write(result, link, overwrite=True)
+    assert link.is_symlink()
+    assert target.stat().st_size > 100
+    assert list(target.parent.iterdir()) == [target]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("pipe", "no ordinary file"), ("loop", "symbolic links"), ("long" * 80, "too long")],
+    ids=["pipe", "loop", "long"],
+)
+def test_a_path_that_can_be_no_file_is_refused(name, message, result, tmp_path):
+    os.mkfifo(tmp_path / "pipe.tif")
+    (tmp_path / "loop.tif").symlink_to("loop.tif")
+    with pytest.raises(InputError, match=message):
+        tilestereo.export(result, tmp_path / f"{name}.tif", overwrite=True)

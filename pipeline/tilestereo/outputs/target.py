@@ -1,6 +1,8 @@
 """The file that a command writes: checked before any work, and either whole or absent afterwards."""
 
 import contextlib
+import os
+import stat
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,10 +14,32 @@ from tilestereo.storage.remote.path import RemotePath
 from tilestereo.storage.working_folder import working_folder
 
 
+def behind_links(file: Location) -> Location:
+    """Returns the file that a symbolic link leads to, and any other as it is.
+
+    A finished file is renamed into place, which would replace the link itself.
+    """
+    return Path(os.path.realpath(file)) if isinstance(file, Path) and file.is_symlink() else file
+
+
+def _check_is_ordinary(file: Path) -> None:
+    """Raises InputError for a path that the system refuses, and for a device, a pipe or a socket."""
+    try:
+        mode = file.stat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror}") from None
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        raise InputError(f"cannot write {file}: it is no ordinary file")
+
+
 def check_replaceable(file: Location, overwrite: bool) -> None:
     """Raises InputError if no file can be written there, or one exists while `overwrite` is False."""
     if isinstance(file, RemotePath) and file.scheme != "s3":
         raise InputError(f"cannot write {file}: files are written to a folder, or to s3://")
+    if isinstance(file, Path):
+        _check_is_ordinary(file)
     with remote_as_input():
         if file.is_dir():
             raise InputError(f"{file} is a folder")
@@ -67,8 +91,9 @@ def check_not_an_input(
 def check_target(file: Location, overwrite: bool) -> None:
     """Raises InputError if `file` may not be replaced, or if its folder does not exist."""
     check_replaceable(file, overwrite)
-    if isinstance(file, Path) and not file.parent.is_dir():
-        raise InputError(f"the folder {file.parent} does not exist")
+    folder = behind_links(file).parent
+    if isinstance(folder, Path) and not folder.is_dir():
+        raise InputError(f"the folder {folder} does not exist")
 
 
 @contextlib.contextmanager
@@ -82,6 +107,7 @@ def writing(file: Location) -> Iterator[None]:
 
 def write_file(file: Location, content: bytes) -> None:
     """Writes a file that is in memory, whole or not at all, or raises RunError."""
+    file = behind_links(file)
     with writing(file), working_folder(file) as folder:
         draft = assembly.begin(file, folder)
         draft.finish([draft.write(0, 0, content)])

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 from tilestereo import cancellation
 from tilestereo.errors import RemoteError, RunError
 from tilestereo.grid import Box
-from tilestereo.outputs.target import writing
+from tilestereo.outputs.target import behind_links, writing
 from tilestereo.outputs.workers import Source, WindowJob, Workers
 from tilestereo.storage import assembly
 from tilestereo.storage.paths import Location
@@ -155,6 +155,7 @@ class PartedFile(contextlib.ExitStack):
 
     def __init__(self, file: Location, workers: Workers) -> None:
         super().__init__()
+        file = behind_links(file)
         self._file = file
         self._workers = workers
         self._steps = itertools.count()
