@@ -11,7 +11,7 @@ from tilestereo.grid import Shape
 from tilestereo.limits import MAX_SIDE
 from tilestereo.satellite import tuning
 from tilestereo.satellite.geometry.epipolar import frame_of, on_map
-from tilestereo.satellite.geometry.ground import Area, common_ground, footprints
+from tilestereo.satellite.geometry.ground import Area, common_ground, footprints, is_torn
 from tilestereo.satellite.geometry.map_grid import MapGrid, default_resolution
 from tilestereo.satellite.pairs import best_pairs, given_pairs, weight_of
 from tilestereo.satellite.plan import DsmPlan, ImagePlan, LeftOut, Pair, PairPlan
@@ -20,6 +20,7 @@ from tilestereo.satellite.site import Site
 from tilestereo.settings import Settings
 from tilestereo.stereo.plan import VIEWS, MatchPlan
 from tilestereo.storage.images.raster import SQUARE_UNIT
+from tilestereo.storage.projection import crs_name
 from tilestereo.storage.store.layers import CHUNK
 
 _FINEST_CELL = 1 / 4  # ground samples
@@ -35,7 +36,7 @@ def draft(site: Site, settings: Settings, weights: str | None = None) -> DsmPlan
     `weights` is the digest of the file that `model.weights` names.
 
     Raises:
-        InputError: the images make no pair, or the resolution does not suit them.
+        InputError: the images make no pair, or the resolution or the CRS does not suit them.
     """
     wanted = settings.dsm
     chosen = given_pairs(site.images, wanted.pairs) if wanted.pairs else best_pairs(site.images)
@@ -48,7 +49,13 @@ def draft(site: Site, settings: Settings, weights: str | None = None) -> DsmPlan
             "the resolution is in metres, whatever the CRS"
         )
     parts = int(np.clip(resolution // ground_sample, 1, _MOST_PARTS))
-    cells = _grid(site, resolution, _possible_ground(site, chosen))
+    ground = _possible_ground(site, chosen)
+    if is_torn(site.crs, ground):
+        raise InputError(
+            f"the map of {crs_name(site.crs)} ends at this site, as a world map does at the date line: "
+            "leave out --crs, or give one that is made for this place"
+        )
+    cells = _grid(site, resolution, ground)
     side = CHUNK if len(chosen) <= _PAIRS_IN_A_WHOLE_CHUNK else CHUNK // 2
     return DsmPlan(
         shape=cells.shape,

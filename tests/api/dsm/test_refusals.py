@@ -91,6 +91,13 @@ def test_before_any_pixel_is_read(words, here):
         assert AT_ONCE[words] in refusal("dsm", *words.split())
 
 
+@pytest.mark.parametrize("options", ["", "--resolution 50", "--bounds 10.2995 46.3997 10.2999 46.4003"])
+def test_a_map_that_ends_at_the_site(options, here):
+    crs = "+proj=merc +lon_0=-169.7 +datum=WGS84"
+    with mock.patch.object(Scheduler, "run", side_effect=AssertionError):
+        assert "ends at this site" in refusal("dsm", "a.tif", "b.tif", "out", "--crs", crs, *options.split())
+
+
 AFTER_THE_TIES = {
     "a.tif noise.tif out": "a.tif have too few tie points",
     "a.tif scrap.tif out": "be too small",

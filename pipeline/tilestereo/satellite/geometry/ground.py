@@ -110,6 +110,17 @@ def in_metres(place: Array, origin: Array) -> Array:
     return np.stack([east_radius * east, north_radius * np.radians(place[1] - origin[1])])
 
 
+def is_torn(crs: str, place: Array) -> bool:
+    """Returns whether a map's edge runs between some nearby longitudes and latitudes, (2, n).
+
+    They then lie at its opposite ends, and the middle of their box on the map is far from all of them.
+    """
+    x, y = to_map(crs, *place)
+    middle = to_geographic(crs, (x.min() + x.max()) / 2, (y.min() + y.max()) / 2)
+    reach = np.hypot(*in_metres(place, place[:, 0])).max()
+    return not np.hypot(*in_metres(middle, place[:, 0])) <= 2 * reach  # NaN is off the map
+
+
 def look_of(camera: Camera) -> Look:
     """Returns how an image sees its centre, at the middle of its RPC's heights."""
     centre = (np.array(camera.shape)[:, None] - 1) / 2
