@@ -8,6 +8,7 @@ import pytest
 
 import tilestereo
 from support.pairs import plane
+from tilestereo.batches.pair import PairRunner
 
 
 @pytest.fixture
@@ -42,3 +43,10 @@ def test_a_window_is_matched_of_each_pair(dataset, tmp_path):
         results = tilestereo.batch(dataset, tmp_path / "out", **options)
     expected = tilestereo.match(*plane(40, 90, 4), **options)
     np.testing.assert_array_equal(results["b"].disparity, expected.disparity)
+
+
+def test_an_unexpected_error_does_not_repeat_the_name(dataset, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(PairRunner, "whole", lambda *_: 1 / 0)
+    with pytest.warns(tilestereo.TilestereoWarning, match="3 of 3 pairs failed"):
+        tilestereo.batch(dataset, tmp_path / "out", (0, 15), "fast", progress=True)
+    assert "failed: a: ZeroDivisionError" in capsys.readouterr().err
