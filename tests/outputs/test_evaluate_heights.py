@@ -198,3 +198,19 @@ def test_memory_does_not_grow_with_the_model(tmp_path, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 5e6
+
+
+def test_untagged_zeros_are_warned_of_in_either_surface(lidar, tmp_path):
+    heights = town(SHAPE)
+    heights[:, :10] = 0
+    framed = write_heights(tmp_path / "framed.tif", heights)
+    warning = "framed.tif is exactly 0 in 5.9 % of the scored cells"
+    assert warning in call("evaluate", lidar, framed).stderr
+    assert warning in call("evaluate", framed, lidar).stderr
+    assert not call("evaluate", framed, framed).stderr  # as for the sea
+    site = write_model(tmp_path / "site.zarr", town(SHAPE))
+    assert "exactly 0" in call("report", site, tmp_path / "r.html", "--truth", framed).stderr
+    assert "exactly 0" in (tmp_path / "r.html").read_text()
+    with rasterio.open(framed, "r+") as file:
+        file.nodata = 0
+    assert not call("evaluate", lidar, framed).stderr

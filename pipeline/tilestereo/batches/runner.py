@@ -95,10 +95,12 @@ class Runner(ABC):
         store = item.store(self.folder)
         before = (Store(store).attributes() or {}).get("run")
         record = self._into_store(run, store)
-        entry = Entry(item, "done", warnings=(*warnings, *self._warnings_of(record)))
+        warnings += self._warnings_of(record)
+        entry = Entry(item, "done")
         try:
-            scores = score(StoreReader(store), item.truths, self.scoring, Workers()) if item.truths else {}
-            entry = dataclasses.replace(entry, scores=scores)
+            if item.truths:
+                scores = score(StoreReader(store), item.truths, self.scoring, Workers(), warnings.append)
+                entry = dataclasses.replace(entry, scores=scores)
         except InputError as error:
             entry = dataclasses.replace(entry, status="unscored", error=f"matched, but not scored: {error}")
         facts = self._facts(store)
@@ -107,7 +109,8 @@ class Runner(ABC):
                 facts["worker_seconds"] = earlier.run["worker_seconds"]
         elif started is not None:
             facts["worker_seconds"] = round(time.perf_counter() - started, 3)
-        return dataclasses.replace(entry, run=facts)
+        distinct = tuple(dict.fromkeys(warnings))  # each mask's scoring may give the same
+        return dataclasses.replace(entry, warnings=distinct, run=facts)
 
     def _facts(self, store: Location) -> dict[str, Any]:
         """Returns what the manifest keeps of a finished store."""

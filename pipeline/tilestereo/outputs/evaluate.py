@@ -10,7 +10,7 @@ from tilestereo.datasets.manifest import Truth
 from tilestereo.errors import InputError
 from tilestereo.outputs.disparities.estimate import RasterEstimate, RasterForm, StoredEstimate, check_divisor
 from tilestereo.outputs.disparities.scoring import MOSTLY_WRONG, MaskedTruth, score_disparities
-from tilestereo.outputs.heights.comparison import REACH, Comparison, Scoring
+from tilestereo.outputs.heights.comparison import Comparison, Scoring
 from tilestereo.outputs.heights.surface import Surface
 from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.reader import StoreReader
@@ -31,7 +31,6 @@ MASKS = {
     "masked": "the white pixels of the list's masks",
 }
 
-_NEAR_THE_REACH = 0.95
 _MOST_PIXELS_FILLED = 2**21  # which one task holds; a frame of KITTI has under a quarter of them
 
 
@@ -72,9 +71,15 @@ def truth_of_match(reader: StoreReader, truth: Any, mask: Any, divisor: float | 
 
 
 def score(
-    reader: StoreReader, truths: Mapping[str, Truth], scoring: Scoring | None, workers: Workers
+    reader: StoreReader,
+    truths: Mapping[str, Truth],
+    scoring: Scoring | None,
+    workers: Workers,
+    warn: Callable[[str], None],
 ) -> dict[str, dict[str, Any]]:
     """Scores a store against several truths, each under the name in `MASKS` of the pixels that it is for.
+
+    `warn` is told of what makes the scores doubtful.
 
     Returns:
         The scores under the same names: for heights, those of `Comparison.scores`. For a match they are
@@ -86,7 +91,8 @@ def score(
     if reader.is_surface_model:
         model = Surface.of_store(reader)
         return {
-            name: compare(model, truth, scoring, workers).scores(truth.mask) for name, truth in truths.items()
+            name: compare(model, truth, scoring, workers).scores(truth.mask, warn)
+            for name, truth in truths.items()
         }
     check_no_scoring(reader.path, scoring)
     opened = []
@@ -193,11 +199,7 @@ class Evaluation:
         """Returns the scores of a surface model."""
         reference = Truth(str(_map_location(self.truth)), divisor=self.divisor)
         with Workers(self.placement, model.grid.image.area, [__name__]) as workers:
-            scores = compare(model, reference, self.scoring, workers).scores(self.mask)
-        shift = scores["shift"]
-        if shift and max(abs(shift["east"]), abs(shift["north"])) >= _NEAR_THE_REACH * REACH:
-            self.warn(f"the shift is at its limit of {REACH:g} m, so the model may lie further off")
-        return scores
+            return compare(model, reference, self.scoring, workers).scores(self.mask, self.warn)
 
 
 def _map_location(source: Any) -> Location:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.grid import Box, Grid
-from tilestereo.outputs.heights.registration import Patch, Shift, register
+from tilestereo.outputs.heights.registration import TOLERANCE, Patch, Shift, register
 from tilestereo.outputs.heights.surface import Surface, cell_steps
 from tilestereo.outputs.heights.tally import HeightTally
 from tilestereo.outputs.workers import Workers
@@ -23,6 +24,8 @@ from tilestereo.storage.store.georeference import Georeference, regridded
 
 REACH = 20.0  # m; the longest shift along the reference's rows, and along its columns
 
+_NEAR_THE_REACH = 0.95
+_MANY_ZEROS = 0.005  # of the scored cells; ground near sea level has fewer by chance
 _MOST_REACH = 1024  # cells, which bounds the memory for a reference finer than 2 cm
 _WINDOW = 512  # cells on a side of what is scored at once
 _TASK = 4 * _WINDOW  # of what one task scores, whose result has two histograms
@@ -79,6 +82,12 @@ class _Tallies:
     all: HeightTally = dataclasses.field(default_factory=HeightTally)
     measured: HeightTally = dataclasses.field(default_factory=HeightTally)  # with filled cells as holes
     covered: int = 0  # cells that lie under the model's grid
+    zeros: Counter[str] = dataclasses.field(default_factory=Counter)  # `_doubtful_zeros`, by surface
+
+
+def _doubtful_zeros(heights: Array, other: Array, is_scored: Array) -> int:
+    """Counts the scored cells where a surface is exactly 0, and the other one does not bear that out."""
+    return int(np.count_nonzero(is_scored & (heights == 0) & ~(np.abs(other) <= TOLERANCE)))
 
 
 class Comparison:
@@ -165,6 +174,9 @@ class Comparison:
             tallies.covered += int(np.count_nonzero(model["inside"]))
             if not self._scoring.whole_reference:
                 reference[~model["inside"]] = np.nan
+            known = np.isfinite(reference)
+            tallies.zeros[self._reference.name] += _doubtful_zeros(reference, model["height"], known)
+            tallies.zeros[self._model.name] += _doubtful_zeros(model["height"], reference, known)
             heights = model["height"] + np.float32(self.shift.up)
             tallies.all.add(heights, reference, model.get("sigma"))
             if "flags" in model:
@@ -188,11 +200,12 @@ class Comparison:
             raise InputError(f"the mask {mask.name} is black all over, so there is nothing to score")
         return white
 
-    def scores(self, mask_source: Any = None) -> dict[str, Any]:
+    def scores(self, mask_source: Any, warn: Callable[[str], None]) -> dict[str, Any]:
         """Returns the scores of `HeightTally`, with the keys that docs/guide/evaluate.md lists.
 
         Args:
             mask_source: An image of the reference's size, which is white where cells are to be scored.
+            warn: Is told of what makes the scores doubtful.
 
         Raises:
             InputError: There is no cell to score, or the model has a height in none.
@@ -212,9 +225,18 @@ class Comparison:
             total.all.merge(part.all)
             total.measured.merge(part.measured)
             total.covered += part.covered
+            total.zeros += part.zeros
         tally = total.all
         self._check_something_scored(tally, mask)
         east, north = np.array([self.shift.rows, self.shift.columns]) @ self._steps + 0.0  # never -0.0
+        if max(abs(east), abs(north)) >= _NEAR_THE_REACH * REACH:
+            warn(f"the shift is at its limit of {REACH:g} m, so the model may lie further off")
+        for name, zeros in sorted(total.zeros.items()):
+            if zeros >= _MANY_ZEROS * tally.cells:
+                warn(
+                    f"{name} is exactly 0 in {100 * zeros / tally.cells:.1f} % of the scored cells, which "
+                    "count as heights: if 0 means no data, run `gdal_edit -a_nodata 0` on it"
+                )
         shift = {"east": float(east), "north": float(north), "up": self.shift.up}
         return {
             "heights_above": self._model.datum,

@@ -98,7 +98,7 @@ def _match_values(
     left_image = open_left_image(
         reader, left, lambda reason: omissions.append(f"the page has no left image, since {reason}")
     )
-    scores = score(reader, {"all": truth}, None, workers)["all"] if truth else None
+    scores = score(reader, {"all": truth}, None, workers, omissions.append)["all"] if truth else None
     opened = truth_of_match(reader, truth.file, truth.mask, truth.divisor) if truth else None
     sample = sample_match(reader, step, opened, workers)
     if left_image:
@@ -116,16 +116,17 @@ def _match_values(
 def _surface_values(
     reader: StoreReader, step: int, truth: Truth | None, scoring: Scoring, workers: Workers
 ) -> dict[str, Any]:
-    """Returns the variables that surface.html has of its own."""
+    """Returns the variables that surface.html has of its own, among them `doubts` about the scores."""
+    doubts: list[str] = []
     comparison = None
     scores = None
     if truth:
         comparison = compare(Surface.of_store(reader), truth, scoring, workers)
-        scores = comparison.scores(truth.mask)
+        scores = comparison.scores(truth.mask, doubts.append)
     sample = sample_surface_model(reader, step, comparison, workers)
     panels_of = partial(make_surface_panels, datum=without_folders(reader.attributes["vertical_datum"]))
     pictures = _pictures(sample, panels_of, reader.attributes["run"]["cells"], reader.main_layer)
-    return {"scoring": scoring, "scores": scores, **pictures}
+    return {"scoring": scoring, "scores": scores, "doubts": doubts, **pictures}
 
 
 def report_store(
@@ -150,7 +151,7 @@ def report_store(
         placement: Where the store and the images are read.
 
     Returns:
-        A sentence for each thing that the page lacks, with the reason.
+        A sentence for each thing that the page lacks, with the reason, and for each doubt about its scores.
     """
     store = reader.path
     truth = truth or _truth_from_batch(store.resolve())
@@ -175,4 +176,4 @@ def report_store(
         settings=dict(flatten(reader.attributes["settings"])),
         **values,
     )
-    return list(values.get("omissions", []))
+    return [*values.get("omissions", []), *values.get("doubts", [])]
