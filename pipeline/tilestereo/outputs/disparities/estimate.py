@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.grid import Box, Shape
+from tilestereo.outputs.numbers import check_number
 from tilestereo.outputs.reader import StoreReader
 from tilestereo.outputs.workers import Source
 from tilestereo.storage.images.truth import DisparityMap
@@ -16,8 +17,9 @@ from tilestereo.storage.images.truth import DisparityMap
 SIGNS = ("x-d", "x+d")
 
 
-def check_divisor(divisor: float | None) -> None:
+def check_divisor(divisor: float | None, option: str = "--divisor") -> None:
     """Raises InputError if a divisor is given that is not a positive, finite number."""
+    check_number(option, divisor)
     if divisor is not None and not 0 < divisor < math.inf:
         raise InputError(f"the divisor must be a positive number, not {divisor:g}")
 
@@ -37,7 +39,8 @@ class RasterForm:
     sign: str | None = None
 
     def __post_init__(self) -> None:
-        check_divisor(self.raster_divisor)
+        check_divisor(self.raster_divisor, "--raster-divisor")
+        check_number("--raster-nodata", self.raster_nodata)
         if self.sign not in (None, *SIGNS):
             raise InputError(f"--sign takes {' or '.join(SIGNS)}, not {self.sign!r}")
 

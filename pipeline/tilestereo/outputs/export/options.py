@@ -12,6 +12,7 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.cameras.files.sources import Sources
 from tilestereo.errors import InputError
+from tilestereo.outputs.numbers import check_number
 from tilestereo.satellite.layers import CellFlag
 from tilestereo.stereo.flags import Flag
 from tilestereo.storage.paths import Location, location
@@ -134,6 +135,8 @@ class ExportOptions:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
                 raise InputError(f"{_option_name(name)} must be a positive number, not {value}")
+        for name in ("doffs", "min_confidence"):
+            check_number(_option_name(name), getattr(self, name))
         for name in ("doffs", "centre"):
             value = getattr(self, name)
             if value is not None and not np.isfinite(value).all():

@@ -16,6 +16,7 @@ from tilestereo.grid import Box, Grid
 from tilestereo.outputs.heights.registration import TOLERANCE, Patch, Shift, register
 from tilestereo.outputs.heights.surface import Surface, cell_steps
 from tilestereo.outputs.heights.tally import HeightTally
+from tilestereo.outputs.numbers import check_number
 from tilestereo.outputs.workers import Workers
 from tilestereo.satellite.layers import CellFlag
 from tilestereo.storage.images.raster import Image
@@ -49,6 +50,7 @@ class Scoring:
     whole_reference: bool = False
 
     def __post_init__(self) -> None:
+        check_number("--border", self.border, may_be_none=False)
         if not 0 <= self.border < math.inf:
             raise InputError(f"--border must be 0 or more metres, not {self.border:g}")
 
