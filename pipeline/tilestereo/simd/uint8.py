@@ -16,6 +16,7 @@ from llvmlite import ir
 
 from tilestereo.simd.codegen import (
     I16,
+    I32,
     INT64,
     broadcast,
     call,
@@ -83,6 +84,21 @@ def load(_typing: Any, array: Any, index: Any) -> Any:
 def store(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Writes `vector` to `array[index : index + WIDE]`."""
     return _define_store(array, range(WIDE))
+
+
+@intrinsic
+def store_uncached(_typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Does what `store` does for a whole cache line that is not needed soon, without fetching it first.
+
+    Other threads see it once this one has done an atomic update.
+    """
+
+    def lower(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        target, at, lanes = values
+        stored = builder.store(lanes, vector_address(context, builder, array, target, at, _BYTES), align=WIDE)
+        stored.set_metadata("nontemporal", builder.module.add_metadata([I32(1)]))
+
+    return signature(types.void, array, types.int64, VECTOR), lower
 
 
 @intrinsic

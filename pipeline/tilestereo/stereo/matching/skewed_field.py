@@ -120,7 +120,12 @@ def parts_inside(memory: Array, height: int, width: int, labels: int, passes: in
     """Returns parts that lie in `memory`, each from a multiple of WIDE. The caller fills `own` and `other`.
 
     `memory` is uint8, flat, and of at least `SkewedField.bytes_needed`. It may hold anything.
+
+    Raises:
+        ValueError: it does not start on a cache line.
     """
+    if memory.ctypes.data % WIDE:
+        raise ValueError("a field's memory must start on a cache line")
     parts = []
     start = 0
     for shape in _shapes(height, width, labels, passes):

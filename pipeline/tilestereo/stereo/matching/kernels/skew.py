@@ -75,7 +75,7 @@ def mirror_step(source: Pointer, count: int, queues: Pointer, pitch: int, target
         count: How many slabs of the band came before it.
         queues: DELAYED_SLABS slabs, which hold their content from call to call.
         pitch: Bytes from one of them to the next: a slab and one vector.
-        target: Receives step `count - MIRROR_LAG` of the mirror image.
+        target: Receives step `count - MIRROR_LAG` of the mirror image. It must start on a cache line.
     """
     keep_apart()
     first = _oldest(queues, pitch, 1, count)
@@ -86,4 +86,4 @@ def mirror_step(source: Pointer, count: int, queues: Pointer, pitch: int, target
         rows = _delayed(c.load(source, lane), 1, first, lane)
         rows = _delayed(rows, 2, second, lane)
         rows = _delayed(rows, 4, third, lane)
-        c.store(target, lane, _delayed(rows, 8, fourth, lane))
+        c.store_uncached(target, lane, _delayed(rows, 8, fourth, lane))
