@@ -19,7 +19,6 @@ from tilestereo.python_calls import python_call, warn
 from tilestereo.runtime.backends import Backend, RunOptions
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.run import Run
-from tilestereo.runtime.threads import ThreadExecutor
 from tilestereo.stereo.descriptor.given import read_given
 
 
@@ -83,9 +82,7 @@ class Matcher:
         """Makes what belongs to this process."""
         self._process = os.getpid()
         self._last: MatchPipeline | None = None
-        self._backend = Backend.calling_thread(self._options)
-        if self.threads > 1:
-            self._backend = self._backend.sharing(ThreadExecutor(self.threads))
+        self._backend = Backend.on_threads(self._options, self.threads)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in ("_backend", "_last")}

@@ -12,6 +12,7 @@ from tilestereo.runtime.executor import Executor, SerialExecutor, Waits
 from tilestereo.runtime.machine import usable_cores, usable_memory
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.resources import MIB, Budget
+from tilestereo.runtime.threads import ThreadExecutor
 from tilestereo.storage.paths import local_path
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Backend:
     open: Callable[[Progress], OpenExecutor]
     processes: int = 0  # of local workers
     shares_memory: bool = False  # whether its tasks run in this process
+    threads: int = 1  # that they then have
 
     @property
     def remark(self) -> str:
@@ -69,6 +71,15 @@ class Backend:
             lambda _: contextlib.nullcontext(SerialExecutor()),
             shares_memory=True,
         )
+
+    @classmethod
+    def on_threads(cls, options: RunOptions, threads: int) -> "Backend":
+        """Returns the backend of so many threads of this process, which serve every run that opens it."""
+        alone = cls.calling_thread(options)
+        if threads == 1:
+            return alone
+        shared = alone.sharing(ThreadExecutor(threads, alone.budget.memory))
+        return dataclasses.replace(shared, threads=threads)
 
     @classmethod
     def local(

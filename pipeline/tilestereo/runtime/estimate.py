@@ -152,7 +152,7 @@ def estimate(run: Run[P], path: Location | None, overwrite: bool) -> Estimate:
     planner = Planner(pipeline, backend)
     fit = planner.fitted_in_memory if backend.shares_memory and not store else planner.fitted
     fit(frozen or draft)
-    workers = 1 if backend.shares_memory else backend.processes or None
+    workers = backend.threads if backend.shares_memory else backend.processes or None
 
     plan, seconds, source = _sampled(run, draft, min(workers or 1, usable_cores()))
     plan = fit(frozen or plan)

@@ -9,25 +9,29 @@ from typing import Generic
 from tilestereo.errors import InputError
 from tilestereo.runtime.backends import Backend, RunOptions
 from tilestereo.runtime.executor import Executor
-from tilestereo.runtime.machine import usable_memory
+from tilestereo.runtime.machine import usable_cores, usable_memory
 from tilestereo.runtime.pipeline import Pipeline
 from tilestereo.runtime.progress import Progress
-from tilestereo.runtime.resources import Budget, size_text
+from tilestereo.runtime.resources import Budget, Projection, size_text
 from tilestereo.runtime.scratch import cache_memory
 from tilestereo.runtime.sizing import P
 from tilestereo.storage.paths import Location
+
+# Threads start at once, but share one interpreter, in which a fifth to a half of a run's time is spent.
+_MOST_TILES_ON_THREADS = 16
+_MOST_THREADS = 8
 
 
 def default_backend(pipeline: Pipeline[P], plan: P, options: RunOptions) -> Backend:
     """Returns the cluster that the options name, or else local workers.
 
-    A single tile is not worth a worker's start, unless one is asked for or has a limit to keep.
+    A few tiles are not worth the workers' start, unless those are asked for or have a limit to keep.
     """
     if cluster := Backend.cluster(options):
         return cluster
     tiles = plan.tasks_at_once
-    if tiles == 1 and options.workers is None and options.memory is None:
-        return Backend.calling_thread(options)
+    if tiles <= _MOST_TILES_ON_THREADS and options.workers is None and options.memory is None:
+        return Backend.on_threads(options, min(usable_cores(), _MOST_THREADS))
     return Backend.local(options, pipeline.project(plan).memory(), tiles, pipeline.preload(plan))
 
 
@@ -49,14 +53,19 @@ class Planner(Generic[P]):
 
     def fitted(self, plan: P) -> P:
         """Returns the plan as it fits the best worker. Those that fall short of it get no work."""
+        plan, _ = self._fit(plan)
+        return plan
+
+    def _fit(self, plan: P) -> tuple[P, Projection]:
+        """Returns the fitted plan and its projection, and tells the executor what it needs."""
         plan, projection = self.pipeline.fit(plan, self.budget())
         if self.executor:
             self.executor.require_memory(projection.memory)
-        return plan
+        return plan, projection
 
     def fitted_in_memory(self, plan: P) -> P:
         """Returns the fitted plan of a run that also keeps its scratch data and its result in memory."""
-        plan, projection = self.pipeline.fit(plan, self.budget())
+        plan, projection = self._fit(plan)
         total = projection.memory() + projection.scratch_bytes + projection.store_bytes
         if total > usable_memory():
             raise InputError(f"in memory this job takes {size_text(total)}, more than there is: give a store")

@@ -71,10 +71,11 @@ class Run(Generic[P]):
     def plan_and_result(self) -> tuple[P, InMemory]:
         """Does what `into_memory` does, and returns the complete plan too."""
         pipeline = self.pipeline
-        planner = Planner(pipeline, self.backend or Backend.calling_thread(self.options))
-        plan = planner.fitted_in_memory(pipeline.draft())
-        storage = Storage(MemoryScratch(), MemoryStore(plan.shape))
-        with planner.backend.open(self.progress) as executor:
+        backend = self.backend or Backend.calling_thread(self.options)
+        with backend.open(self.progress) as executor:
+            planner = Planner(pipeline, backend, executor)
+            plan = planner.fitted_in_memory(pipeline.draft())
+            storage = Storage(MemoryScratch(), MemoryStore(plan.shape))
             scheduler = Scheduler(executor, self.progress, self.on_task)
             plan = pipeline.identify(plan, scheduler, storage.scratch)
             plan = planner.fitted_in_memory(_prepare(pipeline, plan, scheduler, storage))

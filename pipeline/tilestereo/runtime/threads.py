@@ -2,6 +2,7 @@
 
 import contextvars
 import dataclasses
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent import futures
@@ -18,15 +19,23 @@ _running: contextvars.ContextVar["ThreadExecutor | None"] = contextvars.ContextV
 class ThreadExecutor(SerialExecutor):
     """Runs tasks on a pool of threads, which ends with it. A task may share its work by `side_by_side`."""
 
-    def __init__(self, threads: int) -> None:
+    def __init__(self, threads: int, memory: int = sys.maxsize) -> None:
+        """Takes the size of the pool, and the bytes that its threads share."""
         super().__init__()
+        self._most_threads = threads
         self._threads = threads
+        self._memory = memory
         self.pool = futures.ThreadPoolExecutor(threads, "tilestereo")
         self.busy = 0  # tasks that are running
 
     def threads(self) -> int:
-        """Returns the size of the pool."""
+        """Returns how many of the pool's threads are used."""
         return self._threads
+
+    def require_memory(self, needed: Callable[[int], int]) -> None:
+        """Uses only as many threads as there is memory for. So their number never shrinks a tile."""
+        fitting = (threads for threads in range(self._most_threads, 1, -1) if needed(threads) <= self._memory)
+        self._threads = next(fitting, 1)
 
     def run(self, ready: deque[Task]) -> Generator[tuple[Task, Any]]:
         """Starts the tasks in the order of the queue. One that has no other beside it runs in this thread."""
