@@ -22,14 +22,15 @@ def over_square(combine: np.ufunc, padded: Array, radius: int) -> Array:
     Returns:
         (height, width), of the dtype of `padded`.
     """
-    # Each pass works down the columns and then transposes, so two passes cover both axes.
-    for _ in range(2):
-        length = len(padded) - 2 * radius
-        result = padded[:length].copy(order="K")
-        for shift in range(1, 2 * radius + 1):
-            combine(result, padded[shift : shift + length], out=result)
-        padded = result.T
-    return padded
+    height, width = padded.shape
+    flat = padded.ravel()  # as one long row, which is far faster; what wraps around is cut off
+    for stride in width, 1:
+        result = flat.copy()
+        reduced = result[: max(flat.size - 2 * radius * stride, 0)]
+        for shift in range(stride, (2 * radius + 1) * stride, stride or 1):
+            combine(reduced, flat[shift : shift + reduced.size], out=reduced)
+        flat = result
+    return flat.reshape(height, width)[: height - 2 * radius, : width - 2 * radius].copy()
 
 
 def _nearest_known_columns(known: Array) -> Array:

@@ -109,8 +109,7 @@ def _chunk_flags(frame: Frame, inputs: RefineInputs) -> Array:
 
     RANGE_END is known only over the chunk, so it is set after every step that reads the neighbours' flags.
     """
-    flags = frame.flags[inputs.chunk].copy()
-    flags[inputs.at_range_end] |= np.uint8(Flag.RANGE_END)
+    flags: Array = frame.flags[inputs.chunk] | inputs.at_range_end.view(np.uint8) * np.uint8(Flag.RANGE_END)
     return flags
 
 

@@ -77,11 +77,22 @@ def lower_costs(left: CostMap, right: CostMap, guide: Array, *, every_pixel: boo
     kernels.lower_costs(left.features, right.features, starts, parities, outside_block, left.cost, right.cost)
 
 
+def denoised(grey: Array) -> Array:
+    """Returns the 3 x 3 mean of uint16 grey at half the contrast, one pixel smaller on each side.
+
+    That takes a sensor's noise out of the mismatch. The noise is white, so BP averages it away at any
+    strength. A mean has no data if any of its pixels has none.
+    """
+    means = np.empty_like(grey[1:-1, 1:-1])
+    kernels.denoise(grey, means)
+    return means
+
+
 def _block_means(plane: Array, shape: tuple[int, ...]) -> Array:
     """Returns the mean of a map's plane over each block of a guide of this shape."""
     rows, columns = shape
-    column_sums = plane.reshape(rows, BLOCK_ROWS, columns * BLOCK).sum(axis=1)
-    means: Array = column_sums.reshape(rows, columns, BLOCK).mean(axis=2) / BLOCK_ROWS
+    column_sums = plane.reshape(rows, BLOCK_ROWS, columns * BLOCK).sum(axis=1, dtype=np.uint16)
+    means: Array = column_sums.reshape(rows, columns, BLOCK) @ np.full(BLOCK, 1 / (BLOCK * BLOCK_ROWS))
     return means
 
 

@@ -13,10 +13,9 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.mrf.units import SUBPIXEL
 from tilestereo.stereo.survey import tuning
-from tilestereo.stereo.units import ABSENT, NO_DATA
+from tilestereo.stereo.units import ABSENT
 
 SLOPE_SUMS_SHAPE = (2, 2, 2)  # (down or across, slopes or their products, the sum or its number of terms)
-_MISSING = np.int32(-(2**24))  # any sum of nine intensities that holds this is negative
 
 
 class _Rises(NamedTuple):
@@ -80,20 +79,6 @@ def tilt_of(by_chunk: Sequence[Array]) -> float | None:
     mean_slope, mean_product = (sums / counts).max(axis=0).tolist()  # each in its steeper direction
     hill_slope = math.sqrt(max(mean_product, 0)) - tuning.TOWN_HILLINESS
     return round(max(float(mean_slope), hill_slope), 3)
-
-
-def denoised(grey: Array) -> Array:
-    """Returns the 3 x 3 mean of uint16 grey at half the contrast, one pixel smaller on each side.
-
-    That takes a sensor's noise out of the mismatch. The noise is white, so BP averages it away at any
-    strength. A mean has no data if any of its pixels has none.
-    """
-    total = np.where(grey == NO_DATA, _MISSING, grey).ravel()
-    for stride in (grey.shape[1], 1):  # as one long row, which is far faster; what wraps around is cut off
-        total[: -2 * stride] += total[stride:-stride] + total[2 * stride :]
-    half_mean = total // (2 * 9) + 1  # never NO_DATA by rounding
-    levels: Array = np.maximum(half_mean, NO_DATA).astype(np.uint16)
-    return levels.reshape(grey.shape)[:-2, :-2]
 
 
 def mismatch_of(costs: Array) -> float | None:

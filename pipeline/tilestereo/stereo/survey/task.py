@@ -113,11 +113,12 @@ def _read_bands(job: Job, view: View, tops: Array, left: int, right: int) -> Arr
 
     The stack has a halo of IMAGE_REACH all round.
     """
+    from tilestereo.stereo.survey import pixel_costs
     from tilestereo.stereo.survey.kernels.pixel_costs import BLOCK
 
     # Denoising takes one pixel off each side, which leaves IMAGE_REACH of both halos.
     boxes = [Box(top, left, top + BLOCK, right).grown(BLOCK // 2, IMAGE_REACH + 1) for top in tops.tolist()]
-    return strength.denoised(np.concatenate([read_grey(job, view, box) for box in boxes]))
+    return pixel_costs.denoised(np.concatenate([read_grey(job, view, box) for box in boxes]))
 
 
 def costs(job: Job, bands: int, chunk: int) -> Array:

@@ -71,6 +71,8 @@ def mosaic_votes(grey: Array, unit: Box, shape: tuple[int, int]) -> Array:
     step = np.minimum(across, down)  # interlacing and striping step only one way
     greens = np.minimum(abs(a - d), abs(b - c))
     shows = is_judged & (step > _STEP_OVER_GREENS * greens)
+    if not shows.any():  # as in most images
+        return np.array([0, np.count_nonzero(is_judged)])
     faint = shows & (step <= _STEP_OVER_LEVEL * abs(a + b + c + d) / 4)
     shows[faint] = _gains_differ(cells[..., faint], (a + d > b + c)[faint])
     texture = sum(abs(np.diff(cells[..., shows], axis=axis)).mean((0, 1, 2, 3)) for axis in (0, 2)) / 2

@@ -3,9 +3,10 @@
 import contextlib
 import dataclasses
 import functools
+import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import IO, Self
+from typing import Self
 
 import numpy as np
 
@@ -26,11 +27,14 @@ def missing_as_scratch_error(place: Location) -> Iterator[None]:
         raise ScratchError(f"the scratch object {place} is missing") from None
 
 
-def _read(file: IO[bytes], start: int, stop: int) -> Array:
+def _read(file: io.FileIO, start: int, stop: int) -> Array:
     """Returns a span of a file as uint8, as far as the file goes."""
     content = np.empty(stop - start, np.uint8)
     file.seek(start)
-    return content[: file.readinto(content.data)]  # type: ignore[attr-defined]
+    filled = file.readinto(content.data) or 0
+    while filled < len(content) and (more := file.readinto(content[filled:].data)):
+        filled += more
+    return content[:filled]
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class FolderScratch(Scratch):
         """Opens an object's file, and reads its index."""
         place = self.root / key
         with missing_as_scratch_error(place):
-            file = revealed(place).open("rb")
+            file = io.FileIO(revealed(place))  # with no buffer, since each span is read once
         with file:
             yield StoredArrays(functools.partial(_read, file), place)
 

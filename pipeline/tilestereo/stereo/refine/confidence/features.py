@@ -61,8 +61,7 @@ def _blocks_to_squares(blocks: Array) -> Array:
 
 def _matched_margin(margin: Array, flags: Array) -> Array:
     """Returns `margin`, with 0 where a pixel has no data or fails the check."""
-    matched = margin.copy()
-    np.copyto(matched, 0, where=(flags & _UNMATCHED) != 0)
+    matched: Array = margin * ((flags & _UNMATCHED) == 0).view(np.uint8)
     return matched
 
 

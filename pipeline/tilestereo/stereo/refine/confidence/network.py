@@ -117,7 +117,7 @@ def estimate(strips: Iterable[ConfidenceFeatures], flags: Array, model: str, str
             layers.second,
             layers.last,
             flags=flags[rows],
-            no_texture_caps=np.where(shares_nothing, _NO_TEXTURE_CAP, _NO_CAP),
+            no_texture_caps=_NO_CAP - shares_nothing.view(np.uint8) * (_NO_CAP - _NO_TEXTURE_CAP),
             occluded_cap=_OCCLUDED_CAP,
             sigmoid=_SIGMOID,
             work=work,

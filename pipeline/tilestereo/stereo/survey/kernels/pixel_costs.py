@@ -3,6 +3,8 @@
 Features are uint8 (FEATURES, rows, columns) as `matching.kernels.census` defines them, on every second row.
 """
 
+import numpy as np
+
 from tilestereo.arrays import Array
 from tilestereo.simd import int16 as v
 from tilestereo.simd import uint8 as c
@@ -10,10 +12,29 @@ from tilestereo.simd.jit import inline, kernel
 from tilestereo.simd.lanes import LANES
 from tilestereo.stereo.matching.kernels.census import GRADIENT, PRESENT
 from tilestereo.stereo.survey.tuning import CENSUS_WEIGHT, GRADIENT_CAP, GRADIENT_WEIGHT, MISSING_COST
+from tilestereo.stereo.units import NO_DATA
 
 BLOCK = 8  # pixels along the side of a block, which has one disparity
 BLOCK_ROWS = BLOCK // 2  # of the features
 CENSUS_PLANES = GRADIENT  # they come before the gradient
+_BRIGHTEST = 2**16 - 1
+
+
+@kernel("void(u2[:,::1], u2[:,::1])")
+def denoise(grey: Array, means: Array) -> None:
+    """Fills `means`, which is one pixel smaller on each side, as `pixel_costs.denoised` describes."""
+    height, width = means.shape
+    stride = grey.shape[1]
+    for y in range(height):
+        for x in range(width):
+            total = np.uint32(0)
+            darkest = np.uint16(_BRIGHTEST)
+            for neighbour in range(9):
+                value = np.uint16(v.peek(grey, (y + neighbour // 3) * stride + x + neighbour % 3))
+                total = np.uint32(total + value)
+                darkest = min(darkest, value)
+            half_mean = total // np.uint32(2 * 9) + 1  # never NO_DATA by rounding
+            v.poke(means, y * width + x, NO_DATA if darkest == NO_DATA else half_mean)
 
 
 @inline
