@@ -12,7 +12,7 @@ import tilestereo
 from support.command import call, refusal
 from support.pairs import plane
 from tilestereo.grid import Box
-from tilestereo.storage.images.raster import ImageFile
+from tilestereo.storage.images.image_file import ImageFile
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ from support.models import (
 )
 from tilestereo.grid import Box
 from tilestereo.satellite.layers import CellFlag
-from tilestereo.storage.images.raster import ImageFile
+from tilestereo.storage.images.image_file import ImageFile
 from tilestereo.storage.images.rpc_files import read_acquisition
 
 pytestmark = pytest.mark.slow

@@ -20,7 +20,7 @@ from support.weights import write_weights
 from tilestereo.runtime.dask.remote import borrowed
 from tilestereo.runtime.executor import Waits, Work
 from tilestereo.runtime.progress import Progress
-from tilestereo.storage.images.raster import ImageFile
+from tilestereo.storage.images.image_file import ImageFile
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ from support.models import assert_same_layers, write_geoid
 from support.pairs import plane
 from support.servers import KEY_ID, SECRET, files_below, upload, wait_until
 from support.stores import assert_same_bits, stored
-from tilestereo.storage.images.raster import ImageFile
+from tilestereo.storage.images.image_file import ImageFile
 from tilestereo.storage.paths import location
 
 pytestmark = pytest.mark.cluster

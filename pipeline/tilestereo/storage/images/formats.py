@@ -13,8 +13,9 @@ from tilestereo.errors import InputError
 from tilestereo.settings import Input
 from tilestereo.storage.images import tags
 from tilestereo.storage.images.array_file import ImageArrayFile, StoredArray, chosen_member, damage_as_input
+from tilestereo.storage.images.image_file import ImageFile
 from tilestereo.storage.images.pfm import ImagePfm
-from tilestereo.storage.images.raster import ImageFile, Raster, printable
+from tilestereo.storage.images.raster import Raster, printable
 from tilestereo.storage.images.truncation import TruncatedError
 from tilestereo.storage.images.views import upright
 from tilestereo.storage.paths import Location

@@ -8,7 +8,8 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.grid import Box
 from tilestereo.settings import Input
-from tilestereo.storage.images.raster import Image, ImageFile, Raster, Reader
+from tilestereo.storage.images.image_file import ImageFile
+from tilestereo.storage.images.raster import Image, Raster, Reader
 from tilestereo.storage.images.sampling import sample_strips
 from tilestereo.storage.images.views import View
 

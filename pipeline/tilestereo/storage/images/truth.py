@@ -11,10 +11,11 @@ from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.grid import Box
 from tilestereo.storage.images.gdal import open_dataset
+from tilestereo.storage.images.image_file import ImageFile
 from tilestereo.storage.images.mask_values import MASK_OPTIONS, with_tag
 from tilestereo.storage.images.opening import as_image
 from tilestereo.storage.images.pfm import ImagePfm
-from tilestereo.storage.images.raster import Image, ImageFile, Reader, shape_text
+from tilestereo.storage.images.raster import Image, Reader, shape_text
 from tilestereo.storage.images.views import Cropped
 from tilestereo.storage.images.windows import by_window
 
