@@ -231,8 +231,6 @@ class _Dispatch:
         def failed(number: int, error: TilestereoError) -> Entry:
             if isinstance(error, ClusterError):  # no fault of the input's: the next would fare no better
                 raise error
-            item = self.state[number].item
-            # The runtime names the task in an unexpected error, but an entry is shown with its name.
-            return Entry(item, "failed", str(error).removeprefix(f"{item.name} failed: "))
+            return Entry(self.state[number].item, "failed", str(error))
 
         return Work(function, self.state.__getitem__, self.state.names.__getitem__, 1, failed)

@@ -49,11 +49,11 @@ class Task(NamedTuple):
 
     def failed(self, error: TilestereoError) -> Any:
         """Raises the error of a task that has failed for good, or returns its work's result for that."""
+        if self.work.on_failure:
+            return self.work.on_failure(self.number, error)
         if isinstance(error, UnexpectedError):
             error.args = (f"{self.name} failed: {error}",)
-        if self.work.on_failure is None:
-            raise error
-        return self.work.on_failure(self.number, error)
+        raise error
 
 
 class Outcome(NamedTuple):
