@@ -100,7 +100,7 @@ def test_an_xarray_group_as_truth(dtype, fill, divisor, zarr_format, store, expe
 
 
 def test_another_stores_disparity_as_truth(store):
-    assert "holds 3 images: name one" in refusal("evaluate", store, store)
+    assert f"holds 3 images: name one, such as {store}/disparity" in refusal("evaluate", store, store)
     assert scores(store, store / "disparity")["mean_error"] == 0
 
 

@@ -31,6 +31,7 @@ _X_NAMES = ("x", "lon", "longitude", "col", "cols", "column", "columns", "width"
 _BAND_NAME = re.compile(r"band|chan|rgb|bgr|colou?r|wave|spectr|sample|component|variable|dim_?\d|^.?$")
 _STACK_LETTERS = ("t", "n")  # which are not, unlike other single letters
 _VIEW_NAMES = ("left", "right")
+_STORES_IMAGE = "disparity"  # the layer that is most likely meant by a match's store
 
 
 class Packing(NamedTuple):
@@ -114,7 +115,8 @@ def chosen_member(container: Location, names: Sequence[str], named: str | None, 
     if view is not None and set(_VIEW_NAMES) <= set(by_lower_case):
         return by_lower_case[_VIEW_NAMES[view]]
     if len(names) != 1:
-        advice = f": name one, such as {container / min(names)}" if names else ""
+        examples = [_STORES_IMAGE] if _STORES_IMAGE in names else names
+        advice = f": name one, such as {container / min(examples)}" if examples else ""
         raise InputError(f"{container} holds {len(names)} images{advice}")
     return names[0]
 
