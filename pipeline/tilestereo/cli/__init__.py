@@ -24,6 +24,8 @@ from tilestereo.python_calls import as_command
 from tilestereo.runtime import startup
 from tilestereo.signed_urls import without_queries
 
+_RESUMING = (match, dsm, batch, train)  # the commands that keep what they have done
+
 
 @click.group(
     commands=[match, dsm, batch, export, evaluate, info, report, train, infer],
@@ -43,10 +45,11 @@ def _fail(message: object, status: int) -> NoReturn:
     sys.exit(status)
 
 
-def run(command: click.Command, name: str) -> None:
+def run(command: click.Command, name: str, resumes: bool = False) -> None:
     """Runs `command` as the program `name`, and turns each expected error into one line and an exit status.
 
-    The status is 2 for bad usage or input, and 1 for a run that failed or was interrupted.
+    The status is 2 for bad usage or input, and 1 for a run that failed or was interrupted. If the
+    command `resumes`, whoever interrupts it is told so.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up as Ctrl-C does
     startup.start_quickly()
@@ -64,9 +67,10 @@ def run(command: click.Command, name: str) -> None:
     except (RunError, OSError) as error:
         _fail(error, 1)
     except click.Abort:
-        _fail("interrupted; the same command goes on where this one stopped", 1)
+        _fail("interrupted; the same command goes on where this one stopped" if resumes else "interrupted", 1)
 
 
 def main() -> None:
     """Runs the program `tilestereo`."""
-    run(tilestereo, "tilestereo")
+    resumes = any(sys.argv[1:2] == [command.name] for command in _RESUMING)
+    run(tilestereo, "tilestereo", resumes)
