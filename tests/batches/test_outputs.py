@@ -11,6 +11,7 @@ import tifffile
 from PIL import Image
 from plyfile import PlyData
 
+import tilestereo
 from support.command import call, refusal
 from support.pages import NASTY, Page, report
 from support.pairs import plane
@@ -201,3 +202,12 @@ def test_a_file_that_would_be_another_files_folder_is_refused_before_any_is_writ
     rewrite(batch, [first, renamed(second, "a/near.tif/near")])
     assert "both a file and the folder" in refusal("export", batch, tmp_path / "files")
     assert not (tmp_path / "files").exists()
+
+
+def test_a_stored_error_is_not_put_in_the_terms_of_a_later_call(batch, tmp_path, capsys):
+    error = "--rectify cannot make rows; give --overwrite"
+    entries = Manifest(batch).entries()
+    rewrite(batch, [entry if entry.matched else dataclasses.replace(entry, error=error) for entry in entries])
+    with pytest.raises(tilestereo.RunError):
+        tilestereo.export(batch, tmp_path / "new", format="tif")
+    assert f"b/broken: not exported: {error}" in capsys.readouterr().err

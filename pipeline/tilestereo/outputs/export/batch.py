@@ -1,5 +1,6 @@
 """Exporting every pair or site of a batch, each as one file."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ from tilestereo.outputs.placement import Placement
 from tilestereo.outputs.reader import reader_of_item
 from tilestereo.outputs.target import check_not_inputs, check_replaceable, inputs_of, writing
 from tilestereo.outputs.workers import Workers
+from tilestereo.python_calls import as_command
 from tilestereo.storage.paths import Location
 from tilestereo.storage.store.store import Store
 
@@ -61,7 +63,9 @@ def export_batch(
             name = entry.item.name
             if outcome.error:
                 failed.append(name)
-                placement.progress.say(f"{name}: not exported: {outcome.error}", always=True)
+                # A stored error names the options of the batch, which are no arguments of this call.
+                with contextlib.nullcontext() if entry.matched else as_command():
+                    placement.progress.say(f"{name}: not exported: {outcome.error}", always=True)
             else:
                 placement.progress.say(f"wrote {_file_for(entry, folder, options)}: {outcome.description}")
             for warning in outcome.warnings:
