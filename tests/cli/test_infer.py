@@ -141,6 +141,8 @@ def test_a_malformed_model_is_refused_with_the_place(file, old, new, cause):
         ("1 0 0 1 1", "the file goes on"),
         ("none", "not 'none'"),
         ("", "evidence: the file is empty"),
+        ("2\n1 0 1\n2 0 0 1 2\n", "evidence, line 1: the file holds 2 samples of evidence"),
+        ("2\n1 0 1\n0\n", "holds 2 samples"),  # as many words as one sample of two variables has
         ("2 0 1 1 2", "Z is 0"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import contextlib
 import decimal
+import itertools
 import math
 
 import numpy as np
@@ -83,11 +84,22 @@ def _starts_with_sample_count(tokens: Tokens) -> bool:
     return len(tokens.words) % 2 == 0 and tokens.line_of(0) < tokens.line_of(1) and tokens.words[0] == "1"
 
 
+def _holds_several_samples(tokens: Tokens) -> bool:
+    """Returns whether an evidence file is a count of samples over 1, and then a line for each of them."""
+    by_line = itertools.groupby(range(len(tokens.words)), tokens.line_of)
+    first, *samples = ([tokens.words[position] for position in line] for _, line in by_line)
+    has_counted_pairs = all(len(words) % 2 and words[0] == str(len(words) // 2) for words in samples)
+    return len(samples) > 1 and first == [str(len(samples))] and has_counted_pairs
+
+
 def _read_evidence(path: FilePath, sizes: list[int]) -> dict[int, int]:
     """Reads an evidence file, and returns the state of each observed variable."""
     tokens = Tokens(path)
     if not tokens.remaining:
         raise tokens.error("the file is empty: to observe nothing, it should hold 0")
+    if _holds_several_samples(tokens):
+        cause = f"the file holds {tokens.words[0]} samples of evidence, and only one can be used"
+        raise tokens.error(f"{cause}: give a file with just that one's line", position=0)
     if _starts_with_sample_count(tokens):
         tokens.take(1, "the number of samples")
     count = tokens.take_integer("the number of observed variables")
