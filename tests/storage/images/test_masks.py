@@ -77,6 +77,16 @@ def test_a_mask_that_marks_areas_but_hides_nothing_is_warned_of(tmp_path):
     assert np.isfinite(result.disparity).all()
 
 
+@pytest.mark.parametrize("bayer", ["auto", True])
+def test_a_mask_that_hides_everything_is_blamed(bayer, tmp_path):
+    np.save(tmp_path / "mask.npy", np.zeros_like(HOLE))
+    with (
+        pytest.warns(tilestereo.TilestereoWarning, match="is it inverted"),
+        pytest.raises(tilestereo.InputError, match=r"no data in any pixel that the mask .*mask\.npy leaves"),
+    ):
+        tilestereo.match(LEFT, RIGHT, right_mask=tmp_path / "mask.npy", settings={"input.bayer": bayer})
+
+
 def test_a_class_map_that_lacks_its_class_for_no_data_keeps_both_others(tmp_path):
     with_palette(tmp_path / "mask", 1 + HOLE, [0, 0, 0, 0, 100, 0, 255, 187, 34])
     with pytest.warns(tilestereo.TilestereoWarning, match="hides nothing of LEFT"):

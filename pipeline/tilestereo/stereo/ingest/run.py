@@ -181,7 +181,9 @@ def _filters_for(
     samples = {view: sample.joined(scan.samples) for view, scan in scans.items()}
     for view, scan in scans.items():
         if not samples[view].extremes.size:
-            raise NoDataError(f"{scan.image.name} has no data in any pixel; {_EMPTY_ADVICE}")
+            mask = scan.image.mask_name
+            cause = f" that the mask {mask} leaves: 0 means no data" if mask else f"; {_EMPTY_ADVICE}"
+            raise NoDataError(f"{scan.image.name} has no data in any pixel{cause}")
     say = scheduler.progress.say
     if settings.input.nodata == "auto" and (filters := _for_sentinels(scans, samples, say)):
         return filters

@@ -49,6 +49,7 @@ class BandImage(abc.ABC):
     sequential = False
     location: Location | None = None
     georeference: Georeference | None = None
+    mask_name = None
 
     def __init__(
         self,

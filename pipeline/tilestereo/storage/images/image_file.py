@@ -87,6 +87,7 @@ class ImageFile:
     """A `Raster` in any file that GDAL reads."""
 
     portable = True
+    mask_name = None
 
     def __init__(
         self,

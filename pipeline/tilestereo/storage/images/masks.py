@@ -86,6 +86,7 @@ class Masked(View[Image]):
         require_same_order(mask, f"the mask {mask.name}", image.georeference, image.name)
         super().__init__(image)
         self._mask = mask
+        self.mask_name = mask.name
         # Both are read in the wider unit, which is that of whichever is stored in whole rows.
         self.unit = max(image.unit, mask.unit, key=lambda unit: unit[1])
         self.portable = image.portable and mask.portable

@@ -76,6 +76,10 @@ class Image(Protocol):
     def alphas(self) -> Sequence[Alpha]:
         """The bands that hide pixels where they are zero."""
 
+    @property
+    def mask_name(self) -> str | None:
+        """What messages call the mask that the user gave for it, if any."""
+
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns probes of what a worker must see in order to read the image."""
 

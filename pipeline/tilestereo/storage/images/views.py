@@ -37,6 +37,7 @@ class View(Generic[Source]):
         self.location = source.location
         self.georeference = source.georeference
         self.alphas = source.alphas
+        self.mask_name = source.mask_name
 
     def probes(self) -> Sequence[VisibilityProbe]:
         """Returns the wrapped image's probes."""
