@@ -245,6 +245,11 @@ class MatchPlan(RunPlan):
         cameras = {"the digest of the calibration": self.calibration} if self.calibration else {}
         return {**self.settings.identity(self.weights), **sizes, **cameras}
 
+    def changed_inputs(self, new: Self) -> list[str]:
+        """Says which views of a new run have other content. A view's digest is taken under its mask."""
+        changed = super().changed_inputs(new)
+        return [*changed, "a view's mask counts as its content"] if changed else []
+
 
 def reduction_factors(shape: Shape) -> Shape:
     """Returns the factors by which the rows and the columns of an image are reduced for a coarse search."""

@@ -87,6 +87,12 @@ def test_a_mask_that_hides_everything_is_blamed(bayer, tmp_path):
         tilestereo.match(LEFT, RIGHT, right_mask=tmp_path / "mask.npy", settings={"input.bayer": bayer})
 
 
+def test_a_changed_mask_is_named_as_a_cause_of_another_run(tmp_path):
+    tilestereo.match(LEFT, RIGHT, tmp_path / "out", (0, 7), "fast", left_mask=~HOLE)
+    with pytest.raises(tilestereo.InputError, match="the content of LEFT differs; a view's mask counts"):
+        tilestereo.match(LEFT, RIGHT, tmp_path / "out", (0, 7), "fast", left_mask=~SPECK)
+
+
 def test_a_class_map_that_lacks_its_class_for_no_data_keeps_both_others(tmp_path):
     with_palette(tmp_path / "mask", 1 + HOLE, [0, 0, 0, 0, 100, 0, 255, 187, 34])
     with pytest.warns(tilestereo.TilestereoWarning, match="hides nothing of LEFT"):
