@@ -33,6 +33,16 @@ def holes_as(value, factor=1):
     return np.nan_to_num(factor * RIVAL, nan=value)
 
 
+def as_asp(dtype=np.float32, factor=1, valid=1):
+    """Returns the rival as (y, x, 3), with x, y and valid, and any values where it is not valid."""
+    bands = [holes_as(7, -factor), np.full(RIVAL.shape, 2), valid * np.isfinite(RIVAL)]
+    return np.dstack(bands).astype(dtype)
+
+
+def write_bands(path, bands):
+    tifffile.imwrite(path, bands, photometric="minisblack", planarconfig="contig")
+
+
 @pytest.fixture
 def truth(tmp_path):
     Image.fromarray(TRUTH).save(tmp_path / "truth.pfm")
@@ -55,8 +65,15 @@ def truth(tmp_path):
         ("r.tif", lambda path: tifffile.imwrite(path, holes_as(-1), extratags=[(42113, "s", 0, "-1")]), ""),
         ("r.tif", lambda path: write_heights(path, RIVAL), ""),
         ("r.zarr", lambda path: zarr.create_array(path, data=RIVAL), ""),
+        ("r.tif", lambda path: write_bands(path, as_asp()), ""),
+        ("r.tif", lambda path: write_bands(path, as_asp(np.int32, 4, 2**31 - 1)), "--raster-divisor 4"),
+        ("r.npy", lambda path: np.save(path, as_asp(factor=-1)), "--sign x-d"),
+        ("r.npy", lambda path: np.save(path, as_asp(factor=-1)[..., ::2]), ""),
     ],
-    ids=["Middlebury", "KITTI", "8 bits", "NumPy", "OpenCV", "Pandora", "tag", "on a map", "Zarr"],
+    ids=[
+        *["Middlebury", "KITTI", "8 bits", "NumPy", "OpenCV", "Pandora", "tag", "on a map", "Zarr"],
+        *["ASP", "ASP's integers", "ASP's bands in another sign", "with alpha"],
+    ],
 )
 def test_disparities_as_programs_store_them(name, write, options, truth, tmp_path):
     write(tmp_path / name)
@@ -131,3 +148,15 @@ def test_an_impossible_disparity_is_unknown(sentinel, tmp_path):
     result = tilestereo.match(tmp_path / "left.npy", right, tmp_path / "s.zarr", (0, 7))
     assert tilestereo.evaluate(result, tmp_path / "t.npy") == tilestereo.evaluate(result, TRUTH)
     tilestereo.report(result, tmp_path / "r.html", truth=tmp_path / "t.npy")
+
+
+@pytest.mark.parametrize("dy", [0, 0.3, np.linspace(0, 1, 30), np.arange(30) // 10 - 1])
+@pytest.mark.parametrize("write", [write_bands, np.save])
+def test_dx_and_dy_are_neither_averaged_nor_taken_for_alpha(write, dy, truth, tmp_path):
+    write(tmp_path / "r.npy", np.dstack(np.broadcast_arrays(RIVAL, dy)))
+    assert "has two bands" in refusal("evaluate", tmp_path / "r.npy", truth)
+    assert "has two bands" in refusal("evaluate", truth, tmp_path / "r.npy")
+
+
+def test_three_equal_bands_of_ones_are_not_asps():
+    assert tilestereo.evaluate(np.ones((9, 9, 3)), np.ones((9, 9)))["mean_error"] == 0

@@ -104,6 +104,13 @@ def test_another_stores_disparity_as_truth(store):
     assert scores(store, store / "disparity")["mean_error"] == 0
 
 
+def test_an_export_for_asp_as_truth(store, tmp_path):
+    tilestereo.export(store, tmp_path / "run-F.tif", layer="asp")
+    figures = scores(store, tmp_path / "run-F.tif")
+    assert figures["pixels"] == tifffile.imread(tmp_path / "run-F.tif")[..., 2].sum()
+    assert figures["mean_error"] == 0
+
+
 @pytest.mark.parametrize(
     ("name", "values"), [("no suffix", encoded(np.float32, np.inf)), ("equal.pfm", np.dstack([TRUTH] * 3))]
 )

@@ -23,7 +23,8 @@ def tiff_header(values: Values) -> Raster:
     crs, transform = values.georeference() or (None, None)
     shape = values.shape
     if layer.name == "asp":
-        return Raster(shape, ("x", "y", "valid"), nodata=None, crs=crs, transform=transform)
+        sign = {"sign_convention": _SIGN_CONVENTIONS["x+d"]}
+        return Raster(shape, ("x", "y", "valid"), nodata=None, crs=crs, transform=transform, tags=sign)
     if layer.name == "matches":
         return Raster(shape, matches.BANDS, nodata=no_data_of(layer), crs=crs, transform=transform)
     tags = _flag_tags(layer)

@@ -28,6 +28,7 @@ class Alpha(NamedTuple):
     band: int  # from 0
     is_guess: bool  # whether the format leaves open what the band holds
     shown: float  # about this share of the image
+    is_crisp: bool = False  # whether a sample of it has opaque pixels, and beside them only clear ones
 
 
 def _is_full_scale(value: float, dtype: np.dtype[Any]) -> bool:
@@ -77,4 +78,5 @@ def as_alpha(
     sample = np.nan_to_num(np.vstack([first, *strips]).astype(np.float64), posinf=0, neginf=0)
     if sample.any() and not _holds_opacity(sample, first.dtype, is_guess):
         return None
-    return Alpha(band, is_guess, np.count_nonzero(sample) / sample.size)
+    shown = sample[sample != 0]
+    return Alpha(band, is_guess, shown.size / sample.size, is_crisp=np.unique(shown).size == 1)

@@ -26,4 +26,4 @@ def sample_strips(read: Callable[[slice, slice], Array], shape: tuple[int, int])
     """
     runs = _spans(shape[1], _RUNS, _RUN_WIDTH)
     for rows in _spans(shape[0], _STRIPS, _STRIP_HEIGHT):
-        yield np.hstack([read(rows, columns) for columns in runs])
+        yield np.concatenate([read(rows, columns) for columns in runs], axis=-1)

@@ -10,12 +10,16 @@ import numpy as np
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.grid import Box
+from tilestereo.settings import Input
+from tilestereo.storage.images.alpha import as_alpha
 from tilestereo.storage.images.gdal import open_dataset
 from tilestereo.storage.images.image_file import ImageFile
 from tilestereo.storage.images.mask_values import MASK_OPTIONS, with_tag
+from tilestereo.storage.images.masks import Masked
 from tilestereo.storage.images.opening import as_image
 from tilestereo.storage.images.pfm import ImagePfm
-from tilestereo.storage.images.raster import Image, Reader, shape_text
+from tilestereo.storage.images.raster import Image, Raster, Reader, shape_text
+from tilestereo.storage.images.sampling import sample_strips
 from tilestereo.storage.images.views import Cropped
 from tilestereo.storage.images.windows import by_window
 
@@ -25,6 +29,7 @@ _UNKNOWN_IF_SIGNED = (-999, -9999, -32768)  # the first is US3D's
 _LEAST_SENTINEL = 9999  # px; a disparity as large, of either sign, is unknown unless the images allow it
 
 _KITTI_DIVISOR = 256  # of its 16-bit PNG files
+_ASP_BANDS = 3  # x, y and valid
 
 
 def require_shape(image: Image, shape: tuple[int, int], owner: str = "the store") -> None:
@@ -33,12 +38,17 @@ def require_shape(image: Image, shape: tuple[int, int], owner: str = "the store"
         raise InputError(f"{image.name} is {shape_text(image.shape)} px, but {owner} is {shape_text(shape)}")
 
 
+def _has_chroma(planes: Array) -> bool:
+    """Returns whether the bands differ in a window of grey and chroma."""
+    return bool((np.abs(planes[1:]) > 0).any())
+
+
 def _refusing_colour(read: Reader, name: str) -> Reader:
     """Turns a reader of grey and chroma into one of grey, which raises InputError if there is any chroma."""
 
     def read_grey(rows: slice, columns: slice) -> Array:
         planes = read(rows, columns)
-        if (np.abs(planes[1:]) > 0).any():
+        if _has_chroma(planes):
             raise InputError(f"{name} is in colour, or its bands differ, so it is no map of disparities")
         grey: Array = planes[0]
         return grey
@@ -89,6 +99,24 @@ def _stated_sign(image: Image) -> str | None:
     return "x+d" if "x +" in convention else "x-d"
 
 
+def _valid_x_offsets(source: Any, image: Raster) -> Image | None:
+    """Returns the x of an image that holds x, y and valid, as Ames Stereo Pipeline's disparities do."""
+    if len(image.band_meanings) != _ASP_BANDS or image.dtype.kind not in "if":
+        return None
+    x, valid = (as_image(source, image.name, Input(bands=(band,))) for band in (1, _ASP_BANDS))
+    with image.open() as read:
+        is_grey = not any(map(_has_chroma, sample_strips(read, image.shape)))
+    with valid.open() as read:
+        alpha = as_alpha(read, valid.shape, band=0)
+    return Masked(x, valid) if alpha and alpha.is_crisp and not is_grey else None
+
+
+def _has_two_planes(image: Raster) -> bool:
+    """Returns whether an image has two bands of values, and not one with its alpha."""
+    has_alpha = "alpha" in image.band_meanings or any(alpha.is_crisp for alpha in image.alphas)
+    return len(image.band_meanings) == 2 and not has_alpha
+
+
 class DisparityMap:
     """Disparities as data sets and other programs store them. It holds no open file.
 
@@ -99,7 +127,8 @@ class DisparityMap:
             integers, and KITTI's 256 for a 16-bit PNG. Other unsigned integers have none.
         option: The option that gives the divisor, for a message.
         unknown: A stored value that means no disparity, beside the usual ones.
-        sign: "x-d" or "x+d". The default is the one that the file states, or else the first.
+        sign: "x-d" or "x+d". The default is the one that the file states, or else the second for
+            the three bands of Ames Stereo Pipeline, and the first for any other map.
         reach: How many pixels a disparity may have, if that is known to be more than the map's width.
 
     Attributes:
@@ -119,7 +148,9 @@ class DisparityMap:
         reach: float = 0,
     ) -> None:
         image = as_image(source, name, colour=True)
-        self.image: Image = image
+        x_offsets = _valid_x_offsets(source, image)
+        self.image: Image = x_offsets or image
+        self._has_two_planes = _has_two_planes(image)
         is_unsigned = image.dtype.kind in "ub"
         is_png = image.location is not None and image.location.suffix.lower() == ".png"
         self.is_kitti_png = is_png and image.dtype == np.uint16
@@ -129,6 +160,7 @@ class DisparityMap:
         self._unknown = usual if unknown is None else (*usual, unknown)
         self._impossible = max(_LEAST_SENTINEL, image.shape[1], reach)
         self.sign = sign or _stated_sign(image)
+        self._is_x_plus_d = self.sign == "x+d" if self.sign else x_offsets is not None
 
     def cropped(self, window: Box) -> Self:
         """Returns a part of the map."""
@@ -141,8 +173,13 @@ class DisparityMap:
         """Yields a function that reads any window, as (y, x) pixels in the sign x - d, or NaN if unknown.
 
         Raises:
-            InputError: The map cannot be read, is in colour, or lacks a divisor.
+            InputError: The map cannot be read, is in colour, has two bands, or lacks a divisor.
         """
+        if self._has_two_planes:
+            raise InputError(
+                f"{self.image.name} has two bands, such as dx and dy, and does not say what each means: "
+                "give the band of disparities alone"
+            )
         divisor = self._divisor
         if divisor is None:
             raise InputError(
@@ -157,7 +194,7 @@ class DisparityMap:
                 for unknown in self._unknown:
                     is_unknown |= stored == unknown
                 disparities: Array = np.where(is_unknown, np.nan, stored)
-                disparities /= -divisor if self.sign == "x+d" else divisor
+                disparities /= -divisor if self._is_x_plus_d else divisor
                 return disparities
 
             yield read_disparities
