@@ -99,6 +99,14 @@ def test_an_xarray_group_as_truth(dtype, fill, divisor, zarr_format, store, expe
     assert scores(store, truth, "--divisor", divisor) == expected
 
 
+@pytest.mark.parametrize("zarr_format", [2, 3])
+@pytest.mark.parametrize("unknown", ["_FillValue", "missing_value"])
+def test_truth_that_xarray_has_packed(unknown, zarr_format, store, expected, tmp_path):
+    packing = {"dtype": "int16", "scale_factor": 1 / 16, "add_offset": 100, unknown: -5}
+    write_xarray(tmp_path / "truth.zarr", TRUTH, zarr_format, **packing)
+    assert scores(store, tmp_path / "truth.zarr") == expected
+
+
 def test_another_stores_disparity_as_truth(store):
     assert f"holds 3 images: name one, such as {store}/disparity" in refusal("evaluate", store, store)
     assert scores(store, store / "disparity")["mean_error"] == 0

@@ -3,9 +3,8 @@
 import contextlib
 import dataclasses
 import posixpath
-from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 from rasterio.crs import CRS
@@ -14,7 +13,8 @@ from rasterio.errors import CRSError
 from tilestereo.arrays import Array
 from tilestereo.errors import InputError
 from tilestereo.storage.images import coordinates, netcdf_classic
-from tilestereo.storage.images.array_file import Packing, StoredArray, axes_of
+from tilestereo.storage.images.array_file import StoredArray, axes_of
+from tilestereo.storage.images.cf import text_of, with_values
 from tilestereo.storage.images.gdal import open_dataset
 from tilestereo.storage.images.netcdf_classic import Variable
 from tilestereo.storage.paths import Location
@@ -22,33 +22,6 @@ from tilestereo.storage.store.georeference import Georeference
 
 _NORTHINGS = ("projection_y_coordinate", "latitude", "grid_latitude")  # as a standard_name
 _CRS_ATTRIBUTES = ("crs_wkt", "spatial_ref", "grid_mapping_name")
-
-
-def _text(attributes: Mapping[str, Any], name: str) -> str:
-    """Returns an attribute that is text, or "" if it is missing."""
-    value = attributes.get(name, "")
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-
-
-def _number(attributes: Mapping[str, Any], *names: str) -> float | None:
-    """Returns the first of the named attributes that is a number, or None."""
-    for name in names:
-        values = np.ravel(attributes.get(name, []))
-        if values.size and values.dtype.kind in "uif":
-            return float(values[0])
-    return None
-
-
-def _with_values(variable: Variable) -> StoredArray:
-    """Returns a variable's array with its sign, its fill value and its packing."""
-    array, attributes = variable
-    fill = _number(attributes, "_FillValue", "missing_value")
-    if array.dtype.kind == "i" and _text(attributes, "_Unsigned").lower() == "true":
-        array = dataclasses.replace(array, dtype=np.dtype(array.dtype.str.replace("i", "u")))
-        fill = fill and fill % 256**array.dtype.itemsize
-    scale = _number(attributes, "scale_factor")
-    packing = Packing(1 if scale is None else scale, _number(attributes, "add_offset") or 0)
-    return dataclasses.replace(array, fill=fill, packing=None if packing == (1, 0) else packing)
 
 
 class NetcdfFile:
@@ -67,9 +40,9 @@ class NetcdfFile:
 
     def image_names(self) -> list[str]:
         """Returns the names of the variables that have two axes or more, and are no coordinates."""
-        lists = [_text(self._attributes, "coordinates")]
+        lists = [text_of(self._attributes, "coordinates")]
         for variable in self._variables.values():
-            lists += [_text(variable.attributes, name) for name in ("coordinates", "bounds")]
+            lists += [text_of(variable.attributes, name) for name in ("coordinates", "bounds")]
         auxiliary = " ".join(lists).split()
         return [
             name
@@ -87,7 +60,7 @@ class NetcdfFile:
         """Returns the values of a variable that is a row of numbers, and else None."""
         if variable is None or len(variable.array.shape) != 1 or variable.array.dtype.kind not in "uif":
             return None
-        array = _with_values(variable)
+        array = with_values(*variable)
         with array.open(self._file) as opened:
             centres: Array = opened[(slice(None),)].astype(np.float64)
         return array.packing.unpacked(centres) if array.packing else centres
@@ -97,7 +70,7 @@ class NetcdfFile:
         if mapping is None:
             return None
         with contextlib.suppress(CRSError):
-            wkt = _text(mapping.attributes, "crs_wkt") or _text(mapping.attributes, "spatial_ref")
+            wkt = text_of(mapping.attributes, "crs_wkt") or text_of(mapping.attributes, "spatial_ref")
             return str(CRS.from_wkt(wkt).to_wkt()) if wkt else self._crs_from_gdal(image)
         return None
 
@@ -113,16 +86,16 @@ class NetcdfFile:
     def array(self, image: str, has_both_views: bool) -> StoredArray:
         """Returns one of the images. A map has north at the top, and any other image its first row."""
         variable = self._variables[image]
-        array = _with_values(variable)
+        array = with_values(*variable)
         axes = axes_of(f"{self._path / image}", array.shape, array.dimensions, has_both_views)
         y, x = (self._near(image, array.dimensions[axis]) for axis in (axes.y, axes.x))
-        mapping = self._near(image, _text(variable.attributes, "grid_mapping") or "spatial_ref")
+        mapping = self._near(image, text_of(variable.attributes, "grid_mapping") or "spatial_ref")
         northings = self._coordinates(y)
         if y is None or northings is None:
             # GDAL writes from the bottom up, even where it writes no coordinates.
             return dataclasses.replace(array, south_first="GDAL" in self._attributes)
-        is_northing = _text(y.attributes, "standard_name") in _NORTHINGS
-        is_northing |= _text(y.attributes, "units").lower().endswith(("north", "_n"))
+        is_northing = text_of(y.attributes, "standard_name") in _NORTHINGS
+        is_northing |= text_of(y.attributes, "units").lower().endswith(("north", "_n"))
         has_crs = mapping is not None and any(name in mapping.attributes for name in _CRS_ATTRIBUTES)
         # rioxarray writes a grid mapping even for a plain image, whose y rises from its top row.
         south_first = bool(northings[0] < northings[-1]) and (is_northing or has_crs)

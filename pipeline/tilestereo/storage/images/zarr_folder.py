@@ -16,6 +16,7 @@ from tilestereo.storage import arrays
 from tilestereo.storage.images import coordinates
 from tilestereo.storage.images.array import BandReader
 from tilestereo.storage.images.array_file import ImageArrayFile, StoredArray, chosen_member
+from tilestereo.storage.images.cf import with_values
 from tilestereo.storage.paths import Location, seems_file
 from tilestereo.storage.probes import VisibilityProbe
 from tilestereo.storage.store import georeference
@@ -100,7 +101,7 @@ class ImageZarr(ImageArrayFile):
         )
         member = None if own_folder == folder else own_folder.name
         self.location = own_folder.absolute()
-        super().__init__(folder, member, stored, options, colour, view)
+        super().__init__(folder, member, with_values(stored, array.attrs), options, colour, view)
         self.georeference = self._place(array.attrs.get("grid_mapping", "spatial_ref"))
 
     def _place(self, grid_mapping: str) -> Georeference | None:
