@@ -104,3 +104,11 @@ def test_an_animated_webp_is_refused_as_such(tmp_path):
     Image.fromarray(COLOUR).save(tmp_path / "a.webp", save_all=True, append_images=[Image.fromarray(~COLOUR)])
     with pytest.raises(InputError, match="is an animated WebP"):
         pixels(tmp_path / "a.webp")
+
+
+def test_a_pngs_transparent_colour_is_hidden_and_white_is_not(tmp_path):
+    image = COLOUR.copy()
+    image[:9] = 255, 0, 255
+    image[9:20] = 255
+    Image.fromarray(image).save(tmp_path / "a.png", transparency=(255, 0, 255))
+    assert_reads_as(tmp_path / "a.png", np.where(np.indices(image.shape)[0] < 9, np.nan, image))

@@ -60,6 +60,12 @@ def _as_alpha(dataset: Any, band: int) -> Alpha | None:
     return Alpha(band, is_guess=False, shown=1)
 
 
+def _has_colour_key(dataset: Any) -> bool:
+    """Returns whether a colour that is no grey is transparent, as in a PNG. One tag cannot say that."""
+    is_keyed = {MaskFlags.per_dataset, MaskFlags.nodata} <= set(dataset.mask_flag_enums[0])
+    return is_keyed and len(set(dataset.nodatavals)) > 1
+
+
 def _stacked(dataset: Any, bands: Sequence[int], window: Window, dtype: np.dtype[Any]) -> Array:
     """Returns a window of a rasterio dataset's bands, from 0, as (band, y, x) in their common type."""
     numbers = [band + 1 for band in bands]
@@ -141,7 +147,9 @@ class ImageFile:
                     self.alphas = [found for band in masking if (found := _as_alpha(pixels, band))]
             self.colour = colour and len(self._bands) >= 3
             # A palette's tag names an index, which GDAL makes transparent.
-            self.tag: float | None = None if self._has_palette else dataset.nodata
+            has_colour_key = _has_colour_key(dataset)
+            self.tag: float | None = None if self._has_palette or has_colour_key else dataset.nodata
+            self._has_own_mask = has_colour_key or dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
             self._no_data = no_data_value(self.tag, options)
 
             block_bytes = math.prod(dataset.block_shapes[0]) * dataset.count * self.dtype.itemsize
@@ -221,7 +229,7 @@ class ImageFile:
             rgb = cmyk_to_rgb(data[: len(stored)])
             bands = [rgb[band] for band in self._bands]
         missing = list(data[len(stored) :] == 0)
-        if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:  # such as a TIFF's internal mask
+        if self._has_own_mask:  # such as a TIFF's internal mask
             missing.append(dataset.read_masks(1, window=window) == 0)
         if self._options.nodata == "none":
             missing = []
