@@ -3,6 +3,7 @@
 import gzip
 import os
 
+import cv2
 import numpy as np
 import pytest
 import rasterio
@@ -112,3 +113,10 @@ def test_a_pngs_transparent_colour_is_hidden_and_white_is_not(tmp_path):
     image[9:20] = 255
     Image.fromarray(image).save(tmp_path / "a.png", transparency=(255, 0, 255))
     assert_reads_as(tmp_path / "a.png", np.where(np.indices(image.shape)[0] < 9, np.nan, image))
+
+
+def test_the_unlabelled_alpha_in_opencvs_tiff(tmp_path):
+    image = np.dstack([COLOUR, np.full_like(GREY, 255)])
+    image[20:60, 30:90, 3] = 0
+    cv2.imwrite(tmp_path / "a.tif", cv2.cvtColor(image, cv2.COLOR_RGBA2BGRA))
+    assert_reads_as(tmp_path / "a.tif", image)

@@ -46,11 +46,14 @@ def _alpha_bands(dataset: Any) -> list[int]:
     """Returns the indices, from 0, of a rasterio dataset's alpha bands. An only band is never alpha."""
     if dataset.count == 1:
         return []
+    if [meaning.name for meaning in dataset.colorinterp] == [*_RGB, "undefined"]:  # as OpenCV writes alpha
+        alpha = _as_alpha(dataset, len(_RGB))
+        return [alpha.band] if alpha and alpha.is_crisp else []
     return [band for band, meaning in enumerate(dataset.colorinterp) if meaning == ColorInterp.alpha]
 
 
 def _as_alpha(dataset: Any, band: int) -> Alpha | None:
-    """Returns a band, from 0, that is labelled as alpha, if it holds opacity."""
+    """Returns a band, from 0, that may be alpha, if it holds opacity."""
 
     def read(rows: slice, columns: slice) -> Array:
         return np.asarray(dataset.read(band + 1, window=Window.from_slices(rows, columns)))
