@@ -120,3 +120,9 @@ def test_the_unlabelled_alpha_in_opencvs_tiff(tmp_path):
     image[20:60, 30:90, 3] = 0
     cv2.imwrite(tmp_path / "a.tif", cv2.cvtColor(image, cv2.COLOR_RGBA2BGRA))
     assert_reads_as(tmp_path / "a.tif", image)
+
+
+def test_a_grey_whose_zero_is_white_keeps_its_16_bits(tmp_path):
+    stored = GREY.astype(np.uint16) * 4
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="miniswhite", metadata=None)
+    assert_reads_as(tmp_path / "a.tif", 65535 - stored)

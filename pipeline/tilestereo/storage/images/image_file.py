@@ -69,6 +69,19 @@ def _has_colour_key(dataset: Any) -> bool:
     return is_keyed and len(set(dataset.nodatavals)) > 1
 
 
+def _palette(dataset: Any) -> Array:
+    """Returns a rasterio dataset's palette as (index, 4): red, green, blue and alpha."""
+    dtype = dataset.dtypes[0]
+    palette = np.zeros((np.iinfo(dtype).max + 1, 4), np.uint16)
+    colours = dataset.colormap(1)
+    for index, rgba in colours.items():
+        palette[index] = rgba
+    # GDAL inverts a grey whose zero is white through a palette, which has only 8 bits.
+    if dtype == "uint16" and dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES":
+        palette[: len(colours), :3] = np.arange(len(colours))[::-1, None]
+    return palette
+
+
 def _stacked(dataset: Any, bands: Sequence[int], window: Window, dtype: np.dtype[Any]) -> Array:
     """Returns a window of a rasterio dataset's bands, from 0, as (band, y, x) in their common type."""
     numbers = [band + 1 for band in bands]
@@ -174,7 +187,7 @@ class ImageFile:
         if not self._has_palette:
             return None
         with open_dataset(self.location, self.name, self._part) as dataset:
-            colour = np.array(dataset.colormap(1)[0], np.uint8)
+            colour = _palette(dataset)[0]
         return float(to_grey([colour[[band]] for band in self._bands], [], None, colour=False).item())
 
     def _open_pixels(self, dataset: Any) -> contextlib.AbstractContextManager[Any]:
@@ -215,10 +228,7 @@ class ImageFile:
 
     def _read_palette(self, dataset: Any, pixels: Any, window: Window) -> Array:
         """Returns a window of a file that holds indices into a palette."""
-        palette = np.zeros((np.iinfo(self.dtype).max + 1, 4), np.uint8)
-        for index, rgba in dataset.colormap(1).items():
-            palette[index] = rgba
-        *colours, alpha = np.moveaxis(palette[pixels.read(1, window=window)], -1, 0)
+        *colours, alpha = np.moveaxis(_palette(dataset)[pixels.read(1, window=window)], -1, 0)
         bands = [colours[band] for band in self._bands]
         missing = [] if self._options.nodata == "none" else [alpha == 0]
         return to_grey(bands, missing, self._no_data, self.colour)
