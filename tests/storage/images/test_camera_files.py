@@ -193,6 +193,8 @@ def tiff_in_codec(path, code, photometric):
         (lambda path: tiff_in_codec(path, 34713, "cfa"), "a camera's raw data"),
         (lambda path: tiff_in_codec(path, 34712, "minisblack"), "a codec that GDAL lacks: JP2000"),
         (lambda path: path.write_bytes(b"\0\0\0\x18ftypheic" + bytes(999)), "is a HEIF image"),
+        (lambda path: path.write_bytes(b"P4\n8 2\n\xf0\x0f"), "is a PBM or PAM image"),
+        (lambda path: path.write_bytes(b"#?RADIANCE\n" + bytes(999)), "is a Radiance HDR image"),
         (lambda path: path.write_text("A letter.\n"), "not an image in a known format"),
         (lambda path: path.touch(), "is empty"),
     ],

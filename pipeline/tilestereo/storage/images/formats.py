@@ -33,6 +33,8 @@ _UNREAD = {
     rb"\xff\x0a|....JXL ": "a JPEG XL image",
     rb"v/1\x01": "an OpenEXR image",
     rb"P[123]\s": "a Netpbm image in ASCII",
+    rb"P[47]\s": "a PBM or PAM image",
+    rb"#\?(RADIANCE|RGBE)": "a Radiance HDR image",
     rb"8BPS": "a Photoshop document",
     rb"\x1f\x8b": "a gzip archive",
     rb"\x80[\x02-\x05]": "a pickle",
