@@ -255,3 +255,9 @@ def test_a_bmp_with_alpha_is_read_or_refused_by_its_kind(tmp_path):
     except InputError as error:
         refusal = str(error)
         assert "a kind of BMP that is not read" in refusal
+
+
+@pytest.mark.parametrize("image", [GREY > 999, BANDS.transpose(2, 0, 1)], ids=["booleans", "bands"])
+def test_a_tiff_of_an_array_is_turned_by_its_orientation(image, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.rot90(image, axes=(-2, -1)), extratags=[(274, "H", 1, 6)])
+    assert_reads_as(tmp_path / "a.tif", image)

@@ -112,9 +112,10 @@ def _tiff(file: IO[bytes], request: Request) -> Raster:
         part = None if found.offset is None else f"GTIFF_DIR:off:{found.offset}:{{}}"
         return upright(request.with_gdal(part), found.orientation)
     image = request.of_array(found)
-    if image.shape[1] == first[tags.WIDTH]:  # each page is a band
-        image.georeference = request.with_gdal().georeference
-    return image
+    if image.shape[1] != first[tags.WIDTH]:  # each page is a row, so its tags are not the image's
+        return image
+    image.georeference = request.with_gdal().georeference
+    return upright(image, first.get(tags.ORIENTATION, tags.UPRIGHT))
 
 
 def _pfm(_: IO[bytes], request: Request) -> Raster:
