@@ -61,7 +61,7 @@ def test_a_first_run_on_a_terminal_says_that_it_compiles_and_listens_on_loopback
     def on_a_terminal():
         screen, terminal = pty.openpty()
         termios.tcsetwinsize(terminal, (24, 120))
-        options = "--range", "0", "69", "--tile", "256", "--preset", "fast", "--overwrite"
+        options = "--range", "0", "69", "--tile", "256", "--preset", "fast", "--workers", "2", "--overwrite"
         command = [*COMMAND, "match", *pair, tmp_path / "out.zarr", *options]
         with subprocess.Popen(
             command, stderr=terminal, env={**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
@@ -99,13 +99,17 @@ def test_help_imports_neither_numba_nor_dask(arguments):
 
 @pytest.mark.slow
 @pytest.mark.cluster
-def test_the_command_starts_no_worker_for_one_tile_and_imports_no_large_library_in_vain(here):
+def test_the_command_starts_no_worker_for_a_few_tiles_and_imports_no_large_library_in_vain(here):
     words = "match", "l.png", "r.png", "out", "--range", 0, 9
     call(*words)  # which may compile
     stderr = run(*words, "--overwrite", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert re.search(r"\bllvmlite\b", stderr)
     assert not re.search(r"\| +(distributed|dask|botocore|numba|zarr|scipy|asyncio)\b", stderr)
     assert "1 worker\n" in call(*words, "--overwrite", "--memory", "1GiB").stderr
+    assert "4 x 3 tiles of 32 px\n" in call(*words, "--overwrite", "--tile", 32).stderr
+    assert re.search(
+        r"5 x 4 tiles of 24 px, \d+ worker", call(*words, "--dry-run", "--overwrite", "--tile", 24).stdout
+    )
 
 
 @pytest.fixture

@@ -2,7 +2,15 @@
 
 import pytest
 
-from tilestereo.runtime.machine import usable_memory
+from tilestereo.runtime.machine import usable_cores, usable_memory
+
+
+def cgroups(folder, membership, files):
+    """Writes a process's membership and the files of its cgroups, and returns where both are."""
+    for name, text in {"membership": membership, **files}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder / "membership", folder
 
 
 @pytest.mark.parametrize(
@@ -14,7 +22,22 @@ from tilestereo.runtime.machine import usable_memory
     ],
 )
 def test_cgroup_limits_count(membership, files, tmp_path):
-    for name, text in {"membership": membership, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert usable_memory(tmp_path / "membership", tmp_path) == 123456789
+    assert usable_memory(*cgroups(tmp_path, membership, files)) == 123456789
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "cores"),
+    [
+        ("0::/job/step\n", {"job/cpu.max": "250000 100000\n", "job/step/cpu.max": "max 100000\n"}, 3),
+        (
+            "3:cpu,cpuacct:/\n",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "500", "cpu,cpuacct/cpu.cfs_period_us": "1000"},
+            1,
+        ),
+        ("3:cpu:/\n", {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
+        ("0::/\n", {"cpu.max": "1600000 100000\n"}, 8),
+    ],
+)
+def test_a_quota_limits_the_cores(membership, files, cores, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8))
+    assert usable_cores(*cgroups(tmp_path, membership, files)) == cores

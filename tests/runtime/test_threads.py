@@ -18,6 +18,20 @@ def test_tasks_run_at_once():
     assert sorted(results_of(lambda _: meeting.wait(), 3, threads=3).values()) == [0, 1, 2]
 
 
+@pytest.mark.parametrize(("task_memory", "threads"), [(20, 4), (40, 2), (200, 1)])
+def test_no_more_threads_work_than_there_is_memory_for(task_memory, threads):
+    executor = ThreadExecutor(4, memory=100)
+    executor.require_memory(lambda count: count * task_memory)
+    meeting = threading.Barrier(threads, timeout=60)
+
+    def task(_):
+        meeting.wait()
+        return executor.busy
+
+    at_once = dict(executor.map(Work(task, int, "task {}".format), range(2 * threads)))
+    assert max(at_once.values()) == threads
+
+
 def test_a_lone_task_shares_its_work_with_no_more_threads_than_there_are():
     meeting = threading.Barrier(2, timeout=60)
 

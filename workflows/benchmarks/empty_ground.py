@@ -13,7 +13,6 @@ from scenes import Scene
 
 _SIDES = 2048, 4096, 8192  # px
 _WARM_UP_SIDE = 1280  # px
-_WORKERS = 2
 _REPEATS = 2  # of which the shortest counts
 _COVERS = terrain.half_sea, terrain.black_collar, terrain.half_cloud
 _DATA_SHARE = 0.05  # of the scene that is mostly no-data
@@ -33,7 +32,7 @@ def cost(scene: Scene, folder: Path, nodata: int | None = None) -> Cost:
         jobs.write_square(path, view, len(view), nodata=nodata)
     costs = []
     for _ in range(_REPEATS):
-        measured = jobs.measure([*COMMAND, "match", *pair, pair.store, "--workers", _WORKERS])
+        measured = jobs.measure([*COMMAND, "match", *pair, pair.store])
         costs.append(Cost(measured.seconds, jobs.run_record(pair.store)["rounds"]))
         shutil.rmtree(pair.store)
     return min(costs)
@@ -62,8 +61,8 @@ def empty_ground() -> str:
     return paragraphs(
         prose(f"""
             `make bench-empty`. The shortest of {_REPEATS} runs of the command counts. It runs on square
-            pairs of tiled, deflated TIFF files, with
-            {_WORKERS} workers and no other option. Land is a generated, textured plane. The sea lies beyond
+            pairs of tiled, deflated TIFF files, with no option: so on threads up to 4,096 px, and on workers
+            beyond that. Land is a generated, textured plane. The sea lies beyond
             one coast and the clouds are scattered; both are one grey with noise. The collar is black, has no
             tag, and covers the half around a footprint that is turned by 45 degrees. The no-data is tagged,
             and surrounds a disc of land. Land has its seconds a megapixel, start included, and the others
