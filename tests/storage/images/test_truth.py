@@ -6,6 +6,7 @@ import json
 import imageio.v3 as iio
 import numpy as np
 import pytest
+import rasterio
 import tifffile
 import xarray
 import zarr
@@ -105,6 +106,26 @@ def test_truth_that_xarray_has_packed(unknown, zarr_format, store, expected, tmp
     packing = {"dtype": "int16", "scale_factor": 1 / 16, "add_offset": 100, unknown: -5}
     write_xarray(tmp_path / "truth.zarr", TRUTH, zarr_format, **packing)
     assert scores(store, tmp_path / "truth.zarr") == expected
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale", "offset", "options"),
+    [
+        ("int16", 1 / 16, 0, []),
+        ("uint8", 0.5, 5, []),
+        ("float32", -1, 9, []),
+        ("uint8", 0.5, 5, ["--divisor", 2]),
+    ],
+)
+def test_a_geotiffs_scale_and_offset(dtype, scale, offset, options, store, expected, tmp_path):
+    place = rasterio.Affine(1, 0, 5, 0, -1, 7)
+    with rasterio.open(
+        tmp_path / "a.tif", "w", "GTiff", *TRUTH.shape[::-1], 1, None, place, dtype, 99
+    ) as file:
+        file.write(np.nan_to_num((TRUTH - offset) / scale, nan=99).astype(dtype), 1)
+        file.scales = [scale]
+        file.offsets = [offset]
+    assert scores(store, tmp_path / "a.tif", *options) == expected
 
 
 def test_another_stores_disparity_as_truth(store):

@@ -18,6 +18,7 @@ from tilestereo.settings import Input
 from tilestereo.storage import probes
 from tilestereo.storage.images import jpeg2000
 from tilestereo.storage.images.alpha import Alpha, as_alpha
+from tilestereo.storage.images.array_file import Packing
 from tilestereo.storage.images.bands import (
     chosen_bands,
     clipped_area,
@@ -106,7 +107,11 @@ def _georeference(dataset: Any) -> Georeference | None:
 
 
 class ImageFile:
-    """A `Raster` in any file that GDAL reads."""
+    """A `Raster` in any file that GDAL reads.
+
+    Attributes:
+        packing: The scale and offset of its first band. They are not applied, since a match needs neither.
+    """
 
     portable = True
     mask_name = None
@@ -143,6 +148,7 @@ class ImageFile:
             self.shape: tuple[int, int] = dataset.shape
             self.dtype: np.dtype[Any] = np.result_type(*dataset.dtypes)
             self.georeference = _georeference(dataset)
+            self.packing = Packing(dataset.scales[0] or 1, dataset.offsets[0])
 
             layout = layout_of(dataset)
             self._is_one_tile = jpeg2000.is_one_tile(dataset, self.location)

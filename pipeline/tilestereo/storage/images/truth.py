@@ -123,8 +123,8 @@ class DisparityMap:
     Args:
         source: Anything that `as_image` takes.
         name: What messages call an array.
-        divisor: What it holds for a disparity of one pixel. The default is 1 for floats and signed
-            integers, and KITTI's 256 for a 16-bit PNG. Other unsigned integers have none.
+        divisor: What it holds for a disparity of one pixel. The default comes from the file's own scale,
+            or else is KITTI's 256 for a 16-bit PNG, and 1 for floats and signed integers.
         option: The option that gives the divisor, for a message.
         unknown: A stored value that means no disparity, beside the usual ones.
         sign: "x-d" or "x+d". The default is the one that the file states, or else the second for
@@ -154,9 +154,12 @@ class DisparityMap:
         is_unsigned = image.dtype.kind in "ub"
         is_png = image.location is not None and image.location.suffix.lower() == ".png"
         self.is_kitti_png = is_png and image.dtype == np.uint16
-        self._divisor = divisor or (_KITTI_DIVISOR if self.is_kitti_png else None if is_unsigned else 1)
+        scale, self._offset = image.packing if isinstance(image, ImageFile) else (1, 0)
+        usual_divisor = _KITTI_DIVISOR if self.is_kitti_png else None if is_unsigned else 1
+        self._divisor = divisor or (1 / scale if scale != 1 or self._offset else usual_divisor)
         self._option = option
-        usual = _UNKNOWN_IF_UNSIGNED if is_unsigned else _UNKNOWN_IF_SIGNED
+        # With an offset, a stored 0 is a disparity like any other.
+        usual = _UNKNOWN_IF_UNSIGNED if is_unsigned and not self._offset else _UNKNOWN_IF_SIGNED
         self._unknown = usual if unknown is None else (*usual, unknown)
         self._impossible = max(_LEAST_SENTINEL, image.shape[1], reach)
         self.sign = sign or _stated_sign(image)
@@ -190,12 +193,13 @@ class DisparityMap:
 
             def read_disparities(rows: slice, columns: slice) -> Array:
                 stored = read(rows, columns)
-                is_unknown = np.abs(stored) >= self._impossible * divisor
+                with np.errstate(over="ignore"):  # of a sentinel
+                    disparities: Array = stored / divisor + self._offset
+                is_unknown = np.abs(disparities) >= self._impossible
                 for unknown in self._unknown:
                     is_unknown |= stored == unknown
-                disparities: Array = np.where(is_unknown, np.nan, stored)
-                disparities /= -divisor if self._is_x_plus_d else divisor
-                return disparities
+                disparities[is_unknown] = np.nan
+                return -disparities if self._is_x_plus_d else disparities
 
             yield read_disparities
 
