@@ -188,6 +188,29 @@ def test_packed_values_and_their_fill(engine, tmp_path):
     np.testing.assert_allclose(pixels(tmp_path / "packed.nc"), values, rtol=1e-6)
 
 
+@pytest.mark.parametrize("engine", [*ENGINES, "zarr"])
+@pytest.mark.parametrize(
+    ("attributes", "hidden"),
+    [
+        ({"valid_range": np.int8([0, 5])}, [-2, -1, 6]),
+        ({"valid_min": np.int8(0), "scale_factor": 2.0}, [-2, -1]),
+        ({"valid_max": np.int8(-2), "_Unsigned": "true"}, [-1]),
+        ({"valid_range": [0.0, 1.0], "scale_factor": 0.1}, []),
+        ({"missing_value": np.int8([-2, 3])}, [-2, 3]),
+        ({"missing_value": np.int8(3), "_FillValue": np.int8(-1)}, [-1, 3]),
+    ],
+)
+def test_all_that_cf_calls_missing(attributes, hidden, engine, tmp_path):
+    stored = np.arange(-2, 7, dtype=np.int8).reshape(3, 3)
+    dataset = xarray.Dataset({"image": (("y", "x"), stored, attributes)})
+    if engine == "zarr":
+        dataset.to_zarr(tmp_path / "a", consolidated=False)
+    else:
+        dataset.to_netcdf(tmp_path / "a", engine=engine)
+    assert stored[np.isnan(pixels(tmp_path / "a"))].tolist() == hidden
+    assert np.isfinite(views(tmp_path / "a", stored, input={"nodata": "none"})).all()
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_one_variable_of_several(engine, tmp_path):
     path = tmp_path / "pair.nc"

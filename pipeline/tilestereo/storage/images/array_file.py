@@ -48,6 +48,21 @@ class Packing(NamedTuple):
         return values
 
 
+class Validity(NamedTuple):
+    """Which stored numbers are data, as in the CF conventions."""
+
+    lowest: float = -math.inf
+    highest: float = math.inf
+    missing: frozenset[float] = frozenset()  # beside the fill
+
+    def excludes(self, stored: Array) -> Array:
+        """Returns where the numbers are no data."""
+        excluded: Array = (stored < self.lowest) | (stored > self.highest)
+        for number in self.missing:
+            excluded |= stored == number
+        return excluded
+
+
 @dataclass(frozen=True)
 class StoredArray:
     """What a file's header says of one array in it.
@@ -62,6 +77,7 @@ class StoredArray:
         sequential: Whether it is cheap to read only from start to end.
         decoding_bytes: The memory that decoding takes, beside the window.
         fill: The stored number that marks missing data.
+        validity: Which other stored numbers are data, unless all are.
         packing: How stored numbers become values, unless they are the values.
         south_first: Whether the rows are stored from the bottom of the image up.
         georeference: That of the image as it is shown.
@@ -76,6 +92,7 @@ class StoredArray:
     sequential: bool = False
     decoding_bytes: int = 0
     fill: float | None = None
+    validity: Validity | None = None
     packing: Packing | None = None
     south_first: bool = False
     georeference: Georeference | None = None
@@ -207,6 +224,7 @@ class ImageArrayFile(BandImage):
         self.sequential = array.sequential
         self._file = file.absolute()
         self._array = array
+        self._validity = None if options.nodata == "none" else array.validity
         self._view = view or 0
         self._axes = axes = axes_of(name, array.shape, array.dimensions, view is not None)
         refuse_stack(name, array.shape, array.dimensions, axes, options)
@@ -233,11 +251,14 @@ class ImageArrayFile(BandImage):
         return [probes.of_file(self._file)]
 
     def _values(self, stored: Array) -> Array:
-        """Returns stored numbers as values, in this machine's byte order."""
+        """Returns stored numbers as values, in this machine's byte order, with NaN for invalid ones."""
         # The view is for NetCDF's classic format, which stores unsigned numbers as signed ones.
         numbers = stored.astype(stored.dtype.newbyteorder("="), copy=False)
         numbers = numbers.view(self._array.dtype.newbyteorder("="))
-        return self._array.packing.unpacked(numbers) if self._array.packing else numbers
+        values = self._array.packing.unpacked(numbers) if self._array.packing else numbers
+        if self._validity and (excluded := self._validity.excludes(numbers)).any():
+            return np.where(excluded, np.float32(np.nan), values)
+        return values
 
     def _read_bands(self, opened: Any, rows: slice, columns: slice) -> Array:
         """Returns a window of the opened array as (band, y, x)."""
