@@ -217,6 +217,22 @@ def test_cmyk_becomes_rgb(dtype, has_alpha, tmp_path):
     assert np.abs(pixels(tmp_path / "print.tif") * 255 / full - pixels(COLOUR)).max() < 1.5
 
 
+@pytest.mark.parametrize("name", ["a.jp2", "a.tif"])
+def test_cmyk_as_pillow_writes_it(name, tmp_path):
+    Image.fromarray(COLOUR).convert("CMYK").save(tmp_path / name, compression="tiff_lzw")
+    assert_reads_as(tmp_path / name, COLOUR)
+
+
+@pytest.mark.parametrize("has_thumbnail", [False, True])
+def test_cmyk_of_8_bits_keeps_its_alpha(has_thumbnail, tmp_path):
+    alpha = np.where(HOLE, 0, 255).astype(np.uint8)
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        if has_thumbnail:
+            file.write(LEFT[::4, ::4], subfiletype=1)
+        file.write(np.dstack([~COLOUR, 0 * alpha, alpha]), photometric="separated", extrasamples=[2])
+    assert_reads_as(tmp_path / "a.tif", np.dstack([COLOUR, alpha]))
+
+
 HOLE = np.zeros(LEFT.shape, bool)
 HOLE[20:45, 30:70] = True
 RAMP = np.broadcast_to(np.linspace(1, 255, 100).round(), LEFT.shape)

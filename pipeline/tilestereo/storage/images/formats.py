@@ -23,6 +23,7 @@ from tilestereo.storage.paths import Location
 _SIGNATURE_BYTES = 16
 _DAMAGED = "truncated or damaged: its header cannot be read"
 _REDUCED = 1  # the bit of a TIFF's subfile type that marks a thumbnail or an overview
+_INKS = 5  # the photometric interpretation of a TIFF in CMYK
 _WIDEST_ROW_OF_BANDS = 64  # a page as narrow may be one row of an array of (y, x, band)
 # Formats that GDAL's usual builds do not read, by their signatures.
 _UNREAD = {
@@ -98,19 +99,26 @@ def _is_plain_tiff(first: dict[int, int], second: dict[int, int] | None, has_bot
     return not (tags.DESCRIPTION in first and may_be_one_of_many)
 
 
+def _page(request: Request, offset: int | None, orientation: int, photometric: int | None) -> Raster:
+    """Opens one picture in a TIFF. The other arguments are the fields of `tiff.Page`."""
+    part = None if offset is None else f"GTIFF_DIR:off:{offset}:{{}}"
+    if photometric == _INKS:  # GDAL would convert those of 8 bits itself, and lose their alpha
+        part = f"GTIFF_RAW:{part or '{}'}"
+    return upright(request.with_gdal(part), orientation)
+
+
 def _tiff(file: IO[bytes], request: Request) -> Raster:
     """Opens the image in a TIFF, or one of its two views."""
     directories = tags.directories(file)
     first = next(directories, {})
     if _is_plain_tiff(first, next(directories, None), request.view is not None):
-        return upright(request.with_gdal(), first.get(tags.ORIENTATION, tags.UPRIGHT))
+        return _page(request, None, first.get(tags.ORIENTATION, tags.UPRIGHT), first.get(tags.PHOTOMETRIC))
 
     from tilestereo.storage.images import tiff
 
     found = tiff.image_in(printable(request.path), file, request.view)
     if isinstance(found, tiff.Page):
-        part = None if found.offset is None else f"GTIFF_DIR:off:{found.offset}:{{}}"
-        return upright(request.with_gdal(part), found.orientation)
+        return _page(request, *found)
     image = request.of_array(found)
     if image.shape[1] != first[tags.WIDTH]:  # each page is a row, so its tags are not the image's
         return image

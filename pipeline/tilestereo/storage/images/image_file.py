@@ -157,7 +157,7 @@ class ImageFile:
 
             self.band_meanings: list[str] = [meaning.name for meaning in dataset.colorinterp]
             self._has_palette = dataset.colorinterp[0] == ColorInterp.palette
-            self._has_inks = self.band_meanings[:4] == _CMYK  # GDAL itself converts only those of 8 bits
+            self._has_inks = self.band_meanings[:4] == _CMYK or jpeg2000.is_cmyk(dataset, self.location)
             if self._has_inks:
                 self.band_meanings = _RGB
             alpha = _alpha_bands(dataset)

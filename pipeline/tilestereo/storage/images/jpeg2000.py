@@ -1,7 +1,8 @@
-"""JPEG 2000 files of one tile, all of whose bytes GDAL goes through for each window that it decodes."""
+"""JPEG 2000 files: GDAL does not label CMYK, and goes through all of a tile for each window."""
 
 import contextlib
 import math
+import re
 import struct
 from collections.abc import Iterator
 from typing import IO, Any
@@ -13,6 +14,7 @@ from tilestereo.storage.paths import Location
 _BOX = struct.Struct(">I4sQ")  # a box's length, its type, and its true length if the first is 1
 _CODESTREAM = b"\xff\x4f\xff\x51"  # the markers SOC and SIZ, with which it starts
 _SIZES = struct.Struct(">8x2I8x4I")  # the image's far corner, a tile's size, the first tile's corner
+_CMYK = re.compile(rb"colr\x01..\0\0\0\x0c", re.DOTALL)  # the box that names colour space 12
 
 _FILE_COPIES = 2  # ours, and OpenJPEG's
 _INDEX_BYTES = 1  # for each value of the image: what OpenJPEG knows of every code block
@@ -31,6 +33,17 @@ def _seek_codestream(stream: IO[bytes]) -> None:
             length = long_length
         start = stream.seek(start + max(length, _BOX.size // 2))
     stream.seek(start)
+
+
+def is_cmyk(dataset: Any, file: Location) -> bool:
+    """Returns whether a rasterio dataset is a JPEG 2000 whose first four bands are inks."""
+    if dataset.driver != "JP2OpenJPEG" or dataset.count < 4:
+        return False
+    with file.open("rb") as stream:
+        _seek_codestream(stream)
+        header_bytes = stream.tell()
+        stream.seek(0)
+        return bool(_CMYK.search(stream.read(header_bytes)))
 
 
 def is_one_tile(dataset: Any, file: Location) -> bool:

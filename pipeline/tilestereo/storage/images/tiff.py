@@ -28,6 +28,7 @@ class Page(NamedTuple):
 
     offset: int | None  # of its directory, unless that is the first
     orientation: int
+    photometric: int | None
 
 
 class _WithByteRanges(WrapperStore[Any]):
@@ -120,4 +121,5 @@ def image_in(name: str, file: IO[bytes], view: int | None) -> Page | StoredArray
             )
         # A raw file gives its orientation only with the thumbnail.
         orientation = page.tags.valueof(ORIENTATION) or tiff.pages.first.tags.valueof(ORIENTATION, UPRIGHT)
-        return Page(None if page.offset == tiff.pages.first.offset else page.offset, int(orientation))
+        offset = None if page.offset == tiff.pages.first.offset else page.offset
+        return Page(offset, int(orientation), page.photometric)
