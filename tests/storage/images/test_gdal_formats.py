@@ -126,3 +126,9 @@ def test_a_grey_whose_zero_is_white_keeps_its_16_bits(tmp_path):
     stored = GREY.astype(np.uint16) * 4
     tifffile.imwrite(tmp_path / "a.tif", stored, photometric="miniswhite", metadata=None)
     assert_reads_as(tmp_path / "a.tif", 65535 - stored)
+
+
+@pytest.mark.parametrize(("dtype", "black"), [("float32", 1), ("int16", 2**15 - 1), ("uint32", 2**32 - 1)])
+def test_a_grey_of_any_type_whose_zero_is_white(dtype, black, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", GREY.astype(dtype), photometric="miniswhite")
+    assert_reads_as(tmp_path / "a.tif", black - GREY.astype(float))

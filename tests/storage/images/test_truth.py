@@ -128,6 +128,11 @@ def test_a_geotiffs_scale_and_offset(dtype, scale, offset, options, store, expec
     assert scores(store, tmp_path / "a.tif", *options) == expected
 
 
+def test_truth_whose_zero_is_white_keeps_its_numbers(store, expected, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", TRUTH, photometric="miniswhite")
+    assert scores(store, tmp_path / "a.tif") == expected
+
+
 def test_another_stores_disparity_as_truth(store):
     assert f"holds 3 images: name one, such as {store}/disparity" in refusal("evaluate", store, store)
     assert scores(store, store / "disparity")["mean_error"] == 0

@@ -17,7 +17,7 @@ from tilestereo.storage.images.image_file import ImageFile
 from tilestereo.storage.images.pfm import ImagePfm
 from tilestereo.storage.images.raster import Raster, printable
 from tilestereo.storage.images.truncation import TruncatedError
-from tilestereo.storage.images.views import upright
+from tilestereo.storage.images.views import Inverted, upright
 from tilestereo.storage.paths import Location
 
 _SIGNATURE_BYTES = 16
@@ -104,7 +104,8 @@ def _page(request: Request, offset: int | None, orientation: int, photometric: i
     part = None if offset is None else f"GTIFF_DIR:off:{offset}:{{}}"
     if photometric == _INKS:  # GDAL would convert those of 8 bits itself, and lose their alpha
         part = f"GTIFF_RAW:{part or '{}'}"
-    return upright(request.with_gdal(part), orientation)
+    image = request.with_gdal(part)
+    return upright(Inverted(image, image.black) if image.black else image, orientation)
 
 
 def _tiff(file: IO[bytes], request: Request) -> Raster:

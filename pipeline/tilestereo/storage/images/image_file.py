@@ -72,15 +72,21 @@ def _has_colour_key(dataset: Any) -> bool:
 
 def _palette(dataset: Any) -> Array:
     """Returns a rasterio dataset's palette as (index, 4): red, green, blue and alpha."""
-    dtype = dataset.dtypes[0]
-    palette = np.zeros((np.iinfo(dtype).max + 1, 4), np.uint16)
-    colours = dataset.colormap(1)
-    for index, rgba in colours.items():
+    palette = np.zeros((np.iinfo(dataset.dtypes[0]).max + 1, 4), np.uint16)
+    for index, rgba in dataset.colormap(1).items():
         palette[index] = rgba
-    # GDAL inverts a grey whose zero is white through a palette, which has only 8 bits.
-    if dtype == "uint16" and dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES":
-        palette[: len(colours), :3] = np.arange(len(colours))[::-1, None]
     return palette
+
+
+def _stored_black(dataset: Any) -> float | None:
+    """Returns the value of black in a grey whose zero is white, unless GDAL's 8-bit palette inverts it."""
+    dtype = np.dtype(dataset.dtypes[0])
+    if dtype == np.uint8 or dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") != "YES":
+        return None
+    if dtype.kind == "f":
+        return 1
+    bits = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
+    return int(2 ** int(bits) - 1 if bits else np.iinfo(dtype).max)
 
 
 def _stacked(dataset: Any, bands: Sequence[int], window: Window, dtype: np.dtype[Any]) -> Array:
@@ -111,6 +117,7 @@ class ImageFile:
 
     Attributes:
         packing: The scale and offset of its first band. They are not applied, since a match needs neither.
+        black: The value of black, if what it reads has yet to be inverted.
     """
 
     portable = True
@@ -156,7 +163,10 @@ class ImageFile:
             self.unit, self.block = unit_and_block(layout, dataset.width, not isinstance(path, Path))
 
             self.band_meanings: list[str] = [meaning.name for meaning in dataset.colorinterp]
-            self._has_palette = dataset.colorinterp[0] == ColorInterp.palette
+            self.black = _stored_black(dataset)
+            if self.black:
+                self.band_meanings[0] = "gray"
+            self._has_palette = self.band_meanings[0] == "palette"
             self._has_inks = self.band_meanings[:4] == _CMYK or jpeg2000.is_cmyk(dataset, self.location)
             if self._has_inks:
                 self.band_meanings = _RGB

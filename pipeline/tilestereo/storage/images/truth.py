@@ -20,7 +20,7 @@ from tilestereo.storage.images.opening import as_image
 from tilestereo.storage.images.pfm import ImagePfm
 from tilestereo.storage.images.raster import Image, Raster, Reader, shape_text
 from tilestereo.storage.images.sampling import sample_strips
-from tilestereo.storage.images.views import Cropped
+from tilestereo.storage.images.views import Cropped, Inverted
 from tilestereo.storage.images.windows import by_window
 
 # The values that mean "unknown" without any tag.
@@ -148,6 +148,8 @@ class DisparityMap:
         reach: float = 0,
     ) -> None:
         image = as_image(source, name, colour=True)
+        if isinstance(image, Inverted):  # that is only how its numbers are shown
+            image = image.source
         x_offsets = _valid_x_offsets(source, image)
         self.image: Image = x_offsets or image
         self._has_two_planes = _has_two_planes(image)

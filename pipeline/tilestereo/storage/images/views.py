@@ -74,6 +74,22 @@ class _RasterView(View[Raster]):
         self.tag = source.tag
 
 
+class Inverted(_RasterView):
+    """A grey whose zero is white, as viewers show it."""
+
+    def __init__(self, source: Raster, black: float) -> None:
+        super().__init__(source)
+        self.source = source
+        self._black = black
+        self.tag = None if source.tag is None else black - source.tag
+
+    @contextlib.contextmanager
+    def open(self) -> Iterator[Reader]:
+        """Yields a function that reads a window, in which zero is black."""
+        with self._source.open() as read:
+            yield lambda rows, columns: self._black - as_floats(read)(rows, columns)
+
+
 class _Turn(NamedTuple):
     """What is done to the stored pixels, in this order, to show them."""
 
