@@ -132,3 +132,11 @@ def test_a_grey_whose_zero_is_white_keeps_its_16_bits(tmp_path):
 def test_a_grey_of_any_type_whose_zero_is_white(dtype, black, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", GREY.astype(dtype), photometric="miniswhite")
     assert_reads_as(tmp_path / "a.tif", black - GREY.astype(float))
+
+
+def test_a_palette_with_a_band_of_alpha(tmp_path):
+    alpha = np.where(GREY > 99, 255, 0).astype(np.uint8)
+    image = Image.fromarray(COLOUR).quantize().convert("PA")
+    image.putalpha(Image.fromarray(alpha))
+    image.save(tmp_path / "a.tif")
+    assert_reads_as(tmp_path / "a.tif", np.asarray(image.convert("RGBA")))

@@ -172,9 +172,11 @@ class ImageFile:
                 self.band_meanings = _RGB
             alpha = _alpha_bands(dataset)
             band_count = 3 if self._has_palette else dataset.count
-            self._bands = chosen_bands(self.name, 3 if self._has_inks else band_count, alpha, options)
+            is_converted = self._has_palette or self._has_inks  # to RGB, of which no band is alpha
+            count, skipped = (len(_RGB), []) if is_converted else (dataset.count, alpha)
+            self._bands = chosen_bands(self.name, count, skipped, options)
             self.alphas: Sequence[Alpha] = []
-            if masking := masking_bands(alpha, self._bands, options):
+            if masking := masking_bands(alpha, [] if is_converted else self._bands, options):
                 with self._open_pixels(dataset) as pixels:
                     self.alphas = [found for band in masking if (found := _as_alpha(pixels, band))]
             self.colour = colour and len(self._bands) >= 3
@@ -247,6 +249,7 @@ class ImageFile:
         *colours, alpha = np.moveaxis(_palette(dataset)[pixels.read(1, window=window)], -1, 0)
         bands = [colours[band] for band in self._bands]
         missing = [] if self._options.nodata == "none" else [alpha == 0]
+        missing += [pixels.read(each.band + 1, window=window) == 0 for each in self.alphas]
         return to_grey(bands, missing, self._no_data, self.colour)
 
     def _read_bands(self, dataset: Any, pixels: Any, window: Window) -> Array:
