@@ -20,7 +20,7 @@ from tilestereo.outputs.target import check_replaceable, check_target, write_fil
 from tilestereo.runtime import kernels
 from tilestereo.settings import resolve
 from tilestereo.stereo.flags import Flag
-from tilestereo.storage.images.opening import as_image
+from tilestereo.storage.images.opening import open_pair
 from tilestereo.storage.images.writers.pfm import encode_pfm
 from tilestereo.storage.images.writers.tiff import encode_tiff
 
@@ -111,7 +111,7 @@ def for_asp(
         result = _match(left, right, settings, say, _in_asps_terms)
     except (GeometryError, NoDataError) as error:
         say(f"warning: no pixel is matched: {error}")
-        disparity = np.full(as_image(left, "left", resolve(settings).input, view=0).shape, np.nan, np.float32)
+        disparity = np.full(open_pair(left, right, resolve(settings))["left"].shape, np.nan, np.float32)
     else:
         kept = masks.kept(dict(result.layers)) & _supported(result, support)
         disparity = np.where(kept, 0 - result.disparity, np.nan)

@@ -312,6 +312,16 @@ TWO_VIEWS = {
     "colour.tif": lambda path, *pair: tifffile.imwrite(path, np.stack(pair)[..., None].repeat(3, 3)),
     "bands.tif": lambda path, *pair: tifffile.imwrite(path, np.stack(pair)[..., None].repeat(8, 3)),
     "stack.npy": lambda path, *pair: np.save(path, pair),
+    "planes.tif": lambda path, *pair: tifffile.imwrite(
+        path, np.stack(pair), photometric="minisblack", planarconfig="separate"
+    ),
+    "samples.tif": lambda path, *pair: tifffile.imwrite(path, np.dstack(pair), planarconfig="contig"),
+    "last.tif": lambda path, *pair: tifffile.imwrite(path, np.dstack(pair)),
+    "pages of two bands.tif": lambda path, left, right: tifffile.imwrite(
+        path, [np.dstack([0 * view, 2.0 * view]) for view in (left, right)], planarconfig="contig"
+    ),
+    "last.npy": lambda path, *pair: np.save(path, np.dstack(pair)),
+    "two bands.npz": lambda path, left, right: np.savez(path, left=[0 * left, 2.0 * left], right=[right] * 2),
     "named.npz": lambda path, left, right: np.savez(path, right=right, left=left, other=left * 0),
 }
 
@@ -322,6 +332,14 @@ def test_one_file_gives_both_views(name, tmp_path):
     (tmp_path / "link").symlink_to(name)
     for found, view in zip(views(tmp_path / name, tmp_path / "link"), (LEFT, RIGHT), strict=True):
         assert_like(found, view)
+
+
+@pytest.mark.parametrize("name", ["a.gif", "a.png"])
+def test_an_animation_is_refused_as_both_views(name, tmp_path):
+    with_pillow(tmp_path / name, LEFT, RIGHT)
+    assert_reads_as(tmp_path / name, LEFT)
+    with pytest.raises(InputError, match="is an animation, of which only the first frame is read"):
+        views(tmp_path / name, tmp_path / name)
 
 
 def test_pages_that_are_not_both_views_give_the_first(tmp_path):

@@ -152,7 +152,11 @@ def axes_of(name: str, shape: Sequence[int], dimensions: Sequence[str], has_both
     long = [axis for axis, length in enumerate(shape) if length > 1]
     if len(long) < 2:
         long = list(range(len(shape)))[:2]
-    view = long.pop(0) if has_both_views and len(long) > 2 and shape[long[0]] == 2 else None
+    view = None
+    if has_both_views and len(long) > 2:
+        candidates = long if len(long) == 3 else long[:1]
+        view = next((axis for axis in candidates if shape[axis] == 2), None)
+        long = [axis for axis in long if axis != view]
     if len(long) not in (2, 3) or not all(shape):
         raise InputError(f"{name} is not an image: it has shape {tuple(shape)}")
     ys = [axis for axis in long if dimensions and dimensions[axis].lower() in _Y_NAMES]
@@ -213,7 +217,7 @@ class ImageArrayFile(BandImage):
             array: How it is stored.
             options: The bands to use, and what counts as no data.
             colour: Whether to read chroma too, if there are three bands or more.
-            view: 0 or 1 if the file was given as both views, which a first axis of length 2 then holds.
+            view: 0 or 1 if the file was given as both views, which an axis of length 2 then holds.
         """
         path = file / member if member else file
         name = printable(path)
@@ -225,6 +229,8 @@ class ImageArrayFile(BandImage):
         self._file = file.absolute()
         self._array = array
         self._validity = None if options.nodata == "none" else array.validity
+        if member and member.lower() in _VIEW_NAMES:  # it is one view, even if it has two bands
+            view = None
         self._view = view or 0
         self._axes = axes = axes_of(name, array.shape, array.dimensions, view is not None)
         refuse_stack(name, array.shape, array.dimensions, axes, options)

@@ -53,8 +53,15 @@ class Request(NamedTuple):
     colour: bool
 
     def with_gdal(self, part: str | None = None) -> ImageFile:
-        """Returns the file, or a part of it as `open_dataset` names one, as GDAL reads it."""
-        return ImageFile(self.path, self.options, self.colour, part)
+        """Returns the file, or a part of it as `open_dataset` names one, as GDAL reads it.
+
+        Two bands are the two views, if the file was given as both.
+        """
+        image = ImageFile(self.path, self.options, self.colour, part)
+        if self.view is None or len(image.band_meanings) != 2:
+            return image
+        one_band = self.options.model_copy(update={"bands": (self.view + 1,)})
+        return ImageFile(self.path, one_band, self.colour, part)
 
     def of_array(self, array: StoredArray, member: str | None = None) -> ImageArrayFile:
         """Returns an array in the file as an image."""
@@ -73,9 +80,32 @@ def _jpeg(file: IO[bytes], request: Request) -> Raster:
     return upright(request.with_gdal(), orientation)
 
 
+def _refuse_frames_as_views(file: IO[bytes], request: Request) -> None:
+    """Raises InputError if a GIF or a PNG that was given as both views is an animation."""
+    if request.view is None:
+        return
+    from PIL.GifImagePlugin import GifImageFile
+    from PIL.PngImagePlugin import PngImageFile
+
+    is_gif = file.read(3) == b"GIF"
+    file.seek(0)
+    if (GifImageFile if is_gif else PngImageFile)(file).is_animated:
+        raise InputError(
+            f"{printable(request.path)} is an animation, of which only the first frame is read: "
+            "give each view as a file of its own, or both as the pages of a TIFF"
+        )
+
+
 def _png(file: IO[bytes], request: Request) -> Raster:
     """Opens a PNG."""
+    _refuse_frames_as_views(file, request)
     return upright(request.with_gdal(), tags.exif_orientation(tags.png_exif(file)))
+
+
+def _gif(file: IO[bytes], request: Request) -> Raster:
+    """Opens a GIF."""
+    _refuse_frames_as_views(file, request)
+    return _other(file, request)
 
 
 def _webp(file: IO[bytes], request: Request) -> Raster:
@@ -100,7 +130,7 @@ def _is_plain_tiff(first: dict[int, int], second: dict[int, int] | None, has_bot
 
 
 def _page(request: Request, offset: int | None, orientation: int, photometric: int | None) -> Raster:
-    """Opens one picture in a TIFF. The other arguments are the fields of `tiff.Page`."""
+    """Opens one picture in a TIFF. The other arguments are as in `tiff.Page`."""
     part = None if offset is None else f"GTIFF_DIR:off:{offset}:{{}}"
     if photometric == _INKS:  # GDAL would convert those of 8 bits itself, and lose their alpha
         part = f"GTIFF_RAW:{part or '{}'}"
@@ -119,7 +149,8 @@ def _tiff(file: IO[bytes], request: Request) -> Raster:
 
     found = tiff.image_in(printable(request.path), file, request.view)
     if isinstance(found, tiff.Page):
-        return _page(request, *found)
+        of_page = request if found.is_alone else request._replace(view=None)
+        return _page(of_page, found.offset, found.orientation, found.photometric)
     image = request.of_array(found)
     if image.shape[1] != first[tags.WIDTH]:  # each page is a row, so its tags are not the image's
         return image
@@ -187,6 +218,7 @@ def _other(file: IO[bytes], request: Request) -> Raster:
 _OPENERS: dict[bytes, Callable[[IO[bytes], Request], Raster]] = {
     rb"\xff\xd8\xff": _jpeg,
     rb"\x89PNG": _png,
+    rb"GIF8": _gif,
     rb"RIFF....WEBP": _webp,
     rb"II[*+]\0|MM\0[*+]": _tiff,
     rb"P[Ff]\s": _pfm,

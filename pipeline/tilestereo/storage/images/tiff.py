@@ -29,6 +29,7 @@ class Page(NamedTuple):
     offset: int | None  # of its directory, unless that is the first
     orientation: int
     photometric: int | None
+    is_alone: bool  # whether the file has no other, thumbnails aside
 
 
 class _WithByteRanges(WrapperStore[Any]):
@@ -122,4 +123,4 @@ def image_in(name: str, file: IO[bytes], view: int | None) -> Page | StoredArray
         # A raw file gives its orientation only with the thumbnail.
         orientation = page.tags.valueof(ORIENTATION) or tiff.pages.first.tags.valueof(ORIENTATION, UPRIGHT)
         offset = None if page.offset == tiff.pages.first.offset else page.offset
-        return Page(offset, int(orientation), page.photometric)
+        return Page(offset, int(orientation), page.photometric, len(pages) == 1)
