@@ -16,6 +16,7 @@ class RunPlan(BaseModel):
     model_config = ConfigDict(frozen=True)
     # The fields that are settled only after the plan's key has named a folder in scratch.
     settled_late: ClassVar[set[str]] = {"tile"}
+    takes_masks: ClassVar[bool] = False  # whether an input's digest is taken under its mask
 
     kind: str  # of pipeline
     version: str = VERSION
@@ -68,7 +69,8 @@ class RunPlan(BaseModel):
     def changed_inputs(self, new: Self) -> list[str]:
         """Says which inputs of a new run have other content than this one's."""
         changed = [name for name, digest in new.digests.items() if self.digests.get(name) != digest]
-        return [f"the content of {name} differs" for name in changed]
+        note = ["a view's mask counts as its content"] if changed and self.takes_masks else []
+        return [f"the content of {name} differs" for name in changed] + note
 
 
 def code_identity(plan: Mapping[str, Any] | None = None) -> dict[str, object]:

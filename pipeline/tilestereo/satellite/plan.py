@@ -76,6 +76,7 @@ class DsmPlan(RunPlan):
     """All that decides the bits of a surface model. Its `tile` is the side of the store's chunks."""
 
     settled_late: ClassVar[set[str]] = {"tile", "shape", "pairs", "left_out", "cells"}
+    takes_masks: ClassVar[bool] = True
 
     kind: str = KIND
     settings: Settings

@@ -64,6 +64,7 @@ class MatchPlan(RunPlan):
     """All that decides the bits of a match."""
 
     settled_late: ClassVar[set[str]] = {"tile", "geometry", "range_estimate", "saves_space"}
+    takes_masks: ClassVar[bool] = True
 
     kind: str = "match"
     settings: Settings  # as they were asked for
@@ -244,11 +245,6 @@ class MatchPlan(RunPlan):
         sizes = {f"the size of {view.upper()}": self.shapes[view] for view in VIEWS}
         cameras = {"the digest of the calibration": self.calibration} if self.calibration else {}
         return {**self.settings.identity(self.weights), **sizes, **cameras}
-
-    def changed_inputs(self, new: Self) -> list[str]:
-        """Says which views of a new run have other content. A view's digest is taken under its mask."""
-        changed = super().changed_inputs(new)
-        return [*changed, "a view's mask counts as its content"] if changed else []
 
 
 def reduction_factors(shape: Shape) -> Shape:

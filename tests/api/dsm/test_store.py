@@ -88,7 +88,7 @@ def test_another_run_is_refused_with_what_differs(store, small_site):
     assert "the bounds was" in cause("--bounds", *bounds_around(small_site, 50))
     assert "the digest of the geoid was none" in cause("--geoid", geoid)
     assert "the reference surface was none" in cause("--align-to", small_site.truth)
-    assert "the content of image 2 differs" in cause("--mask", "none", "--mask", mask)
+    assert "the content of image 2 differs; a view's mask counts" in cause("--mask", "none", "--mask", mask)
     assert "the content of image 2 differs" in cause(second=altered("b.tif", "c.tif", np.flipud))
     assert "image 2's RPC" in cause(second=altered("b.tif", "c.tif", line_off=0.1))
     later = altered("b.tif", "c.tif", tags={"IMAGING_DATE": "2025-01-01"})
