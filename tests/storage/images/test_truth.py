@@ -106,6 +106,7 @@ def test_truth_that_xarray_has_packed(unknown, zarr_format, store, expected, tmp
     packing = {"dtype": "int16", "scale_factor": 1 / 16, "add_offset": 100, unknown: -5}
     write_xarray(tmp_path / "truth.zarr", TRUTH, zarr_format, **packing)
     assert scores(store, tmp_path / "truth.zarr") == expected
+    assert scores(store, tmp_path / "truth.zarr", "--divisor", 16) == expected
 
 
 @pytest.mark.parametrize(

@@ -226,6 +226,7 @@ class ImageArrayFile(BandImage):
         self.location = path.absolute()
         self.georeference = array.georeference
         self.sequential = array.sequential
+        self.applied_packing = array.packing
         self._file = file.absolute()
         self._array = array
         self._validity = None if options.nodata == "none" else array.validity

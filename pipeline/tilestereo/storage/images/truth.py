@@ -12,6 +12,7 @@ from tilestereo.errors import InputError
 from tilestereo.grid import Box
 from tilestereo.settings import Input
 from tilestereo.storage.images.alpha import as_alpha
+from tilestereo.storage.images.array_file import ImageArrayFile
 from tilestereo.storage.images.gdal import open_dataset
 from tilestereo.storage.images.image_file import ImageFile
 from tilestereo.storage.images.mask_values import MASK_OPTIONS, with_tag
@@ -117,6 +118,16 @@ def _has_two_planes(image: Raster) -> bool:
     return len(image.band_meanings) == 2 and not has_alpha
 
 
+def _divisor_and_offset(image: Raster, given: float | None) -> tuple[float | None, float]:
+    """Returns what turns an image's values into pixels. A given divisor replaces only the file's scale."""
+    if isinstance(image, ImageFile) and image.packing != (1, 0):
+        return given or 1 / image.packing.scale, image.packing.offset
+    if isinstance(image, ImageArrayFile) and image.applied_packing and given:
+        scale, offset = image.applied_packing
+        return given * scale, offset - offset / (given * scale)
+    return given, 0
+
+
 class DisparityMap:
     """Disparities as data sets and other programs store them. It holds no open file.
 
@@ -156,9 +167,8 @@ class DisparityMap:
         is_unsigned = image.dtype.kind in "ub"
         is_png = image.location is not None and image.location.suffix.lower() == ".png"
         self.is_kitti_png = is_png and image.dtype == np.uint16
-        scale, self._offset = image.packing if isinstance(image, ImageFile) else (1, 0)
-        usual_divisor = _KITTI_DIVISOR if self.is_kitti_png else None if is_unsigned else 1
-        self._divisor = divisor or (1 / scale if scale != 1 or self._offset else usual_divisor)
+        divisor, self._offset = _divisor_and_offset(image, divisor)
+        self._divisor = divisor or (_KITTI_DIVISOR if self.is_kitti_png else None if is_unsigned else 1)
         self._option = option
         # With an offset, a stored 0 is a disparity like any other.
         usual = _UNKNOWN_IF_UNSIGNED if is_unsigned and not self._offset else _UNKNOWN_IF_SIGNED
