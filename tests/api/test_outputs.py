@@ -76,6 +76,11 @@ def test_refusals_name_the_arguments(function, arguments, options, message, resu
         getattr(tilestereo, function)(result, *arguments, **options)
 
 
+def test_an_array_of_no_axes_is_a_number(result):
+    expected = tilestereo.evaluate(result, np.ones(SHAPE), divisor=2)
+    assert tilestereo.evaluate(result, np.ones(SHAPE), divisor=np.array(2)) == expected
+
+
 def test_a_warning_comes_from_the_callers_line(result, tmp_path):
     with pytest.warns(TilestereoWarning, match="is empty") as caught:
         tilestereo.export(result, tmp_path / "d.tif", "depth", focal=90, baseline=1, max_depth=0.1)
