@@ -6,6 +6,7 @@ import functools
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -55,6 +56,7 @@ class FolderScratch(Scratch):
     def open(self, key: str) -> Iterator[Arrays]:
         """Opens an object's file, and reads its index."""
         place = self.root / key
+        assert isinstance(place, Path)  # a bucket opens its objects in its own way
         with missing_as_scratch_error(place):
             file = io.FileIO(revealed(place))  # with no buffer, since each span is read once
         with file:
