@@ -12,6 +12,8 @@ import tilestereo
 from support.command import call, refusal
 from support.pairs import plane
 from tilestereo.grid import Box
+from tilestereo.runtime import backends, planner
+from tilestereo.runtime.resources import BASELINE, MIB
 from tilestereo.storage.images.image_file import ImageFile
 
 
@@ -48,6 +50,17 @@ def test_it_prints_the_plan_of_the_run_and_what_becomes_of_the_store(small, tmp_
     assert "holds another run" in refusal(*command, "--range", 0, 9, "--dry-run")
     assert "would be replaced" in call(*command, "--range", 0, 9, "--dry-run", "--overwrite").stdout
     assert "never replaced" in refusal("match", *small, small[0], "--dry-run")
+
+
+def test_the_memory_is_that_of_all_threads_that_fit(small, tmp_path, monkeypatch):
+    command = ["match", *small, tmp_path / "out", "--preset", "fast", "--range", 0, 9]
+    monkeypatch.setattr(planner, "usable_cores", lambda: 1)
+    task = int(re.search(r"memory (\d+)MiB a worker", call(*command, "--dry-run").stdout)[1]) * MIB - BASELINE
+    monkeypatch.setattr(planner, "usable_cores", lambda: 8)
+    monkeypatch.setattr(backends, "usable_memory", lambda: BASELINE + 3 * task)
+    for printed in call(*command, "--dry-run").stdout, call(*command).stderr:
+        memory = int(re.search(r"memory (\d+)MiB for 3 threads", printed)[1])
+        assert memory == pytest.approx((BASELINE + 3 * task) / MIB, abs=3)
 
 
 def test_a_large_pair_is_only_sampled(tmp_path):

@@ -54,7 +54,6 @@ class Backend:
     open: Callable[[Progress], OpenExecutor]
     processes: int = 0  # of local workers
     shares_memory: bool = False  # whether its tasks run in this process
-    threads: int = 1  # that they then have
 
     @property
     def remark(self) -> str:
@@ -78,8 +77,7 @@ class Backend:
         alone = cls.calling_thread(options)
         if threads == 1:
             return alone
-        shared = alone.sharing(ThreadExecutor(threads, alone.budget.memory))
-        return dataclasses.replace(shared, threads=threads)
+        return alone.sharing(ThreadExecutor(threads, alone.budget.memory))
 
     @classmethod
     def local(

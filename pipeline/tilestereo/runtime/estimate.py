@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tilestereo.errors import InputError
 from tilestereo.python_calls import in_callers_terms
 from tilestereo.runtime import lifecycle
-from tilestereo.runtime.backends import RunOptions
+from tilestereo.runtime.backends import Backend, RunOptions
 from tilestereo.runtime.machine import usable_cores
 from tilestereo.runtime.planner import Planner, default_backend
 from tilestereo.runtime.progress import Progress
@@ -111,6 +111,14 @@ def _state_of(store: Store, draft: P, overwrite: bool) -> tuple[P | None, str]:
     return frozen, f"{fate}, if the images are unchanged"
 
 
+def _planner(run: Run[P], backend: Backend) -> Planner[P]:
+    """Returns a planner without starting anything: only a backend in this process is opened."""
+    if not backend.shares_memory:
+        return Planner(run.pipeline, backend)
+    with backend.open(run.progress) as executor:
+        return Planner(run.pipeline, backend, executor)
+
+
 def _sampled(run: Run[P], draft: P, workers: int) -> tuple[P, float | None, str]:
     """Runs the pipeline's sample in this thread.
 
@@ -149,10 +157,10 @@ def estimate(run: Run[P], path: Location | None, overwrite: bool) -> Estimate:
     frozen, fate = _state_of(store, draft, overwrite) if store else (None, "")
     run.check_scratch()
     backend = run.backend or default_backend(pipeline, frozen or draft, run.options)
-    planner = Planner(pipeline, backend)
+    planner = _planner(run, backend)
     fit = planner.fitted_in_memory if backend.shares_memory and not store else planner.fitted
     fit(frozen or draft)
-    workers = backend.threads if backend.shares_memory else backend.processes or None
+    workers = planner.budget_in_use().threads if backend.shares_memory else backend.processes or None
 
     plan, seconds, source = _sampled(run, draft, min(workers or 1, usable_cores()))
     plan = fit(frozen or plan)

@@ -47,6 +47,12 @@ class Planner(Generic[P]):
         """Returns what a worker has, as far as that is known yet."""
         return self.executor.budget(self.backend.budget) if self.executor else self.backend.budget
 
+    def budget_in_use(self) -> Budget:
+        """Returns the `budget` once a plan has been fitted, which settles how many of our threads work."""
+        if self.executor and self.backend.shares_memory:
+            return Budget(self.budget().memory, self.executor.threads())
+        return self.budget()
+
     def is_brief(self, plan: P) -> bool:
         """Returns whether a run is of one tile, and takes place in this process."""
         return self.backend.shares_memory and plan.tasks_at_once == 1
@@ -74,16 +80,18 @@ class Planner(Generic[P]):
     def description(self, plan: P, scratch: Location | None) -> list[str]:
         """Returns lines with the plan and its projection, and a warning if the scratch data may not fit."""
         projection = self.pipeline.project(plan)
-        budget = self.budget()
+        budget = self.budget_in_use()
         free = _free_space(scratch) if isinstance(scratch, Path) else None
         free_text = "" if free is None else f" ({size_text(free)} free)"
         memory = projection.memory(budget.threads) + (
             cache_memory(scratch, projection, budget) if scratch else 0
         )
         limit = "" if budget.memory == sys.maxsize else f" (of {size_text(budget.memory)})"
+        are_our_threads = self.backend.shares_memory and budget.threads > 1
+        user = f"for {budget.threads} threads" if are_our_threads else "a worker"
         lines = [
             f"plan: {plan.summary()}, {plan.tiling()}{self.backend.remark}",
-            f"projected: memory {size_text(memory)} a worker{limit}, "
+            f"projected: memory {size_text(memory)} {user}{limit}, "
             f"scratch {size_text(projection.scratch_bytes)} in {projection.scratch_files:,} files"
             f"{free_text}, "
             f"store at most {size_text(projection.store_bytes)} in {projection.store_files:,} files",

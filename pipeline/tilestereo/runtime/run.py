@@ -146,7 +146,7 @@ class Run(Generic[P]):
                     _, needs = pipeline.fit(draft, planner.budget())
                     is_brief = planner.is_brief(draft) and scratch_dir is None
                     scratch = RunScratch().open(
-                        folder, store.check_token, False, needs, planner.budget(), is_brief
+                        folder, store.check_token, False, needs, planner.budget_in_use(), is_brief
                     )
                     draft = pipeline.identify(draft, scheduler, scratch)
                     attempt = _Attempt(planner, scheduler, previous, scratch_dir, busy_before)
@@ -286,7 +286,7 @@ class _Attempt(Generic[P]):
 
         def storage(is_resumed: bool) -> Storage:
             scratch = self.scratch.open(
-                folder, store.check_token, is_resumed, projection, self.planner.budget(), is_brief
+                folder, store.check_token, is_resumed, projection, self.planner.budget_in_use(), is_brief
             )
             return Storage(scratch, store)
 
