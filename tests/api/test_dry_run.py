@@ -1,6 +1,7 @@
 """What a dry run says, and that it writes nothing."""
 
 import contextlib
+import os
 import re
 from unittest import mock
 
@@ -61,6 +62,12 @@ def test_the_memory_is_that_of_all_threads_that_fit(small, tmp_path, monkeypatch
     for printed in call(*command, "--dry-run").stdout, call(*command).stderr:
         memory = int(re.search(r"memory (\d+)MiB for 3 threads", printed)[1])
         assert memory == pytest.approx((BASELINE + 3 * task) / MIB, abs=3)
+
+
+def test_a_store_that_cannot_be_written_is_refused(small, tmp_path, monkeypatch):
+    assert "cannot write a store" in refusal("match", *small, small[0] / "out", "--dry-run")
+    monkeypatch.setattr(os, "access", lambda _, mode: mode != os.W_OK)  # root may write anywhere
+    assert "cannot write a store" in refusal("match", *small, tmp_path / "new" / "out", "--dry-run")
 
 
 def test_a_large_pair_is_only_sampled(tmp_path):

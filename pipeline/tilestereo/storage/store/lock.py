@@ -112,6 +112,10 @@ def check_store(path: Location) -> None:
     check_writable_kind(path)
     with remote_as_input():
         _check_ownership(path)
+    if isinstance(path, Path):
+        nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise InputError(f"cannot write a store at {path}: {nearest} is no writable folder")
 
 
 def remove_if_empty(folder: Path) -> None:
