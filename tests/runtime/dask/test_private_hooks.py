@@ -25,6 +25,10 @@ def test_a_nanny_takes_the_class_of_its_worker_and_passes_arguments_on():
     assert any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 
 
+def test_a_nanny_still_hears_of_its_workers_end_in_the_method_that_we_override():
+    assert "on_exit=self._on_worker_exit_sync" in inspect.getsource(distributed.Nanny.instantiate)
+
+
 def test_a_worker_knows_its_memory_limit():
     assert "self.memory_manager = WorkerMemoryManager(" in inspect.getsource(distributed.Worker.__init__)
     assert "self.memory_limit =" in inspect.getsource(WorkerMemoryManager.__init__)

@@ -165,3 +165,17 @@ def test_a_frozen_scheduler_ends_the_run(pair, tmp_path):
         with pytest.raises(RunError, match="cannot connect"), connected(address, QUIET, Waits(worker=0)):
             pass
         process.send_signal(signal.SIGCONT)
+
+
+def test_a_local_worker_that_is_killed_or_stopped_while_it_starts_is_replaced(tmp_path, monkeypatch, capsys):
+    (tmp_path / "frail.py").write_text(
+        "import os, pathlib, signal\n"
+        "for mark in pathlib.Path(__file__).parent.glob('SIG*'):\n"
+        "    mark.unlink()\n"
+        "    os.kill(os.getpid(), signal.Signals[mark.name])\n"
+    )
+    (tmp_path / "SIGKILL").touch()
+    (tmp_path / "SIGSTOP").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    with local_cluster(1, 2**30, Progress(True), Waits(stall=0.5), ["frail"]):
+        assert capsys.readouterr().err.count("killed or stuck while it started") == 2

@@ -1,5 +1,6 @@
 """A Dask cluster of worker processes on this machine."""
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 import dask
 import distributed
 import psutil
+from distributed.core import Status
 
 from tilestereo.errors import ClusterError, RunError
 from tilestereo.runtime.dask import roster, tls
@@ -22,13 +24,47 @@ from tilestereo.storage.working_folder import temporary_folder
 
 _RESTART_SECONDS = 15
 _LONGEST_LACK_SECONDS = 120
+_MOST_STARTS = 3  # of a worker that has never joined
 
 
 class _Nanny(distributed.Nanny):
-    """Starts our own kind of worker."""
+    """Starts our own kind of worker, and looks after it until it joins. From then on the executor does."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, progress: Progress, stall: float, **kwargs: Any) -> None:
         super().__init__(*args, **{**kwargs, "worker_class": Worker})
+        self._progress = progress
+        self._stall = stall
+        self._was_killed = False
+
+    async def instantiate(self) -> Status:
+        """Starts the worker's process, and another if that is killed or stuck before it has joined."""
+        for _ in range(_MOST_STARTS):
+            self._was_killed = False
+            starting = asyncio.ensure_future(super().instantiate())
+            await self._kill_if_stuck(starting)
+            status = await starting
+            is_first_start = self.status in (Status.init, Status.starting)  # Dask repeats any later one
+            if not (self._was_killed and is_first_start):
+                return status
+            self._progress.say("a worker was killed or stuck while it started")
+        raise ClusterError(f"a worker was killed or stuck while it started, {_MOST_STARTS} times over")
+
+    async def _kill_if_stuck(self, starting: asyncio.Future[Status]) -> None:
+        """Waits for a start. A process that stops computing is killed, and the next gets twice as long."""
+        last_times = None
+        while not (await asyncio.wait([starting], timeout=self._stall))[0]:
+            if self.pid:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process = psutil.Process(self.pid)
+                    if process.cpu_times() == last_times:
+                        self._stall *= 2
+                        process.kill()
+                    last_times = process.cpu_times()
+
+    def _on_worker_exit_sync(self, exitcode: int) -> None:
+        """Notes whether a signal has ended the process. One that failed by itself would only fail again."""
+        self._was_killed = exitcode < 0
+        super()._on_worker_exit_sync(exitcode)  # type: ignore[no-untyped-call]
 
 
 class _Cluster(distributed.LocalCluster):
@@ -74,7 +110,9 @@ class _LocalExecutor(DaskExecutor):
             raise ClusterError("all workers have died, and none could be started again")
 
 
-def _start(workers: int, memory: int, preload: Sequence[str]) -> distributed.LocalCluster:
+def _start(
+    workers: int, memory: int, progress: Progress, waits: Waits, preload: Sequence[str]
+) -> distributed.LocalCluster:
     """Starts the scheduler and the workers, on loopback."""
     security = tls.for_local_cluster()
     try:
@@ -83,6 +121,8 @@ def _start(workers: int, memory: int, preload: Sequence[str]) -> distributed.Loc
             threads_per_worker=1,
             memory_limit=memory,
             worker_class=_Nanny,
+            progress=progress,
+            stall=waits.stall,
             modules=tuple(preload),
             host="127.0.0.1",
             security=security,
@@ -91,6 +131,8 @@ def _start(workers: int, memory: int, preload: Sequence[str]) -> distributed.Loc
             silence_logs=logging.CRITICAL,
         )
     except RuntimeError as error:
+        if isinstance(error.__cause__, ClusterError):
+            raise error.__cause__ from None
         hint = 'a Python script must start workers under `if __name__ == "__main__":`'
         raise RunError(f"the worker processes did not start ({error}); {hint}") from error
 
@@ -118,7 +160,7 @@ def local_cluster(
         with signals_deferred():
             folder = str(parts.enter_context(temporary_folder()))
             parts.enter_context(dask.config.set(CONFIG, temporary_directory=folder))
-            cluster = parts.enter_context(_start(workers, memory, preload))
+            cluster = parts.enter_context(_start(workers, memory, progress, waits, preload))
             client = distributed.Client(cluster, set_as_default=False)
             parts.callback(client.close)
             parts.callback(_await_restarts, client, workers)
