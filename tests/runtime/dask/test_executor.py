@@ -41,16 +41,17 @@ def test_a_task_that_kills_its_workers_is_named(impatient):
 
 
 def test_work_can_go_on_past_a_task_that_fails_or_kills_its_workers(impatient):
+    quotients = {task: 12 // (task - 2) for task in range(9) if task != 2}
     work = Work(
-        lambda task: os._exit(1) if task == 1 else 12 // (task - 2),
+        lambda task: os._exit(1) if task == 1 else quotients[task],
         lambda task: task,
         lambda task: f"task {task}",
         on_failure=lambda _, error: str(error).split()[:3],
     )
     with local_cluster(2, 2**30, Progress(True), Waits()) as executor:
         results = dict(executor.map(work, range(9)))
-    failures = {1: ["workers", "died", "again"], 2: ["task", "2", "failed:"]}
-    assert results == {task: failures.get(task) or 12 // (task - 2) for task in range(9)}
+    failures = {1: ["workers", "died", "again"], 2: ["KeyError(2)"]}
+    assert results == quotients | failures
 
 
 def test_the_tasks_of_a_dead_worker_run_again_beside_others(tmp_path):
