@@ -1,6 +1,7 @@
 """Lets a worker stop a task that the run has given up, before it writes anything more."""
 
 import contextlib
+import weakref
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -16,6 +17,8 @@ class Attempt(NamedTuple):
     checkpoint: Callable[[], None] = lambda: None  # raises Cancelled if the task is no longer wanted
     replaces_stuck: bool = False  # whether a cancelled attempt may still hold the task's locks
 
+
+abandoned: weakref.WeakSet[object] = weakref.WeakSet()  # futures of cancelled tasks that hold a thread
 
 _OUTSIDE_A_WORKER = Attempt()
 _current = ContextVar("attempt", default=_OUTSIDE_A_WORKER)

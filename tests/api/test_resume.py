@@ -88,13 +88,13 @@ def test_the_same_command_resumes(sent, whole_group, images, undisturbed, tmp_pa
 def test_a_run_on_threads_stops_and_resumes(images, tmp_path):
     store = tmp_path / "out"
     words = arguments(images, store, "--tile", 280)  # the last counts
-    with running(words, solved(store, 3)) as child:
+    with running(words, having(store, ".scratch/*/solve-*/boundary/*/*/[0-9]*", 3)) as child:
         stderr = stop(child, signal.SIGINT, whole_group=True)
     assert "4 x 2 tiles of 280 px\n" in stderr
     assert child.returncode == 1
     assert "Traceback" not in stderr
     call(*words)
-    assert info(store)["tile_solves_reused"] >= 3  # the tasks that were running have ended
+    assert info(store)["tile_solves_reused"] >= 3
     assert_same_bits(stored(store), tilestereo.match(*images, settings={**SETTINGS, "tile": 280}))
 
 

@@ -5,8 +5,10 @@ import threading
 import pytest
 
 from tilestereo.errors import RunError
+from tilestereo.runtime import threads as threads_module
 from tilestereo.runtime.executor import Work
 from tilestereo.runtime.threads import ThreadExecutor, side_by_side
+from tilestereo.storage.paths import write_whole
 
 
 def results_of(function, tasks, threads):
@@ -54,3 +56,23 @@ def test_a_helpers_error_fails_the_task():
 
     with pytest.raises(RunError, match="task 0 failed: ZeroDivisionError"):
         results_of(lambda _: side_by_side(part, range(2)), 1, threads=2)
+
+
+def test_a_failed_run_does_not_wait_for_a_blocked_task_which_then_writes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(threads_module, "_LAST_WRITE_SECONDS", 0)
+    meeting = threading.Barrier(2, timeout=60)
+    woken = threading.Event()
+
+    def task(number):
+        meeting.wait()
+        if number == 0:
+            raise RunError("the disk is full")
+        woken.wait(5)
+        write_whole(tmp_path / "late", [b""])
+
+    executor = ThreadExecutor(2)
+    with pytest.raises(RunError, match="full"):
+        dict(executor.map(Work(task, int, str), range(2)))
+    woken.set()
+    executor.pool.shutdown()
+    assert not list(tmp_path.iterdir())

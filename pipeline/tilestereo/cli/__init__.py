@@ -4,12 +4,14 @@ Each command imports its work only when it runs, so that `--help` is quick. clic
 as its help text.
 """
 
+import os
 import signal
 import sys
 from typing import NoReturn
 
 import click
 
+from tilestereo import cancellation
 from tilestereo.cli.batch import batch
 from tilestereo.cli.dsm import dsm
 from tilestereo.cli.evaluate import evaluate
@@ -42,6 +44,8 @@ def tilestereo() -> None:
 def _fail(message: object, status: int) -> NoReturn:
     """Prints `message` on standard error, and exits with `status`."""
     click.echo(without_queries(f"tilestereo: {message}"), err=True)
+    if cancellation.abandoned:  # Python would wait for their threads, perhaps for ever
+        os._exit(status)
     sys.exit(status)
 
 

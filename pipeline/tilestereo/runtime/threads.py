@@ -3,15 +3,19 @@
 import contextvars
 import dataclasses
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent import futures
 from typing import Any, TypeVar
 
+from tilestereo import cancellation
 from tilestereo.runtime.executor import SerialExecutor, Task
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_LAST_WRITE_SECONDS = 2  # for which a run that has failed waits for its other tasks
 
 _running: contextvars.ContextVar["ThreadExecutor | None"] = contextvars.ContextVar("running", default=None)
 
@@ -40,30 +44,41 @@ class ThreadExecutor(SerialExecutor):
     def run(self, ready: deque[Task]) -> Generator[tuple[Task, Any]]:
         """Starts the tasks in the order of the queue. One that has no other beside it runs in this thread."""
         running: dict[futures.Future[Any], Task] = {}
+        ended = threading.Event()
         try:
             while ready or running:
                 if len(ready) == 1 and not running:
                     self.busy = 1
                     task = ready.popleft()
-                    yield task, self._bound(task)()
+                    yield task, self._bound(task, ended)()
                     continue
                 while ready and len(running) < self._threads:
                     task = ready.popleft()
                     self.busy = len(running) + 1
-                    running[self.pool.submit(self._bound(task))] = task
+                    running[self.pool.submit(self._bound(task, ended))] = task
                 for finished in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
                     self.busy = len(running) - 1
                     yield running.pop(finished), finished.result()
         finally:
-            futures.wait(running)  # so that nothing still writes once the run has failed
+            ended.set()  # so that nothing still writes once the run has failed
+            cancellation.abandoned.update(futures.wait(running, _LAST_WRITE_SECONDS).not_done)
 
-    def _bound(self, task: Task) -> Callable[[], Any]:
+    def _bound(self, task: Task, ended: threading.Event) -> Callable[[], Any]:
         """Returns a call that runs a task. Its request is made now, as only this thread may ask a stage."""
         request = task.work.request(task.number)
         alone = Task(dataclasses.replace(task.work, request=lambda _: request), task.number)
+
+        def checkpoint() -> None:
+            if ended.is_set():
+                raise cancellation.Cancelled
+
+        def call() -> Any:
+            with cancellation.attempting(cancellation.Attempt(checkpoint)):
+                return next(SerialExecutor.run(self, deque([alone])))[1]
+
         context = contextvars.copy_context()
         context.run(_running.set, self)
-        return lambda: context.run(next, SerialExecutor.run(self, deque([alone])))[1]
+        return lambda: context.run(call)
 
 
 def spare_threads() -> int:
