@@ -87,6 +87,7 @@ def batch(
     tasks = sys.maxsize if any(sample.pixels > _SMALL_PIXELS for sample in samples) else len(state)
     modules = runner.modules(samples)
     options = run_options(settings)
+    options.check_scratch()
     backend = backend or Backend.cluster(options)
     backend = backend or Backend.local(options, BASELINE + _TILE_MEMORY, tasks, modules)
     if backend.budget.memory <= BASELINE:

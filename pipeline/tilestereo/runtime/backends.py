@@ -2,9 +2,11 @@
 
 import contextlib
 import dataclasses
+import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tilestereo.errors import InputError
@@ -13,7 +15,7 @@ from tilestereo.runtime.machine import usable_cores, usable_memory
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.resources import MIB, Budget
 from tilestereo.runtime.threads import ThreadExecutor
-from tilestereo.storage.paths import local_path
+from tilestereo.storage.paths import check_writable_kind, local_path, location
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -40,6 +42,19 @@ class RunOptions:
     def waits(self) -> Waits:
         """How patient the run is with a cluster."""
         return Waits(self.wait, self.stall)
+
+    def check_scratch(self) -> None:
+        """Raises InputError for a local scratch folder that is missing or not writable."""
+        if self.scratch is None:
+            return
+        folder = location(self.scratch)
+        check_writable_kind(folder)
+        if not isinstance(folder, Path):
+            return
+        if not folder.is_dir():
+            raise InputError(f"the scratch folder {folder} does not exist")
+        if not os.access(folder, os.W_OK):
+            raise InputError(f"the scratch folder {folder} is not writable")
 
     def capped(self, memory: int) -> int:
         """Returns `memory`, or the limit for a worker if that is lower."""

@@ -55,7 +55,7 @@ def finished_run(
         if backend and backend.shares_memory:
             return run.into_memory()
         # Workers hand their results on through a store.
-        run.check_scratch()
+        options.check_scratch()
         parent = local_path(options.scratch) if options.scratch else None
         with temporary_folder(parent) as folder:
             with_scratch_inside = dataclasses.replace(run, options=dataclasses.replace(options, scratch=None))

@@ -23,6 +23,7 @@ from tilestereo.storage.store.store import Store
 # A run's work over that of its sample, which has no files and few seams. `make bench-frames` checks it.
 _WORK_OVER_SAMPLE = 1.4
 _WORKERS_START_SECONDS = 1.5  # until local workers have their kernels, and until they have ended
+_SERIAL_SHARE = 0.3  # of the work of a run on threads, which they do not share
 _LONGER_UNITS = {"days": 86_400, "hours": 3600, "minutes": 60}  # in seconds
 
 
@@ -119,7 +120,7 @@ def _planner(run: Run[P], backend: Backend) -> Planner[P]:
         return Planner(run.pipeline, backend, executor)
 
 
-def _sampled(run: Run[P], draft: P, workers: int) -> tuple[P, float | None, str]:
+def _sampled(run: Run[P], draft: P, workers: int, on_threads: bool) -> tuple[P, float | None, str]:
     """Runs the pipeline's sample in this thread.
 
     Returns:
@@ -142,7 +143,10 @@ def _sampled(run: Run[P], draft: P, workers: int) -> tuple[P, float | None, str]
     )
     reading = max(sum(sample.reading_seconds) / workers, *sample.sequential_seconds, 0)
     source = "a trial in memory" if is_whole else "a sample of the images"
-    return plan, work / min(workers, plan.tasks_at_once) + reading, f"from {source} on this machine"
+    share = 1 / min(workers, plan.tasks_at_once)  # of the work, that each does
+    if on_threads:
+        share = _SERIAL_SHARE + (1 - _SERIAL_SHARE) / workers
+    return plan, work * share + reading, f"from {source} on this machine"
 
 
 def estimate(run: Run[P], path: Location | None, overwrite: bool) -> Estimate:
@@ -155,14 +159,14 @@ def estimate(run: Run[P], path: Location | None, overwrite: bool) -> Estimate:
     draft = pipeline.draft()
     store = Store(path.resolve()) if path else None
     frozen, fate = _state_of(store, draft, overwrite) if store else (None, "")
-    run.check_scratch()
+    run.options.check_scratch()
     backend = run.backend or default_backend(pipeline, frozen or draft, run.options)
     planner = _planner(run, backend)
     fit = planner.fitted_in_memory if backend.shares_memory and not store else planner.fitted
     fit(frozen or draft)
     workers = planner.budget_in_use().threads if backend.shares_memory else backend.processes or None
 
-    plan, seconds, source = _sampled(run, draft, min(workers or 1, usable_cores()))
+    plan, seconds, source = _sampled(run, draft, min(workers or 1, usable_cores()), backend.shares_memory)
     plan = fit(frozen or plan)
     scratch = lock.scratch_folder(store, run.options.scratch) if store else None
     lines = planner.description(plan, scratch)

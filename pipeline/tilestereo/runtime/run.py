@@ -1,14 +1,12 @@
 """A pipeline from start to end: into memory, or into a store that is new, unfinished or to be replaced."""
 
 import contextlib
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from tilestereo.errors import InputError, RunError, ScratchError, TakenOverError
+from tilestereo.errors import RunError, ScratchError, TakenOverError
 from tilestereo.runtime import lifecycle
 from tilestereo.runtime.backends import Backend, RunOptions
 from tilestereo.runtime.executor import Executor
@@ -20,7 +18,7 @@ from tilestereo.runtime.scheduler import OnTask, Scheduler
 from tilestereo.runtime.scratch import RunScratch, release_memory
 from tilestereo.runtime.sizing import P
 from tilestereo.runtime.stage import Storage
-from tilestereo.storage.paths import Location, check_writable_kind, location
+from tilestereo.storage.paths import Location, location
 from tilestereo.storage.scratch import MemoryScratch
 from tilestereo.storage.store import lock
 from tilestereo.storage.store.in_memory import InMemory
@@ -111,19 +109,6 @@ class Run(Generic[P]):
                 # Without a lock, an older run may begin or end meanwhile. A result is no longer replaced.
                 overwrite = overwrite and not (store.attributes() or {}).get("complete")
 
-    def check_scratch(self) -> None:
-        """Raises InputError for a local scratch folder that is missing or not writable."""
-        if self.options.scratch is None:
-            return
-        folder = location(self.options.scratch)
-        check_writable_kind(folder)
-        if not isinstance(folder, Path):
-            return
-        if not folder.is_dir():
-            raise InputError(f"the scratch folder {folder} does not exist")
-        if not os.access(folder, os.W_OK):
-            raise InputError(f"the scratch folder {folder} is not writable")
-
     def _into_locked(self, store: Store, previous: Attributes, overwrite: bool) -> Record:
         """Finds out what is left to do in a locked store, and does it."""
         pipeline = self.pipeline
@@ -133,7 +118,7 @@ class Run(Generic[P]):
         has_work = not (frozen and previous["complete"])
         if has_work:
             Planner(pipeline, backend).fitted(frozen or draft)  # a quick refusal, before any worker starts
-        self.check_scratch()
+        self.options.check_scratch()
         with backend.open(self.progress) as executor, self._requiring(executor, store, previous):
             busy_before = executor.seconds
             planner = Planner(pipeline, backend, executor)

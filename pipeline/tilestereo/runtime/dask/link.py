@@ -22,7 +22,7 @@ Future: TypeAlias = "distributed.Future[Any]"
 POLL_SECONDS = 0.25
 _LONGEST_STEP = 4 * POLL_SECONDS  # of a clock: more means that this process, or the scheduler, stood still
 _EVENTS_AT_ONCE = 32  # before idle workers are fed again
-_RESUME = "the same command resumes the run"
+_RESUME = "give the same command again, and a store goes on where it stopped"
 
 
 class Event(NamedTuple):
