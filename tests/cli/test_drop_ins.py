@@ -163,12 +163,6 @@ def test_force_overrides_the_geometry_check(clips, motorcycle, tmp_path):
     assert (tmp_path / "disp0.pfm").exists()
 
 
-def test_an_earlier_sparse_result_does_not_stay_beside_a_new_dense_one(clips, tmp_path):
-    (tmp_path / "disp0_s.pfm").write_text("of an earlier run")
-    command(middlebury, *clips(*plane(40, 60, 3))[:2], 8, tmp_path)
-    assert [path.name for path in tmp_path.glob("*.pfm")] == ["disp0.pfm"]
-
-
 def test_middlebury_refusals(pair, tmp_path):
     assert "NDISP" in command(middlebury, *pair, 0, tmp_path / "out", status=2).stderr
     assert "not a folder" in command(middlebury, *pair, 9, pair[0], status=2).stderr

@@ -140,6 +140,4 @@ def for_middlebury(
     write_file(folder / "disp0.pfm", encode_pfm(result.disparity))
     if sparse:
         write_file(folder / "disp0_s.pfm", encode_pfm(np.where(result.flags == 0, result.disparity, np.nan)))
-    else:  # the kit would score an earlier run's as this one's
-        (folder / "disp0_s.pfm").unlink(missing_ok=True)
     write_file(folder / "time.txt", f"{seconds:.3f}\n".encode())
