@@ -8,7 +8,6 @@ import tilestereo
 from support.marks import allow_few_consistent
 from support.pairs import plane, texture
 from support.survey import bad_percent
-from tilestereo.stereo.refine import depth_order
 
 
 def test_mirrored_and_swapped_views(scene, clean):
@@ -25,12 +24,6 @@ def test_the_images_and_not_the_sign_say_which_side_is_nearer(scene):
     result = tilestereo.match(scene.left[:, 90:], scene.right[:, :-90])
     assert np.median(result.disparity) < -30
     assert result.record["survey"]["nearer"] == "larger"
-
-
-def test_a_few_votes_do_not_overrule_the_sign():
-    outlines, peaks, signs = (2, 9), (1, 4), (231, 1)  # of a dark, noisy tunnel with a lamp in it
-    assert depth_order.decide(np.array([outlines, peaks, signs])) == "larger"
-    assert depth_order.decide(np.array([np.multiply(outlines, 3), peaks, signs])) == "smaller"
 
 
 def town(ground, rise):

@@ -133,13 +133,9 @@ def votes(disparity: Array, flags: Array, grey: Array, step: int) -> Array:
 
 
 def _lead(counts: Array, doubt: int) -> float:
-    """Returns the lead of "larger" in two counts, from -1 to 1. It is halved if they add up to `doubt`.
-
-    Well below that it counts next to nothing, since a few votes often come from one and the same outline.
-    """
+    """Returns the lead of "larger" in two counts, from -1 to 1, as if `doubt` more votes were undecided."""
     larger, smaller = counts.tolist()
-    total = larger + smaller
-    return float((larger - smaller) * total / (total**2 + doubt**2))
+    return float((larger - smaller) / (larger + smaller + doubt))
 
 
 def decide(counts: Array) -> Nearer:

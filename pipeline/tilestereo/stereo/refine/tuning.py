@@ -27,7 +27,7 @@ VOTE_PEAK_DISTANCES = (1, 2)  # lattice points from a peak to the neighbours tha
 VOTE_PEAK_HEIGHT = 2  # by more than so many px
 VOTE_ONE_SIGN_FACTOR = 9  # disparities have one sign if it is more than this many times as common
 # The outlines' lead, from -1 to 1, is the unit in which the evidence is added.
-VOTE_OUTLINE_DOUBT = 20  # votes with which a lead counts half
+VOTE_OUTLINE_DOUBT = 20  # undecided votes that are added, so that a few count for little
 VOTE_PEAK_DOUBT = 50
 VOTE_PEAK_GAIN = 1.5  # the factor of the peaks' lead,
 VOTE_PEAK_LEAD = 0.22  # which then counts up to this
