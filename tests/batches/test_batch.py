@@ -196,8 +196,7 @@ def test_files_that_are_not_ours_are_never_replaced(done, tmp_path):
     assert "a file or a store" in refusal("batch", dataset, out / "Pipes.zarr")
     assert "holds no pairs" in refusal("batch", tmp_path / "s", tmp_path / "new")
     assert "does not exist" in refusal("batch", dataset, tmp_path / "new", "--scratch", tmp_path / "gone")
-    (tmp_path / "file").touch()
-    assert "scratch folder" in refusal("batch", dataset, tmp_path / "new", "--scratch", tmp_path / "file")
+    assert "scratch folder" in refusal("batch", dataset, tmp_path / "new", "--scratch", out / "summary.csv")
     assert "more --memory" in refusal("batch", dataset, tmp_path / "new", "--memory", "100MiB")
     assert contents(tmp_path) == before
 
