@@ -1,6 +1,7 @@
 """The search for tie points: in an overview of each image, and then in windows at full size."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -63,7 +64,9 @@ def windows_around(ties: Array, copies: Sequence[ImageCopy], scale: float) -> li
     central_first = np.argsort(np.hypot(*cells % 1 - 0.5))
     _, chosen = np.unique(cells.astype(int)[:, central_first], axis=1, return_index=True)
     factors = max(round(1 / scale), 1), max(round(scale), 1)
-    sides = tuning.WINDOW * factors[0] * np.array([1, scale])
+    # Larger windows would overlap, and search the same pixels several times.
+    largest = math.sqrt(copies[0].units.image.area) / tuning.WINDOWS_A_SIDE
+    sides = min(tuning.WINDOW * factors[0], largest) * np.array([1, scale])
     pairs = []
     for tie in ties[:, central_first[chosen]].T.astype(int).reshape(-1, 2, 2).tolist():
         pair = []

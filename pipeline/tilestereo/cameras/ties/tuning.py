@@ -8,7 +8,7 @@ RATIO = 0.8  # of the nearest descriptor's distance to the next one's (Lowe, 200
 
 # In a larger image, windows around some of the overview's tie points are searched at full size.
 WINDOWS_A_SIDE = 6
-WINDOW = 384  # px of LEFT
+WINDOW = 384  # px of LEFT, at most
 WINDOW_FEATURES = 1000
 FEWEST_FINE = 0.25  # of the overview's tie points: with fewer, as in a blurred image, their fit stays
 
