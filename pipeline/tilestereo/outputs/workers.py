@@ -10,7 +10,7 @@ from typing import Any, Protocol, Self, TypeAlias, TypeVar
 from tilestereo import cancellation
 from tilestereo.errors import InputError
 from tilestereo.grid import Box
-from tilestereo.outputs.placement import MOST_PIXELS_IN_THREAD, Placement, memory_needed
+from tilestereo.outputs.placement import MOST_PIXELS_WITHOUT_WORKERS, Placement, memory_needed
 from tilestereo.runtime.executor import Executor, SerialExecutor, Work
 from tilestereo.runtime.progress import Meter, Progress
 from tilestereo.runtime.resources import size_text
@@ -56,9 +56,9 @@ class Workers(contextlib.ExitStack):
         super().__init__()
         placement = placement or Placement()
         self._backend = placement.backend(pixels, preload)
-        self._progress = (
-            placement.progress if self._backend or pixels > MOST_PIXELS_IN_THREAD else Progress(shown=False)
-        )
+        self._are_processes = self._backend is not None and not self._backend.shares_memory
+        is_long = self._are_processes or pixels > MOST_PIXELS_WITHOUT_WORKERS
+        self._progress = placement.progress if is_long else Progress(shown=False)
         self.enter_context(self._progress)
         self._requirements = contextlib.ExitStack()
         self._sources: list[Source] = []
@@ -76,13 +76,13 @@ class Workers(contextlib.ExitStack):
 
     @property
     def are_used(self) -> bool:
-        """Whether tasks run on workers, and not in the calling thread."""
+        """Whether tasks run on workers or threads, and not in the calling thread."""
         return self._backend is not None
 
     @property
     def are_elsewhere(self) -> bool:
         """Whether they may be on other machines, which need not see this one's files."""
-        return self._backend is not None and not self._backend.processes
+        return self._backend is not None and not (self._backend.processes or self._backend.shares_memory)
 
     @functools.cached_property
     def _executor(self) -> Executor:
@@ -95,7 +95,7 @@ class Workers(contextlib.ExitStack):
 
     def require(self, sources: Sequence[Source] = (), folders: Sequence[Location] = ()) -> None:
         """From now on gives tasks only to workers that see these sources and can write these folders."""
-        if self._backend and not all(source.portable for source in sources):
+        if self._are_processes and not all(source.portable for source in sources):
             raise InputError(
                 "workers cannot read what is only in memory: give stores and files, or no workers"
             )

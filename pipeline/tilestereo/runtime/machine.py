@@ -16,6 +16,7 @@ _MEMBERSHIP = Path("/proc/self/cgroup")
 # The files that hold a limit, by the controller of their cgroup. That of version 2 has no name.
 _MEMORY_FILES = {"": ["memory.max"], "memory": ["memory.limit_in_bytes"]}
 _QUOTA_FILES = {"": ["cpu.max"], "cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"]}
+_MOST_THREADS = 8  # they share one interpreter, in which a fifth to a half of a run's time is spent
 
 
 def _cgroup_limits(names: dict[str, list[str]], membership: Path, root: Path) -> Iterator[list[int]]:
@@ -44,3 +45,8 @@ def usable_cores(membership: Path = _MEMBERSHIP, root: Path = _CGROUPS) -> int:
     allowed = len(os.sched_getaffinity(0)) if psutil.LINUX else os.cpu_count() or 1
     quotas = [math.ceil(quota / period) for quota, period in _cgroup_limits(_QUOTA_FILES, membership, root)]
     return min([allowed, *quotas])
+
+
+def usable_threads() -> int:
+    """Returns how many threads of this process are worth starting."""
+    return min(usable_cores(), _MOST_THREADS)

@@ -9,7 +9,7 @@ from typing import Generic
 from tilestereo.errors import InputError
 from tilestereo.runtime.backends import Backend, RunOptions
 from tilestereo.runtime.executor import Executor
-from tilestereo.runtime.machine import usable_cores, usable_memory
+from tilestereo.runtime.machine import usable_memory, usable_threads
 from tilestereo.runtime.pipeline import Pipeline
 from tilestereo.runtime.progress import Progress
 from tilestereo.runtime.resources import Budget, Projection, size_text
@@ -17,9 +17,7 @@ from tilestereo.runtime.scratch import cache_memory
 from tilestereo.runtime.sizing import P
 from tilestereo.storage.paths import Location
 
-# Threads start at once, but share one interpreter, in which a fifth to a half of a run's time is spent.
-_MOST_TILES_ON_THREADS = 16
-_MOST_THREADS = 8
+_MOST_TILES_ON_THREADS = 16  # threads start at once, but on many cores workers catch up from here on
 
 
 def default_backend(pipeline: Pipeline[P], plan: P, options: RunOptions) -> Backend:
@@ -31,7 +29,7 @@ def default_backend(pipeline: Pipeline[P], plan: P, options: RunOptions) -> Back
         return cluster
     tiles = plan.tasks_at_once
     if tiles <= _MOST_TILES_ON_THREADS and options.workers is None and options.memory is None:
-        return Backend.on_threads(options, min(usable_cores(), _MOST_THREADS))
+        return Backend.on_threads(options, usable_threads())
     return Backend.local(options, pipeline.project(plan).memory(), tiles, pipeline.preload(plan))
 
 
