@@ -5,6 +5,7 @@ import shutil
 import signal
 import tracemalloc
 from pathlib import Path
+from unittest import mock
 
 import distributed
 import imageio.v3 as iio
@@ -23,6 +24,7 @@ from tilestereo.errors import RunError
 from tilestereo.outputs.export.parts import Literal, PartedFile
 from tilestereo.outputs.placement import TASK_MEMORY
 from tilestereo.outputs.workers import Workers
+from tilestereo.runtime.threads import ThreadExecutor
 from tilestereo.storage import assembly
 from tilestereo.storage.remote.service import connection
 from tilestereo.storage.working_folder import working_folder
@@ -80,6 +82,20 @@ def test_a_cluster_writes_the_same_bytes(store, name, options, folder, client, t
     monkeypatch.setattr(assembly, "segment_size", lambda size: size // 3 + 1)
     tilestereo.export(folder / store, name, **options, client=client)
     assert contents(tmp_path) == dict.fromkeys(map(Path, [f"alone-{name}", name]), Path(name).read_bytes())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("store", ["match", "model"])
+def test_a_commands_threads_give_the_same_file_and_scores(store, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr("tilestereo.outputs.placement.usable_threads", lambda: 4)
+    tilestereo.export(folder / store, tmp_path / "alone.tif")
+    truth = folder / f"{store}.tif"
+    with mock.patch.object(ThreadExecutor, "run", autospec=True, side_effect=ThreadExecutor.run) as run:
+        call("export", folder / store, tmp_path / "shared.tif")
+        scores = json.loads(call("evaluate", folder / store, truth, "--json").stdout)
+    assert run.called
+    assert (tmp_path / "shared.tif").read_bytes() == (tmp_path / "alone.tif").read_bytes()
+    assert scores == tilestereo.evaluate(folder / store, truth)
 
 
 @pytest.mark.slow
