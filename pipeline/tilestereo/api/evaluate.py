@@ -86,7 +86,8 @@ def evaluate(
         truth: the true disparities, as a file or an array, or the file of a reference surface. A batch
             takes none.
         mask: a file or an array that is white, or true, where pixels are to be scored.
-        divisor: what `truth` holds for one pixel. By default it is 256 for a 16-bit PNG, and 1 for floats.
+        divisor: what `truth` holds for one pixel. By default it follows from the file's own scale, or else
+            is 256 for a 16-bit PNG, and 1 for floats.
         raster_divisor: the same for a raster as `source`.
         raster_nodata: a value of that raster which means no disparity, beside the usual ones.
         sign: "x+d" if that raster has the other sign than "x-d".

@@ -18,7 +18,8 @@ divisor_option = click.option(
     "--divisor",
     type=float,
     metavar="N",
-    help="What the truth holds for one pixel. Default: 256 for a 16-bit PNG, 1 for floats.",
+    help="What the truth holds for one pixel. Default: by its own scale, or else 256 for a 16-bit PNG "
+    "and 1 for floats.",
 )
 
 

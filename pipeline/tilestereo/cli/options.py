@@ -45,7 +45,12 @@ _OF_A_SITE = [
     click.option("--align-to", metavar="DEM", help="Move the model on to this reference surface."),
 ]
 _OF_A_CLUSTER = [
-    click.option("--workers", type=int, metavar="N", help="Local worker processes. Default: one a core."),
+    click.option(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="Local worker processes. Default: one a core, but a small job may use threads instead.",
+    ),
     click.option(
         "--memory", metavar="SIZE", help="Limit for each worker, such as 2GiB. Default: all that it can have."
     ),

@@ -1,4 +1,4 @@
-"""Running the independent tasks of an export, a score or a report, in the calling thread or on workers."""
+"""Running the independent tasks of an export, a score or a report, in this process or on workers."""
 
 import contextlib
 import functools

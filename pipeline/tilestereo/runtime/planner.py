@@ -21,7 +21,7 @@ _MOST_TILES_ON_THREADS = 16  # threads start at once, but on many cores workers 
 
 
 def default_backend(pipeline: Pipeline[P], plan: P, options: RunOptions) -> Backend:
-    """Returns the cluster that the options name, or else local workers.
+    """Returns the cluster that the options name, or else local workers or threads.
 
     A few tiles are not worth the workers' start, unless those are asked for or have a limit to keep.
     """
