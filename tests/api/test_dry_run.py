@@ -55,9 +55,9 @@ def test_it_prints_the_plan_of_the_run_and_what_becomes_of_the_store(small, tmp_
 
 def test_the_memory_is_that_of_all_threads_that_fit(small, tmp_path, monkeypatch):
     command = ["match", *small, tmp_path / "out", "--preset", "fast", "--range", 0, 9]
-    monkeypatch.setattr(planner, "usable_cores", lambda: 1)
+    monkeypatch.setattr(planner, "usable_threads", lambda: 1)
     task = int(re.search(r"memory (\d+)MiB a worker", call(*command, "--dry-run").stdout)[1]) * MIB - BASELINE
-    monkeypatch.setattr(planner, "usable_cores", lambda: 8)
+    monkeypatch.setattr(planner, "usable_threads", lambda: 8)
     monkeypatch.setattr(backends, "usable_memory", lambda: BASELINE + 3 * task)
     for printed in call(*command, "--dry-run").stdout, call(*command).stderr:
         memory = int(re.search(r"memory (\d+)MiB for 3 threads", printed)[1])

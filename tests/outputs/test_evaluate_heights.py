@@ -194,7 +194,8 @@ def test_memory_does_not_grow_with_the_model(tmp_path, monkeypatch):
         store = write_model(tmp_path / f"{rows}.zarr", np.roll(heights, 3, 1), chunk=512)
         reference = write_heights(tmp_path / f"{rows}.tif", heights)
         tracemalloc.start()
-        assert scores_of(store, reference)["shift"] == {"east": -1.5, "north": 0, "up": 0}
+        scores = scores_of(store, reference, "--workers", 1)  # several threads' peaks meet by chance
+        assert scores["shift"] == {"east": -1.5, "north": 0, "up": 0}
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 5e6
